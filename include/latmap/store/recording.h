@@ -1,0 +1,44 @@
+/* What is known of one recording apart from its rows. All zeroes is an empty one. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "latmap/base/array.h"
+
+#define FACT_TARGET "target" /* such as "redis-server (pid 70)" */
+#define FACT_HOST "host"
+#define FACT_KERNEL "kernel"
+#define FACT_MACHINE "machine"
+#define FACT_CPUS "cpus"
+#define FACT_RECORDER "recorder"         /* latmap's version */
+#define FACT_SCHED "sched"               /* the back end: tracepoints, switches or off */
+#define FACT_SCHED_EVENTS "sched_events" /* separated by commas */
+#define FACT_FREQUENCY "frequency"       /* of the clock, in Hz */
+#define FACT_RATIO "ratio"               /* "A,B": the counters that --ratio named */
+#define FACT_APPROXIMATE "approximate"   /* present if running time is not the kernel's count */
+
+/* Both strings are clean (see text_append_clean). */
+struct note {
+    char *key, *text;
+};
+
+typedef ARRAY(struct note) note_list;
+
+struct recording {
+    uint64_t start_utc;  /* nanoseconds since 1970 at time 0, or 0 if not known */
+    uint64_t begin, end; /* the range that rows cover */
+    note_list facts;
+    note_list warnings; /* one line each: what is missing or lost, and the fix */
+};
+
+/* These replace an earlier note with the same key. */
+void recording_set_fact(struct recording *recording, const char *key, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+void recording_warn(struct recording *recording, const char *key, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* NULL if absent. */
+const char *recording_fact(const struct recording *recording, const char *key);
+
+void recording_free(struct recording *recording);

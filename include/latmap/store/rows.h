@@ -1,0 +1,80 @@
+/*
+ * What every source delivers, and the interface that receives it. Times are nanoseconds since the
+ * recording's start.
+ */
+#pragma once
+
+#include "latmap/base/error.h"
+#include "latmap/base/units.h"
+#include "latmap/store/bands.h"
+#include "latmap/store/catalog.h"
+#include "latmap/store/state.h"
+
+/* Samples that agree in everything else are merged within spans of this length. */
+#define SAMPLE_SPAN (10 * MILLISECOND)
+
+/* The ledger: exactly where a thread's time went. The states add up to `span`. */
+struct totals_row {
+    uint64_t start, span;
+    thread_id thread;
+    uint64_t time[STATE_COUNT];
+};
+
+enum sample_flags {
+    /* `value` is measured time. Without this it is a weight by which the totals are shared. */
+    SAMPLE_EXACT = 1,
+    /*
+     * Its wait or busy stretch had not ended at the flush, so `length` is the length so far. The
+     * thread's next episode of that kind completes it.
+     */
+    SAMPLE_OPEN = 2,
+};
+
+struct sample_row {
+    uint64_t start, span;
+    thread_id thread;
+    enum state state;
+    stack_id stack;
+    waker_id waker;
+    counter_id counter;
+    uint32_t flags;
+    uint64_t length;  /* of the wait, or for running of the busy stretch; 0 if not known */
+    uint64_t value;   /* in the counter's unit */
+    uint64_t samples; /* how many stacks were taken; 0 for time that borrows or continues one */
+};
+
+enum episode_kind {
+    EPISODE_WAIT, /* from leaving a CPU to being on one again */
+    EPISODE_BUSY, /* from a wake-up to the next voluntary sleep */
+    EPISODE_KIND_COUNT,
+};
+
+/* An episode that has ended. Written for each long one, and each one that left open rows. */
+struct episode_row {
+    uint64_t start, length;
+    thread_id thread;
+    enum episode_kind kind;
+    stack_id stack; /* for open rows that had STACK_UNSEEN; may be that too */
+    waker_id waker;
+};
+
+/* How many episodes ended in the span, by the band of their length. */
+struct histogram_row {
+    uint64_t start, span;
+    thread_id thread;
+    enum episode_kind kind;
+    uint32_t counts[BAND_COUNT];
+};
+
+/*
+ * Rows come in batches, each closed by `flush`. A batch holds all totals and samples from the
+ * previous flush up to `until`, in any order, except that an episode comes before any open row of
+ * the episode after it. A batch is about a second long in a live recording.
+ */
+struct sink {
+    void (*totals)(struct sink *sink, const struct totals_row *row);
+    void (*sample)(struct sink *sink, const struct sample_row *row);
+    void (*episode)(struct sink *sink, const struct episode_row *row);
+    void (*histogram)(struct sink *sink, const struct histogram_row *row);
+    struct error *(*flush)(struct sink *sink, uint64_t until);
+};

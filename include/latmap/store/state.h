@@ -1,0 +1,20 @@
+/* A thread is always in exactly one of these. The numbers are part of the workdir format. */
+#pragma once
+
+enum state {
+    STATE_RUNNING,
+    STATE_RUNNABLE,
+    STATE_SLEEPING,
+    STATE_IO,
+    STATE_BLOCKED,
+    STATE_STOPPED,
+    STATE_UNKNOWN,
+    STATE_COUNT,
+};
+
+static inline const char *state_name(enum state state)
+{
+    static const char *const names[STATE_COUNT] = {"running", "runnable", "sleeping", "io",
+                                                   "blocked", "stopped",  "unknown"};
+    return names[state];
+}

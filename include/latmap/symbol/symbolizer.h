@@ -1,0 +1,23 @@
+/* Follows the address spaces of processes, and turns raw stacks into named, interned ones. */
+#pragma once
+
+#include "latmap/decode/mapping.h"
+#include "latmap/decode/raw_stack.h"
+#include "latmap/store/catalog.h"
+#include "latmap/store/recording.h"
+
+struct symbolizer;
+
+/* Borrows both. Names that cannot be had are explained by a warning in `recording`. */
+struct symbolizer *symbolizer_new(struct catalog *catalog, struct recording *recording);
+void symbolizer_free(struct symbolizer *symbolizer);
+DEFINE_CLEANUP(symbolizer)
+
+/* Call these in time order. A mapping replaces whatever it overlaps. */
+void symbolizer_map(struct symbolizer *symbolizer, uint32_t pid, const struct mapping *mapping);
+void symbolizer_fork(struct symbolizer *symbolizer, uint32_t parent_pid, uint32_t child_pid);
+void symbolizer_exec(struct symbolizer *symbolizer, uint32_t pid);
+void symbolizer_exit(struct symbolizer *symbolizer, uint32_t pid);
+
+/* User frames, then kernel frames. STACK_UNSEEN if `raw` holds nothing. */
+stack_id symbolizer_stack(struct symbolizer *symbolizer, uint32_t pid, const struct raw_stack *raw);

@@ -1,0 +1,41 @@
+project('latmap', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64',
+  '-DLATMAP_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla', '-Wformat=2',
+  '-Wno-missing-field-initializers',
+  language: 'c')
+
+includes = include_directories('include')
+
+# Each layer adds its own files and libraries to these.
+core_sources = []
+core_dependencies = [dependency('threads'), cc.find_library('m')]
+
+subdir('pipeline/base')
+subdir('pipeline/store')
+subdir('pipeline/decode')
+subdir('pipeline/symbol')
+subdir('pipeline/ledger')
+subdir('pipeline/collect')
+subdir('pipeline/query')
+subdir('render')
+
+core = declare_dependency(
+  link_with: static_library('latmap-core', core_sources,
+    include_directories: includes, dependencies: core_dependencies),
+  include_directories: includes,
+  dependencies: core_dependencies)
+
+subdir('cmd')
+executable('latmap', command_sources, dependencies: core, install: true)
+
+if get_option('unit_tests')
+  subdir('tests/unit')
+endif

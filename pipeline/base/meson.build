@@ -1,0 +1,2 @@
+core_dependencies += dependency('libxxhash')
+core_sources += files('buffer.c', 'error.c', 'file.c', 'memory.c', 'table.c', 'text.c', 'units.c')
