@@ -34,7 +34,7 @@
                                    ARRAY_ITEM_SIZE(array)))
 
 #define ARRAY_FOR_EACH(item, array)                                                                \
-    for (__typeof__((array)->items) item = (array)->items;                                         \
+    for (__typeof__(*(array)->items) *item = (array)->items;                                       \
          item && item < (array)->items + (array)->count; item++)
 
 #define ARRAY_SORT(array, compare)                                                                 \
