@@ -2,6 +2,7 @@ cmocka = dependency('cmocka')
 
 foreach name : [
   'base',
+  'store',
 ]
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka]))
 endforeach

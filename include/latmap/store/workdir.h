@@ -1,0 +1,32 @@
+/* The directory that holds a recording's segments. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "latmap/base/array.h"
+#include "latmap/base/error.h"
+
+struct workdir {
+    int descriptor; /* locked against other recorders for as long as it is open */
+    char *renamed;  /* where an earlier recording went, or NULL */
+    char *created;  /* its path, if it did not exist before */
+};
+
+/*
+ * Opens an empty directory at `path`. An earlier recording there is renamed to PATH.1, PATH.2 and
+ * so on. Anything else that is not empty is refused, and so is a symbolic link.
+ */
+MUST_CHECK struct error *workdir_create(const char *path, struct workdir *workdir);
+
+/* Also removes the directory if it was created and nothing was written to it. */
+void workdir_close(struct workdir *workdir);
+
+typedef ARRAY(uint32_t) segment_numbers;
+
+/* Fills `numbers` in rising order. Returns how many other entries there are, or -1 with errno. */
+ssize_t workdir_list(int directory, segment_numbers *numbers);
+
+/* These return a descriptor, or -1 with errno. Under sudo a new segment belongs to its caller. */
+int workdir_create_segment(int directory, uint32_t number);
+int workdir_open_segment(int directory, uint32_t number);

@@ -1,0 +1,134 @@
+#include "block.h"
+
+#include <errno.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "latmap/base/file.h"
+
+#define COMPRESSION_LEVEL 3
+
+static uint64_t header_checksum(const struct block_header *header)
+{
+    return XXH3_64bits(header, offsetof(struct block_header, header_checksum));
+}
+
+static bool header_is_intact(const struct block_header *header)
+{
+    return !memcmp(header->magic, BLOCK_MAGIC, sizeof(header->magic)) &&
+           header->header_checksum == header_checksum(header) &&
+           header->plain_size <= MAX_BLOCK_SIZE &&
+           header->stored_size <= ZSTD_compressBound(MAX_BLOCK_SIZE);
+}
+
+void block_pack(ZSTD_CCtx *compressor, struct block_header header, const char *plain, size_t size,
+                struct buffer *into)
+{
+    size_t room = ZSTD_compressBound(size);
+    char *start = buffer_reserve(into, sizeof(header) + room);
+    char *payload = start + sizeof(header);
+    size_t stored = ZSTD_compressCCtx(compressor, payload, room, plain, size, COMPRESSION_LEVEL);
+    if (ZSTD_isError(stored))
+        abort(); /* with room for the worst case, only memory can run out */
+    memcpy(header.magic, BLOCK_MAGIC, sizeof(header.magic));
+    header.version = FORMAT_VERSION;
+    header.plain_size = (uint32_t)size;
+    header.stored_size = (uint32_t)stored;
+    header.payload_checksum = XXH3_64bits(payload, stored);
+    header.header_checksum = header_checksum(&header);
+    memcpy(start, &header, sizeof(header));
+    into->size += sizeof(header) + stored;
+}
+
+/* The next `size` bytes without consuming them, or NULL if the input ends first. */
+static const char *peek(struct block_source *source, size_t size)
+{
+    struct buffer *pending = &source->pending;
+    while (pending->size - source->consumed < size) {
+        if (source->consumed) {
+            pending->size -= source->consumed;
+            memmove(pending->bytes, pending->bytes + source->consumed, pending->size);
+            source->consumed = 0;
+        }
+        size_t room = size - pending->size + 16 * KIB;
+        ssize_t got = read(source->descriptor, buffer_reserve(pending, room), room);
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got <= 0) {
+            source->read_error = got < 0 ? errno : 0;
+            return NULL;
+        }
+        pending->size += (size_t)got;
+    }
+    return pending->bytes + source->consumed;
+}
+
+bool block_next_header(struct block_source *source, struct block_header *header, uint64_t *skipped)
+{
+    for (const char *bytes; (bytes = peek(source, sizeof(*header)));) {
+        memcpy(header, bytes, sizeof(*header));
+        if (header_is_intact(header)) {
+            source->consumed += sizeof(*header);
+            return true;
+        }
+        size_t available = source->pending.size - source->consumed;
+        const char *next = memchr(bytes + 1, BLOCK_MAGIC[0], available - 1);
+        size_t step = next ? (size_t)(next - bytes) : available;
+        source->consumed += step;
+        *skipped += step;
+        if (*skipped > 2 * MAX_BLOCK_SIZE)
+            break;
+    }
+    return false;
+}
+
+enum payload_status block_read_payload(struct block_source *source,
+                                       const struct block_header *header, struct cursor *content)
+{
+    const char *stored = peek(source, header->stored_size);
+    if (!stored)
+        return PAYLOAD_CUT;
+    source->consumed += header->stored_size;
+    if (XXH3_64bits(stored, header->stored_size) != header->payload_checksum)
+        return PAYLOAD_DAMAGED;
+    if (!source->decompressor)
+        source->decompressor = ZSTD_createDCtx();
+    char *plain = buffer_reserve(&source->plain, header->plain_size);
+    size_t size = ZSTD_decompressDCtx(source->decompressor, plain, header->plain_size, stored,
+                                      header->stored_size);
+    if (size != header->plain_size)
+        return PAYLOAD_DAMAGED;
+    *content = cursor_over(plain, size);
+    return PAYLOAD_INTACT;
+}
+
+void block_skip_payload(struct block_source *source, const struct block_header *header)
+{
+    size_t available = source->pending.size - source->consumed;
+    if (header->stored_size > available &&
+        lseek(source->descriptor, (off_t)(header->stored_size - available), SEEK_CUR) >= 0)
+        source->consumed = source->pending.size;
+    else if (peek(source, header->stored_size))
+        source->consumed += header->stored_size;
+}
+
+bool block_file_has_summary(int descriptor)
+{
+    bool found = false;
+    struct block_header header;
+    for (off_t at = 0; pread(descriptor, &header, sizeof(header), at) == sizeof(header) &&
+                       header_is_intact(&header);
+         at += (off_t)(sizeof(header) + header.stored_size)) {
+        found |= header.kind == BLOCK_SUMMARY;
+        if (header.kind == BLOCK_SEGMENT_END || header.kind == BLOCK_RECORDING_END)
+            return found;
+    }
+    return false;
+}
+
+void block_source_free(struct block_source *source)
+{
+    buffer_free(&source->pending);
+    buffer_free(&source->plain);
+    ZSTD_freeDCtx(source->decompressor);
+}

@@ -1,0 +1,40 @@
+/* Blocks: a checksummed header and one zstd frame. */
+#pragma once
+
+#include <zstd.h>
+
+#include "format.h"
+#include "latmap/base/buffer.h"
+#include "latmap/base/cursor.h"
+
+/* Completes `header` and appends the block to `into`. */
+void block_pack(ZSTD_CCtx *compressor, struct block_header header, const char *plain, size_t size,
+                struct buffer *into);
+
+struct block_source {
+    int descriptor;
+    int read_error; /* an errno, or 0 */
+    struct buffer pending, plain;
+    size_t consumed; /* of `pending` */
+    ZSTD_DCtx *decompressor;
+};
+
+/* The next intact header, or false at the end. Adds what it had to pass over to `skipped`. */
+bool block_next_header(struct block_source *source, struct block_header *header, uint64_t *skipped);
+
+enum payload_status {
+    PAYLOAD_INTACT,
+    PAYLOAD_DAMAGED,
+    PAYLOAD_CUT,
+};
+
+/* Follows block_next_header. `content` holds until the next call. */
+enum payload_status block_read_payload(struct block_source *source,
+                                       const struct block_header *header, struct cursor *content);
+void block_skip_payload(struct block_source *source, const struct block_header *header);
+
+/* Whether the headers of a file lead to a summary. Does not move the file's offset. */
+bool block_file_has_summary(int descriptor);
+
+/* Does not close the descriptor. */
+void block_source_free(struct block_source *source);

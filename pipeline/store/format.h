@@ -1,0 +1,75 @@
+/* The bytes of a segment. docs/workdir.md describes them; numbers here never change. */
+#pragma once
+
+#include <assert.h>
+#include <stdint.h>
+
+#include "latmap/base/units.h"
+
+#define FORMAT_VERSION 1
+#define BLOCK_MAGIC "\x89LMP"
+#define MAX_BLOCK_SIZE (64 * MIB)
+
+enum block_kind {
+    BLOCK_NAMES = 1,
+    BLOCK_ROWS = 2,
+    BLOCK_SUMMARY = 3,
+    BLOCK_SEGMENT_END = 4,
+    BLOCK_RECORDING_END = 5,
+};
+
+enum block_flags {
+    BLOCK_CONTINUES = 1, /* the batch goes on in the next block */
+};
+
+struct block_header {
+    char magic[4];
+    uint16_t version;
+    uint8_t kind, flags;
+    uint32_t segment, sequence;
+    uint32_t plain_size, stored_size;
+    uint64_t begin, until;
+    uint64_t payload_checksum, header_checksum;
+};
+static_assert(sizeof(struct block_header) == 56, "the block header is part of the format");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-endian");
+
+enum record_kind {
+    RECORD_CLOCK = 1,
+    RECORD_FACT = 2,
+    RECORD_WARNING = 3,
+    RECORD_STRING = 4,
+    RECORD_FRAME = 5,
+    RECORD_STACK = 6,
+    RECORD_PROCESS = 7,
+    RECORD_THREAD = 8,
+    RECORD_WAKER = 9,
+    RECORD_COUNTER = 10,
+    RECORD_TOTALS = 16,
+    RECORD_SAMPLE = 17,
+    RECORD_EPISODE = 18,
+    RECORD_HISTOGRAM = 19,
+};
+
+/* Each kind of name has ids of its own in a segment, counted from 1. */
+enum name_kind {
+    NAME_STRING,
+    NAME_FRAME,
+    NAME_STACK,
+    NAME_PROCESS,
+    NAME_THREAD,
+    NAME_WAKER,
+    NAME_COUNTER,
+    NAME_KIND_COUNT,
+};
+
+/* The difference of two times, folded so that small ones of either sign are small numbers. */
+static inline uint64_t zigzag_encode(uint64_t difference)
+{
+    return difference << 1 ^ -(difference >> 63);
+}
+
+static inline uint64_t zigzag_decode(uint64_t code)
+{
+    return code >> 1 ^ -(code & 1);
+}

@@ -1,0 +1,182 @@
+#include "latmap/store/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "block.h"
+#include "latmap/base/file.h"
+#include "latmap/store/workdir.h"
+#include "record_parser.h"
+
+struct reading {
+    const char *name;
+    struct record_parser parser;
+    uint32_t segment, next_sequence;
+    bool saw_block, has_rows, is_complete, segment_ended;
+    unsigned faults;
+    uint64_t first_fault; /* the time up to which all was intact */
+    uint64_t unreadable;  /* time between batches that were read */
+};
+
+static void note_fault(struct reading *reading)
+{
+    if (!reading->faults++)
+        reading->first_fault = reading->parser.recording->end;
+    reading->parser.names_missing = true;
+}
+
+/* Notices blocks and segments that are absent altogether. */
+static void follow_sequence(struct reading *reading, const struct block_header *header)
+{
+    if (!reading->saw_block || header->segment != reading->segment || reading->segment_ended) {
+        bool follows = reading->segment_ended && !reading->is_complete &&
+                       header->segment == reading->segment + 1;
+        record_parser_reset(&reading->parser);
+        if (reading->saw_block ? !follows : header->segment != 1)
+            note_fault(reading);
+        reading->segment = header->segment;
+        reading->next_sequence = 0;
+    }
+    if (header->sequence != reading->next_sequence)
+        note_fault(reading);
+    reading->saw_block = true;
+    reading->next_sequence = header->sequence + 1;
+    reading->segment_ended = reading->is_complete = false;
+}
+
+static struct error *close_batch(struct reading *reading, const struct block_header *header)
+{
+    struct recording *recording = reading->parser.recording;
+    if (!reading->has_rows)
+        recording->begin = recording->end = header->begin;
+    reading->has_rows = true;
+    reading->unreadable += excess(header->begin, recording->end);
+    recording->end = header->until;
+    return reading->parser.sink->flush(reading->parser.sink, header->until);
+}
+
+static struct error *read_block(struct reading *reading, struct block_source *source,
+                                const struct block_header *header, enum block_kind wanted_rows)
+{
+    bool is_rows = header->kind == BLOCK_ROWS || header->kind == BLOCK_SUMMARY;
+    if (is_rows && header->kind != wanted_rows) {
+        block_skip_payload(source, header);
+        return NULL;
+    }
+    struct cursor records;
+    enum payload_status status = block_read_payload(source, header, &records);
+    if (status == PAYLOAD_CUT)
+        return NULL;
+    bool runs_backwards = is_rows && (header->until < header->begin ||
+                                      header->begin < reading->parser.recording->end);
+    if (status == PAYLOAD_DAMAGED || runs_backwards) {
+        note_fault(reading);
+        return NULL;
+    }
+    if ((is_rows || header->kind == BLOCK_NAMES) && !record_parser_read(&reading->parser, records))
+        note_fault(reading);
+    reading->is_complete = header->kind == BLOCK_RECORDING_END;
+    reading->segment_ended = reading->is_complete || header->kind == BLOCK_SEGMENT_END;
+    return is_rows && !(header->flags & BLOCK_CONTINUES) ? close_batch(reading, header) : NULL;
+}
+
+static struct error *read_blocks(struct reading *reading, int descriptor, bool use_summary)
+{
+    CLEANUP(block_source_free) struct block_source source = {.descriptor = descriptor};
+    for (bool more = true; more;) {
+        struct block_header header;
+        uint64_t skipped = 0;
+        more = block_next_header(&source, &header, &skipped);
+        if (skipped)
+            note_fault(reading);
+        if (!more)
+            break;
+        if (header.version > FORMAT_VERSION)
+            return error_new(ERROR_FAILED,
+                             "%s was written by a newer latmap (format %u; this one reads up to "
+                             "%u): upgrade latmap",
+                             reading->name, header.version, FORMAT_VERSION);
+        follow_sequence(reading, &header);
+        TRY(read_block(reading, &source, &header, use_summary ? BLOCK_SUMMARY : BLOCK_ROWS));
+    }
+    return source.read_error ? error_system(source.read_error, "cannot read %s", reading->name)
+                             : NULL;
+}
+
+static struct error *read_directory(struct reading *reading, int directory, bool summary_suffices)
+{
+    segment_numbers segments = {0};
+    ssize_t listed = workdir_list(directory, &segments);
+    AUTO_FREE uint32_t *numbers = segments.items;
+    if (listed < 0)
+        return error_system(errno, "cannot list %s", reading->name);
+    if (!segments.count)
+        return error_new(ERROR_FAILED,
+                         "%s is not a latmap workdir: it holds no segment-*.latmap file; make one "
+                         "with 'latmap record'",
+                         reading->name);
+    for (size_t i = 0; i < segments.count; i++) {
+        AUTO_CLOSE int segment = workdir_open_segment(directory, numbers[i]);
+        if (segment < 0)
+            return error_system(errno, "cannot open segment %u of %s", numbers[i], reading->name);
+        TRY(read_blocks(reading, segment, summary_suffices && block_file_has_summary(segment)));
+    }
+    return NULL;
+}
+
+static struct error *judge(const struct reading *reading, bool is_directory)
+{
+    struct recording *recording = reading->parser.recording;
+    if (!reading->saw_block && !is_directory)
+        return error_new(ERROR_FAILED, "%s is not a latmap recording", reading->name);
+    if (!reading->has_rows && (reading->faults || !reading->is_complete))
+        return error_new(ERROR_FAILED, "%s is %s, and no part of it can be read; record again",
+                         reading->name, reading->faults ? "damaged" : "cut short");
+    if (reading->faults)
+        recording_warn(recording, "damage",
+                       "%s is damaged after %.1f s: %.1f s in the middle are left out, and names "
+                       "that could not be read stand as [lost]; what is shown covers %.1f s to "
+                       "%.1f s",
+                       reading->name, (double)reading->first_fault / 1e9,
+                       (double)reading->unreadable / 1e9, (double)recording->begin / 1e9,
+                       (double)recording->end / 1e9);
+    if (!reading->is_complete)
+        recording_warn(recording, "incomplete",
+                       "%s is incomplete: it stops at %.1f s, because it is still being recorded, "
+                       "the recorder failed, or the file was cut or damaged there",
+                       reading->name, (double)recording->end / 1e9);
+    return NULL;
+}
+
+static struct error *explain_open_failure(const char *path)
+{
+    if (errno == ENOENT)
+        return error_new(ERROR_FAILED, "%s does not exist; make a recording with 'latmap record'",
+                         path);
+    if (errno == EACCES)
+        return error_new(ERROR_FAILED,
+                         "cannot open %s: permission denied; only its owner can read a recording",
+                         path);
+    return error_system(errno, "cannot open %s", path);
+}
+
+struct error *store_read(const struct read_request *request, struct catalog *catalog,
+                         struct recording *recording, struct sink *sink)
+{
+    bool is_standard_input = !strcmp(request->path, "-");
+    AUTO_CLOSE int descriptor =
+        is_standard_input ? dup(STDIN_FILENO) : open(request->path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (descriptor < 0 || fstat(descriptor, &status))
+        return explain_open_failure(request->path);
+
+    struct reading reading = {.name = is_standard_input ? "standard input" : request->path,
+                              .parser = {catalog, recording, sink, request->input}};
+    struct error *error = S_ISDIR(status.st_mode)
+                              ? read_directory(&reading, descriptor, request->summary_suffices)
+                              : read_blocks(&reading, descriptor, false);
+    record_parser_reset(&reading.parser);
+    return error ? error : judge(&reading, S_ISDIR(status.st_mode));
+}

@@ -1,0 +1,270 @@
+#include "record_parser.h"
+
+/* A name's id may be this far ahead of those before it, when blocks were lost between them. */
+#define MAX_ID_GAP (UINT64_C(1) << 20)
+#define MAX_IDS (UINT64_C(1) << 26)
+#define MAX_NOTES 1024
+#define MAX_TIME (UINT64_C(1) << 60)
+
+/* Zeroes at the end of a record are left out, which also lets later versions add fields. */
+static uint64_t field(struct cursor *record)
+{
+    return record->left ? cursor_varint(record) : 0;
+}
+
+static uint64_t field_below(struct cursor *record, uint64_t limit)
+{
+    uint64_t value = field(record);
+    if (value < limit)
+        return value;
+    cursor_fail(record);
+    return 0;
+}
+
+static uint32_t field32(struct cursor *record)
+{
+    return (uint32_t)field_below(record, UINT64_C(1) << 32);
+}
+
+static uint32_t lost_name(struct record_parser *parser, enum name_kind kind)
+{
+    struct catalog *catalog = parser->catalog;
+    frame_id frame = catalog_stack(catalog, STACK_LOST)->frame;
+    string_id text = catalog_frame(catalog, frame)->name;
+    struct task_key nobody = {.input = parser->input};
+    switch (kind) {
+    case NAME_STRING:
+        return text;
+    case NAME_FRAME:
+        return frame;
+    case NAME_STACK:
+        return STACK_LOST;
+    case NAME_PROCESS:
+    case NAME_THREAD: {
+        process_id process = catalog_add_process(catalog, &(struct process){nobody, 0, text});
+        return kind == NAME_PROCESS
+                   ? process
+                   : catalog_add_thread(catalog, &(struct thread){nobody, process, text});
+    }
+    case NAME_COUNTER:
+        return catalog_add_counter(catalog, catalog_string(catalog, text));
+    default:
+        return NO_WAKER;
+    }
+}
+
+static uint32_t resolve(struct record_parser *parser, struct cursor *record, enum name_kind kind,
+                        uint64_t id)
+{
+    if (id < parser->ids[kind].count && parser->ids[kind].items[id])
+        return parser->ids[kind].items[id] - 1;
+    bool zero_means_none = kind != NAME_FRAME && kind != NAME_PROCESS && kind != NAME_THREAD;
+    if (!id && zero_means_none)
+        return 0;
+    if (parser->names_missing)
+        return lost_name(parser, kind);
+    cursor_fail(record);
+    return 0;
+}
+
+static uint32_t name(struct record_parser *parser, struct cursor *record, enum name_kind kind)
+{
+    return resolve(parser, record, kind, field(record));
+}
+
+static uint32_t add_frame(struct record_parser *parser, struct cursor *record)
+{
+    struct frame frame = {.kind = (uint32_t)field_below(record, FRAME_KIND_COUNT)};
+    frame.name = name(parser, record, NAME_STRING);
+    frame.module = name(parser, record, NAME_STRING);
+    frame.build_id = name(parser, record, NAME_STRING);
+    frame.offset = field(record);
+    frame.file = name(parser, record, NAME_STRING);
+    frame.line = field32(record);
+    return catalog_add_frame(parser->catalog, &frame);
+}
+
+static uint32_t add_stack(struct record_parser *parser, struct cursor *record, uint64_t id)
+{
+    stack_id caller = resolve(parser, record, NAME_STACK, id - field_below(record, id + 1));
+    frame_id frame = name(parser, record, NAME_FRAME);
+    return catalog_add_stack(parser->catalog, caller, frame);
+}
+
+static struct task_key read_task_key(const struct record_parser *parser, struct cursor *record)
+{
+    struct task_key key = {.number = field32(record), .input = parser->input};
+    key.birth = field(record);
+    return key;
+}
+
+static uint32_t add_process(struct record_parser *parser, struct cursor *record)
+{
+    struct process process = {.key = read_task_key(parser, record)};
+    process.parent_pid = field32(record);
+    process.title = name(parser, record, NAME_STRING);
+    return record->failed ? 0 : catalog_add_process(parser->catalog, &process);
+}
+
+static uint32_t add_thread(struct record_parser *parser, struct cursor *record)
+{
+    struct thread thread = {.key = read_task_key(parser, record)};
+    thread.process = name(parser, record, NAME_PROCESS);
+    thread.name = name(parser, record, NAME_STRING);
+    return record->failed ? 0 : catalog_add_thread(parser->catalog, &thread);
+}
+
+static uint32_t add_waker(struct record_parser *parser, struct cursor *record)
+{
+    struct waker waker = {.kind = (uint32_t)field_below(record, WAKER_KIND_COUNT)};
+    uint64_t thread = field(record);
+    waker.thread = thread ? resolve(parser, record, NAME_THREAD, thread) : NO_THREAD;
+    waker.name = name(parser, record, NAME_STRING);
+    waker.stack = name(parser, record, NAME_STACK);
+    return record->failed ? 0 : catalog_add_waker(parser->catalog, &waker);
+}
+
+static uint32_t add_name(struct record_parser *parser, struct cursor *record, enum name_kind kind,
+                         uint64_t id)
+{
+    switch (kind) {
+    case NAME_STRING:
+        return catalog_add_string(parser->catalog, cursor_string(record));
+    case NAME_FRAME:
+        return add_frame(parser, record);
+    case NAME_STACK:
+        return add_stack(parser, record, id);
+    case NAME_PROCESS:
+        return add_process(parser, record);
+    case NAME_THREAD:
+        return add_thread(parser, record);
+    case NAME_WAKER:
+        return add_waker(parser, record);
+    default:
+        /* One id stays free for the counter that lost_name adds. */
+        if (parser->catalog->counters.count + 1 < MAX_COUNTERS)
+            return catalog_add_counter(parser->catalog, cursor_string(record));
+        cursor_fail(record);
+        return 0;
+    }
+}
+
+static void read_name(struct record_parser *parser, struct cursor *record, enum name_kind kind)
+{
+    uint64_t id = field_below(record, MAX_IDS);
+    if (!id || id > parser->ids[kind].count + MAX_ID_GAP) {
+        cursor_fail(record);
+        return;
+    }
+    uint32_t added = add_name(parser, record, kind, id);
+    if (record->failed)
+        return;
+    ARRAY_EXTEND(&parser->ids[kind], id + 1);
+    parser->ids[kind].items[id] = added + 1;
+}
+
+static void read_note(struct recording *recording, struct cursor *record, enum record_kind kind)
+{
+    const char *key = cursor_string(record);
+    const char *text = cursor_string(record);
+    if (recording->facts.count + recording->warnings.count > MAX_NOTES)
+        cursor_fail(record);
+    if (record->failed)
+        return;
+    if (kind == RECORD_FACT)
+        recording_set_fact(recording, key, "%s", text);
+    else
+        recording_warn(recording, key, "%s", text);
+}
+
+struct row_head {
+    uint64_t start, span;
+    thread_id thread;
+};
+
+static void read_totals(struct record_parser *parser, struct cursor *record, struct row_head head)
+{
+    struct totals_row row = {head.start, head.span, head.thread};
+    uint64_t sum = 0;
+    for (enum state state = 0; state < STATE_COUNT; state++)
+        sum += row.time[state] = field_below(record, MAX_TIME);
+    if (sum != row.span)
+        cursor_fail(record);
+    if (!record->failed)
+        parser->sink->totals(parser->sink, &row);
+}
+
+static void read_sample(struct record_parser *parser, struct cursor *record, struct row_head head)
+{
+    struct sample_row row = {head.start, head.span, head.thread};
+    row.state = (enum state)field_below(record, STATE_COUNT);
+    row.flags = field32(record);
+    row.counter = name(parser, record, NAME_COUNTER);
+    row.samples = field_below(record, MAX_TIME);
+    row.value = field_below(record, MAX_TIME);
+    row.stack = name(parser, record, NAME_STACK);
+    row.length = field_below(record, MAX_TIME);
+    row.waker = name(parser, record, NAME_WAKER);
+    if (!record->failed)
+        parser->sink->sample(parser->sink, &row);
+}
+
+static void read_episode(struct record_parser *parser, struct cursor *record, struct row_head head)
+{
+    struct episode_row row = {head.start, head.span, head.thread};
+    row.kind = (enum episode_kind)field_below(record, EPISODE_KIND_COUNT);
+    row.stack = name(parser, record, NAME_STACK);
+    row.waker = name(parser, record, NAME_WAKER);
+    if (!record->failed)
+        parser->sink->episode(parser->sink, &row);
+}
+
+static void read_histogram(struct record_parser *parser, struct cursor *record,
+                           struct row_head head)
+{
+    struct histogram_row row = {head.start, head.span, head.thread};
+    row.kind = (enum episode_kind)field_below(record, EPISODE_KIND_COUNT);
+    for (uint64_t band = field(record); band < BAND_COUNT && record->left; band++)
+        row.counts[band] = field32(record);
+    if (!record->failed)
+        parser->sink->histogram(parser->sink, &row);
+}
+
+static void read_row(struct record_parser *parser, struct cursor *record, enum record_kind kind,
+                     uint64_t *previous_start)
+{
+    static void (*const readers[])(struct record_parser *, struct cursor *, struct row_head) = {
+        read_totals, read_sample, read_episode, read_histogram};
+    struct row_head head = {.start = *previous_start += zigzag_decode(field(record))};
+    head.span = field_below(record, MAX_TIME);
+    head.thread = name(parser, record, NAME_THREAD);
+    if (head.start >= MAX_TIME)
+        cursor_fail(record);
+    readers[kind - RECORD_TOTALS](parser, record, head);
+}
+
+bool record_parser_read(struct record_parser *parser, struct cursor records)
+{
+    for (uint64_t previous_start = 0; records.left;) {
+        uint64_t kind = cursor_varint(&records);
+        struct cursor record = cursor_split(&records, cursor_varint(&records));
+        if (kind >= RECORD_TOTALS && kind <= RECORD_HISTOGRAM)
+            read_row(parser, &record, (enum record_kind)kind, &previous_start);
+        else if (kind >= RECORD_STRING && kind <= RECORD_COUNTER)
+            read_name(parser, &record, (enum name_kind)(kind - RECORD_STRING));
+        else if (kind == RECORD_FACT || kind == RECORD_WARNING)
+            read_note(parser->recording, &record, (enum record_kind)kind);
+        else if (kind == RECORD_CLOCK)
+            parser->recording->start_utc = field(&record);
+        if (record.failed)
+            return false;
+    }
+    return true;
+}
+
+void record_parser_reset(struct record_parser *parser)
+{
+    for (enum name_kind kind = 0; kind < NAME_KIND_COUNT; kind++)
+        ARRAY_FREE(&parser->ids[kind]);
+    parser->names_missing = false;
+}

@@ -1,0 +1,22 @@
+/* Records to names in a catalog and rows in a sink. */
+#pragma once
+
+#include "format.h"
+#include "latmap/base/cursor.h"
+#include "latmap/store/recording.h"
+#include "latmap/store/rows.h"
+
+struct record_parser {
+    struct catalog *catalog;
+    struct recording *recording;
+    struct sink *sink;
+    uint32_t input;
+    bool names_missing; /* a block was damaged, so an id without a name stands for [lost] */
+    ARRAY(uint32_t) ids[NAME_KIND_COUNT]; /* by id in the segment: the catalog's id plus one */
+};
+
+/* False if the records break the format. Those before the fault have been delivered. */
+bool record_parser_read(struct record_parser *parser, struct cursor records);
+
+/* Leaves the parser ready for a new segment. */
+void record_parser_reset(struct record_parser *parser);

@@ -1,0 +1,122 @@
+#include "segment_summary.h"
+
+struct summed_totals {
+    thread_id thread;
+    struct totals_row row;
+};
+
+struct sample_key {
+    thread_id thread;
+    uint32_t state;
+    stack_id stack;
+    waker_id waker;
+    counter_id counter;
+    uint32_t flags;
+};
+
+struct summed_sample {
+    struct sample_key key;
+    uint64_t value, samples;
+};
+
+/* The pieces of a wait whose stack and waker may still follow. */
+struct open_wait {
+    struct {
+        thread_id thread;
+        uint32_t state;
+    } key;
+    struct summed_sample sum;
+};
+
+void segment_summary_init(struct segment_summary *summary)
+{
+    summary->totals = TABLE_OF(struct summed_totals, thread);
+    summary->samples = TABLE_OF(struct summed_sample, key);
+    summary->open_waits = TABLE_OF(struct open_wait, key);
+}
+
+void segment_summary_add_totals(struct segment_summary *summary, const struct totals_row *row)
+{
+    bool added;
+    struct summed_totals *sum = table_insert(&summary->totals, &row->thread, &added);
+    if (added || row->start < sum->row.start)
+        sum->row.start = row->start;
+    sum->row.thread = row->thread;
+    sum->row.span += row->span;
+    for (enum state state = 0; state < STATE_COUNT; state++)
+        sum->row.time[state] += row->time[state];
+}
+
+static void add_sum(struct segment_summary *summary, const struct summed_sample *more)
+{
+    struct summed_sample *sum = table_insert(&summary->samples, &more->key, NULL);
+    sum->value += more->value;
+    sum->samples += more->samples;
+}
+
+void segment_summary_add_sample(struct segment_summary *summary, const struct sample_row *row)
+{
+    struct summed_sample more = {
+        {row->thread, row->state, row->stack, row->waker, row->counter, row->flags & SAMPLE_EXACT},
+        row->value,
+        row->samples};
+    if (!(row->flags & SAMPLE_OPEN) || row->state == STATE_RUNNING) {
+        add_sum(summary, &more);
+        return;
+    }
+    struct open_wait *wait = table_insert(&summary->open_waits, &more.key, NULL);
+    bool same_wait = wait->sum.key.stack == row->stack || wait->sum.key.stack == STACK_UNSEEN;
+    if (same_wait) {
+        more.value += wait->sum.value;
+        more.samples += wait->sum.samples;
+    } else if (wait->sum.value) {
+        add_sum(summary, &wait->sum);
+    }
+    wait->sum = more;
+}
+
+void segment_summary_add_episode(struct segment_summary *summary, const struct episode_row *row)
+{
+    if (row->kind != EPISODE_WAIT)
+        return;
+    for (struct sample_key key = {.thread = row->thread}; key.state < STATE_COUNT; key.state++) {
+        struct open_wait *wait = table_find(&summary->open_waits, &key);
+        if (!wait)
+            continue;
+        if (wait->sum.key.stack == STACK_UNSEEN)
+            wait->sum.key.stack = row->stack;
+        wait->sum.key.waker = row->waker;
+        add_sum(summary, &wait->sum);
+        table_remove(&summary->open_waits, &key);
+    }
+}
+
+void segment_summary_encode(struct segment_summary *summary, uint64_t begin, uint64_t until,
+                            struct encoder *encoder)
+{
+    for (uint32_t i = 0; i < summary->open_waits.count; i++)
+        add_sum(summary, &((struct open_wait *)table_at(&summary->open_waits, i))->sum);
+    table_clear(&summary->open_waits);
+    for (uint32_t i = 0; i < summary->totals.count; i++)
+        encode_totals(encoder, &((struct summed_totals *)table_at(&summary->totals, i))->row);
+    for (uint32_t i = 0; i < summary->samples.count; i++) {
+        const struct summed_sample *sum = table_at(&summary->samples, i);
+        encode_sample(encoder, &(struct sample_row){.start = begin,
+                                                    .span = until - begin,
+                                                    .thread = sum->key.thread,
+                                                    .state = sum->key.state,
+                                                    .stack = sum->key.stack,
+                                                    .waker = sum->key.waker,
+                                                    .counter = sum->key.counter,
+                                                    .flags = sum->key.flags,
+                                                    .value = sum->value,
+                                                    .samples = sum->samples});
+    }
+}
+
+void segment_summary_free(struct segment_summary *summary)
+{
+    table_free(&summary->totals);
+    table_free(&summary->samples);
+    table_free(&summary->open_waits);
+}

@@ -1,0 +1,20 @@
+/* A segment's totals and samples, summed without their time axis and lengths. */
+#pragma once
+
+#include "encoder.h"
+
+struct segment_summary {
+    struct table totals, samples, open_waits;
+};
+
+void segment_summary_init(struct segment_summary *summary);
+void segment_summary_add_totals(struct segment_summary *summary, const struct totals_row *row);
+void segment_summary_add_sample(struct segment_summary *summary, const struct sample_row *row);
+void segment_summary_add_episode(struct segment_summary *summary, const struct episode_row *row);
+
+/* Encodes the sums as rows that span the range. */
+void segment_summary_encode(struct segment_summary *summary, uint64_t begin, uint64_t until,
+                            struct encoder *encoder);
+
+/* Leaves the summary empty and usable. */
+void segment_summary_free(struct segment_summary *summary);

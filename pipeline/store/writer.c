@@ -1,0 +1,195 @@
+#include "latmap/store/writer.h"
+
+#include <errno.h>
+
+#include "block.h"
+#include "latmap/base/file.h"
+#include "latmap/store/workdir.h"
+#include "segment_summary.h"
+
+#define DEFAULT_SEGMENT_SPAN (600 * SECOND)
+#define DEFAULT_SEGMENT_BYTES (64 * MIB)
+
+struct store_writer {
+    struct sink sink;
+    const struct recording *recording;
+    int directory; /* -1 for a stream */
+    int output;    /* -1 between the segments of a directory */
+    struct encoder encoder;
+    struct segment_summary summary;
+    ZSTD_CCtx *compressor;
+    struct buffer packed;
+    uint64_t span_limit, size_limit;
+    uint32_t segment, sequence;
+    uint64_t segment_begin, segment_bytes, flushed_until, total_bytes;
+};
+
+static struct store_writer *writer_of(struct sink *sink)
+{
+    return CONTAINER_OF(sink, struct store_writer, sink);
+}
+
+static void pack_run(struct store_writer *writer, struct record_run *run, enum block_kind kind,
+                     uint64_t begin, uint64_t until)
+{
+    ARRAY_PUSH(&run->cuts, run->bytes.size);
+    const char *bytes = buffer_reserve(&run->bytes, 0) - run->bytes.size;
+    size_t from = 0;
+    for (size_t i = 0; i < run->cuts.count; from = run->cuts.items[i++]) {
+        struct block_header header = {.kind = (uint8_t)kind,
+                                      .flags = i + 1 < run->cuts.count ? BLOCK_CONTINUES : 0,
+                                      .segment = writer->segment,
+                                      .sequence = writer->sequence++,
+                                      .begin = begin,
+                                      .until = until};
+        block_pack(writer->compressor, header, bytes + from, run->cuts.items[i] - from,
+                   &writer->packed);
+    }
+    record_run_clear(run);
+}
+
+/* Packs the encoded rows as `kind`, after the names that they need. */
+static void pack(struct store_writer *writer, enum block_kind kind, uint64_t begin, uint64_t until)
+{
+    encode_notes(&writer->encoder, writer->recording);
+    if (writer->encoder.names.bytes.size)
+        pack_run(writer, &writer->encoder.names, BLOCK_NAMES, begin, until);
+    pack_run(writer, &writer->encoder.rows, kind, begin, until);
+}
+
+static struct error *write_packed(struct store_writer *writer)
+{
+    if (writer->output < 0)
+        writer->output = workdir_create_segment(writer->directory, writer->segment);
+    size_t size = writer->packed.size;
+    writer->packed.size = 0;
+    if (writer->output < 0 || !write_fully(writer->output, writer->packed.bytes, size))
+        return error_system(errno, "cannot write the recording");
+    writer->segment_bytes += size;
+    writer->total_bytes += size;
+    return NULL;
+}
+
+static struct error *end_segment(struct store_writer *writer, enum block_kind end)
+{
+    uint64_t begin = writer->segment_begin, until = writer->flushed_until;
+    /* A recording of one segment is quick to read without a summary. */
+    if (end == BLOCK_SEGMENT_END || writer->segment > 1) {
+        segment_summary_encode(&writer->summary, begin, until, &writer->encoder);
+        pack(writer, BLOCK_SUMMARY, begin, until);
+    }
+    pack(writer, end, begin, until);
+    TRY(write_packed(writer));
+
+    if (writer->directory >= 0)
+        descriptor_close(&writer->output);
+    encoder_reset(&writer->encoder);
+    segment_summary_free(&writer->summary);
+    writer->segment++;
+    writer->sequence = 0;
+    writer->segment_bytes = 0;
+    writer->segment_begin = until;
+    return NULL;
+}
+
+static struct error *flush(struct sink *sink, uint64_t until)
+{
+    struct store_writer *writer = writer_of(sink);
+    pack(writer, BLOCK_ROWS, writer->flushed_until, until);
+    writer->flushed_until = until;
+    TRY(write_packed(writer));
+    if (until - writer->segment_begin >= writer->span_limit ||
+        writer->segment_bytes >= writer->size_limit)
+        return end_segment(writer, BLOCK_SEGMENT_END);
+    return NULL;
+}
+
+static void add_totals(struct sink *sink, const struct totals_row *row)
+{
+    encode_totals(&writer_of(sink)->encoder, row);
+    segment_summary_add_totals(&writer_of(sink)->summary, row);
+}
+
+static void add_sample(struct sink *sink, const struct sample_row *row)
+{
+    encode_sample(&writer_of(sink)->encoder, row);
+    segment_summary_add_sample(&writer_of(sink)->summary, row);
+}
+
+static void add_episode(struct sink *sink, const struct episode_row *row)
+{
+    encode_episode(&writer_of(sink)->encoder, row);
+    segment_summary_add_episode(&writer_of(sink)->summary, row);
+}
+
+static void add_histogram(struct sink *sink, const struct histogram_row *row)
+{
+    encode_histogram(&writer_of(sink)->encoder, row);
+}
+
+static struct store_writer *writer_new(int directory, int output, const struct catalog *catalog,
+                                       const struct recording *recording)
+{
+    struct store_writer *writer = NEW(struct store_writer);
+    *writer = (struct store_writer){
+        .sink = {add_totals, add_sample, add_episode, add_histogram, flush},
+        .recording = recording,
+        .directory = directory,
+        .output = output,
+        .encoder = {.catalog = catalog},
+        .compressor = ZSTD_createCCtx(),
+        .span_limit = DEFAULT_SEGMENT_SPAN,
+        .size_limit = DEFAULT_SEGMENT_BYTES,
+        .segment = 1,
+        .segment_begin = recording->begin,
+        .flushed_until = recording->begin,
+    };
+    segment_summary_init(&writer->summary);
+    return writer;
+}
+
+struct store_writer *store_writer_to_directory(int directory, const struct catalog *catalog,
+                                               const struct recording *recording)
+{
+    return writer_new(directory, -1, catalog, recording);
+}
+
+struct store_writer *store_writer_to_stream(int descriptor, const struct catalog *catalog,
+                                            const struct recording *recording)
+{
+    return writer_new(-1, descriptor, catalog, recording);
+}
+
+struct sink *store_writer_sink(struct store_writer *writer)
+{
+    return &writer->sink;
+}
+
+void store_writer_set_segment_limits(struct store_writer *writer, uint64_t span, uint64_t bytes)
+{
+    writer->span_limit = span;
+    writer->size_limit = bytes;
+}
+
+uint64_t store_writer_bytes_written(const struct store_writer *writer)
+{
+    return writer->total_bytes;
+}
+
+struct error *store_writer_finish(struct store_writer *writer)
+{
+    return end_segment(writer, BLOCK_RECORDING_END);
+}
+
+void store_writer_free(struct store_writer *writer)
+{
+    if (!writer)
+        return;
+    if (writer->directory >= 0)
+        descriptor_close(&writer->output);
+    encoder_reset(&writer->encoder);
+    segment_summary_free(&writer->summary);
+    ZSTD_freeCCtx(writer->compressor);
+    buffer_free(&writer->packed);
+    free(writer);
+}
