@@ -1,0 +1,46 @@
+"""Options, shared fixtures and the closing count."""
+
+import os
+from collections import Counter
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness.scenario import Host  # noqa: E402 (its asserts are rewritten only if imported later)
+
+outcomes: dict[str, str] = {}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--quick", action="store_true", help="leave out the tests marked slow")
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if config.getoption("--quick"):
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if item.get_closest_marker("root") and os.geteuid() != 0:
+        pytest.skip("needs root: run sudo tests/run.sh")
+
+
+def pytest_collectreport(report: pytest.CollectReport) -> None:
+    if not report.passed:
+        outcomes[report.nodeid] = report.outcome
+
+
+def pytest_runtest_logreport(report: pytest.TestReport) -> None:
+    if report.when == "call" or not report.passed:
+        outcomes[report.nodeid] = report.outcome
+
+
+def pytest_unconfigure() -> None:
+    count = Counter(outcomes.values())
+    print(f"{count['passed']} passed, {count['failed']} failed, {count['skipped']} skipped")
+
+
+@pytest.fixture(scope="session")
+def host(tmp_path_factory: pytest.TempPathFactory) -> Host:
+    return Host(tmp_path_factory.mktemp("scenarios"))

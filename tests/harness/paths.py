@@ -1,0 +1,21 @@
+"""Where the project, the program under test and the test programs are."""
+
+import os
+import subprocess
+from functools import cache
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+LATMAP = Path(os.environ.get("LATMAP", ROOT / "build/latmap")).absolute()
+SANITIZED_BUILD = ROOT / "build-sanitized"
+PROGRAMS = ROOT / "build-programs"
+
+
+@cache
+def program(name: str, build: str = "nofp") -> Path:
+    """Builds a program of tests/programs. `build` is nofp, fp or layout."""
+    path = PROGRAMS / build / name
+    subprocess.run(
+        ["make", "-s", "-C", ROOT / "tests/programs", f"OUT={PROGRAMS}", path], check=True
+    )
+    return path
