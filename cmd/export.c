@@ -1,0 +1,47 @@
+#include "commands.h"
+#include "latmap/render/formats.h"
+#include "option_values.h"
+#include "reading.h"
+
+static const char help[] =
+    "Writes a recording's stacks for other tools. FORMAT is json (the default) or folded. INPUT is "
+    "a workdir (default " DEFAULT_WORKDIR ") or - for standard input; several merge.\v"
+    "Examples:\n"
+    "  latmap export -f json > stacks.json\n"
+    "  latmap export --state running -o cpu.folded\n"
+    "  latmap export -f folded --unit ms --min-wait 10ms";
+
+enum {
+    OPTION_UNIT = 0x300,
+};
+
+static const struct argp_option options[] = {
+    {"unit", OPTION_UNIT, "UNIT", 0,
+     "The weight of a folded line: us (the default), ms, ns or samples"},
+    {0},
+};
+
+static struct error *parse_unit(const char *text, enum weight_unit *unit)
+{
+    static const char *const names[] = {[UNIT_MICROSECONDS] = "us",
+                                        [UNIT_MILLISECONDS] = "ms",
+                                        [UNIT_NANOSECONDS] = "ns",
+                                        [UNIT_SAMPLES] = "samples",
+                                        NULL};
+    unsigned index;
+    TRY(option_choice("--unit", text, names, &index));
+    *unit = index;
+    return NULL;
+}
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+    struct output_options *output = state->input;
+    return key == OPTION_UNIT ? option_result(parse_unit(text, &output->unit)) : ARGP_ERR_UNKNOWN;
+}
+
+int command_export(int argc, char **argv)
+{
+    static const struct argp parser = {options, parse_option};
+    return run_reading_command(&(struct reading_command){"export", help, &parser}, argc, argv);
+}

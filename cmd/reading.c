@@ -1,0 +1,165 @@
+#include "reading.h"
+
+#include "commands.h"
+#include "latmap/base/text.h"
+#include "latmap/query/query.h"
+#include "latmap/render/formats.h"
+#include "latmap/render/wording.h"
+#include "messages.h"
+#include "option_values.h"
+#include "output_file.h"
+#include "selection_options.h"
+
+struct request {
+    const struct reading_command *command;
+    ARRAY(const char *) inputs;
+    const char *format_name, *output_path;
+    struct selection selection;
+    struct output_options options;
+};
+
+enum {
+    OPTION_BY = 0x100,
+};
+
+static const struct argp_option options[] = {
+    {"format", 'f', "FORMAT", 0, "The format; without this, the extension of FILE picks it"},
+    {"output", 'o', "FILE", 0, "Write to FILE instead of standard output"},
+    {"by", OPTION_BY, "GROUP", 0,
+     "The root row of a graph or folded line: name (the thread's; the default), thread, process "
+     "or none"},
+    {0},
+};
+
+static struct error *parse_grouping(const char *text, enum grouping *grouping)
+{
+    static const char *const names[] = {[BY_NAME] = "name",
+                                        [BY_THREAD] = "thread",
+                                        [BY_PROCESS] = "process",
+                                        [BY_NONE] = "none",
+                                        NULL};
+    unsigned index;
+    TRY(option_choice("--by", text, names, &index));
+    *grouping = index;
+    return NULL;
+}
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+    struct request *request = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &request->selection;
+        if (request->command->own_options)
+            state->child_inputs[1] = &request->options;
+        return 0;
+    case 'f':
+        request->format_name = text;
+        return 0;
+    case 'o':
+        request->output_path = text;
+        return 0;
+    case OPTION_BY:
+        return option_result(parse_grouping(text, &request->options.grouping));
+    case ARGP_KEY_ARG:
+        ARRAY_PUSH(&request->inputs, text);
+        return 0;
+    case ARGP_KEY_NO_ARGS:
+        ARRAY_PUSH(&request->inputs, DEFAULT_WORKDIR);
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+/* Writing one format under another's extension would only fail later, in the viewer. */
+static bool promises_other_format(const char *path)
+{
+    static const char *const extensions[] = {".png", ".pdf", ".jpg", ".html", ".csv", ".gz"};
+    for (size_t i = 0; i < COUNT_OF(extensions); i++)
+        if (text_ends_with(path, extensions[i]))
+            return true;
+    for (const struct format *format = formats; format->name; format++)
+        if (text_ends_with(path, format->extension))
+            return true;
+    return false;
+}
+
+static struct error *choose_format(const struct request *request, const struct format **chosen)
+{
+    const char *name = request->format_name, *command = request->command->name;
+    const char *path = request->output_path ? request->output_path : "";
+    CLEANUP(buffer_free) struct buffer offered = {0};
+    for (const struct format *format = formats; format->name; format++) {
+        if (strcmp(format->command, command) != 0)
+            continue;
+        *chosen = format;
+        if (name ? !strcmp(name, format->name)
+                 : text_ends_with(path, format->extension) || !promises_other_format(path))
+            return NULL;
+        buffer_printf(&offered, "%s%s", offered.size ? " or " : "", format->name);
+    }
+    if (name)
+        return error_new(ERROR_USAGE, "%s has no format '%s'; -f takes %s", command, name,
+                         buffer_text(&offered));
+    return error_new(ERROR_USAGE, "%s has no format for the extension of '%s'; give -f %s", command,
+                     path, buffer_text(&offered));
+}
+
+static struct error *explain_no_data(const struct profile *profile)
+{
+    if (!profile->left_out) {
+        say_warnings(&profile->notes);
+        return error_new(ERROR_NO_DATA, "no data: the recording holds no thread's time; record "
+                                        "for longer, and check the machine with 'latmap doctor'");
+    }
+    if (!profile->window)
+        return error_new(ERROR_NO_DATA,
+                         "no data: --from and --to select nothing of the recording, which is %s ms "
+                         "long; choose a range inside it",
+                         figure_ms(profile->duration).text);
+    return error_new(ERROR_NO_DATA,
+                     "no data: the selection left out all %s ms; loosen it ('latmap report' "
+                     "without it lists the threads and states)",
+                     figure_ms(profile->left_out).text);
+}
+
+static struct error *carry_out(const struct request *request)
+{
+    const struct format *format = formats;
+    TRY(choose_format(request, &format));
+    CLEANUP(profile_cleanup) struct profile *profile = NULL;
+    TRY(profile_load(request->inputs.items, request->inputs.count, &request->selection, &profile));
+    if (!time_sum(profile->time))
+        return explain_no_data(profile);
+
+    struct output_file output;
+    TRY(output_file_open(&output, request->output_path));
+    format->write(output.stream, profile, &request->options);
+    TRY(output_file_close(&output));
+
+    if (!format->has_notes) {
+        AUTO_FREE char *left_out = phrase_left_out(profile);
+        say_warnings(&profile->notes);
+        if (left_out)
+            say("%s", left_out);
+    }
+    return NULL;
+}
+
+int run_reading_command(const struct reading_command *command, int argc, char **argv)
+{
+    const struct argp_child children[] = {
+        {&selection_parser, 0,
+         "Selection (REGEX is POSIX extended; TIME is like 250ms or 30s):", 1},
+        {command->own_options},
+        {0},
+    };
+    const struct argp parser = {options, parse_option, "[INPUT...]", command->help, children};
+    struct request request = {command};
+    int status = argp_parse(&parser, argc, argv, 0, NULL, &request) ? EXIT_USAGE
+                                                                    : conclude(carry_out(&request));
+    ARRAY_FREE(&request.inputs);
+    selection_free(&request.selection);
+    return status;
+}

@@ -1,0 +1,16 @@
+#include "commands.h"
+#include "reading.h"
+
+static const char help[] =
+    "Sums up a recording: time by state, CPI, threads and the top stacks. FORMAT is text (the "
+    "default) or json. INPUT is a workdir (default " DEFAULT_WORKDIR
+    ") or - for standard input; several merge.\v"
+    "Examples:\n"
+    "  latmap report\n"
+    "  latmap report --hide-idle --from 2s --to 5s\n"
+    "  latmap report host1.data host2.data -o both.json";
+
+int command_report(int argc, char **argv)
+{
+    return run_reading_command(&(struct reading_command){"report", help}, argc, argv);
+}

@@ -1,0 +1,150 @@
+#include "selection_options.h"
+
+#include "latmap/base/text.h"
+#include "latmap/base/units.h"
+#include "latmap/query/selection.h"
+#include "option_values.h"
+
+enum {
+    OPTION_FILTER = 0x200,
+    OPTION_EXCLUDE,
+    OPTION_PID,
+    OPTION_TID,
+    OPTION_COMM,
+    OPTION_CMDLINE,
+    OPTION_STATE,
+    OPTION_FROM,
+    OPTION_TO,
+    OPTION_MIN_WAIT,
+    OPTION_MAX_WAIT,
+    OPTION_MIN_BUSY,
+    OPTION_HIDE_IDLE,
+    OPTION_FULL_SIGNATURES,
+};
+
+#define STATE_NAMES "running, runnable, sleeping, io, blocked, stopped, unknown"
+
+static const struct argp_option options[] = {
+    {"filter", OPTION_FILTER, "REGEX", 0, "Keep stacks in which any frame matches", 1},
+    {"exclude", OPTION_EXCLUDE, "REGEX", 0, "Drop stacks in which any frame matches", 2},
+    {"pid", OPTION_PID, "N[,N...]", 0, "Keep these processes", 3},
+    {"tid", OPTION_TID, "N[,N...]", 0, "Keep these threads", 3},
+    {"comm", OPTION_COMM, "REGEX", 0, "Keep threads whose name matches", 4},
+    {"cmdline", OPTION_CMDLINE, "REGEX", 0, "Keep processes whose title (argv[0]) matches", 4},
+    {"hide-idle", OPTION_HIDE_IDLE, NULL, 0, "Drop threads that ran for under 1% of their time", 4},
+    {"state", OPTION_STATE, "S[,S...]", 0, "Keep these states: " STATE_NAMES, 5},
+    {"from", OPTION_FROM, "TIME", 0, "Begin at this time since the start, or ISO 8601 time", 6},
+    {"to", OPTION_TO, "TIME", 0, "End at this time", 6},
+    {"min-wait", OPTION_MIN_WAIT, "TIME", 0, "Drop waits shorter than this", 7},
+    {"max-wait", OPTION_MAX_WAIT, "TIME", 0, "Drop waits longer than this", 8},
+    {"min-busy", OPTION_MIN_BUSY, "TIME", 0,
+     "Drop running time in busy stretches shorter than this", 9},
+    {"full-signatures", OPTION_FULL_SIGNATURES, NULL, 0, "Keep parameter lists in names", 10},
+    {0},
+};
+
+static struct error *parse_numbers(const char *flag, const char *text, number_list *numbers)
+{
+    AUTO_FREE char *copy = string_copy(text);
+    for (char *rest = copy; rest;) {
+        uint64_t number;
+        if (!text_to_number(strsep(&rest, ","), &number) || number > UINT32_MAX)
+            return error_new(ERROR_USAGE, "%s takes numbers such as 1234 or 1234,1240, not '%s'",
+                             flag, text);
+        ARRAY_PUSH(numbers, (uint32_t)number);
+    }
+    return NULL;
+}
+
+static struct error *parse_states(const char *text, unsigned *states)
+{
+    AUTO_FREE char *copy = string_copy(text);
+    for (char *rest = copy; rest;) {
+        const char *name = strsep(&rest, ",");
+        enum state state = 0;
+        while (state < STATE_COUNT && strcmp(name, state_name(state)) != 0)
+            state++;
+        if (state == STATE_COUNT)
+            return error_new(ERROR_USAGE, "--state takes any of " STATE_NAMES "; not '%s'", name);
+        *states |= 1U << state;
+    }
+    return NULL;
+}
+
+static struct error *parse_moment(const char *flag, const char *text, struct moment *moment)
+{
+    if (moment_parse(text, moment))
+        return NULL;
+    return error_new(ERROR_USAGE,
+                     "%s takes a time such as 250ms, 30s or 2025-03-01T14:30:00Z, not '%s'", flag,
+                     text);
+}
+
+static struct error *parse_length(const char *flag, const char *text, uint64_t *length)
+{
+    if (parse_duration(text, length))
+        return NULL;
+    return error_new(ERROR_USAGE, "%s takes a time such as 100us, 250ms or 2s, not '%s'", flag,
+                     text);
+}
+
+static struct error *parse_max_wait(const char *text, uint64_t *length)
+{
+    TRY(parse_length("--max-wait", text, length));
+    return *length ? NULL
+                   : error_new(ERROR_USAGE, "--max-wait 0 would drop every wait; for that, use "
+                                            "--state running");
+}
+
+static struct error *check(const struct selection *selection)
+{
+    if (selection->to.kind != MOMENT_UNSET && selection->from.kind == selection->to.kind &&
+        selection->from.nanoseconds >= selection->to.nanoseconds)
+        return error_new(ERROR_USAGE, "--from must be earlier than --to");
+    if (selection->max_wait && selection->min_wait > selection->max_wait)
+        return error_new(ERROR_USAGE, "--min-wait must not be longer than --max-wait");
+    return NULL;
+}
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+    struct selection *selection = state->input;
+    switch (key) {
+    case OPTION_FILTER:
+        return option_result(patterns_add(&selection->filter, text));
+    case OPTION_EXCLUDE:
+        return option_result(patterns_add(&selection->exclude, text));
+    case OPTION_COMM:
+        return option_result(patterns_add(&selection->comm, text));
+    case OPTION_CMDLINE:
+        return option_result(patterns_add(&selection->cmdline, text));
+    case OPTION_PID:
+        return option_result(parse_numbers("--pid", text, &selection->pids));
+    case OPTION_TID:
+        return option_result(parse_numbers("--tid", text, &selection->tids));
+    case OPTION_STATE:
+        return option_result(parse_states(text, &selection->states));
+    case OPTION_FROM:
+        return option_result(parse_moment("--from", text, &selection->from));
+    case OPTION_TO:
+        return option_result(parse_moment("--to", text, &selection->to));
+    case OPTION_MIN_WAIT:
+        return option_result(parse_length("--min-wait", text, &selection->min_wait));
+    case OPTION_MAX_WAIT:
+        return option_result(parse_max_wait(text, &selection->max_wait));
+    case OPTION_MIN_BUSY:
+        return option_result(parse_length("--min-busy", text, &selection->min_busy));
+    case OPTION_HIDE_IDLE:
+        selection->hide_idle = true;
+        return 0;
+    case OPTION_FULL_SIGNATURES:
+        selection->full_signatures = true;
+        return 0;
+    case ARGP_KEY_END:
+        return option_result(check(selection));
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+const struct argp selection_parser = {options, parse_option};

@@ -1,0 +1,36 @@
+/* Cutting rows to a range of time, and dividing whole numbers without losing any. */
+#pragma once
+
+#include "latmap/query/selection.h"
+#include "latmap/store/rows.h"
+
+/* Divides `amount` among parts whose weights add up to `weight`. The shares add up to `amount`. */
+struct division {
+    uint64_t amount, weight;
+    uint64_t weight_so_far, given;
+};
+
+static inline uint64_t division_next(struct division *division, uint64_t weight)
+{
+    if (division->amount == division->weight)
+        return weight;
+    uint64_t given_before = division->given;
+    division->weight_so_far += weight;
+    division->given = scale(division->amount, division->weight_so_far, division->weight);
+    return division->given - given_before;
+}
+
+/* The part of a row inside the range, pro rata. Its values are zero if there is none. */
+struct totals_row clip_totals(const struct totals_row *row, struct time_range range);
+struct sample_row clip_sample(const struct sample_row *row, struct time_range range);
+
+/* Widens the span at `start` so that it covers another too. An empty one is replaced. */
+void span_include(uint64_t *start, uint64_t *span, uint64_t other_start, uint64_t other_span);
+
+static inline uint64_t time_sum(const uint64_t time[STATE_COUNT])
+{
+    uint64_t sum = 0;
+    for (enum state state = 0; state < STATE_COUNT; state++)
+        sum += time[state];
+    return sum;
+}

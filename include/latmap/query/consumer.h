@@ -1,0 +1,16 @@
+/* What receives the rows of a recording once they are clipped, shared and completed. */
+#pragma once
+
+#include "latmap/store/rows.h"
+
+struct consumer {
+    /* `inside` is the part of `whole` in the selected range, and may be empty. */
+    void (*totals)(struct consumer *consumer, const struct totals_row *whole,
+                   const struct totals_row *inside);
+    /*
+     * For COUNTER_TIME, `value` is nanoseconds, and the rows of a thread and state add up to its
+     * totals. `start` and `span` say when. Rows that had to wait for a stack or for the end of
+     * their episode come late, so the order is not that of time.
+     */
+    void (*sample)(struct consumer *consumer, const struct sample_row *row);
+};

@@ -1,0 +1,41 @@
+/* Stacks as they are shown. A path is a stack of names, so frames of one name merge. */
+#pragma once
+
+#include "latmap/query/selection.h"
+#include "latmap/store/catalog.h"
+
+typedef uint32_t path_id;
+
+#define PATH_EMPTY 0
+
+struct path {
+    struct path_key {
+        path_id caller; /* less than this path's own id */
+        string_id name;
+    } key;
+    uint8_t kind;    /* enum frame_kind */
+    uint8_t matches; /* which of the selection's patterns any of its frames matches */
+};
+
+struct paths {
+    struct table table;
+    path_id *of_stack; /* by stack_id */
+};
+
+typedef ARRAY(string_id) name_list;
+
+/* Covers every stack in the catalog, to which it adds the shortened names. */
+void paths_build(struct paths *paths, struct catalog *catalog, const struct selection *selection);
+
+/* Whether --filter and --exclude keep it. */
+bool paths_selected(const struct paths *paths, path_id id, const struct selection *selection);
+
+/* Replaces the content of `names` with the path's, root first. */
+void paths_names(const struct paths *paths, path_id id, name_list *names);
+
+void paths_free(struct paths *paths);
+
+static inline const struct path *paths_at(const struct paths *paths, path_id id)
+{
+    return table_at(&paths->table, id);
+}

@@ -1,0 +1,81 @@
+/* The selected part of one or more recordings, summed over time. Every output is made from it. */
+#pragma once
+
+#include "latmap/query/clip.h"
+#include "latmap/query/paths.h"
+#include "latmap/query/ratio.h"
+
+struct profile_thread {
+    uint32_t pid, tid;
+    string_id comm, title;
+    uint64_t observed;          /* all its time in the selected range */
+    uint64_t time[STATE_COUNT]; /* what the selection keeps of that */
+};
+
+struct profile_stack {
+    struct profile_stack_key {
+        thread_id thread;
+        uint32_t state;
+        path_id path;
+        string_id waker_name; /* 0 if the waker is not known */
+        path_id waker_path;
+    } key;
+    /* By counter_id. For COUNTER_TIME the count is nanoseconds. */
+    struct event_count events[];
+};
+
+struct profile {
+    struct catalog *catalog;
+    struct recording notes; /* the facts, warnings and start of all inputs together */
+    struct paths paths;
+    ARRAY(struct profile_thread) threads; /* by thread_id, with those that were left out */
+    struct table stacks;
+    struct ratio ratio;
+
+    uint64_t duration; /* of the longest input */
+    uint64_t window;   /* the part of it in the selected range */
+    uint64_t time[STATE_COUNT];
+    uint64_t unattributed;      /* the part of `time` under [no stack] and [lost] */
+    uint64_t left_out;          /* recorded, but hidden by the selection */
+    struct event_count *events; /* by counter_id */
+    double recorded_ratio; /* over all threads and stacks, so that selecting keeps the colours */
+};
+
+/* What the root row of a graph, or the first frame of a folded line, stands for. */
+enum grouping {
+    BY_NAME,
+    BY_THREAD,
+    BY_PROCESS,
+    BY_NONE,
+};
+
+/* The name of each thread's group, by thread_id; 0 for BY_NONE. The caller frees the array. */
+string_id *profile_group_names(const struct profile *profile, enum grouping grouping);
+
+/* Whether a thread, or a group of them, ran for under 1% of its time. */
+static inline bool is_idle(uint64_t running, uint64_t observed)
+{
+    return running < observed / 100;
+}
+
+/* CPI or the chosen ratio over the whole profile, or NAN. */
+double profile_ratio(const struct profile *profile);
+
+void profile_free(struct profile *profile);
+DEFINE_CLEANUP(profile)
+
+static inline const struct profile_stack *profile_stack(const struct profile *profile,
+                                                        uint32_t index)
+{
+    return table_at(&profile->stacks, index);
+}
+
+static inline uint64_t profile_stack_time(const struct profile_stack *stack)
+{
+    return stack->events[COUNTER_TIME].count;
+}
+
+static inline const char *profile_text(const struct profile *profile, string_id id)
+{
+    return catalog_string(profile->catalog, id);
+}

@@ -1,0 +1,26 @@
+/* Makes a profile from recordings, by reading them or by being fed their rows. */
+#pragma once
+
+#include "latmap/query/profile.h"
+
+/* Reads and merges the inputs. The profile may be empty; the caller owns it. */
+MUST_CHECK struct error *profile_load(const char *const *inputs, size_t input_count,
+                                      const struct selection *selection, struct profile **profile);
+
+struct query;
+
+/* Borrows `selection`. */
+struct query *query_new(const struct selection *selection);
+
+/* The catalog that the rows of every input must refer to. */
+struct catalog *query_catalog(struct query *query);
+
+/* The sink for one input. `recording` is borrowed until query_end_input, and complete by then. */
+struct sink *query_begin_input(struct query *query, const struct recording *recording);
+MUST_CHECK struct error *query_end_input(struct query *query);
+
+/* The caller owns the profile. After this the query can only be freed. */
+struct profile *query_finish(struct query *query);
+
+void query_free(struct query *query);
+DEFINE_CLEANUP(query)

@@ -1,0 +1,52 @@
+/* CPI, or the ratio of two other events, and the rule for when samples support one. */
+#pragma once
+
+#include "latmap/store/catalog.h"
+
+struct event_count {
+    uint64_t samples, count;
+};
+
+/* Which two counters are compared: `dividend` per `divisor`. */
+struct ratio {
+    enum {
+        RATIO_NONE,
+        RATIO_CPI,
+        RATIO_CHOSEN, /* by --ratio */
+    } kind;
+    counter_id dividend, divisor;
+};
+
+struct ratio_counts {
+    struct event_count dividend, divisor;
+};
+
+/* `chosen` is FACT_RATIO, whose counters join the catalog if they had no samples, or NULL. */
+struct ratio ratio_find(struct catalog *catalog, const char *chosen);
+
+/* NAN if the divisor never counted. */
+double ratio_quotient(const struct ratio_counts *counts);
+
+/* NAN if there are too few samples. A chosen ratio may be 0 or INFINITY. */
+double ratio_estimate(const struct ratio *ratio, const struct ratio_counts *counts);
+
+static inline void event_count_add(struct event_count *sum, struct event_count more)
+{
+    sum->samples += more.samples;
+    sum->count += more.count;
+}
+
+static inline void ratio_counts_add(struct ratio_counts *sum, struct ratio_counts more)
+{
+    event_count_add(&sum->dividend, more.dividend);
+    event_count_add(&sum->divisor, more.divisor);
+}
+
+/* `events` is indexed by counter_id. */
+static inline struct ratio_counts ratio_counts_of(const struct ratio *ratio,
+                                                  const struct event_count *events)
+{
+    if (ratio->kind == RATIO_NONE)
+        return (struct ratio_counts){0};
+    return (struct ratio_counts){events[ratio->dividend], events[ratio->divisor]};
+}

@@ -1,0 +1,58 @@
+/* Which part of a recording to show. All zeroes selects everything. */
+#pragma once
+
+#include <regex.h>
+
+#include "latmap/base/error.h"
+#include "latmap/store/recording.h"
+#include "latmap/store/state.h"
+
+/* Alternatives: a text matches if any of them does. */
+typedef ARRAY(regex_t *) pattern_list;
+typedef ARRAY(uint32_t) number_list;
+
+struct moment {
+    enum {
+        MOMENT_UNSET,
+        MOMENT_SINCE_START,
+        MOMENT_UTC,
+    } kind;
+    uint64_t nanoseconds;
+};
+
+/* Since the recording's start; `to` is not part of it. */
+struct time_range {
+    uint64_t from, to;
+};
+
+struct selection {
+    pattern_list filter, exclude, comm, cmdline;
+    number_list pids, tids;
+    unsigned states; /* a bit for each; 0 for all */
+    struct moment from, to;
+    uint64_t min_wait, max_wait, min_busy; /* 0 for no limit */
+    bool hide_idle;
+    bool full_signatures;
+};
+
+/* `expression` is POSIX extended. */
+MUST_CHECK struct error *patterns_add(pattern_list *patterns, const char *expression);
+bool patterns_match(const pattern_list *patterns, const char *text);
+
+/* A duration, or an ISO 8601 date and time, which is local unless it names its zone. */
+bool moment_parse(const char *text, struct moment *moment);
+
+MUST_CHECK struct error *selection_range(const struct selection *selection,
+                                         const struct recording *recording,
+                                         struct time_range *range);
+
+/* `length` is that of the wait or busy stretch, or 0 if it is not known. */
+bool selection_keeps_time(const struct selection *selection, enum state state, uint64_t length);
+
+bool selection_keeps_task(const struct selection *selection, uint32_t pid, uint32_t tid,
+                          const char *comm, const char *title);
+
+/* Whether it needs the times or the lengths of rows, which a summary lacks. */
+bool selection_needs_detail(const struct selection *selection);
+
+void selection_free(struct selection *selection);

@@ -1,0 +1,21 @@
+/*
+ * The consumer that sums rows over time. Names can change until a recording ends, so it selects
+ * by state and length as rows arrive, and by name only when it fills a profile.
+ */
+#pragma once
+
+#include "latmap/query/consumer.h"
+#include "latmap/query/profile.h"
+
+struct tally;
+
+/* Borrows `selection`. */
+struct tally *tally_new(const struct selection *selection);
+
+struct consumer *tally_consumer(struct tally *tally);
+
+/* Fills the threads, paths, stacks and sums of a profile that has its catalog and its ratio. */
+void tally_fill(const struct tally *tally, struct profile *profile);
+
+void tally_free(struct tally *tally);
+DEFINE_CLEANUP(tally)

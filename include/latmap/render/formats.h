@@ -1,0 +1,42 @@
+/* The output formats. A new one is a writer, declared here, and a row in formats.c. */
+#pragma once
+
+#include <stdio.h>
+
+#include "latmap/query/profile.h"
+
+enum weight_unit {
+    UNIT_MICROSECONDS,
+    UNIT_MILLISECONDS,
+    UNIT_NANOSECONDS,
+    UNIT_SAMPLES,
+};
+
+/* All zeroes gives the defaults. */
+struct output_options {
+    enum grouping grouping;
+    enum weight_unit unit;
+    const char *title;
+    unsigned width;
+    bool reverse;
+};
+
+/* A writer leaves write errors in `out`, for whoever closes it. */
+typedef void format_writer(FILE *out, const struct profile *profile,
+                           const struct output_options *options);
+
+struct format {
+    const char *command; /* the subcommand that offers it; its first format is its default */
+    const char *name;
+    const char *extension;
+    format_writer *write;
+    bool has_notes; /* it has room for the warnings, and for how much was left out */
+};
+
+/* Ends with a row of zeroes. */
+extern const struct format formats[];
+
+format_writer write_report_text;
+format_writer write_report_json;
+format_writer write_stacks_json;
+format_writer write_folded;

@@ -1,0 +1,17 @@
+/* Pieces of JSON, for writers that stream it. */
+#pragma once
+
+#include "latmap/base/buffer.h"
+#include "latmap/query/profile.h"
+
+/* `text` is clean, or NULL for null. */
+void json_string(struct buffer *into, const char *text);
+
+/* Exact, in milliseconds. */
+void json_milliseconds(struct buffer *into, uint64_t nanoseconds);
+
+/* null unless finite. */
+void json_number(struct buffer *into, double number);
+
+/* The members that every document has: window_ms, left_out_ms and warnings. */
+void json_notes(struct buffer *into, const struct profile *profile);

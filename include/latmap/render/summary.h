@@ -1,0 +1,15 @@
+/* A profile in a few lines of plain text. */
+#pragma once
+
+#include <stdio.h>
+
+#include "latmap/query/profile.h"
+
+/*
+ * About 12 lines: the target, time by state, CPI or the chosen ratio, and the top stacks on and off
+ * the CPU. The warnings are not part of it.
+ */
+void write_summary(FILE *out, const struct profile *profile);
+
+/* Up to `limit` of the largest stacks on the CPU, and as many off it. */
+void write_top_stacks(FILE *out, const struct profile *profile, size_t limit);

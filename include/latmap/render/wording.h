@@ -1,0 +1,42 @@
+/* Numbers and phrases for people, the same in every output. */
+#pragma once
+
+#include "latmap/base/buffer.h"
+#include "latmap/query/profile.h"
+
+/* Returned by value, so that several can be arguments of one printf. */
+struct figure {
+    char text[40];
+};
+
+/* 12,345 */
+struct figure figure_count(uint64_t count);
+
+/* Milliseconds without the unit, to three digits or more: 12,345 or 12.3 or 0.012. */
+struct figure figure_ms(uint64_t nanoseconds);
+
+/* 12.3% */
+struct figure figure_percent(uint64_t part, uint64_t whole);
+
+/* To three digits: 0.512 or 1.20e-05. */
+struct figure figure_ratio(double ratio);
+
+/* The caller frees each of these phrases. */
+
+/* "CPI", or "page-faults per task-clock". */
+char *phrase_ratio_name(const struct profile *profile);
+
+/* "10.0 s, 4 threads" */
+char *phrase_extent(const struct profile *profile);
+
+/* How much the selection hides, or NULL if it hides nothing. */
+char *phrase_left_out(const struct profile *profile);
+
+/* The target of the recording. Borrowed. */
+const char *phrase_target(const struct profile *profile);
+
+/* The columns that clean text takes in a fixed-width font. */
+size_t text_columns(const char *text);
+
+/* Appends clean text, cut to `columns` with ".." at its end if it is longer. */
+void append_fitted(struct buffer *into, const char *text, size_t columns);

@@ -1,0 +1,76 @@
+#include "latmap/query/paths.h"
+
+#include "latmap/query/signature.h"
+
+enum {
+    MATCHES_FILTER = 1,
+    MATCHES_EXCLUDE = 2,
+};
+
+struct shown_frame {
+    string_id name;
+    uint8_t kind, matches;
+};
+
+static struct shown_frame show_frame(struct catalog *catalog, const struct frame *frame,
+                                     const struct selection *selection)
+{
+    struct shown_frame shown = {frame->name, (uint8_t)frame->kind};
+    const char *name = catalog_string(catalog, frame->name);
+    if (!selection->full_signatures && frame->kind != FRAME_JIT && strchr(name, '(')) {
+        CLEANUP(buffer_free) struct buffer text = {0};
+        signature_append_short(&text, name);
+        shown.name = catalog_add_bytes(catalog, text.bytes, text.size);
+        name = catalog_string(catalog, shown.name);
+    }
+    if (patterns_match(&selection->filter, name))
+        shown.matches |= MATCHES_FILTER;
+    if (patterns_match(&selection->exclude, name))
+        shown.matches |= MATCHES_EXCLUDE;
+    return shown;
+}
+
+void paths_build(struct paths *paths, struct catalog *catalog, const struct selection *selection)
+{
+    AUTO_FREE struct shown_frame *frames = allocate(catalog->frames.count, sizeof(*frames));
+    for (frame_id id = 0; id < catalog->frames.count; id++)
+        frames[id] = show_frame(catalog, catalog_frame(catalog, id), selection);
+
+    paths->table = TABLE_OF(struct path, key);
+    paths->of_stack = allocate(catalog->stacks.count, sizeof(*paths->of_stack));
+    table_insert(&paths->table, &(struct path_key){PATH_EMPTY, UINT32_MAX}, NULL);
+    for (stack_id id = STACK_EMPTY + 1; id < catalog->stacks.count; id++) {
+        const struct stack_node *stack = catalog_stack(catalog, id);
+        const struct shown_frame *frame = &frames[stack->frame];
+        struct path_key key = {paths->of_stack[stack->caller], frame->name};
+        bool added;
+        struct path *path = table_insert(&paths->table, &key, &added);
+        if (added) {
+            path->kind = frame->kind;
+            path->matches = frame->matches | paths_at(paths, key.caller)->matches;
+        }
+        paths->of_stack[id] = table_index(&paths->table, path);
+    }
+}
+
+bool paths_selected(const struct paths *paths, path_id id, const struct selection *selection)
+{
+    return paths_at(paths, id)->matches == (selection->filter.count ? MATCHES_FILTER : 0);
+}
+
+void paths_names(const struct paths *paths, path_id id, name_list *names)
+{
+    size_t depth = 0;
+    for (path_id at = id; at != PATH_EMPTY; at = paths_at(paths, at)->key.caller)
+        depth++;
+    ARRAY_RESERVE(names, depth + 1);
+    names->count = depth;
+    for (; id != PATH_EMPTY; id = paths_at(paths, id)->key.caller)
+        names->items[--depth] = paths_at(paths, id)->key.name;
+}
+
+void paths_free(struct paths *paths)
+{
+    table_free(&paths->table);
+    free(paths->of_stack);
+}

@@ -1,0 +1,43 @@
+#include "latmap/query/profile.h"
+
+static char *group_name(const struct profile *profile, const struct profile_thread *thread,
+                        enum grouping grouping)
+{
+    if (grouping == BY_PROCESS)
+        return string_format("%s (pid %u)",
+                             thread->title ? basename(profile_text(profile, thread->title))
+                                           : "[unnamed]",
+                             thread->pid);
+    const char *comm = thread->comm ? profile_text(profile, thread->comm) : "[unnamed]";
+    return grouping == BY_THREAD ? string_format("%s (tid %u)", comm, thread->tid)
+                                 : string_copy(comm);
+}
+
+string_id *profile_group_names(const struct profile *profile, enum grouping grouping)
+{
+    string_id *names = allocate(profile->threads.count + 1, sizeof(*names));
+    for (thread_id id = 0; id < profile->threads.count && grouping != BY_NONE; id++) {
+        AUTO_FREE char *name = group_name(profile, &profile->threads.items[id], grouping);
+        names[id] = catalog_add_string(profile->catalog, name);
+    }
+    return names;
+}
+
+double profile_ratio(const struct profile *profile)
+{
+    struct ratio_counts counts = ratio_counts_of(&profile->ratio, profile->events);
+    return ratio_quotient(&counts);
+}
+
+void profile_free(struct profile *profile)
+{
+    if (!profile)
+        return;
+    catalog_free(profile->catalog);
+    recording_free(&profile->notes);
+    paths_free(&profile->paths);
+    ARRAY_FREE(&profile->threads);
+    table_free(&profile->stacks);
+    free(profile->events);
+    free(profile);
+}

@@ -1,0 +1,107 @@
+#include "latmap/query/query.h"
+
+#include "latmap/query/sharing.h"
+#include "latmap/query/tally.h"
+#include "latmap/store/reader.h"
+
+struct query {
+    const struct selection *selection;
+    struct profile *profile;
+    struct tally *tally;
+    struct sharing *sharing;
+    const struct recording *recording;
+};
+
+struct query *query_new(const struct selection *selection)
+{
+    struct query *query = NEW(struct query);
+    *query = (struct query){selection, NEW(struct profile), tally_new(selection)};
+    query->profile->catalog = catalog_new();
+    return query;
+}
+
+struct catalog *query_catalog(struct query *query)
+{
+    return query->profile->catalog;
+}
+
+struct sink *query_begin_input(struct query *query, const struct recording *recording)
+{
+    query->recording = recording;
+    query->sharing = sharing_new(query->selection, recording, tally_consumer(query->tally));
+    return sharing_sink(query->sharing);
+}
+
+static void merge_fact(struct recording *merged, const struct note *fact)
+{
+    const char *known = recording_fact(merged, fact->key);
+    bool is_listed = !strcmp(fact->key, FACT_TARGET) || !strcmp(fact->key, FACT_HOST) ||
+                     !strcmp(fact->key, FACT_SCHED);
+    if (!known)
+        recording_set_fact(merged, fact->key, "%s", fact->text);
+    else if (is_listed && !strstr(known, fact->text))
+        recording_set_fact(merged, fact->key, "%s, %s", known, fact->text);
+}
+
+static void merge_notes(struct recording *merged, const struct recording *input)
+{
+    ARRAY_FOR_EACH (fact, &input->facts)
+        merge_fact(merged, fact);
+    /* Keyed by their text, so that one input's warning never replaces another's. */
+    ARRAY_FOR_EACH (warning, &input->warnings)
+        recording_warn(merged, warning->text, "%s", warning->text);
+    if (!merged->start_utc || (input->start_utc && input->start_utc < merged->start_utc))
+        merged->start_utc = input->start_utc;
+}
+
+struct error *query_end_input(struct query *query)
+{
+    CLEANUP(sharing_cleanup) struct sharing *sharing = TAKE(query->sharing);
+    const struct recording *recording = query->recording;
+    struct time_range range;
+    TRY(sharing_finish(sharing));
+    TRY(selection_range(query->selection, recording, &range));
+
+    struct profile *profile = query->profile;
+    struct totals_row whole = {recording->begin, excess(recording->end, recording->begin)};
+    uint64_t window = clip_totals(&whole, range).span;
+    if (whole.span > profile->duration)
+        profile->duration = whole.span;
+    if (window > profile->window)
+        profile->window = window;
+    merge_notes(&profile->notes, recording);
+    return NULL;
+}
+
+struct profile *query_finish(struct query *query)
+{
+    struct profile *profile = TAKE(query->profile);
+    profile->ratio = ratio_find(profile->catalog, recording_fact(&profile->notes, FACT_RATIO));
+    tally_fill(query->tally, profile);
+    return profile;
+}
+
+void query_free(struct query *query)
+{
+    if (!query)
+        return;
+    sharing_free(query->sharing);
+    tally_free(query->tally);
+    profile_free(query->profile);
+    free(query);
+}
+
+struct error *profile_load(const char *const *inputs, size_t input_count,
+                           const struct selection *selection, struct profile **profile)
+{
+    CLEANUP(query_cleanup) struct query *query = query_new(selection);
+    for (uint32_t i = 0; i < input_count; i++) {
+        CLEANUP(recording_free) struct recording recording = {0};
+        struct read_request request = {inputs[i], i, !selection_needs_detail(selection)};
+        TRY(store_read(&request, query_catalog(query), &recording,
+                       query_begin_input(query, &recording)));
+        TRY(query_end_input(query));
+    }
+    *profile = query_finish(query);
+    return NULL;
+}

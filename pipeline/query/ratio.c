@@ -1,0 +1,57 @@
+#include "latmap/query/ratio.h"
+
+#include <math.h>
+
+/* With fewer, chance alone often moves a frame by half of one side of the colour scale. */
+#define MIN_SAMPLES_TOGETHER 20
+#define MIN_SAMPLES_EACH 4
+
+/* COUNTER_TIME if there is none of that name. */
+static counter_id find_counter(const struct catalog *catalog, const char *name)
+{
+    for (counter_id id = COUNTER_TIME + 1; id < catalog->counters.count; id++)
+        if (!strcmp(catalog_counter_name(catalog, id), name))
+            return id;
+    return COUNTER_TIME;
+}
+
+/* The comma between two events, not one inside pmu/.../, or the end. */
+static size_t find_separator(const char *events)
+{
+    size_t at = 0;
+    for (bool in_terms = false; events[at] && (in_terms || events[at] != ','); at++)
+        in_terms ^= events[at] == '/';
+    return at;
+}
+
+struct ratio ratio_find(struct catalog *catalog, const char *chosen)
+{
+    size_t comma = chosen ? find_separator(chosen) : 0;
+    if (comma && chosen[comma] && chosen[comma + 1]) {
+        AUTO_FREE char *first = string_format("%.*s", (int)comma, chosen);
+        counter_id dividend = catalog_add_counter(catalog, first);
+        counter_id divisor = catalog_add_counter(catalog, chosen + comma + 1);
+        return (struct ratio){RATIO_CHOSEN, dividend, divisor};
+    }
+    struct ratio cpi = {RATIO_CPI, find_counter(catalog, "cycles"),
+                        find_counter(catalog, "instructions")};
+    return cpi.dividend && cpi.divisor ? cpi : (struct ratio){RATIO_NONE};
+}
+
+double ratio_quotient(const struct ratio_counts *counts)
+{
+    if (!counts->divisor.count)
+        return NAN;
+    return (double)counts->dividend.count / (double)counts->divisor.count;
+}
+
+double ratio_estimate(const struct ratio *ratio, const struct ratio_counts *counts)
+{
+    uint64_t above = counts->dividend.samples, below = counts->divisor.samples;
+    if (ratio->kind == RATIO_NONE || above + below < MIN_SAMPLES_TOGETHER)
+        return NAN;
+    /* Code always has both cycles and instructions, but may well lack any other event. */
+    if (ratio->kind == RATIO_CPI)
+        return above < MIN_SAMPLES_EACH || below < MIN_SAMPLES_EACH ? NAN : ratio_quotient(counts);
+    return counts->divisor.count ? ratio_quotient(counts) : INFINITY;
+}

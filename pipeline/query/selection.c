@@ -1,0 +1,138 @@
+#include "latmap/query/selection.h"
+
+#include "latmap/base/units.h"
+
+struct error *patterns_add(pattern_list *patterns, const char *expression)
+{
+    AUTO_FREE regex_t *pattern = NEW(regex_t);
+    int failure = regcomp(pattern, expression, REG_EXTENDED | REG_NOSUB);
+    if (failure) {
+        char reason[128];
+        regerror(failure, pattern, reason, sizeof(reason));
+        return error_new(ERROR_USAGE,
+                         "'%s' is not a POSIX extended regular expression (%s); a backslash "
+                         "makes a special character plain",
+                         expression, reason);
+    }
+    ARRAY_PUSH(patterns, TAKE(pattern));
+    return NULL;
+}
+
+bool patterns_match(const pattern_list *patterns, const char *text)
+{
+    ARRAY_FOR_EACH (pattern, patterns)
+        if (!regexec(*pattern, text, 0, NULL, 0))
+            return true;
+    return false;
+}
+
+static void patterns_free(pattern_list *patterns)
+{
+    ARRAY_FOR_EACH (pattern, patterns) {
+        regfree(*pattern);
+        free(*pattern);
+    }
+    ARRAY_FREE(patterns);
+}
+
+/* Reads ":SS.fff", of which both parts are optional. */
+static const char *parse_seconds(const char *text, struct tm *calendar, uint64_t *fraction)
+{
+    if (*text != ':')
+        return text;
+    text = strptime(text, ":%S", calendar);
+    if (!text || (*text != '.' && *text != ','))
+        return text;
+    uint64_t place = SECOND;
+    for (text++; *text >= '0' && *text <= '9'; text++) {
+        place /= 10;
+        *fraction += (uint64_t)(*text - '0') * place;
+    }
+    return text;
+}
+
+static bool parse_calendar_time(const char *text, uint64_t *utc)
+{
+    struct tm calendar = {.tm_isdst = -1}, zone = {0};
+    uint64_t fraction = 0;
+    text = strptime(text, "%Y-%m-%d", &calendar);
+    if (text && (*text == 'T' || *text == ' ')) {
+        text = strptime(text + 1, "%H:%M", &calendar);
+        text = text ? parse_seconds(text, &calendar, &fraction) : NULL;
+    }
+    const char *end = text && *text ? strptime(text, "%z", &zone) : text;
+    if (!end || *end)
+        return false;
+    time_t seconds = *text ? timegm(&calendar) - zone.tm_gmtoff : mktime(&calendar);
+    *utc = (uint64_t)seconds * SECOND + fraction;
+    return seconds >= 0 && (uint64_t)seconds < UINT64_MAX / SECOND;
+}
+
+bool moment_parse(const char *text, struct moment *moment)
+{
+    moment->kind = MOMENT_SINCE_START;
+    if (parse_duration(text, &moment->nanoseconds))
+        return true;
+    moment->kind = MOMENT_UTC;
+    return parse_calendar_time(text, &moment->nanoseconds);
+}
+
+static uint64_t since_start(struct moment moment, const struct recording *recording, uint64_t unset)
+{
+    if (moment.kind == MOMENT_UNSET)
+        return unset;
+    return excess(moment.nanoseconds, moment.kind == MOMENT_UTC ? recording->start_utc : 0);
+}
+
+struct error *selection_range(const struct selection *selection, const struct recording *recording,
+                              struct time_range *range)
+{
+    if (!recording->start_utc &&
+        (selection->from.kind == MOMENT_UTC || selection->to.kind == MOMENT_UTC))
+        return error_new(ERROR_USAGE, "this recording does not know its time of day; give --from "
+                                      "and --to as times since its start, such as 2.5s");
+    range->from = since_start(selection->from, recording, 0);
+    range->to = since_start(selection->to, recording, UINT64_MAX);
+    return NULL;
+}
+
+bool selection_keeps_time(const struct selection *selection, enum state state, uint64_t length)
+{
+    if (selection->states && !(selection->states & 1U << state))
+        return false;
+    if (state == STATE_RUNNING)
+        return length >= selection->min_busy;
+    return length >= selection->min_wait && (!selection->max_wait || length <= selection->max_wait);
+}
+
+static bool numbers_allow(const number_list *numbers, uint32_t wanted)
+{
+    ARRAY_FOR_EACH (number, numbers)
+        if (*number == wanted)
+            return true;
+    return !numbers->count;
+}
+
+bool selection_keeps_task(const struct selection *selection, uint32_t pid, uint32_t tid,
+                          const char *comm, const char *title)
+{
+    return numbers_allow(&selection->pids, pid) && numbers_allow(&selection->tids, tid) &&
+           (!selection->comm.count || patterns_match(&selection->comm, comm)) &&
+           (!selection->cmdline.count || patterns_match(&selection->cmdline, title));
+}
+
+bool selection_needs_detail(const struct selection *selection)
+{
+    return selection->from.kind != MOMENT_UNSET || selection->to.kind != MOMENT_UNSET ||
+           selection->min_wait || selection->max_wait || selection->min_busy;
+}
+
+void selection_free(struct selection *selection)
+{
+    patterns_free(&selection->filter);
+    patterns_free(&selection->exclude);
+    patterns_free(&selection->comm);
+    patterns_free(&selection->cmdline);
+    ARRAY_FREE(&selection->pids);
+    ARRAY_FREE(&selection->tids);
+}

@@ -1,0 +1,170 @@
+#include "latmap/query/sharing.h"
+
+#include "latmap/query/account.h"
+#include "latmap/query/clip.h"
+#include "latmap/query/open_rows.h"
+
+struct thread_share {
+    struct account accounts[STATE_COUNT];
+    size_t first_open[STATE_COUNT]; /* the batch's rows before this one belong to ended episodes */
+    struct open_rows open[EPISODE_KIND_COUNT];
+    bool in_batch;
+};
+
+struct sharing {
+    struct sink sink;
+    struct consumer holder; /* between the accounts and `consumer` */
+    const struct selection *selection;
+    const struct recording *recording;
+    struct consumer *consumer;
+    ARRAY(struct thread_share *) threads;
+    ARRAY(struct thread_share *) batch_threads;
+    ARRAY(struct totals_row) batch_totals;
+};
+
+static struct thread_share *join_batch(struct sharing *sharing, thread_id id)
+{
+    ARRAY_EXTEND(&sharing->threads, (size_t)id + 1);
+    if (!sharing->threads.items[id])
+        sharing->threads.items[id] = NEW(struct thread_share);
+    struct thread_share *thread = sharing->threads.items[id];
+    if (!thread->in_batch)
+        ARRAY_PUSH(&sharing->batch_threads, thread);
+    thread->in_batch = true;
+    return thread;
+}
+
+static void hold_or_pass(struct consumer *holder, const struct sample_row *row)
+{
+    struct sharing *sharing = CONTAINER_OF(holder, struct sharing, holder);
+    /* Holding blurs when a row was, so a busy stretch is held only while its end can matter. */
+    bool settled = row->state == STATE_RUNNING && row->stack != STACK_UNSEEN &&
+                   row->length >= sharing->selection->min_busy;
+    if ((row->flags & SAMPLE_OPEN) && !settled)
+        open_rows_hold(&sharing->threads.items[row->thread]->open[episode_kind_of(row->state)],
+                       row);
+    else
+        sharing->consumer->sample(sharing->consumer, row);
+}
+
+static void take_totals(struct sink *sink, const struct totals_row *row)
+{
+    ARRAY_PUSH(&CONTAINER_OF(sink, struct sharing, sink)->batch_totals, *row);
+}
+
+static void take_sample(struct sink *sink, const struct sample_row *row)
+{
+    struct thread_share *thread = join_batch(CONTAINER_OF(sink, struct sharing, sink), row->thread);
+    ARRAY_PUSH(&thread->accounts[row->state].rows, *row);
+    struct open_rows *open = &thread->open[episode_kind_of(row->state)];
+    if ((row->flags & SAMPLE_OPEN) && row->length > open->length_so_far)
+        open->length_so_far = row->length;
+}
+
+static void take_episode(struct sink *sink, const struct episode_row *episode)
+{
+    struct sharing *sharing = CONTAINER_OF(sink, struct sharing, sink);
+    struct thread_share *thread = join_batch(sharing, episode->thread);
+    open_rows_release(&thread->open[episode->kind], episode, sharing->consumer);
+    for (enum state state = 0; state < STATE_COUNT; state++) {
+        if (episode_kind_of(state) != episode->kind)
+            continue;
+        sample_list *rows = &thread->accounts[state].rows;
+        for (size_t *next = &thread->first_open[state]; *next < rows->count; ++*next)
+            if (rows->items[*next].flags & SAMPLE_OPEN)
+                open_row_complete(&rows->items[*next], episode);
+    }
+}
+
+static void skip_histogram(struct sink *sink, const struct histogram_row *row)
+{
+    (void)sink;
+    (void)row;
+}
+
+static void credit(struct sharing *sharing, const struct totals_row *row, struct time_range range)
+{
+    struct thread_share *thread = join_batch(sharing, row->thread);
+    struct totals_row inside = clip_totals(row, range);
+    sharing->consumer->totals(sharing->consumer, row, &inside);
+    for (enum state state = 0; state < STATE_COUNT; state++) {
+        struct account *account = &thread->accounts[state];
+        account->whole_time += row->time[state];
+        account->inside.time += inside.time[state];
+        if (inside.time[state])
+            span_include(&account->inside.start, &account->inside.span, inside.start, inside.span);
+    }
+}
+
+static struct error *settle_batch(struct sink *sink, uint64_t until)
+{
+    (void)until;
+    struct sharing *sharing = CONTAINER_OF(sink, struct sharing, sink);
+    struct time_range range;
+    TRY(selection_range(sharing->selection, sharing->recording, &range));
+    ARRAY_FOR_EACH (row, &sharing->batch_totals)
+        credit(sharing, row, range);
+    ARRAY_FOR_EACH (member, &sharing->batch_threads) {
+        struct thread_share *thread = *member;
+        for (enum state state = 0; state < STATE_COUNT; state++) {
+            account_settle(&thread->accounts[state], range, &sharing->holder);
+            thread->first_open[state] = 0;
+        }
+        thread->in_batch = false;
+    }
+    sharing->batch_totals.count = sharing->batch_threads.count = 0;
+    return NULL;
+}
+
+struct sharing *sharing_new(const struct selection *selection, const struct recording *recording,
+                            struct consumer *consumer)
+{
+    struct sharing *sharing = NEW(struct sharing);
+    *sharing = (struct sharing){
+        .sink = {take_totals, take_sample, take_episode, skip_histogram, settle_batch},
+        .holder = {.sample = hold_or_pass},
+        .selection = selection,
+        .recording = recording,
+        .consumer = consumer,
+    };
+    return sharing;
+}
+
+struct sink *sharing_sink(struct sharing *sharing)
+{
+    return &sharing->sink;
+}
+
+struct error *sharing_finish(struct sharing *sharing)
+{
+    TRY(settle_batch(&sharing->sink, UINT64_MAX));
+    for (thread_id id = 0; id < sharing->threads.count; id++) {
+        struct thread_share *thread = sharing->threads.items[id];
+        if (!thread)
+            continue;
+        for (enum state state = 0; state < STATE_COUNT; state++)
+            account_close(&thread->accounts[state], id, state, sharing->consumer);
+        for (enum episode_kind kind = 0; kind < EPISODE_KIND_COUNT; kind++)
+            open_rows_release(&thread->open[kind], NULL, sharing->consumer);
+    }
+    return NULL;
+}
+
+void sharing_free(struct sharing *sharing)
+{
+    if (!sharing)
+        return;
+    ARRAY_FOR_EACH (thread, &sharing->threads) {
+        if (!*thread)
+            continue;
+        for (enum state state = 0; state < STATE_COUNT; state++)
+            account_free(&(*thread)->accounts[state]);
+        for (enum episode_kind kind = 0; kind < EPISODE_KIND_COUNT; kind++)
+            open_rows_free(&(*thread)->open[kind]);
+        free(*thread);
+    }
+    ARRAY_FREE(&sharing->threads);
+    ARRAY_FREE(&sharing->batch_threads);
+    ARRAY_FREE(&sharing->batch_totals);
+    free(sharing);
+}

@@ -1,0 +1,148 @@
+#include "latmap/query/tally.h"
+
+struct row_sum {
+    struct row_key {
+        thread_id thread;
+        stack_id stack;
+        waker_id waker;
+        uint16_t state, counter;
+    } key;
+    struct event_count sum;
+};
+
+struct thread_sum {
+    uint64_t observed, running;
+};
+
+struct tally {
+    struct consumer consumer;
+    const struct selection *selection;
+    struct table rows;
+    ARRAY(struct thread_sum) threads;
+    ARRAY(struct event_count) events; /* by counter_id, before the selection */
+    uint64_t recorded;
+};
+
+static void add_totals(struct consumer *consumer, const struct totals_row *whole,
+                       const struct totals_row *inside)
+{
+    struct tally *tally = CONTAINER_OF(consumer, struct tally, consumer);
+    ARRAY_EXTEND(&tally->threads, (size_t)whole->thread + 1);
+    tally->threads.items[whole->thread].observed += time_sum(inside->time);
+    tally->threads.items[whole->thread].running += inside->time[STATE_RUNNING];
+    tally->recorded += time_sum(whole->time);
+}
+
+static void add_sample(struct consumer *consumer, const struct sample_row *row)
+{
+    struct tally *tally = CONTAINER_OF(consumer, struct tally, consumer);
+    struct event_count more = {row->samples, row->value};
+    ARRAY_EXTEND(&tally->events, (size_t)row->counter + 1);
+    event_count_add(&tally->events.items[row->counter], more);
+    if (!selection_keeps_time(tally->selection, row->state, row->length))
+        return;
+    struct row_key key = {row->thread, row->stack == STACK_EMPTY ? STACK_UNSEEN : row->stack,
+                          row->state == STATE_RUNNING ? NO_WAKER : row->waker, (uint16_t)row->state,
+                          (uint16_t)row->counter};
+    struct row_sum *entry = table_insert(&tally->rows, &key, NULL);
+    event_count_add(&entry->sum, more);
+}
+
+struct tally *tally_new(const struct selection *selection)
+{
+    struct tally *tally = NEW(struct tally);
+    tally->consumer = (struct consumer){add_totals, add_sample};
+    tally->selection = selection;
+    tally->rows = TABLE_OF(struct row_sum, key);
+    return tally;
+}
+
+struct consumer *tally_consumer(struct tally *tally)
+{
+    return &tally->consumer;
+}
+
+/* Returns whether the selection keeps the thread. */
+static bool add_thread(const struct tally *tally, struct profile *profile, thread_id id)
+{
+    const struct thread *thread = catalog_thread(profile->catalog, id);
+    const struct process *process = catalog_process(profile->catalog, thread->process);
+    struct thread_sum sum = {0};
+    if (id < tally->threads.count)
+        sum = tally->threads.items[id];
+    ARRAY_PUSH(&profile->threads, {process->key.number, thread->key.number, thread->name,
+                                   process->title, sum.observed});
+    if (tally->selection->hide_idle && is_idle(sum.running, sum.observed))
+        return false;
+    return selection_keeps_task(tally->selection, process->key.number, thread->key.number,
+                                profile_text(profile, thread->name),
+                                profile_text(profile, process->title));
+}
+
+static string_id waker_name(struct catalog *catalog, const struct waker *waker)
+{
+    static const char *const fallbacks[WAKER_KIND_COUNT] = {"[thread]", "[timer]", "[interrupt]"};
+    string_id name =
+        waker->thread == NO_THREAD ? waker->name : catalog_thread(catalog, waker->thread)->name;
+    if (name || waker->kind >= WAKER_KIND_COUNT)
+        return name;
+    return catalog_add_string(catalog, fallbacks[waker->kind]);
+}
+
+static void add_stack(struct profile *profile, const struct row_sum *row)
+{
+    const path_id *path_of = profile->paths.of_stack;
+    const struct waker *waker = catalog_waker(profile->catalog, row->key.waker);
+    struct profile_stack_key key = {row->key.thread, row->key.state, path_of[row->key.stack],
+                                    waker_name(profile->catalog, waker), path_of[waker->stack]};
+    struct profile_stack *stack = table_insert(&profile->stacks, &key, NULL);
+    event_count_add(&stack->events[row->key.counter], row->sum);
+    event_count_add(&profile->events[row->key.counter], row->sum);
+    if (row->key.counter != COUNTER_TIME)
+        return;
+    profile->time[key.state] += row->sum.count;
+    profile->threads.items[key.thread].time[key.state] += row->sum.count;
+    if (key.path == path_of[STACK_UNSEEN] || key.path == path_of[STACK_LOST])
+        profile->unattributed += row->sum.count;
+}
+
+static double recorded_ratio(const struct tally *tally, const struct profile *profile)
+{
+    AUTO_FREE struct event_count *events =
+        allocate(profile->catalog->counters.count, sizeof(*events));
+    for (counter_id id = 0; id < tally->events.count; id++)
+        events[id] = tally->events.items[id];
+    struct ratio_counts counts = ratio_counts_of(&profile->ratio, events);
+    return ratio_quotient(&counts);
+}
+
+void tally_fill(const struct tally *tally, struct profile *profile)
+{
+    struct catalog *catalog = profile->catalog;
+    AUTO_FREE bool *thread_kept = allocate(catalog->threads.count + 1, sizeof(*thread_kept));
+    for (thread_id id = 0; id < catalog->threads.count; id++)
+        thread_kept[id] = add_thread(tally, profile, id);
+    paths_build(&profile->paths, catalog, tally->selection);
+
+    profile->events = allocate(catalog->counters.count, sizeof(*profile->events));
+    profile->stacks = TABLE_OF(struct profile_stack, key);
+    profile->stacks.entry_size += catalog->counters.count * (uint32_t)sizeof(struct event_count);
+    for (uint32_t i = 0; i < tally->rows.count; i++) {
+        const struct row_sum *row = table_at(&tally->rows, i);
+        path_id path = profile->paths.of_stack[row->key.stack];
+        if (thread_kept[row->key.thread] && paths_selected(&profile->paths, path, tally->selection))
+            add_stack(profile, row);
+    }
+    profile->left_out = excess(tally->recorded, time_sum(profile->time));
+    profile->recorded_ratio = recorded_ratio(tally, profile);
+}
+
+void tally_free(struct tally *tally)
+{
+    if (!tally)
+        return;
+    table_free(&tally->rows);
+    ARRAY_FREE(&tally->threads);
+    ARRAY_FREE(&tally->events);
+    free(tally);
+}

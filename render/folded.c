@@ -1,0 +1,67 @@
+/* export -f folded: "thread;root;...;leaf WEIGHT", and a frame for the state of a wait. */
+#include <inttypes.h>
+
+#include "latmap/base/buffer.h"
+#include "latmap/render/formats.h"
+
+struct folded_line {
+    struct folded_key {
+        string_id group;
+        path_id path;
+        uint32_t state;
+    } key;
+    struct event_count weight;
+};
+
+static void merge_lines(struct table *lines, const struct profile *profile, enum grouping grouping)
+{
+    AUTO_FREE string_id *groups = profile_group_names(profile, grouping);
+    for (uint32_t i = 0; i < profile->stacks.count; i++) {
+        const struct profile_stack *stack = profile_stack(profile, i);
+        struct folded_key key = {groups[stack->key.thread], stack->key.path, stack->key.state};
+        struct folded_line *line = table_insert(lines, &key, NULL);
+        event_count_add(&line->weight, stack->events[COUNTER_TIME]);
+    }
+}
+
+/* The format has no escapes, so a semicolon in a name becomes a colon. */
+static void append_frame(struct buffer *text, const char *name)
+{
+    buffer_append_text(text, text->size ? ";" : "");
+    size_t start = text->size;
+    buffer_append_text(text, *name ? name : "[unnamed]");
+    for (char *at = strchr(buffer_text(text) + start, ';'); at; at = strchr(at, ';'))
+        *at = ':';
+}
+
+void write_folded(FILE *out, const struct profile *profile, const struct output_options *options)
+{
+    static const uint64_t unit_sizes[] = {[UNIT_MICROSECONDS] = MICROSECOND,
+                                          [UNIT_MILLISECONDS] = MILLISECOND,
+                                          [UNIT_NANOSECONDS] = 1,
+                                          [UNIT_SAMPLES] = 1};
+    CLEANUP(table_free) struct table lines = TABLE_OF(struct folded_line, key);
+    CLEANUP(buffer_free) struct buffer text = {0};
+    name_list names = {0};
+    merge_lines(&lines, profile, options->grouping);
+
+    /* What rounding takes from one line goes to the next, so the total stays true. */
+    uint64_t unit = unit_sizes[options->unit], carried = unit / 2;
+    for (uint32_t i = 0; i < lines.count && !ferror(out); i++) {
+        const struct folded_line *line = table_at(&lines, i);
+        carried += options->unit == UNIT_SAMPLES ? line->weight.samples : line->weight.count;
+        if (carried < unit)
+            continue;
+        text.size = 0;
+        if (line->key.group)
+            append_frame(&text, profile_text(profile, line->key.group));
+        paths_names(&profile->paths, line->key.path, &names);
+        ARRAY_FOR_EACH (name, &names)
+            append_frame(&text, profile_text(profile, *name));
+        if (line->key.state != STATE_RUNNING)
+            buffer_printf(&text, ";[%s]", state_name(line->key.state));
+        fprintf(out, "%s %" PRIu64 "\n", buffer_text(&text), carried / unit);
+        carried %= unit;
+    }
+    ARRAY_FREE(&names);
+}

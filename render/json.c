@@ -1,0 +1,51 @@
+#include "latmap/render/json.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+void json_string(struct buffer *into, const char *text)
+{
+    if (!text) {
+        buffer_append_text(into, "null");
+        return;
+    }
+    buffer_append_text(into, "\"");
+    while (*text) {
+        size_t plain = strcspn(text, "\"\\");
+        buffer_append(into, text, plain);
+        text += plain;
+        if (*text)
+            buffer_printf(into, "\\%c", *text++);
+    }
+    buffer_append_text(into, "\"");
+}
+
+void json_milliseconds(struct buffer *into, uint64_t nanoseconds)
+{
+    buffer_printf(into, "%" PRIu64 ".%06" PRIu64, nanoseconds / MILLISECOND,
+                  nanoseconds % MILLISECOND);
+    while (into->bytes[into->size - 1] == '0' && into->bytes[into->size - 2] != '.')
+        into->size--;
+}
+
+void json_number(struct buffer *into, double number)
+{
+    if (isfinite(number))
+        buffer_printf(into, "%.9g", number);
+    else
+        buffer_append_text(into, "null");
+}
+
+void json_notes(struct buffer *into, const struct profile *profile)
+{
+    buffer_append_text(into, "\"window_ms\": ");
+    json_milliseconds(into, profile->window);
+    buffer_append_text(into, ", \"left_out_ms\": ");
+    json_milliseconds(into, profile->left_out);
+    buffer_append_text(into, ",\n \"warnings\": [");
+    for (size_t i = 0; i < profile->notes.warnings.count; i++) {
+        buffer_append_text(into, i ? ", " : "");
+        json_string(into, profile->notes.warnings.items[i].text);
+    }
+    buffer_append_text(into, "]");
+}

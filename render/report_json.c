@@ -1,0 +1,97 @@
+/* report -f json. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "latmap/query/ranking.h"
+#include "latmap/render/formats.h"
+#include "latmap/render/json.h"
+
+static void append_states(struct buffer *json, const uint64_t time[STATE_COUNT])
+{
+    buffer_append_text(json, "\"ms\": {");
+    for (enum state state = 0; state < STATE_COUNT; state++) {
+        buffer_printf(json, "%s\"%s\": ", state ? ", " : "", state_name(state));
+        json_milliseconds(json, time[state]);
+    }
+    buffer_append_text(json, "}");
+}
+
+static void append_ratio(struct buffer *json, const struct profile *profile)
+{
+    const struct ratio *ratio = &profile->ratio;
+    buffer_append_text(json, ",\n \"cpi\": ");
+    json_number(json, ratio->kind == RATIO_CPI ? profile_ratio(profile) : NAN);
+    buffer_append_text(json, ", \"ratio\": ");
+    json_number(json, ratio->kind == RATIO_CHOSEN ? profile_ratio(profile) : NAN);
+    buffer_append_text(json, ", \"ratio_events\": [");
+    if (ratio->kind == RATIO_CHOSEN) {
+        json_string(json, catalog_counter_name(profile->catalog, ratio->dividend));
+        buffer_append_text(json, ", ");
+        json_string(json, catalog_counter_name(profile->catalog, ratio->divisor));
+    }
+    buffer_append_text(json, "]");
+}
+
+static void append_sources(struct buffer *json, const struct recording *notes)
+{
+    buffer_append_text(json, ",\n \"target\": ");
+    json_string(json, recording_fact(notes, FACT_TARGET));
+    buffer_append_text(json, ", \"sched\": ");
+    json_string(json, recording_fact(notes, FACT_SCHED));
+    buffer_append_text(json, ", \"sched_events\": [");
+    const char *fact = recording_fact(notes, FACT_SCHED_EVENTS);
+    AUTO_FREE char *events = string_copy(fact ? fact : "");
+    for (char *rest = *events ? events : NULL; rest;) {
+        json_string(json, strsep(&rest, ","));
+        buffer_append_text(json, rest ? ", " : "");
+    }
+    buffer_printf(json, "], \"approximate\": %s",
+                  recording_fact(notes, FACT_APPROXIMATE) ? "true" : "false");
+}
+
+static void append_events(struct buffer *json, const struct profile *profile)
+{
+    buffer_append_text(json, ",\n \"events\": {");
+    for (counter_id id = COUNTER_TIME + 1; id < profile->catalog->counters.count; id++) {
+        buffer_append_text(json, id > COUNTER_TIME + 1 ? ", " : "");
+        json_string(json, catalog_counter_name(profile->catalog, id));
+        buffer_printf(json, ": {\"samples\": %" PRIu64 ", \"count\": %" PRIu64 "}",
+                      profile->events[id].samples, profile->events[id].count);
+    }
+    buffer_append_text(json, "}");
+}
+
+static void append_threads(struct buffer *json, const struct profile *profile)
+{
+    thread_ranking threads = rank_threads(profile);
+    buffer_append_text(json, ",\n \"threads\": [");
+    ARRAY_FOR_EACH (thread, &threads) {
+        buffer_printf(json, "%s\n  {\"pid\": %u, \"tid\": %u, \"comm\": ",
+                      thread == threads.items ? "" : ",", thread->pid, thread->tid);
+        json_string(json, profile_text(profile, thread->comm));
+        buffer_append_text(json, ", \"observed_ms\": ");
+        json_milliseconds(json, thread->observed);
+        buffer_append_text(json, ", ");
+        append_states(json, thread->time);
+        buffer_append_text(json, "}");
+    }
+    buffer_append_text(json, "\n]");
+    ARRAY_FREE(&threads);
+}
+
+void write_report_json(FILE *out, const struct profile *profile,
+                       const struct output_options *options)
+{
+    (void)options;
+    CLEANUP(buffer_free) struct buffer json = {0};
+    json_notes(&json, profile);
+    buffer_append_text(&json, ",\n ");
+    append_states(&json, profile->time);
+    buffer_append_text(&json, ", \"unattributed_ms\": ");
+    json_milliseconds(&json, profile->unattributed);
+    append_ratio(&json, profile);
+    append_sources(&json, &profile->notes);
+    append_events(&json, profile);
+    append_threads(&json, profile);
+    fprintf(out, "{%s}\n", buffer_text(&json));
+}

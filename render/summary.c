@@ -1,0 +1,90 @@
+#include "latmap/render/summary.h"
+
+#include <math.h>
+
+#include "latmap/query/ranking.h"
+#include "latmap/render/wording.h"
+
+#define SUMMARY_STACKS 3
+#define STACK_COLUMNS 72
+#define NAME_COLUMNS 36
+
+/* The thread, then the leaf and as many callers as fit. Of a run of kernel frames only the leaf
+ * of running code says much: a wait is known by the code that asked for it. */
+static void append_stack(struct buffer *line, const struct profile *profile,
+                         const struct ranked_key *stack)
+{
+    const char *separator = ": ";
+    append_fitted(line, profile_text(profile, stack->comm), NAME_COLUMNS);
+    for (path_id id = stack->path; id != PATH_EMPTY;) {
+        const struct path *path = paths_at(&profile->paths, id);
+        bool is_leaf = id == stack->path;
+        id = path->key.caller;
+        if (path->kind == FRAME_KERNEL && !is_leaf)
+            continue;
+        size_t size_before = line->size;
+        buffer_append_text(line, separator);
+        append_fitted(line, profile_text(profile, path->key.name), NAME_COLUMNS);
+        if (!is_leaf && text_columns(buffer_text(line)) > STACK_COLUMNS) {
+            line->size = size_before;
+            return;
+        }
+        separator = path->kind == FRAME_KERNEL ? " <.. " : " < ";
+    }
+}
+
+static void write_stack(FILE *out, const struct profile *profile, const struct ranked_stack *stack)
+{
+    CLEANUP(buffer_free) struct buffer line = {0};
+    append_stack(&line, profile, &stack->key);
+    double ratio = ratio_estimate(&profile->ratio, &stack->counts);
+    if (!isnan(ratio))
+        buffer_printf(&line, "  (%s %s)", profile->ratio.kind == RATIO_CPI ? "CPI" : "ratio",
+                      figure_ratio(ratio).text);
+    fprintf(out, "%10s ms %6s  %-8s  %s\n", figure_ms(stack->time).text,
+            figure_percent(stack->time, time_sum(profile->time)).text, state_name(stack->key.state),
+            buffer_text(&line));
+}
+
+static void write_side(FILE *out, const struct profile *profile, const stack_ranking *ranking,
+                       bool on_cpu, size_t limit)
+{
+    size_t written = 0;
+    ARRAY_FOR_EACH (stack, ranking) {
+        if ((stack->key.state == STATE_RUNNING) != on_cpu)
+            continue;
+        if (!written)
+            fprintf(out, "Top stacks %s the CPU, leaf first:\n", on_cpu ? "on" : "off");
+        write_stack(out, profile, stack);
+        if (++written == limit)
+            return;
+    }
+}
+
+void write_top_stacks(FILE *out, const struct profile *profile, size_t limit)
+{
+    stack_ranking ranking = rank_stacks(profile);
+    write_side(out, profile, &ranking, true, limit);
+    write_side(out, profile, &ranking, false, limit);
+    ARRAY_FREE(&ranking);
+}
+
+void write_summary(FILE *out, const struct profile *profile)
+{
+    AUTO_FREE char *extent = phrase_extent(profile), *ratio_name = phrase_ratio_name(profile);
+    AUTO_FREE char *left_out = phrase_left_out(profile);
+    uint64_t total = time_sum(profile->time);
+    fprintf(out, "%s: %s\n", phrase_target(profile), extent);
+    for (enum state state = 0; state < STATE_COUNT; state++)
+        if (profile->time[state])
+            fprintf(out, "%10s ms %6s  %s\n", figure_ms(profile->time[state]).text,
+                    figure_percent(profile->time[state], total).text, state_name(state));
+    if (!isnan(profile_ratio(profile)))
+        fprintf(out, "%s: %s\n", ratio_name, figure_ratio(profile_ratio(profile)).text);
+    write_top_stacks(out, profile, SUMMARY_STACKS);
+    if (profile->unattributed > total / 100)
+        fprintf(out, "%s ms (%s) has no stack.\n", figure_ms(profile->unattributed).text,
+                figure_percent(profile->unattributed, total).text);
+    if (left_out)
+        fprintf(out, "Note: %s.\n", left_out);
+}

@@ -1,0 +1,119 @@
+#include "latmap/render/wording.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+struct figure figure_count(uint64_t count)
+{
+    struct figure figure = {0};
+    char digits[24], *at = figure.text;
+    int length = snprintf(digits, sizeof(digits), "%" PRIu64, count);
+    for (int i = 0; i < length; i++) {
+        if (i && (length - i) % 3 == 0)
+            *at++ = ',';
+        *at++ = digits[i];
+    }
+    return figure;
+}
+
+struct figure figure_ms(uint64_t nanoseconds)
+{
+    double ms = to_milliseconds(nanoseconds);
+    if (ms >= 999.95 || !nanoseconds)
+        return figure_count((uint64_t)round(ms));
+    struct figure figure;
+    snprintf(figure.text, sizeof(figure.text), "%.*f", ms >= 10 ? 1 : ms >= 1 ? 2 : 3, ms);
+    return figure;
+}
+
+struct figure figure_percent(uint64_t part, uint64_t whole)
+{
+    double percent = whole ? 100 * (double)part / (double)whole : 0;
+    if (part && percent < 0.05)
+        return (struct figure){"<0.1%"};
+    struct figure figure;
+    snprintf(figure.text, sizeof(figure.text), "%.1f%%", percent);
+    return figure;
+}
+
+struct figure figure_ratio(double ratio)
+{
+    if (isinf(ratio))
+        return (struct figure){"unbounded"};
+    if (ratio >= 99.95 && ratio < 1e9)
+        return figure_count((uint64_t)round(ratio));
+    struct figure figure = {"0"};
+    if (ratio > 0)
+        snprintf(figure.text, sizeof(figure.text), "%#.3g", ratio);
+    return figure;
+}
+
+char *phrase_ratio_name(const struct profile *profile)
+{
+    if (profile->ratio.kind != RATIO_CHOSEN)
+        return string_copy("CPI");
+    return string_format("%s per %s",
+                         catalog_counter_name(profile->catalog, profile->ratio.dividend),
+                         catalog_counter_name(profile->catalog, profile->ratio.divisor));
+}
+
+char *phrase_extent(const struct profile *profile)
+{
+    size_t threads = 0;
+    ARRAY_FOR_EACH (thread, &profile->threads)
+        threads += time_sum(thread->time) > 0;
+    CLEANUP(buffer_free) struct buffer span = {0};
+    if (profile->window < profile->duration)
+        buffer_printf(&span, "%s ms of ", figure_ms(profile->window).text);
+    if (profile->duration < SECOND)
+        buffer_printf(&span, "%s ms", figure_ms(profile->duration).text);
+    else
+        buffer_printf(&span, "%.2f s", to_milliseconds(profile->duration) / 1000);
+    return string_format("%s, %s thread%s", buffer_text(&span), figure_count(threads).text,
+                         threads == 1 ? "" : "s");
+}
+
+char *phrase_left_out(const struct profile *profile)
+{
+    if (!profile->left_out)
+        return NULL;
+    uint64_t recorded = profile->left_out + time_sum(profile->time);
+    return string_format("the selection left out %s ms of %s ms (%s)",
+                         figure_ms(profile->left_out).text, figure_ms(recorded).text,
+                         figure_percent(profile->left_out, recorded).text);
+}
+
+const char *phrase_target(const struct profile *profile)
+{
+    const char *target = recording_fact(&profile->notes, FACT_TARGET);
+    return target ? target : "latmap recording";
+}
+
+/* By a UTF-8 byte. From U+3000 on, most characters are twice as wide. */
+static size_t columns_of(char byte)
+{
+    unsigned char value = (unsigned char)byte;
+    return (value & 0xc0) == 0x80 ? 0 : value >= 0xe3 ? 2 : 1;
+}
+
+size_t text_columns(const char *text)
+{
+    size_t columns = 0;
+    while (*text)
+        columns += columns_of(*text++);
+    return columns;
+}
+
+void append_fitted(struct buffer *into, const char *text, size_t columns)
+{
+    if (text_columns(text) <= columns) {
+        buffer_append_text(into, text);
+        return;
+    }
+    size_t length = 0;
+    for (size_t used = strlen(".."); (used += columns_of(text[length])) <= columns;)
+        length++;
+    buffer_append(into, text, length);
+    buffer_append_text(into, "..");
+}
