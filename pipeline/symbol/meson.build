@@ -1,1 +1,28 @@
-core_sources += files()
+core_sources += files(
+  'address_space.c',
+  'cfi.c',
+  'code_arm64.c',
+  'code_x86_64.c',
+  'debug_file.c',
+  'demangle.c',
+  'elf_file.c',
+  'expression.c',
+  'function_ranges.c',
+  'kernel_names.c',
+  'lost_frame_pointer.c',
+  'mapped_file.c',
+  'module.c',
+  'module_cache.c',
+  'plt.c',
+  'scheduler_frames.c',
+  'start_frames.c',
+  'symbol_table.c',
+  'symbolizer.c',
+  'unwind.c',
+)
+core_dependencies += [
+  dependency('libdw'),
+  dependency('libelf'),
+  dependency('zlib'),
+  cc.find_library('iberty'),
+]

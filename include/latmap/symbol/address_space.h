@@ -1,0 +1,46 @@
+/* The executable memory of a process. Forked processes share one until either changes it. */
+#pragma once
+
+#include "latmap/symbol/module_cache.h"
+
+struct region {
+    struct address_range range;
+    uint64_t file_offset;
+    struct module *module; /* NULL for generated code */
+};
+
+/* NULL is an empty one. */
+struct address_space {
+    uint32_t owners;
+    ARRAY(struct region) regions; /* sorted, and apart */
+};
+
+struct address_space *address_space_share(struct address_space *space);
+void address_space_release(struct address_space *space);
+
+/* Replaces whatever `region` overlaps, and may replace `*space`. */
+void address_space_map(struct address_space **space, const struct region *region);
+
+/* A place in code. */
+struct site {
+    enum {
+        SITE_UNMAPPED,
+        SITE_GENERATED,
+        SITE_UNREADABLE, /* in a module whose file cannot be had */
+        SITE_IN_MODULE,
+    } kind;
+    struct module *module;
+    uint64_t address; /* in the module for SITE_IN_MODULE, otherwise in the process */
+};
+
+/* What it takes to find code in one process. */
+struct code_map {
+    const struct address_space *space;
+    struct module_cache *modules;
+    uint32_t pid;
+};
+
+struct site code_map_locate(const struct code_map *map, uint64_t address);
+
+/* Never NULL. */
+const struct unwind_rule *site_rule(const struct site *site);

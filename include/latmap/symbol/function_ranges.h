@@ -1,0 +1,10 @@
+/* Where functions begin and end according to their CFI, which stripping leaves in place. */
+#pragma once
+
+#include "latmap/symbol/address_range.h"
+#include "latmap/symbol/elf_file.h"
+
+typedef ARRAY(struct address_range) function_ranges;
+
+/* Adds the ranges in .eh_frame and .debug_frame, and keeps `ranges` sorted. */
+void function_ranges_read(function_ranges *ranges, Elf *elf);

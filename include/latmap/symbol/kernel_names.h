@@ -1,0 +1,18 @@
+/* Kernel frames. They hold no address, so a function is one frame however it was captured. */
+#pragma once
+
+#include "latmap/decode/raw_stack.h"
+#include "latmap/store/catalog.h"
+#include "latmap/store/recording.h"
+
+struct kernel_names;
+
+/* Borrows all three. The file, in the format of /proc/kallsyms, is read at first need. */
+struct kernel_names *kernel_names_new(struct catalog *catalog, struct recording *recording,
+                                      const char *path);
+void kernel_names_free(struct kernel_names *names);
+DEFINE_CLEANUP(kernel_names)
+
+/* `stack` with the kernel frames of `raw` on top. */
+stack_id kernel_names_extend(struct kernel_names *names, stack_id stack,
+                             const struct raw_stack *raw);

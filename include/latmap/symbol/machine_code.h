@@ -1,0 +1,51 @@
+/* The few things that are read from instructions, where CFI and symbols are silent. */
+#pragma once
+
+#include "latmap/decode/raw_stack.h"
+
+struct code {
+    uint64_t address;
+    const uint8_t *bytes;
+    size_t size;
+};
+
+enum call_kind {
+    CALL_NONE,
+    CALL_DIRECT,
+    CALL_INDIRECT,
+};
+
+#define MAX_CALL_SIZE 8
+
+struct instruction_set {
+    unsigned stack_pointer, frame_pointer, return_address, result; /* DWARF register numbers */
+    bool has_link_register;
+    uint64_t address_mask; /* clears what pointer authentication adds to a return address */
+    /* How far the stack pointer may have moved after the prologue, to pass arguments. */
+    unsigned max_pushed_arguments;
+
+    /* The entry of the global offset table that a PLT stub jumps through, or 0. */
+    uint64_t (*stub_slot)(struct code stub);
+    /* The instruction that `code` ends with. Sets `target` for a direct call. */
+    enum call_kind (*last_call)(struct code code, uint64_t *target);
+    bool (*jumps_to)(struct code function, uint64_t target);
+    /*
+     * How far the frame pointer is above the stack pointer at `address`. CFI shows that registers
+     * are saved down to `saved_size` bytes below the frame pointer. False if the distance varies.
+     */
+    bool (*frame_size)(struct code function, uint64_t address, uint64_t saved_size, uint64_t *size);
+    /* Whether `address` is between the clone system call and the branch that the child takes. */
+    bool (*is_after_clone)(struct code around, uint64_t address);
+    /* Whether `address` is in a signal trampoline that CFI does not describe. May be NULL. */
+    bool (*is_sigreturn)(struct code around, uint64_t address);
+};
+
+extern const struct instruction_set x86_64_instructions, arm64_instructions;
+
+/* NULL for an architecture whose stacks are not unwound. */
+static inline const struct instruction_set *instruction_set_of(enum architecture architecture)
+{
+    if (architecture == ARCH_X86_64)
+        return &x86_64_instructions;
+    return architecture == ARCH_ARM64 ? &arm64_instructions : NULL;
+}

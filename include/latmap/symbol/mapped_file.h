@@ -1,0 +1,15 @@
+/* Finds the very file behind a mapping, whatever has happened to its path since. */
+#pragma once
+
+#include "latmap/symbol/elf_file.h"
+
+/* Whether a file, or the vDSO, may be behind the mapping. If not, it holds generated code. */
+bool mapping_has_file(const struct mapping *mapping);
+
+/* The path without the kernel's " (deleted)". The caller frees it. */
+char *mapping_plain_path(const struct mapping *mapping);
+
+struct build_id mapping_build_id(const struct mapping *mapping);
+
+/* On failure `file` is closed. */
+bool mapped_file_open(struct elf_file *file, uint32_t pid, const struct mapping *mapping);

@@ -1,0 +1,22 @@
+/* Shares modules between mappings of one file, and bounds how many are kept open. */
+#pragma once
+
+#include "latmap/symbol/module.h"
+
+/* All zeroes is an empty one. */
+struct module_cache {
+    ARRAY(struct module *) modules;
+    uint64_t clock;
+};
+
+/* The module behind a mapping that has a file. It is opened now, while the file is still there. */
+struct module *module_cache_get(struct module_cache *cache, uint32_t pid,
+                                const struct mapping *mapping);
+
+/* Opens the module again if it was closed to make room. False if its file cannot be had. */
+bool module_cache_use(struct module_cache *cache, struct module *module, uint32_t pid);
+
+/* Frees modules that have no users, and closes others, when there are too many. */
+void module_cache_trim(struct module_cache *cache);
+
+void module_cache_free(struct module_cache *cache);

@@ -1,0 +1,153 @@
+#include "latmap/symbol/kernel_names.h"
+
+#include <stdio.h>
+
+#include "latmap/base/text.h"
+#include "latmap/symbol/address_range.h"
+
+#define MAX_KERNEL_FRAMES 500
+/* kallsyms gives no sizes. Code this far from any symbol is unlisted, as BPF programs can be. */
+#define MAX_FUNCTION_SIZE (128 * 1024)
+#define KERNEL "[kernel]"
+
+struct kernel_symbol {
+    struct address_range range;
+    uint32_t line; /* the offset in `lines` of "NAME" or "NAME\t[MODULE]" */
+    frame_id frame;
+    bool has_frame;
+};
+
+struct kernel_names {
+    struct catalog *catalog;
+    struct recording *recording;
+    const char *path;
+    bool is_loaded;
+    ARRAY(struct kernel_symbol) symbols;
+    struct buffer lines;
+};
+
+struct kernel_names *kernel_names_new(struct catalog *catalog, struct recording *recording,
+                                      const char *path)
+{
+    struct kernel_names *names = NEW(struct kernel_names);
+    *names = (struct kernel_names){.catalog = catalog, .recording = recording, .path = path};
+    return names;
+}
+
+void kernel_names_free(struct kernel_names *names)
+{
+    if (!names)
+        return;
+    ARRAY_FREE(&names->symbols);
+    buffer_free(&names->lines);
+    free(names);
+}
+
+/* ADDRESS TYPE NAME */
+static void add_symbol(struct kernel_names *names, const char *line)
+{
+    char *rest;
+    uint64_t address = strtoull(line, &rest, 16);
+    if (!address || rest[0] != ' ' || !rest[1] || !strchr("tTwW", rest[1]) || rest[2] != ' ')
+        return;
+    const char *name = rest + 3;
+    if (text_starts_with(name, "__pfx_")) /* padding before each function */
+        return;
+    bool ends_code = text_starts_with(name, "_etext\n") || text_starts_with(name, "_einittext\n");
+    uint64_t room =
+        UINT64_MAX - address < MAX_FUNCTION_SIZE ? UINT64_MAX - address : MAX_FUNCTION_SIZE;
+    ARRAY_PUSH(&names->symbols,
+               (struct kernel_symbol){.range = {address, address + (ends_code ? 0 : room)},
+                                      .line = (uint32_t)names->lines.size});
+    buffer_append(&names->lines, name, strlen(name) + 1);
+}
+
+/* Of aliases, the kernel prints the first that it lists. This puts it where the search lands. */
+static int compare_symbols(const void *a, const void *b)
+{
+    return range_compare_starts(a, b)
+               ?: COMPARE(((const struct kernel_symbol *)b)->line,
+                          ((const struct kernel_symbol *)a)->line);
+}
+
+static void load(struct kernel_names *names)
+{
+    names->is_loaded = true;
+    FILE *file = fopen(names->path, "re");
+    if (file) {
+        AUTO_FREE char *line = NULL;
+        for (size_t capacity = 0; getline(&line, &capacity, file) > 0;)
+            add_symbol(names, line);
+        fclose(file);
+    }
+    ARRAY_SORT(&names->symbols, compare_symbols);
+    if (!names->symbols.count)
+        recording_warn(names->recording, "kernel_names",
+                       "kernel functions have no names because %s gives no addresses; run as root, "
+                       "with the sysctl kernel.kptr_restrict at 0 or 1",
+                       names->path);
+}
+
+/* From a line that begins with the name, and ends in [MODULE] unless the code is built in. */
+static frame_id frame_of_line(struct catalog *catalog, const char *line)
+{
+    size_t name_length = strcspn(line, "+ \t\n"), length = strcspn(line, "\n");
+    const char *module = memchr(line + name_length, '[', length - name_length);
+    struct frame frame = {.kind = FRAME_KERNEL};
+    frame.name = catalog_add_bytes(catalog, line, name_length);
+    frame.module = module ? catalog_add_bytes(catalog, module, (size_t)(line + length - module))
+                          : catalog_add_string(catalog, KERNEL);
+    return catalog_add_frame(catalog, &frame);
+}
+
+static struct kernel_symbol *find_symbol(const struct kernel_names *names, uint64_t address)
+{
+    size_t count = RANGES_UP_TO(&names->symbols, address);
+    struct kernel_symbol *symbol = count ? &names->symbols.items[count - 1] : NULL;
+    return symbol && range_holds(&symbol->range, address) ? symbol : NULL;
+}
+
+static stack_id extend_by_addresses(struct kernel_names *names, stack_id stack,
+                                    const struct call_chain *chain)
+{
+    if (!names->is_loaded)
+        load(names);
+    bool follows_unnamed = false;
+    for (size_t i = chain->count < MAX_KERNEL_FRAMES ? chain->count : MAX_KERNEL_FRAMES; i-- > 0;) {
+        struct kernel_symbol *symbol = find_symbol(names, chain->addresses[i] - (i > 0));
+        if (symbol && !symbol->has_frame) {
+            symbol->frame = frame_of_line(names->catalog, names->lines.bytes + symbol->line);
+            symbol->has_frame = true;
+        }
+        if (symbol)
+            stack = catalog_add_stack(names->catalog, stack, symbol->frame);
+        else if (!follows_unnamed)
+            stack = catalog_add_stack(names->catalog, stack, frame_of_line(names->catalog, KERNEL));
+        follows_unnamed = !symbol;
+    }
+    return stack;
+}
+
+/* [<0>] NAME+0xOFFSET/0xSIZE [MODULE], innermost first. */
+static stack_id extend_by_text(struct catalog *catalog, stack_id stack, const char *text)
+{
+    static const char before_name[] = ">] ";
+    frame_id frames[MAX_KERNEL_FRAMES];
+    size_t count = 0;
+    while (count < COUNT_OF(frames) && (text = strstr(text, before_name))) {
+        text += strlen(before_name);
+        if (strcspn(text, "+ \t\n") > 0)
+            frames[count++] = frame_of_line(catalog, text_starts_with(text, "0x") ? KERNEL : text);
+    }
+    while (count > 0)
+        stack = catalog_add_stack(catalog, stack, frames[--count]);
+    return stack;
+}
+
+stack_id kernel_names_extend(struct kernel_names *names, stack_id stack,
+                             const struct raw_stack *raw)
+{
+    if (raw->kernel.count)
+        return extend_by_addresses(names, stack, &raw->kernel);
+    return raw->kernel_text ? extend_by_text(names->catalog, stack, raw->kernel_text) : stack;
+}

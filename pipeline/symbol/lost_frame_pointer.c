@@ -1,0 +1,115 @@
+/*
+ * A stack is full of return addresses from calls that are over, so looking like one proves nothing.
+ * A slot is believed if it is where the prologue puts it and follows a call that can have led here,
+ * or, in a frame of varying size, if it follows a direct call to this very function.
+ */
+#include "latmap/symbol/lost_frame_pointer.h"
+
+#define MAX_FUNCTION_SIZE (256 * 1024)
+#define SLOT UINT64_C(8)
+
+enum evidence {
+    EVIDENCE_NONE,
+    EVIDENCE_POSSIBLE_CALL,
+    EVIDENCE_DIRECT_CALL,
+};
+
+struct search {
+    const struct code_map *map;
+    const struct stack_copy *copy;
+    const struct instruction_set *set;
+    struct module *module;
+    uint64_t function_start;
+};
+
+/* Empty if no function holds `address`. */
+static struct code read_function(const struct module *module, uint64_t address, struct buffer *into)
+{
+    const struct address_range *range = cfi_function(&module->cfi, address);
+    if (!range || range->end - range->start > MAX_FUNCTION_SIZE)
+        return (struct code){0};
+    size_t size = range->end - range->start;
+    uint8_t *bytes = (uint8_t *)buffer_reserve(into, size);
+    return (struct code){range->start, bytes,
+                         elf_file_read_code(&module->file, range->start, bytes, size)};
+}
+
+static enum evidence judge_target(const struct search *search, struct module *module,
+                                  uint64_t target)
+{
+    if (module_is_stub(module, target))
+        return EVIDENCE_POSSIBLE_CALL;
+    if (module != search->module)
+        return EVIDENCE_NONE;
+    if (target == search->function_start)
+        return EVIDENCE_DIRECT_CALL;
+    CLEANUP(buffer_free) struct buffer bytes = {0};
+    bool is_tail_call =
+        search->set->jumps_to(read_function(module, target, &bytes), search->function_start);
+    return is_tail_call ? EVIDENCE_POSSIBLE_CALL : EVIDENCE_NONE;
+}
+
+static enum evidence judge_record(const struct search *search, uint64_t record)
+{
+    uint64_t outer_record, return_address;
+    if (!stack_copy_read(search->copy, record, &outer_record) ||
+        !stack_copy_read(search->copy, record + SLOT, &return_address))
+        return EVIDENCE_NONE;
+    struct site caller =
+        code_map_locate(search->map, (return_address & search->set->address_mask) - 1);
+    if (caller.kind != SITE_IN_MODULE)
+        return EVIDENCE_NONE;
+    const struct unwind_rule *rule = site_rule(&caller);
+    if (rule->kind == RULE_SIGNAL || rule->kind == RULE_SIGRETURN)
+        return EVIDENCE_POSSIBLE_CALL;
+    if (rule->has_frame_record && outer_record <= record)
+        return EVIDENCE_NONE;
+
+    uint8_t bytes[MAX_CALL_SIZE];
+    struct code call = {caller.address + 1 - sizeof(bytes), bytes, sizeof(bytes)};
+    if (elf_file_read_code(&caller.module->file, call.address, bytes, call.size) != call.size)
+        return EVIDENCE_NONE;
+    uint64_t target;
+    enum call_kind kind = search->set->last_call(call, &target);
+    if (kind == CALL_DIRECT)
+        return judge_target(search, caller.module, target);
+    return kind == CALL_INDIRECT ? EVIDENCE_POSSIBLE_CALL : EVIDENCE_NONE;
+}
+
+static bool find_record(const struct search *search, uint64_t lowest, uint64_t reach,
+                        enum evidence needed, uint64_t *record)
+{
+    for (uint64_t distance = 0; distance <= reach; distance += 2 * SLOT) {
+        *record = lowest + distance;
+        if (judge_record(search, *record) >= needed)
+            return true;
+    }
+    return false;
+}
+
+static uint64_t size_of_saved_registers(const struct unwind_rule *rule)
+{
+    int64_t lowest = rule->record_offset;
+    for (size_t i = 0; i < rule->location_count; i++)
+        if (rule->locations[i].kind == LOCATION_SAVED && rule->locations[i].offset < lowest)
+            lowest = rule->locations[i].offset;
+    return (uint64_t)rule->record_offset - (uint64_t)lowest;
+}
+
+bool recover_frame_pointer(const struct code_map *map, const struct stack_copy *copy,
+                           const struct site *site, uint64_t stack_pointer, uint64_t *frame_pointer)
+{
+    const struct instruction_set *set = instruction_set_of(site->module->file.architecture);
+    CLEANUP(buffer_free) struct buffer bytes = {0};
+    struct code function = read_function(site->module, site->address, &bytes);
+    if (!function.size)
+        return false;
+    struct search search = {map, copy, set, site->module, function.address};
+    uint64_t saved_size = size_of_saved_registers(site_rule(site)), size = 0;
+    if (set->frame_size(function, site->address, saved_size, &size) &&
+        find_record(&search, stack_pointer + size, set->max_pushed_arguments,
+                    EVIDENCE_POSSIBLE_CALL, frame_pointer))
+        return true;
+    uint64_t aligned = (stack_pointer + 2 * SLOT - 1) & ~(2 * SLOT - 1);
+    return find_record(&search, aligned, copy->size, EVIDENCE_DIRECT_CALL, frame_pointer);
+}
