@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,10 @@ pytest.register_assert_rewrite("harness")
 from harness.scenario import Host  # noqa: E402 (its asserts are rewritten only if imported later)
 
 outcomes: dict[str, str] = {}
+
+
+def paranoia() -> int:
+    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -24,6 +29,10 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 def pytest_runtest_setup(item: pytest.Item) -> None:
     if item.get_closest_marker("root") and os.geteuid() != 0:
         pytest.skip("needs root: run sudo tests/run.sh")
+    if item.get_closest_marker("records") and os.geteuid() != 0 and paranoia() > 2:
+        pytest.skip("kernel.perf_event_paranoid forbids recording: run sudo tests/run.sh")
+    if item.get_closest_marker("paranoid_2") and paranoia() != 2:
+        pytest.skip(f"needs kernel.perf_event_paranoid 2, and it is {paranoia()}")
 
 
 def pytest_collectreport(report: pytest.CollectReport) -> None:

@@ -68,3 +68,7 @@ def perform(
     result = run([*prefix, "sh", "-c", scenario.command], None, cwd=folder, env=environment)
     assert result.returncode == 0, (folder / "messages.txt").read_text()
     return Outcome(folder)
+
+
+# Shared by every test that needs some recording and does not mind which.
+WORK_NAP = Scenario("work_nap")

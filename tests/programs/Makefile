@@ -36,7 +36,7 @@ $(OUT)/nofp/%: %.cpp $(OUT)/nofp/truth.o
 
 $(OUT)/nofp/%: %.rs
 	@mkdir -p $(@D)
-	rustc --edition 2021 -O -D warnings -o $@ $<
+	MAKEFLAGS= rustc --edition 2021 -O -D warnings -o $@ $<
 
 $(OUT)/layout/%: work_nap.c $(OUT)/nofp/truth.o
 	@mkdir -p $(@D)

@@ -1,0 +1,111 @@
+"""However a recording ends, the workdir is complete and the status is the contract's."""
+
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import laws
+from harness.messages import lines_about
+from harness.paths import program
+from harness.processes import (
+    UNTIL_KILLED_MS,
+    children,
+    finish,
+    latmap,
+    recorder,
+    started,
+    target,
+)
+from harness.recording import Recording, record
+
+pytestmark = pytest.mark.records
+
+ENDING_SIGNALS = ["SIGINT", "SIGQUIT", "SIGTERM", "SIGPIPE", "SIGHUP"]
+UNFINISHED = r"incomplete|unfinished|not finish|cut short|damaged|crash|ends early"
+
+
+def check_complete(workdir: Path) -> Recording:
+    recording = Recording(workdir)
+    laws.check_books_balance(recording)
+    assert not lines_about(UNFINISHED, "\n".join(recording.report["warnings"]))
+    assert recording.ms("main", "work") > 0
+    return recording
+
+
+@pytest.mark.parametrize("name", ENDING_SIGNALS)
+def test_a_signal_ends_it_and_spares_the_target(tmp_path: Path, name: str) -> None:
+    with target(program("work_nap")) as process, recorder(tmp_path, "-p", process.pid) as running:
+        running.send_signal(signal.Signals[name])
+        assert finish(running).returncode == 0
+        assert process.poll() is None
+    assert check_complete(tmp_path).window_ms >= 250
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGHUP"])
+def test_a_signal_sends_term_to_a_launched_command(tmp_path: Path, name: str) -> None:
+    with recorder(tmp_path, "--", program("work_nap"), UNTIL_KILLED_MS) as running:
+        (command,) = children(running.pid)
+        running.send_signal(signal.Signals[name])
+        assert finish(running).returncode == 128 + signal.SIGTERM
+        assert not Path(f"/proc/{command}").exists()
+    check_complete(tmp_path)
+
+
+def test_stray_user_signals_do_not_end_it(tmp_path: Path) -> None:
+    with (
+        target(program("work_nap")) as process,
+        recorder(tmp_path, "-d", "1.5", "-p", process.pid) as running,
+    ):
+        running.send_signal(signal.SIGUSR1)
+        running.send_signal(signal.SIGUSR2)
+        assert finish(running).returncode == 0
+    assert check_complete(tmp_path).window_ms >= 1490
+
+
+def test_the_duration_sends_term_and_returns_the_commands_status(tmp_path: Path) -> None:
+    script = "trap 'exit 7' TERM; while :; do sleep 0.05; done"
+    latmap("record", "-o", tmp_path, "-d", "300ms", "--", "sh", "-c", script, status=7)
+    assert Recording(tmp_path).window_ms == pytest.approx(300, abs=150)
+
+
+def test_it_ends_when_an_attached_target_exits(tmp_path: Path) -> None:
+    """The target stays a zombie, as under a parent that is slow to reap it."""
+    with started([program("work_nap"), 1000]) as process:
+        recording = record(tmp_path, "-p", process.pid)
+    check_complete(recording.path)
+
+
+def test_it_goes_on_until_the_last_target_exits(tmp_path: Path) -> None:
+    with (
+        target(program("work_nap")) as first,
+        target(program("work_nap")) as last,
+        recorder(tmp_path, "-p", f"{first.pid},{last.pid}") as running,
+    ):
+        first.kill()
+        time.sleep(0.4)
+        last.kill()
+        assert finish(running).returncode == 0
+    threads = check_complete(tmp_path).threads
+    assert threads[last.pid].observed_ms > threads[first.pid].observed_ms + 300
+
+
+@pytest.mark.parametrize(
+    ("script", "status"),
+    [("exit 0", 0), ("exit 1", 1), ("exit 42", 42), ("kill -KILL $$", 137), ("kill $$", 143)],
+)
+def test_the_commands_status_is_returned(tmp_path: Path, script: str, status: int) -> None:
+    result = latmap("record", "-o", tmp_path, "--", "sh", "-c", script, status=None)
+    assert result.returncode == status
+    assert Recording(tmp_path).named("sh")
+
+
+def test_all_but_the_last_second_survives_a_crash(tmp_path: Path) -> None:
+    with target(program("work_nap")) as process, recorder(tmp_path, "-p", process.pid) as running:
+        time.sleep(2.2)
+        running.kill()
+    recording = Recording(tmp_path)
+    assert recording.window_ms >= 1000
+    assert recording.ms("main", "work") > 0
+    assert lines_about(UNFINISHED, "\n".join(recording.report["warnings"]))
