@@ -1,0 +1,109 @@
+"""What the benchmarks share: set-up, measuring a command, and the table of results."""
+
+import contextlib
+import os
+import platform
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+LATMAP = Path(os.environ.get("LATMAP", ROOT / "build/latmap")).absolute()
+
+Command = Sequence[str | int | float | Path]
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    peak_bytes: int
+    messages: str
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    latmap: str
+    peer: str
+    result: str
+    target: str
+    met: bool
+
+
+def prepare() -> None:
+    """Installs the peers and builds latmap."""
+    if os.geteuid() != 0:
+        sys.exit(f"Tracing the scheduler needs root: sudo {' '.join(sys.argv)}")
+    subprocess.run([ROOT / "scripts/setup.sh", "build", "bench"], check=True)
+    if "LATMAP" not in os.environ:
+        subprocess.run([ROOT / "scripts/build.sh", "build"], check=True)
+
+
+def output_of(command: Command) -> str:
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    if result.returncode != 0:
+        sys.exit(f"{command[0]} failed:\n{result.stderr}")
+    return result.stdout
+
+
+def measure(command: Command, output: Path = Path(os.devnull)) -> Cost:
+    # A child of ours would inherit Python's peak memory, so GNU time starts the command.
+    with tempfile.NamedTemporaryFile("r") as usage, output.open("wb") as stream:
+        timed = ["/usr/bin/time", "--format=%M", f"--output={usage.name}", *map(str, command)]
+        start = time.monotonic()
+        result = subprocess.run(timed, stdout=stream, stderr=subprocess.PIPE, errors="replace")
+        seconds = time.monotonic() - start
+        if result.returncode != 0:
+            sys.exit(f"{' '.join(map(str, command))} failed:\n{result.stderr}")
+        return Cost(seconds, int(usage.read()) * 1024, result.stderr)
+
+
+def median_seconds(command: Command, rounds: int, output: Path = Path(os.devnull)) -> float:
+    return sorted(measure(command, output).seconds for _ in range(rounds))[rounds // 2]
+
+
+@contextlib.contextmanager
+def in_background(command: Command, folder: Path) -> Iterator[int]:
+    """Runs a command until the block ends, and gives its pid."""
+    with subprocess.Popen(list(map(str, command)), cwd=folder, stdout=subprocess.DEVNULL) as child:
+        try:
+            yield child.pid
+        finally:
+            child.send_signal(signal.SIGKILL)
+
+
+def with_tracefs(command: Command) -> Command:
+    """perf mounts tracefs where it is missing; a private namespace keeps that from lasting."""
+    return ["unshare", "--mount", *command]
+
+
+def bytes_in(path: Path) -> int:
+    return sum(file.stat().st_size for file in (path.iterdir() if path.is_dir() else [path]))
+
+
+def size(count: float) -> str:
+    return f"{count / 1e6:,.1f} MB" if count >= 1e6 else f"{count / 1e3:,.1f} KB"
+
+
+def describe_machine() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    versions = (output_of([tool, "--version"]).strip() for tool in (LATMAP, "perf"))
+    cpu = model[1] if model else platform.machine()
+    return f"{os.cpu_count()} CPUs ({cpu}), Linux {platform.release()}, {', '.join(versions)}"
+
+
+def print_table(figures: Sequence[Figure], peer: str) -> None:
+    """Prints Markdown, ready for the docs."""
+    rows = [["Figure", "latmap", peer, "Result", "Target", "Met"]] + [
+        [f.name, f.latmap, f.peer, f.result, f.target, "yes" if f.met else "NO"] for f in figures
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    for row in rows:
+        print("|", " | ".join(map(str.ljust, row, widths)), "|")

@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds latmap, records the example server, and writes latmap.data and
+# latency.svg in the current folder.
+# Usage: examples/demo.sh [SECONDS]
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+latmap=$root/build/latmap
+server=$root/build/example-server
+
+"$root/scripts/setup.sh" build
+"$root/scripts/build.sh" build
+# An ordinary optimised build: latmap needs no frame pointers.
+gcc -O2 -Wall -Wextra -pthread -o "$server" "$root/examples/server.c"
+
+# Kernel stacks and the stacks of short waits need root.
+as_root=()
+if ((EUID != 0)) && command -v sudo >/dev/null && { sudo -n true 2>/dev/null || sudo -v; }; then
+    as_root=(sudo)
+fi
+
+# The server runs as the calling user; only the recorder is privileged.
+"$server" "${1:-5}" &
+"${as_root[@]}" "$latmap" record -p $!
+wait
+"$latmap" render --comm worker --title "The example server's workers" -o latency.svg
+echo "Open $PWD/latency.svg in a browser."
