@@ -93,7 +93,7 @@ def size(count: float) -> str:
 
 def describe_machine() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    versions = (output_of([tool, "--version"]).strip() for tool in (LATMAP, "perf"))
+    versions = (output_of([tool, "--version"]).strip() for tool in (str(LATMAP), "perf"))
     cpu = model[1] if model else platform.machine()
     return f"{os.cpu_count()} CPUs ({cpu}), Linux {platform.release()}, {', '.join(versions)}"
 

@@ -12,14 +12,6 @@
 static struct thread main_thread;
 static _Thread_local struct thread *current;
 
-void require(int condition, const char *what)
-{
-    if (!condition) {
-        perror(what);
-        exit(1);
-    }
-}
-
 static int64_t read_clock(clockid_t clock)
 {
     struct timespec time;

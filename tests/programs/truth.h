@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <err.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -45,7 +46,12 @@ int64_t now(void);
 void spin_for(int64_t nanoseconds);
 void sleep_for(int64_t nanoseconds);
 void pin_to_one_cpu(void);
-void require(int condition, const char *what);
+
+static inline void require(int condition, const char *what)
+{
+    if (!condition)
+        err(1, "%s", what);
+}
 
 /* Starts the main thread's figures. Returns when to stop: argv[1] ms from now, or 1,500. */
 int64_t process_begin(int argc, char **argv);
