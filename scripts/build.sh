@@ -4,11 +4,16 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+quietly() {
+    local log
+    log=$("$@") || { echo "$log" >&2 && return 1; }
+}
+
 folder=$1
 shift
 if [[ ! -e $folder/build.ninja ]]; then
-    log=$(meson setup "$folder" "$@") || { echo "$log" >&2 && exit 1; }
+    quietly meson setup "$folder" "$@"
 elif (($# > 0)); then
-    meson configure "$folder" "$@" >&2
+    quietly meson setup --reconfigure "$folder" "$@"
 fi
 ninja --quiet -C "$folder" >&2

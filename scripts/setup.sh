@@ -4,7 +4,7 @@
 set -euo pipefail
 
 build_packages=(meson ninja-build pkg-config gcc libc6-dev libdw-dev libelf-dev libtraceevent-dev
-    libtracefs-dev libzstd-dev libxxhash-dev libiberty-dev)
+    libtracefs-dev libzstd-dev libxxhash-dev libiberty-dev zlib1g-dev)
 test_packages=(python3-pytest libcmocka-dev make g++ binutils lld mold libc6-dbg util-linux mount
     nginx redis-server redis-tools chromium)
 lint_packages=(clang-format clang-tidy shellcheck mypy python3-pytest libcmocka-dev g++ git)

@@ -37,8 +37,8 @@ def test_the_graph_shows_the_json_times(recording: Recording) -> None:
 def test_a_filter_says_how_much_it_left_out(recording: Recording) -> None:
     filtered = recording.select("--filter", "^nap$")
     assert total_ms(filtered.stacks) == pytest.approx(recording.ms("nap"), rel=0.001)
-    assert lines_about(r"left out|leaves out|hid", Graph(filtered).text)
-    assert lines_about(r"left out|leaves out|hid", filtered.output("report"))
+    assert lines_about("left out", Graph(filtered).text)
+    assert lines_about("left out", filtered.output("report"))
 
 
 def test_two_halves_of_the_window_add_up(recording: Recording) -> None:

@@ -27,6 +27,6 @@ class Graph:
         """The first box of the frame with this name."""
         for group in self.root.iter():
             tooltip = group.findtext(f"{SVG}title", "")
-            if tooltip.partition("\n")[0] == name:
+            if tooltip.startswith(f"{name} ("):
                 return Box(tooltip, [rect.get("fill", "") for rect in group.iter(f"{SVG}rect")])
         raise AssertionError(f"the graph has no frame named {name!r}")
