@@ -6,3 +6,5 @@ foreach name : [
 ]
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka]))
 endforeach
+
+subdir('symbol')

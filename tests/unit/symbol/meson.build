@@ -1,0 +1,32 @@
+without_frame_pointer = ['-fomit-frame-pointer']
+with_frame_pointer = ['-fno-omit-frame-pointer']
+
+# The name, compiler flags and linker flags of each build of the fixture.
+variants = [
+  ['plain', without_frame_pointer, []],
+  ['framed', with_frame_pointer, []],
+  ['stripped', without_frame_pointer, ['-s']],
+  ['debug_frame', without_frame_pointer + ['-g', '-fno-asynchronous-unwind-tables', '-fno-unwind-tables'], []],
+  ['no_cfi', with_frame_pointer + ['-g0', '-fno-asynchronous-unwind-tables', '-fno-unwind-tables'], []],
+]
+foreach linker : ['gold', 'lld', 'mold']
+  if cc.has_link_argument('-fuse-ld=' + linker)
+    variants += [[linker, without_frame_pointer, ['-fuse-ld=' + linker]]]
+  endif
+endforeach
+
+symbol_fixtures = []
+foreach variant : variants
+  symbol_fixtures += shared_module(variant[0], 'fixture.c',
+    name_prefix: '',
+    c_args: ['-O2', '-fno-sanitize=all'] + variant[1],
+    link_args: ['-fno-sanitize=all', '-Wl,--build-id'] + variant[2])
+endforeach
+
+foreach name : ['symbol_names', 'symbol_unwind']
+  test(name,
+    executable('test_' + name, '../test_' + name + '.c', 'capture.c',
+      c_args: with_frame_pointer + ['-DFIXTURES="@0@"'.format(meson.current_build_dir())],
+      dependencies: [core, cmocka, cc.find_library('dl', required: false)]),
+    depends: symbol_fixtures)
+endforeach
