@@ -123,7 +123,6 @@ static bool frame_size(struct code function, uint64_t address, uint64_t saved_si
         if (reserved != STACK_PROBE_STEP)
             break;
     }
-    *size += *size % 16; /* clang aligns by pushing a scratch register */
     return true;
 }
 

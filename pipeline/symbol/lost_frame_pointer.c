@@ -79,6 +79,8 @@ static enum evidence judge_record(const struct search *search, uint64_t record)
 static bool find_record(const struct search *search, uint64_t lowest, uint64_t reach,
                         enum evidence needed, uint64_t *record)
 {
+    /* Records are aligned, whatever padding the compiler pushed to make them so. */
+    lowest += -lowest % (2 * SLOT);
     for (uint64_t distance = 0; distance <= reach; distance += 2 * SLOT) {
         *record = lowest + distance;
         if (judge_record(search, *record) >= needed)
@@ -97,8 +99,9 @@ static uint64_t size_of_saved_registers(const struct unwind_rule *rule)
 }
 
 bool recover_frame_pointer(const struct code_map *map, const struct stack_copy *copy,
-                           const struct site *site, uint64_t stack_pointer, uint64_t *frame_pointer)
+                           const struct stuck_frame *frame, uint64_t *frame_pointer)
 {
+    const struct site *site = frame->site;
     const struct instruction_set *set = instruction_set_of(site->module->file.architecture);
     CLEANUP(buffer_free) struct buffer bytes = {0};
     struct code function = read_function(site->module, site->address, &bytes);
@@ -106,10 +109,10 @@ bool recover_frame_pointer(const struct code_map *map, const struct stack_copy *
         return false;
     struct search search = {map, copy, set, site->module, function.address};
     uint64_t saved_size = size_of_saved_registers(site_rule(site)), size = 0;
-    if (set->frame_size(function, site->address, saved_size, &size) &&
-        find_record(&search, stack_pointer + size, set->max_pushed_arguments,
-                    EVIDENCE_POSSIBLE_CALL, frame_pointer))
-        return true;
-    uint64_t aligned = (stack_pointer + 2 * SLOT - 1) & ~(2 * SLOT - 1);
-    return find_record(&search, aligned, copy->size, EVIDENCE_DIRECT_CALL, frame_pointer);
+    uint64_t reach = frame->is_calling ? set->max_pushed_arguments : 0;
+    if (set->frame_size(function, site->address, saved_size, &size))
+        return find_record(&search, frame->stack_pointer + size, reach, EVIDENCE_POSSIBLE_CALL,
+                           frame_pointer);
+    return find_record(&search, frame->stack_pointer, copy->size, EVIDENCE_DIRECT_CALL,
+                       frame_pointer);
 }

@@ -62,12 +62,12 @@ static bool find_cfa(struct unwinder *unwinder, const struct unwind_rule *rule, 
         return true;
     if (!rule->has_frame_record)
         return false;
-    uint64_t record, stack_pointer;
+    struct stuck_frame frame = {.site = &unwinder->trace->sites[unwinder->trace->count - 1],
+                                .is_calling = !unwinder->was_interrupted};
+    uint64_t record;
     if (!register_read(registers, unwinder->set->frame_pointer, &record) &&
-        !(register_read(registers, unwinder->set->stack_pointer, &stack_pointer) &&
-          recover_frame_pointer(unwinder->map, &unwinder->copy,
-                                &unwinder->trace->sites[unwinder->trace->count - 1], stack_pointer,
-                                &record)))
+        !(register_read(registers, unwinder->set->stack_pointer, &frame.stack_pointer) &&
+          recover_frame_pointer(unwinder->map, &unwinder->copy, &frame, &record)))
         return false;
     *cfa = record - (uint64_t)rule->record_offset;
     return true;

@@ -4,7 +4,11 @@
 #include "latmap/symbol/address_space.h"
 #include "latmap/symbol/expression.h"
 
-/* Finds the frame pointer of the function at `site`, whose rule has a frame record. */
+struct stuck_frame {
+    const struct site *site; /* its rule has a frame record */
+    uint64_t stack_pointer;
+    bool is_calling; /* so it may have pushed arguments */
+};
+
 bool recover_frame_pointer(const struct code_map *map, const struct stack_copy *copy,
-                           const struct site *site, uint64_t stack_pointer,
-                           uint64_t *frame_pointer);
+                           const struct stuck_frame *frame, uint64_t *frame_pointer);

@@ -23,7 +23,7 @@ void bench_open(struct bench *bench);
 void bench_close(struct bench *bench);
 #define BENCH(name)                                                                                \
     CLEANUP(bench_close) struct bench name;                                                        \
-    bench_open(&name)
+    bench_open(&(name))
 
 /* "root;…;leaf", valid until the next call. */
 const char *bench_describe(struct bench *bench, stack_id stack);
