@@ -11,6 +11,7 @@ struct command {
 };
 
 static const struct command commands[] = {
+    {"render", command_render, "Draw a recording as a flame graph"},
     {"report", command_report, "Sum up a recording: states, CPI, threads and top stacks"},
     {"export", command_export, "Write the stacks of a recording as JSON or folded lines"},
     {NULL, NULL, NULL},

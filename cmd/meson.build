@@ -5,6 +5,7 @@ command_sources = files(
   'option_values.c',
   'output_file.c',
   'reading.c',
+  'render.c',
   'report.c',
   'selection_options.c',
 )

@@ -1,5 +1,6 @@
 core_sources += files(
   'account.c',
+  'call_tree.c',
   'clip.c',
   'open_rows.c',
   'paths.c',

@@ -71,7 +71,7 @@ static bool add_thread(const struct tally *tally, struct profile *profile, threa
     if (id < tally->threads.count)
         sum = tally->threads.items[id];
     ARRAY_PUSH(&profile->threads, {process->key.number, thread->key.number, thread->name,
-                                   process->title, sum.observed});
+                                   process->title, sum.observed, sum.running});
     if (tally->selection->hide_idle && is_idle(sum.running, sum.observed))
         return false;
     return selection_keeps_task(tally->selection, process->key.number, thread->key.number,

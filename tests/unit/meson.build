@@ -8,3 +8,4 @@ foreach name : [
 endforeach
 
 subdir('symbol')
+executable('example_recording', '../browser/example_recording.c', dependencies: [core, cmocka])

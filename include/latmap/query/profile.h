@@ -8,8 +8,8 @@
 struct profile_thread {
     uint32_t pid, tid;
     string_id comm, title;
-    uint64_t observed;          /* all its time in the selected range */
-    uint64_t time[STATE_COUNT]; /* what the selection keeps of that */
+    uint64_t observed, ran;     /* all its time in the selected range, and the running part */
+    uint64_t time[STATE_COUNT]; /* what the selection keeps */
 };
 
 struct profile_stack {

@@ -36,6 +36,7 @@ struct format {
 /* Ends with a row of zeroes. */
 extern const struct format formats[];
 
+format_writer write_svg;
 format_writer write_report_text;
 format_writer write_report_json;
 format_writer write_stacks_json;

@@ -1,0 +1,49 @@
+/* A profile's stacks merged into the tree that a flame graph draws. */
+#pragma once
+
+#include "latmap/query/profile.h"
+
+typedef uint32_t node_id;
+
+/* The root is nobody's child or sibling, so in those links this also means none. */
+#define NODE_ROOT 0
+
+/* These go on from enum frame_kind. */
+enum {
+    NODE_STATE = FRAME_KIND_COUNT, /* ends a wait: [sleeping] */
+    NODE_GROUP,                    /* threads, or the root */
+    NODE_IDLE_GROUP,
+    NODE_KIND_COUNT,
+};
+
+struct call_node {
+    struct call_key {
+        node_id parent;
+        string_id name;
+    } key;
+    node_id first_child, next_sibling;
+    uint32_t depth, kind;
+    uint64_t time[STATE_COUNT]; /* with its descendants', as is `counts` */
+    struct ratio_counts counts;
+};
+
+struct call_tree {
+    struct table nodes;
+};
+
+/*
+ * Siblings that mostly ran come before those that mostly waited, then by name; threads go by how
+ * long they ran. `reverse` puts leaves next to the root and threads last.
+ */
+struct call_tree call_tree_build(const struct profile *profile, enum grouping grouping,
+                                 bool reverse);
+
+/* The node after `id` when parents come before their children, or NODE_ROOT at the end. */
+node_id call_tree_next(const struct call_tree *tree, node_id id);
+
+void call_tree_free(struct call_tree *tree);
+
+static inline struct call_node *call_tree_node(const struct call_tree *tree, node_id id)
+{
+    return table_at(&tree->nodes, id);
+}

@@ -1,0 +1,200 @@
+#include "latmap/query/call_tree.h"
+
+struct group {
+    string_id name;
+    uint64_t running, observed;
+};
+
+/* Where a path was last put. Stacks of one group share most of their frames. */
+struct placement {
+    node_id base_plus_one, node;
+};
+
+struct builder {
+    const struct profile *profile;
+    struct call_tree tree;
+    string_id state_names[STATE_COUNT];
+    string_id *group_names; /* by thread_id */
+    struct table groups;
+    struct placement *placements; /* by path_id */
+    ARRAY(path_id) unplaced;
+};
+
+static node_id child_of(struct call_tree *tree, node_id parent, string_id name, uint32_t kind)
+{
+    bool added;
+    struct call_node *node = table_insert(&tree->nodes, &(struct call_key){parent, name}, &added);
+    node_id id = table_index(&tree->nodes, node);
+    if (added) {
+        struct call_node *above = call_tree_node(tree, parent);
+        node->kind = kind;
+        node->depth = above->depth + 1;
+        node->next_sibling = above->first_child;
+        above->first_child = id;
+    }
+    return id;
+}
+
+static node_id add_group(struct builder *builder, node_id parent, thread_id thread)
+{
+    string_id name = builder->group_names[thread];
+    if (!name)
+        return parent;
+    const struct group *group = table_find(&builder->groups, &name);
+    return child_of(&builder->tree, parent, name,
+                    is_idle(group->running, group->observed) ? NODE_IDLE_GROUP : NODE_GROUP);
+}
+
+static node_id add_state(struct builder *builder, node_id parent, enum state state)
+{
+    if (state == STATE_RUNNING)
+        return parent;
+    return child_of(&builder->tree, parent, builder->state_names[state], NODE_STATE);
+}
+
+static node_id add_root_first(struct builder *builder, const struct profile_stack_key *stack)
+{
+    const struct paths *paths = &builder->profile->paths;
+    node_id base = add_group(builder, NODE_ROOT, stack->thread);
+    path_id id = stack->path;
+    for (; id != PATH_EMPTY && builder->placements[id].base_plus_one != base + 1;
+         id = paths_at(paths, id)->key.caller)
+        ARRAY_PUSH(&builder->unplaced, id);
+
+    node_id node = id == PATH_EMPTY ? base : builder->placements[id].node;
+    while (builder->unplaced.count) {
+        id = builder->unplaced.items[--builder->unplaced.count];
+        const struct path *path = paths_at(paths, id);
+        node = child_of(&builder->tree, node, path->key.name, path->kind);
+        builder->placements[id] = (struct placement){base + 1, node};
+    }
+    return add_state(builder, node, stack->state);
+}
+
+static node_id add_leaf_first(struct builder *builder, const struct profile_stack_key *stack)
+{
+    node_id node = add_state(builder, NODE_ROOT, stack->state);
+    for (path_id id = stack->path; id != PATH_EMPTY;) {
+        const struct path *path = paths_at(&builder->profile->paths, id);
+        node = child_of(&builder->tree, node, path->key.name, path->kind);
+        id = path->key.caller;
+    }
+    return add_group(builder, node, stack->thread);
+}
+
+static void builder_init(struct builder *builder, const struct profile *profile,
+                         enum grouping grouping)
+{
+    *builder = (struct builder){
+        .profile = profile,
+        .tree = {TABLE_OF(struct call_node, key)},
+        .group_names = profile_group_names(profile, grouping),
+        .groups = TABLE_OF(struct group, name),
+        .placements = allocate(profile->paths.table.count, sizeof(*builder->placements)),
+    };
+    for (enum state state = 0; state < STATE_COUNT; state++) {
+        AUTO_FREE char *name = string_format("[%s]", state_name(state));
+        builder->state_names[state] = catalog_add_string(profile->catalog, name);
+    }
+    for (thread_id id = 0; id < profile->threads.count; id++) {
+        struct group *group = table_insert(&builder->groups, &builder->group_names[id], NULL);
+        group->running += profile->threads.items[id].ran;
+        group->observed += profile->threads.items[id].observed;
+    }
+    struct call_key key = {UINT32_MAX, catalog_add_string(profile->catalog, "all")};
+    struct call_node *root = table_insert(&builder->tree.nodes, &key, NULL);
+    root->kind = NODE_GROUP;
+}
+
+static void builder_free(struct builder *builder)
+{
+    free(builder->group_names);
+    table_free(&builder->groups);
+    free(builder->placements);
+    ARRAY_FREE(&builder->unplaced);
+}
+
+/* A child is always newer than its parent. */
+static void sum_upward(struct call_tree *tree)
+{
+    for (node_id id = tree->nodes.count - 1; id != NODE_ROOT; id--) {
+        const struct call_node *node = call_tree_node(tree, id);
+        struct call_node *parent = call_tree_node(tree, node->key.parent);
+        for (enum state state = 0; state < STATE_COUNT; state++)
+            parent->time[state] += node->time[state];
+        ratio_counts_add(&parent->counts, node->counts);
+    }
+}
+
+struct sibling {
+    uint64_t rank;
+    const char *name;
+    node_id id;
+};
+
+static uint64_t rank_of(const struct call_node *node)
+{
+    uint64_t running = node->time[STATE_RUNNING];
+    if (node->kind >= NODE_GROUP)
+        return UINT64_MAX - running;
+    return running < time_sum(node->time) - running;
+}
+
+static int compare_siblings(const void *first, const void *second)
+{
+    const struct sibling *a = first, *b = second;
+    return a->rank != b->rank ? COMPARE(a->rank, b->rank) : strcmp(a->name, b->name);
+}
+
+static void sort_siblings(struct call_tree *tree, const struct profile *profile)
+{
+    ARRAY(struct sibling) siblings = {0};
+    for (node_id parent = NODE_ROOT; parent < tree->nodes.count; parent++) {
+        node_id *link = &call_tree_node(tree, parent)->first_child;
+        if (!*link || !call_tree_node(tree, *link)->next_sibling)
+            continue;
+        siblings.count = 0;
+        for (node_id id = *link; id; id = call_tree_node(tree, id)->next_sibling) {
+            const struct call_node *node = call_tree_node(tree, id);
+            ARRAY_PUSH(&siblings, {rank_of(node), profile_text(profile, node->key.name), id});
+        }
+        ARRAY_SORT(&siblings, compare_siblings);
+        ARRAY_FOR_EACH (sibling, &siblings) {
+            *link = sibling->id;
+            link = &call_tree_node(tree, sibling->id)->next_sibling;
+        }
+        *link = NODE_ROOT;
+    }
+    ARRAY_FREE(&siblings);
+}
+
+struct call_tree call_tree_build(const struct profile *profile, enum grouping grouping,
+                                 bool reverse)
+{
+    CLEANUP(builder_free) struct builder builder;
+    builder_init(&builder, profile, grouping);
+    for (uint32_t i = 0; i < profile->stacks.count; i++) {
+        const struct profile_stack *stack = profile_stack(profile, i);
+        node_id id = (reverse ? add_leaf_first : add_root_first)(&builder, &stack->key);
+        struct call_node *node = call_tree_node(&builder.tree, id);
+        node->time[stack->key.state] += profile_stack_time(stack);
+        ratio_counts_add(&node->counts, ratio_counts_of(&profile->ratio, stack->events));
+    }
+    sum_upward(&builder.tree);
+    sort_siblings(&builder.tree, profile);
+    return builder.tree;
+}
+
+node_id call_tree_next(const struct call_tree *tree, node_id id)
+{
+    if (call_tree_node(tree, id)->first_child)
+        return call_tree_node(tree, id)->first_child;
+    while (id != NODE_ROOT && !call_tree_node(tree, id)->next_sibling)
+        id = call_tree_node(tree, id)->key.parent;
+    return call_tree_node(tree, id)->next_sibling;
+}
+
+void call_tree_free(struct call_tree *tree)
+{
+    table_free(&tree->nodes);
+}

@@ -1,0 +1,232 @@
+#include "header.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "latmap/base/text.h"
+#include "latmap/render/wording.h"
+
+#define LINE_HEIGHT 20
+#define BAR_HEIGHT 10
+#define SWATCH 11
+#define ITEM_GAP 16
+#define SCALE_STEPS 33
+#define SCALE_STEP_WIDTH 6
+#define TITLE_SIZE 18
+#define TEXT_SIZE 12
+
+/* Things flow from left to right and wrap, like words. */
+struct pen {
+    struct layout *layout;
+    double x, baseline;
+};
+
+/* The reader's font is not known. These are the shares of its size that a wide sans face takes. */
+static double text_width(const char *text, size_t length)
+{
+    double width = 0;
+    for (size_t i = 0; i < length; i++) {
+        unsigned char byte = (unsigned char)text[i];
+        if (byte >= 0x80)
+            width += byte >= 0xc0 ? 1 : 0;
+        else if (strchr(" .,:;'()-/fijlrt", byte))
+            width += 0.35;
+        else
+            width += strchr("mwMW%", byte) ? 0.95 : 0.64;
+    }
+    return width * TEXT_SIZE;
+}
+
+static double line_width(const struct pen *pen)
+{
+    return pen->layout->width - 2 * MARGIN;
+}
+
+static void new_line(struct pen *pen)
+{
+    pen->x = MARGIN;
+    pen->baseline += LINE_HEIGHT;
+}
+
+static void make_room(struct pen *pen, double width)
+{
+    if (pen->x > MARGIN && pen->x + width > MARGIN + line_width(pen))
+        new_line(pen);
+}
+
+static void put_text(struct pen *pen, enum text_style style, const char *text, double gap)
+{
+    ARRAY_PUSH(&pen->layout->captions, {pen->x, pen->baseline, style, string_copy(text)});
+    pen->x += text_width(text, strlen(text)) + gap;
+}
+
+/* How many bytes fit on a line, ending between words if it can. */
+static size_t line_length(const char *text, double width)
+{
+    size_t last_space = 0, length = 0;
+    for (; text[length]; length++) {
+        if (text[length] == ' ')
+            last_space = length;
+        width -= text_width(text + length, 1);
+        if (width < 0)
+            return last_space ? last_space : length;
+    }
+    return length;
+}
+
+static void put_paragraph(struct pen *pen, enum text_style style, const char *text)
+{
+    while (*text) {
+        size_t length = line_length(text, line_width(pen));
+        AUTO_FREE char *line = string_format("%.*s", (int)length, text);
+        new_line(pen);
+        put_text(pen, style, line, 0);
+        text += length + (text[length] == ' ');
+    }
+}
+
+static void put_swatch(struct pen *pen, colour fill, const char *text)
+{
+    make_room(pen, SWATCH + 5 + text_width(text, strlen(text)));
+    ARRAY_PUSH(&pen->layout->boxes, {pen->x, pen->baseline - SWATCH + 1, SWATCH, SWATCH, fill});
+    pen->x += SWATCH + 5;
+    put_text(pen, TEXT_PLAIN, text, ITEM_GAP);
+}
+
+static void put_title(struct pen *pen, const char *title)
+{
+    CLEANUP(buffer_free) struct buffer clean = {0}, fitted = {0};
+    text_append_clean(&clean, title, strlen(title));
+    append_fitted(&fitted, buffer_text(&clean), (size_t)(line_width(pen) / (TITLE_SIZE * 0.62)));
+    put_text(pen, TEXT_TITLE, buffer_text(&fitted), 0);
+}
+
+static void put_facts(struct pen *pen, bool with_target)
+{
+    const struct profile *profile = pen->layout->profile;
+    const char *host = recording_fact(&profile->notes, FACT_HOST);
+    AUTO_FREE char *extent = phrase_extent(profile);
+    CLEANUP(buffer_free) struct buffer facts = {0};
+    if (with_target)
+        buffer_printf(&facts, "%s · ", phrase_target(profile));
+    buffer_append_text(&facts, extent);
+    if (host)
+        buffer_printf(&facts, " · %s", host);
+    time_t start = (time_t)(profile->notes.start_utc / SECOND);
+    struct tm calendar;
+    char date[40];
+    if (start && gmtime_r(&start, &calendar) && strftime(date, sizeof(date), "%F %T", &calendar))
+        buffer_printf(&facts, " · %s UTC", date);
+    put_paragraph(pen, TEXT_MUTED, buffer_text(&facts));
+}
+
+static void put_states(struct pen *pen)
+{
+    struct layout *layout = pen->layout;
+    const uint64_t *time = layout->profile->time;
+    struct placed_frame whole = {NODE_ROOT, MARGIN, pen->baseline + 11, line_width(pen)};
+    struct box bands[STATE_COUNT];
+    size_t band_count = layout_bands(layout, &whole, bands), band = 0;
+    pen->baseline = whole.y + BAR_HEIGHT - 2;
+    new_line(pen);
+    for (enum state state = 0; state < STATE_COUNT && band < band_count; state++) {
+        if (!time[state])
+            continue;
+        bool is_rough =
+            state == STATE_RUNNING && recording_fact(&layout->profile->notes, FACT_APPROXIMATE);
+        AUTO_FREE char *text = string_format("%s %s%s ms (%s)", state_name(state),
+                                             is_rough ? "about " : "", figure_ms(time[state]).text,
+                                             figure_percent(time[state], time_sum(time)).text);
+        bands[band].height = BAR_HEIGHT;
+        ARRAY_PUSH(&layout->boxes, bands[band]);
+        put_swatch(pen, bands[band++].fill, text);
+    }
+}
+
+static void put_scale_tick(struct pen *pen, double left, double position)
+{
+    struct figure value;
+    snprintf(value.text, sizeof(value.text), "%.3g",
+             scale_centre(pen->layout->profile) * pow(SCALE_REACH, position));
+    double along = (position + 1) / 2;
+    double x = left + along * (SCALE_STEPS * SCALE_STEP_WIDTH -
+                               text_width(value.text, strlen(value.text)));
+    ARRAY_PUSH(&pen->layout->captions,
+               {x, pen->baseline + 15, TEXT_MUTED, string_copy(value.text)});
+}
+
+static void put_scale(struct pen *pen)
+{
+    const struct profile *profile = pen->layout->profile;
+    bool is_cpi = profile->ratio.kind == RATIO_CPI;
+    double overall = profile_ratio(profile);
+    AUTO_FREE char *name = phrase_ratio_name(profile);
+    AUTO_FREE char *heading =
+        string_format("On CPU, by %s (overall %s):", name,
+                      isnan(overall) ? "unknown" : figure_ratio(overall).text);
+    put_paragraph(pen, TEXT_PLAIN, heading);
+    pen->x += 8;
+    make_room(pen, SCALE_STEPS * SCALE_STEP_WIDTH + 110);
+    put_text(pen, TEXT_MUTED, is_cpi ? "efficient" : "low", 5);
+    for (int half = -2; half <= 2; half += is_cpi ? 1 : 2)
+        put_scale_tick(pen, pen->x, half / 2.0);
+    for (int step = 0; step < SCALE_STEPS; step++) {
+        /* Each reaches under the next, so that no seam shows at any zoom. */
+        ARRAY_PUSH(&pen->layout->boxes,
+                   {pen->x, pen->baseline - SWATCH + 1, SCALE_STEP_WIDTH + 1, SWATCH,
+                    colour_on_scale(2.0 * step / (SCALE_STEPS - 1) - 1)});
+        pen->x += SCALE_STEP_WIDTH;
+    }
+    pen->x += 7;
+    put_text(pen, TEXT_MUTED, is_cpi ? "stalled" : "high", 2 * ITEM_GAP);
+}
+
+static void put_kinds(struct pen *pen, const char *heading)
+{
+    put_text(pen, TEXT_PLAIN, heading, 8);
+    put_swatch(pen, colour_of_kind(FRAME_USER), "user");
+    put_swatch(pen, colour_of_kind(FRAME_KERNEL), "kernel");
+    put_swatch(pen, colour_of_kind(FRAME_JIT), "JIT");
+}
+
+static void put_running_legend(struct pen *pen)
+{
+    const double ticks_height = 13, kinds_width = 310;
+    if (pen->layout->profile->ratio.kind == RATIO_NONE) {
+        new_line(pen);
+        put_kinds(pen, "On CPU (no CPI):");
+        return;
+    }
+    put_scale(pen);
+    bool wraps = pen->x + kinds_width > MARGIN + line_width(pen);
+    if (wraps) {
+        pen->baseline += ticks_height;
+        new_line(pen);
+    }
+    put_kinds(pen, "Too few samples:");
+    if (!wraps)
+        pen->baseline += ticks_height;
+}
+
+static void put_note(struct pen *pen, const char *text)
+{
+    AUTO_FREE char *note = string_format("Note: %s", text);
+    put_paragraph(pen, TEXT_WARNING, note);
+}
+
+unsigned header_lay_out(struct layout *layout, const char *title)
+{
+    const struct profile *profile = layout->profile;
+    struct pen pen = {layout, MARGIN, MARGIN + TITLE_SIZE - 2};
+    put_title(&pen, title ? title : phrase_target(profile));
+    put_facts(&pen, title != NULL);
+    put_states(&pen);
+    if (profile->time[STATE_RUNNING])
+        put_running_legend(&pen);
+    AUTO_FREE char *left_out = phrase_left_out(profile);
+    if (left_out)
+        put_note(&pen, left_out);
+    ARRAY_FOR_EACH (warning, &profile->notes.warnings)
+        put_note(&pen, warning->text);
+    return (unsigned)pen.baseline + 12;
+}

@@ -1,0 +1,105 @@
+#include "latmap/render/layout.h"
+
+#include <math.h>
+
+#include "header.h"
+#include "latmap/render/wording.h"
+
+/* More than this would only make the file large and slow to open. */
+#define MOST_FRAMES 10000
+#define FEWEST_COLUMNS 3
+
+static double width_of(uint64_t part, uint64_t whole, double whole_width)
+{
+    return whole ? whole_width * (double)part / (double)whole : 0;
+}
+
+/* Parents come before their children. Fails if there would be too many. */
+static bool place_frames(struct layout *layout, double thinnest)
+{
+    const struct call_tree *tree = layout->tree;
+    uint64_t total = time_sum(call_tree_node(tree, NODE_ROOT)->time);
+    double full_width = layout->width - 2 * MARGIN;
+    layout->frames.count = 0;
+    ARRAY_PUSH(&layout->frames, {NODE_ROOT, MARGIN, 0, full_width});
+    for (size_t i = 0; i < layout->frames.count; i++) {
+        struct placed_frame parent = layout->frames.items[i];
+        for (node_id id = call_tree_node(tree, parent.node)->first_child; id;
+             id = call_tree_node(tree, id)->next_sibling) {
+            double width = width_of(time_sum(call_tree_node(tree, id)->time), total, full_width);
+            if (width >= thinnest)
+                ARRAY_PUSH(&layout->frames, {id, parent.x, 0, width});
+            parent.x += width;
+        }
+        if (layout->frames.count > MOST_FRAMES)
+            return false;
+    }
+    return true;
+}
+
+struct layout layout_build(const struct profile *profile, const struct call_tree *tree,
+                           const struct layout_request *request)
+{
+    struct layout layout = {profile, tree, request->width};
+    layout.controls_top = header_lay_out(&layout, request->title);
+    layout.graph_top = layout.controls_top + request->controls_height;
+
+    double thinnest = THINNEST_FRAME;
+    while (!place_frames(&layout, thinnest))
+        thinnest *= 1.5;
+    node_id deepest = layout.frames.items[layout.frames.count - 1].node;
+    uint32_t top_depth = call_tree_node(tree, deepest)->depth;
+    ARRAY_FOR_EACH (frame, &layout.frames)
+        frame->y =
+            layout.graph_top + (top_depth - call_tree_node(tree, frame->node)->depth) * ROW_HEIGHT;
+    layout.height = layout.graph_top + (top_depth + 1) * ROW_HEIGHT + MARGIN;
+    return layout;
+}
+
+size_t layout_bands(const struct layout *layout, const struct placed_frame *frame,
+                    struct box bands[STATE_COUNT])
+{
+    const struct call_node *node = call_tree_node(layout->tree, frame->node);
+    double painted = frame->width > 4 * FRAME_GAP ? frame->width - FRAME_GAP : frame->width;
+    double x = frame->x;
+    size_t count = 0;
+    for (enum state state = 0; state < STATE_COUNT; state++) {
+        if (!node->time[state])
+            continue;
+        double width = width_of(node->time[state], time_sum(node->time), painted);
+        colour fill = state == STATE_RUNNING ? colour_of_running(layout->profile, node)
+                                             : colour_of_state(state);
+        bands[count++] = (struct box){x, frame->y, width, FRAME_HEIGHT, fill};
+        x += width;
+    }
+    return count;
+}
+
+colour layout_label(const struct layout *layout, const struct placed_frame *frame,
+                    struct buffer *into)
+{
+    double columns = floor((frame->width - 1.5 * LABEL_INSET) / COLUMN_WIDTH);
+    if (columns < FEWEST_COLUMNS)
+        return COLOUR_INK;
+    const struct call_node *node = call_tree_node(layout->tree, frame->node);
+    const char *name = profile_text(layout->profile, node->key.name);
+    append_fitted(into, name, (size_t)columns);
+
+    double middle =
+        frame->x + LABEL_INSET + fmin(columns, (double)text_columns(name)) * COLUMN_WIDTH / 2;
+    struct box bands[STATE_COUNT];
+    size_t count = layout_bands(layout, frame, bands);
+    for (size_t i = 0; i < count; i++)
+        if (middle < bands[i].x + bands[i].width)
+            return colour_of_text_on(bands[i].fill);
+    return COLOUR_INK;
+}
+
+void layout_free(struct layout *layout)
+{
+    ARRAY_FOR_EACH (caption, &layout->captions)
+        free(caption->text);
+    ARRAY_FREE(&layout->captions);
+    ARRAY_FREE(&layout->boxes);
+    ARRAY_FREE(&layout->frames);
+}

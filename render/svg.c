@@ -1,0 +1,154 @@
+/* render -f svg: a complete picture, and a script that redraws it for zoom, search and views. */
+#include <math.h>
+
+#include "graph_data.h"
+#include "latmap/render/formats.h"
+#include "latmap/render/wording.h"
+
+/* The files in web/, which the build embeds. */
+extern const unsigned char graph_style[], graph_script[];
+
+/* The buttons and the search box need a line each in a picture narrower than this. */
+#define ONE_LINE_CONTROLS_WIDTH 720
+#define CONTROLS_LINE_HEIGHT 28
+
+static void write_escaped(FILE *out, const char *text)
+{
+    while (*text) {
+        size_t plain = strcspn(text, "&<>");
+        fwrite(text, 1, plain, out);
+        text += plain;
+        if (!*text)
+            return;
+        fputs(*text == '&' ? "&amp;" : *text == '<' ? "&lt;" : "&gt;", out);
+        text++;
+    }
+}
+
+static double rounded(double pixels)
+{
+    return round(pixels * 100) / 100;
+}
+
+static void write_box(FILE *out, const struct box *box)
+{
+    fprintf(out, "<rect x=\"%.8g\" y=\"%.8g\" width=\"%.8g\" height=\"%g\" fill=\"#%06x\"/>",
+            rounded(box->x), box->y, rounded(box->width), box->height, box->fill);
+}
+
+static void write_header(FILE *out, const struct layout *layout)
+{
+    static const colour inks[] = {[TEXT_TITLE] = COLOUR_INK,
+                                  [TEXT_PLAIN] = COLOUR_INK,
+                                  [TEXT_MUTED] = COLOUR_MUTED,
+                                  [TEXT_WARNING] = COLOUR_WARNING};
+    fputs("<g id=\"header\">\n", out);
+    ARRAY_FOR_EACH (box, &layout->boxes)
+        write_box(out, box);
+    ARRAY_FOR_EACH (caption, &layout->captions) {
+        fprintf(out, "\n<text x=\"%.8g\" y=\"%g\" fill=\"#%06x\"%s>", rounded(caption->x),
+                caption->baseline, inks[caption->style],
+                caption->style == TEXT_TITLE ? " id=\"title\"" : "");
+        write_escaped(out, caption->text);
+        fputs("</text>", out);
+    }
+    fputs("\n</g>\n", out);
+}
+
+/* Stands where the script puts its controls. */
+static void write_hint(FILE *out, const struct layout *layout, bool reverse)
+{
+    unsigned baseline = layout->controls_top + 16;
+    fprintf(out,
+            "<g id=\"hint\" fill=\"#%06x\"><text x=\"%d\" y=\"%u\">Width is time. Callers are %s."
+            "</text><text x=\"%d\" y=\"%u\">Open in a browser to zoom and search.</text></g>\n",
+            COLOUR_MUTED, MARGIN, baseline, reverse ? "above" : "below", MARGIN, baseline + 18);
+}
+
+static void append_tooltip(struct buffer *text, const struct profile *profile,
+                           const struct call_node *node)
+{
+    uint64_t time = time_sum(node->time);
+    buffer_printf(text, "%s (%s ms, %s)", profile_text(profile, node->key.name),
+                  figure_ms(time).text, figure_percent(time, time_sum(profile->time)).text);
+    for (enum state state = 0; state < STATE_COUNT; state++)
+        if (node->time[state])
+            buffer_printf(text, "\n%s %s ms (%s)", state_name(state),
+                          figure_ms(node->time[state]).text,
+                          figure_percent(node->time[state], time).text);
+    if (profile->ratio.kind == RATIO_NONE || !node->time[STATE_RUNNING])
+        return;
+    AUTO_FREE char *name = phrase_ratio_name(profile);
+    double ratio = ratio_estimate(&profile->ratio, &node->counts);
+    buffer_printf(text, "\n%s: %s", name,
+                  isnan(ratio) ? "too few samples" : figure_ratio(ratio).text);
+}
+
+/* Each band reaches the frame's end under those after it, so the first is the whole frame. */
+static void write_bands(FILE *out, const struct layout *layout, const struct placed_frame *frame)
+{
+    struct box bands[STATE_COUNT];
+    size_t count = layout_bands(layout, frame, bands);
+    for (size_t i = 0; i < count; i++) {
+        struct box band = bands[i];
+        band.width = bands[count - 1].x + bands[count - 1].width - band.x;
+        if (bands[i].width >= THINNEST_FRAME / 10)
+            write_box(out, &band);
+    }
+}
+
+static void write_frames(FILE *out, const struct layout *layout)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    fputs("<g id=\"frames\">\n", out);
+    ARRAY_FOR_EACH (frame, &layout->frames) {
+        text.size = 0;
+        append_tooltip(&text, layout->profile, call_tree_node(layout->tree, frame->node));
+        fputs("<g><title>", out);
+        write_escaped(out, buffer_text(&text));
+        fputs("</title>", out);
+        write_bands(out, layout, frame);
+
+        text.size = 0;
+        colour ink = layout_label(layout, frame, &text);
+        if (text.size) {
+            fprintf(out, "<text x=\"%.8g\" y=\"%.8g\"%s>", rounded(frame->x + LABEL_INSET),
+                    frame->y + LABEL_BASELINE, ink == COLOUR_PAPER ? " class=\"light\"" : "");
+            write_escaped(out, buffer_text(&text));
+            fputs("</text>", out);
+        }
+        fputs("</g>\n", out);
+    }
+    fputs("</g>\n", out);
+}
+
+static void write_script(FILE *out, const struct layout *layout)
+{
+    CLEANUP(buffer_free) struct buffer json = {0};
+    graph_data_append(&json, layout);
+    fputs("<metadata id=\"data\">", out);
+    write_escaped(out, buffer_text(&json));
+    fprintf(out, "</metadata>\n<script><![CDATA[\n%s]]></script>\n", graph_script);
+}
+
+void write_svg(FILE *out, const struct profile *profile, const struct output_options *options)
+{
+    unsigned width = options->width ? options->width : DEFAULT_WIDTH;
+    unsigned lines = width < ONE_LINE_CONTROLS_WIDTH ? 4 : 2;
+    struct layout_request request = {options->title, width, lines * CONTROLS_LINE_HEIGHT};
+    CLEANUP(call_tree_free)
+    struct call_tree tree = call_tree_build(profile, options->grouping, options->reverse);
+    CLEANUP(layout_free) struct layout layout = layout_build(profile, &tree, &request);
+
+    fprintf(out,
+            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%u\" height=\"%u\" "
+            "viewBox=\"0 0 %u %u\">\n<style><![CDATA[\n%s]]></style>\n"
+            "<rect width=\"100%%\" height=\"100%%\" fill=\"#%06x\"/>\n",
+            layout.width, layout.height, layout.width, layout.height, graph_style, COLOUR_PAPER);
+    write_header(out, &layout);
+    write_hint(out, &layout, options->reverse);
+    write_frames(out, &layout);
+    write_script(out, &layout);
+    fputs("</svg>\n", out);
+}

@@ -1,0 +1,171 @@
+/* global CallTree, Frames, ROOT, RUNNING, Tooltip */
+/* global formatMs, formatPercent, htmlElement, svgElement */
+
+/** @type {{id: string, label: string, showsState: (state: number) => boolean}[]} */
+const VIEWS = [
+  { id: "view-all", label: "All", showsState: () => true },
+  { id: "view-on-cpu", label: "On-CPU", showsState: (state) => state === RUNNING },
+  { id: "view-off-cpu", label: "Off-CPU", showsState: (state) => state !== RUNNING },
+];
+
+/**
+ * Which names a search finds: as a regular expression, or as plain text such as "operator[]".
+ * Case matters only if the search has a capital.
+ * @param {string[]} names
+ * @param {string} search
+ */
+function findNames(names, search) {
+  const ignoresCase = search === search.toLowerCase();
+  const found = names.map((name) => (ignoresCase ? name.toLowerCase() : name).includes(search));
+  if (found.includes(true) && /[[(]/.test(search)) return found;
+  try {
+    const pattern = new RegExp(search, ignoresCase ? "i" : "");
+    return names.map((name, index) => found[index] || pattern.test(name));
+  } catch {
+    return found;
+  }
+}
+
+/** Holds what the reader has chosen, and redraws when it changes. */
+class Controls {
+  /**
+   * @param {CallTree} tree
+   * @param {Frames} frames
+   */
+  constructor(tree, frames) {
+    this.tree = tree;
+    this.frames = frames;
+    this.view = VIEWS[0];
+    this.hidesIdle = false;
+    this.zoomed = ROOT;
+    tree.show(this.view.showsState, false);
+    this.wholeTime = tree.time[ROOT];
+
+    this.viewButtons = VIEWS.map((view) =>
+      this.button(view.id, view.label, () => this.choose(view, this.hidesIdle)),
+    );
+    this.idleButton = this.button("hide-idle", "Hide idle threads", () =>
+      this.choose(this.view, !this.hidesIdle),
+    );
+    this.idleButton.title = "Threads that ran for under 1% of their time";
+    this.idleButton.hidden = !tree.kindOfName.includes(tree.data.idleKind);
+    this.resetButton = this.button("reset-zoom", "Reset zoom", () => this.zoom(ROOT));
+    this.search = /** @type {HTMLInputElement} */ (
+      htmlElement("input", { id: "search", type: "search", placeholder: "Search frames (regex)" })
+    );
+    this.status = htmlElement("span", { id: "status" });
+    this.matched = htmlElement("span", { id: "matched", role: "status" });
+    this.mount();
+    this.tooltip = new Tooltip(frames);
+    this.listen();
+    this.zoom(ROOT);
+  }
+
+  /**
+   * @param {string} id
+   * @param {string} label
+   * @param {() => void} action
+   */
+  button(id, label, action) {
+    const button = htmlElement("button", { id, type: "button" }, label);
+    button.addEventListener("click", action);
+    return button;
+  }
+
+  mount() {
+    const { margin, width, controlsTop, graphTop } = this.frames.geometry;
+    const controls = htmlElement(
+      "div",
+      { id: "controls" },
+      htmlElement("div", { id: "views" }, ...this.viewButtons),
+      this.idleButton,
+      this.resetButton,
+      this.search,
+      htmlElement("div", { id: "readout" }, this.status, this.matched),
+    );
+    // Two pixels to spare on each side, for the ring around a focused control.
+    const area = { x: margin - 2, y: controlsTop, width: width - 2 * margin + 4 };
+    const holder = svgElement("foreignObject", { ...area, height: graphTop - controlsTop }, controls);
+    document.getElementById("hint")?.replaceWith(holder);
+  }
+
+  listen() {
+    this.search.addEventListener("input", () => this.find());
+    this.frames.holder.addEventListener("click", (event) => {
+      const frame = this.frames.frameAt(event);
+      if (frame) this.zoom(frame.place.node);
+    });
+    window.addEventListener("keydown", (event) => {
+      const isFindKey = event.key === "f" && (event.ctrlKey || event.metaKey);
+      if (isFindKey || (event.key === "/" && event.target !== this.search)) {
+        event.preventDefault();
+        this.search.focus();
+      } else if (event.key === "Escape" && this.search.value) {
+        this.search.value = "";
+        this.find();
+      } else if (event.key === "Escape") {
+        this.zoom(ROOT);
+      }
+    });
+  }
+
+  /**
+   * @param {(typeof VIEWS)[number]} view
+   * @param {boolean} hidesIdle
+   */
+  choose(view, hidesIdle) {
+    this.view = view;
+    this.hidesIdle = hidesIdle;
+    this.tree.show(view.showsState, hidesIdle);
+    let node = this.zoomed;
+    while (node !== ROOT && this.tree.time[node] === 0) node = this.tree.parent[node];
+    this.zoom(node);
+  }
+
+  /** @param {number} node */
+  zoom(node) {
+    this.zoomed = node;
+    this.tooltip.hide();
+    this.frames.draw(node);
+    this.viewButtons.forEach((button, index) =>
+      button.setAttribute("aria-pressed", `${VIEWS[index] === this.view}`),
+    );
+    this.idleButton.setAttribute("aria-pressed", `${this.hidesIdle}`);
+    this.resetButton.hidden = node === ROOT;
+    this.status.textContent = this.describeView();
+    this.find();
+  }
+
+  describeView() {
+    const shown = this.tree.time[this.zoomed];
+    if (shown === 0) return `This view has no time. It leaves out all ${formatMs(this.wholeTime)}.`;
+    if (this.zoomed === ROOT && shown === this.wholeTime) {
+      return `Width is time: ${formatMs(shown)} across. Click a frame to zoom.`;
+    }
+    const share = `${formatPercent(shown, this.wholeTime)} of ${formatMs(this.wholeTime)}`;
+    const rest = formatMs(Math.max(0, this.wholeTime - shown));
+    return `Showing ${formatMs(shown)} (${share}); ${rest} left out.`;
+  }
+
+  find() {
+    const marked = this.search.value ? findNames(this.tree.data.names, this.search.value) : null;
+    this.frames.highlight(marked);
+    if (!marked) {
+      this.matched.textContent = "";
+      return;
+    }
+    const ms = this.tree.timeUnder(marked, this.zoomed);
+    const share = formatPercent(ms, this.tree.time[this.zoomed]);
+    this.matched.textContent = `Matched: ${formatMs(ms)} (${share})`;
+  }
+}
+
+function start() {
+  const data = document.getElementById("data")?.textContent;
+  const holder = document.getElementById("frames");
+  if (!data || !holder) return;
+  const tree = new CallTree(JSON.parse(data));
+  new Controls(tree, new Frames(tree, holder));
+}
+
+start();

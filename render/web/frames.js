@@ -1,0 +1,152 @@
+/* global ROOT, columnsOf, describe, fitted */
+/* exported Frames, htmlElement */
+
+/** @typedef {{node: number, depth: number, x: number, width: number}} Place */
+
+/**
+ * @param {string} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {(Node | string)[]} children
+ * @param {string} namespace
+ */
+function createElement(tag, attributes, children, namespace) {
+  const element = document.createElementNS(namespace, tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, `${value}`);
+  element.append(...children);
+  return element;
+}
+
+/** @type {(tag: string, attributes: Record<string, string | number>, ...children: (Node | string)[]) => SVGElement} */
+const svgElement = (tag, attributes, ...children) =>
+  /** @type {SVGElement} */ (createElement(tag, attributes, children, "http://www.w3.org/2000/svg"));
+
+/** @type {(tag: string, attributes: Record<string, string | number>, ...children: (Node | string)[]) => HTMLElement} */
+const htmlElement = (tag, attributes, ...children) =>
+  /** @type {HTMLElement} */ (createElement(tag, attributes, children, "http://www.w3.org/1999/xhtml"));
+
+/** @param {string} fill as #rrggbb */
+function isDark(fill) {
+  const [red, green, blue] = [1, 3, 5].map((at) => parseInt(fill.slice(at, at + 2), 16));
+  return 0.299 * red + 0.587 * green + 0.114 * blue < 120;
+}
+
+/** Draws the frames again, by the rules of layout.c. */
+class Frames {
+  /**
+   * @param {CallTree} tree
+   * @param {Element} holder
+   */
+  constructor(tree, holder) {
+    this.tree = tree;
+    this.holder = holder;
+    this.geometry = tree.data.geometry;
+    this.height = this.geometry.height;
+    /** @type {Map<Element, Place>} */
+    this.places = new Map();
+    holder.classList.add("live");
+  }
+
+  /**
+   * The zoomed frame and those below it take the whole width.
+   * @param {number} zoomed
+   */
+  place(zoomed) {
+    const { time, parent, end } = this.tree;
+    const { margin, thinnest } = this.geometry;
+    const full = this.geometry.width - 2 * margin;
+    const chain = [];
+    for (let node = zoomed; node >= ROOT; node = parent[node]) chain.push(node);
+    const places = chain.reverse().map((node, depth) => ({ node, depth, x: margin, width: full }));
+    for (let i = places.length - 1; i < places.length; i++) {
+      const { node, depth } = places[i];
+      for (let child = node + 1, x = places[i].x; child < end[node]; child = end[child]) {
+        const width = (full * time[child]) / time[zoomed];
+        if (width >= thinnest) places.push({ node: child, depth: depth + 1, x, width });
+        x += width;
+      }
+    }
+    return places;
+  }
+
+  /** @param {number} zoomed */
+  draw(zoomed) {
+    const { graphTop, rowHeight, margin, height } = this.geometry;
+    const places = this.tree.time[zoomed] > 0 ? this.place(zoomed) : [];
+    const rows = (places.at(-1)?.depth ?? 0) + 1;
+    this.resize(Math.max(height, graphTop + rows * rowHeight + margin));
+    this.places = new Map(places.map((place) => [this.drawFrame(place), place]));
+    const drawn = document.createDocumentFragment();
+    for (const [element, { node }] of this.places) {
+      if (node < zoomed) element.classList.add("below-zoom");
+      drawn.append(element);
+    }
+    this.holder.replaceChildren(drawn);
+  }
+
+  /**
+   * Zooming can bring up deeper frames. Scrolling as far keeps the others under the pointer.
+   * @param {number} height
+   */
+  resize(height) {
+    const growth = height - this.height;
+    this.height = height;
+    document.documentElement.setAttribute("height", `${height}`);
+    document.documentElement.setAttribute("viewBox", `0 0 ${this.geometry.width} ${height}`);
+    if (growth > 0) window.scrollBy(0, growth);
+  }
+
+  /** @param {Place} place */
+  box({ depth, x, width }) {
+    const { margin, rowHeight, frameHeight, frameGap } = this.geometry;
+    return {
+      x,
+      y: this.height - margin - (depth + 1) * rowHeight,
+      width: width > 4 * frameGap ? width - frameGap : width,
+      height: frameHeight,
+    };
+  }
+
+  /** @param {Place} place */
+  drawFrame(place) {
+    const { labelInset, labelBaseline, columnWidth, thinnest } = this.geometry;
+    const { name, share, lines } = describe(this.tree, place.node);
+    const title = [`${name} (${share})`, ...lines.map((line) => line.text)].join("\n");
+    const frame = svgElement("g", {}, svgElement("title", {}, title));
+    const box = this.box(place);
+    const columns = Math.floor((place.width - 1.5 * labelInset) / columnWidth);
+    const labelMiddle = box.x + labelInset + (Math.min(columns, columnsOf(name)) * columnWidth) / 2;
+
+    let x = box.x;
+    let underLabel = "";
+    for (const { ms, fill } of this.tree.parts(place.node)) {
+      const width = (box.width * ms) / this.tree.time[place.node];
+      if (x <= labelMiddle) underLabel = fill;
+      if (width >= thinnest / 10) {
+        frame.append(svgElement("rect", { ...box, x, width: box.x + box.width - x, fill }));
+      }
+      x += width;
+    }
+    if (columns >= 3) {
+      const position = { x: box.x + labelInset, y: box.y + labelBaseline };
+      const label = svgElement("text", position, fitted(name, columns));
+      label.classList.toggle("light", isDark(underLabel));
+      frame.append(label);
+    }
+    return frame;
+  }
+
+  /** @param {boolean[] | null} marked by name index; null when there is no search */
+  highlight(marked) {
+    this.holder.classList.toggle("searching", marked !== null);
+    for (const [element, { node }] of this.places) {
+      element.classList.toggle("match", node !== ROOT && !!marked?.[this.tree.nameIndex[node]]);
+    }
+  }
+
+  /** @param {Event} event */
+  frameAt({ target }) {
+    const element = target instanceof Element ? target.closest("g") : null;
+    const place = element && this.places.get(element);
+    return element && place ? { element, place } : null;
+  }
+}

@@ -1,0 +1,64 @@
+/* global ROOT, RUNNING */
+/* exported describe, fitted */
+
+// These follow wording.c and svg.c, so that the picture reads the same with and without scripts.
+
+/** @param {number} ms */
+function formatMs(ms) {
+  if (ms >= 999.95 || ms === 0) {
+    return `${String(Math.round(ms)).replace(/\B(?=(\d{3})+$)/g, ",")} ms`;
+  }
+  return `${ms.toFixed(ms >= 10 ? 1 : ms >= 1 ? 2 : 3)} ms`;
+}
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ */
+function formatPercent(part, whole) {
+  const percent = whole ? (100 * part) / whole : 0;
+  return part && percent < 0.05 ? "<0.1%" : `${percent.toFixed(1)}%`;
+}
+
+/** @param {string} text */
+function columnsOf(text) {
+  let columns = 0;
+  for (const character of text) columns += character >= "\u3000" ? 2 : 1;
+  return columns;
+}
+
+/**
+ * @param {string} text
+ * @param {number} columns
+ */
+function fitted(text, columns) {
+  if (columnsOf(text) <= columns) return text;
+  let kept = "";
+  let used = "..".length;
+  for (const character of text) {
+    used += columnsOf(character);
+    if (used > columns) break;
+    kept += character;
+  }
+  return `${kept}..`;
+}
+
+/**
+ * What a frame's tooltip says.
+ * @param {CallTree} tree
+ * @param {number} node
+ */
+function describe(tree, node) {
+  const ms = tree.time[node];
+  const parts = tree.parts(node);
+  /** @type {{text: string, fill?: string}[]} */
+  const lines = parts.map((part) => ({
+    text: `${part.name} ${formatMs(part.ms)} (${formatPercent(part.ms, ms)})`,
+    fill: part.fill,
+  }));
+  if (tree.data.ratioName && parts[0]?.state === RUNNING) {
+    lines.push({ text: `${tree.data.ratioName}: ${tree.shade(node)?.[0] ?? "too few samples"}` });
+  }
+  const share = `${formatMs(ms)}, ${formatPercent(ms, tree.time[ROOT])}`;
+  return { name: tree.name(node), share, lines };
+}
