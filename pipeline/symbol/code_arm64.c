@@ -48,14 +48,14 @@ static uint64_t stub_slot(struct code stub)
     return ((stub.address >> 12) + pages) << 12 | (load >> 10 & 0xfff) << 3;
 }
 
-static enum call_kind last_call(struct code code, uint64_t *target)
+static unsigned last_call(struct code code, uint64_t *target)
 {
     uint32_t word = word_at(code, code.size - WORD);
     if ((word & 0xfc000000) == 0x94000000) { /* bl */
         *target = branch_target(code, code.size - WORD);
         return CALL_DIRECT;
     }
-    return (word & 0xfefff000) == 0xd63f0000 ? CALL_INDIRECT : CALL_NONE; /* blr, blraa */
+    return (word & 0xfefff000) == 0xd63f0000 ? CALL_INDIRECT : 0; /* blr, blraa */
 }
 
 static bool jumps_to(struct code function, uint64_t target)

@@ -54,19 +54,20 @@ static size_t indirect_call_size(uint8_t modrm, uint8_t sib)
     return size + (mode == 1 ? 1 : 4);
 }
 
-static enum call_kind last_call(struct code code, uint64_t *target)
+static unsigned last_call(struct code code, uint64_t *target)
 {
+    unsigned kinds = 0;
     if (code.size >= 5 && code.bytes[code.size - 5] == 0xe8) {
         *target = relative_target(code, code.size - 4, 4);
-        return CALL_DIRECT;
+        kinds |= CALL_DIRECT;
     }
     for (size_t size = 2; size < MAX_CALL_SIZE && size <= code.size; size++) {
         const uint8_t *call = code.bytes + code.size - size;
         if (call[0] == 0xff && (call[1] & 0x38) == 0x10 &&
             indirect_call_size(call[1], size > 2 ? call[2] : 0) == size)
-            return CALL_INDIRECT;
+            kinds |= CALL_INDIRECT;
     }
-    return CALL_NONE;
+    return kinds;
 }
 
 static bool jumps_to(struct code function, uint64_t target)

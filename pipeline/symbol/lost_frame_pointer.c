@@ -10,6 +10,7 @@
 
 enum evidence {
     EVIDENCE_NONE,
+    EVIDENCE_OTHER_CALL,
     EVIDENCE_POSSIBLE_CALL,
     EVIDENCE_DIRECT_CALL,
 };
@@ -40,13 +41,13 @@ static enum evidence judge_target(const struct search *search, struct module *mo
     if (module_is_stub(module, target))
         return EVIDENCE_POSSIBLE_CALL;
     if (module != search->module)
-        return EVIDENCE_NONE;
+        return EVIDENCE_OTHER_CALL;
     if (target == search->function_start)
         return EVIDENCE_DIRECT_CALL;
     CLEANUP(buffer_free) struct buffer bytes = {0};
     bool is_tail_call =
         search->set->jumps_to(read_function(module, target, &bytes), search->function_start);
-    return is_tail_call ? EVIDENCE_POSSIBLE_CALL : EVIDENCE_NONE;
+    return is_tail_call ? EVIDENCE_POSSIBLE_CALL : EVIDENCE_OTHER_CALL;
 }
 
 static enum evidence judge_record(const struct search *search, uint64_t record)
@@ -70,10 +71,11 @@ static enum evidence judge_record(const struct search *search, uint64_t record)
     if (elf_file_read_code(&caller.module->file, call.address, bytes, call.size) != call.size)
         return EVIDENCE_NONE;
     uint64_t target;
-    enum call_kind kind = search->set->last_call(call, &target);
-    if (kind == CALL_DIRECT)
-        return judge_target(search, caller.module, target);
-    return kind == CALL_INDIRECT ? EVIDENCE_POSSIBLE_CALL : EVIDENCE_NONE;
+    unsigned kinds = search->set->last_call(call, &target);
+    enum evidence evidence =
+        kinds & CALL_DIRECT ? judge_target(search, caller.module, target) : EVIDENCE_NONE;
+    return (kinds & CALL_INDIRECT) && evidence < EVIDENCE_POSSIBLE_CALL ? EVIDENCE_POSSIBLE_CALL
+                                                                        : evidence;
 }
 
 static bool find_record(const struct search *search, uint64_t lowest, uint64_t reach,
@@ -110,9 +112,11 @@ bool recover_frame_pointer(const struct code_map *map, const struct stack_copy *
     struct search search = {map, copy, set, site->module, function.address};
     uint64_t saved_size = size_of_saved_registers(site_rule(site)), size = 0;
     uint64_t reach = frame->is_calling ? set->max_pushed_arguments : 0;
+    /* Only the first record counts: one beyond it may be that of an outer frame. */
     if (set->frame_size(function, site->address, saved_size, &size))
-        return find_record(&search, frame->stack_pointer + size, reach, EVIDENCE_POSSIBLE_CALL,
-                           frame_pointer);
+        return find_record(&search, frame->stack_pointer + size, reach, EVIDENCE_OTHER_CALL,
+                           frame_pointer) &&
+               judge_record(&search, *frame_pointer) >= EVIDENCE_POSSIBLE_CALL;
     return find_record(&search, frame->stack_pointer, copy->size, EVIDENCE_DIRECT_CALL,
                        frame_pointer);
 }

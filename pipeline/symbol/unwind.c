@@ -91,6 +91,17 @@ static void restore_registers(const struct unwinder *unwinder, const struct unwi
     }
 }
 
+static void move_to_caller(struct unwinder *unwinder, const struct registers *caller,
+                           uint64_t floor, bool was_interrupted)
+{
+    /* A way back down leads to another stack. Reading on in this one could go round in circles. */
+    if (floor < unwinder->floor + was_interrupted)
+        unwinder->copy.size = 0;
+    unwinder->registers = *caller;
+    unwinder->floor = floor;
+    unwinder->was_interrupted = was_interrupted;
+}
+
 static bool step_by_rule(struct unwinder *unwinder, const struct unwind_rule *rule)
 {
     uint64_t cfa;
@@ -105,9 +116,8 @@ static bool step_by_rule(struct unwinder *unwinder, const struct unwind_rule *ru
         return false;
     caller.pc &= unwinder->set->address_mask;
     caller.known &= ~(1u << rule->return_register);
-    unwinder->registers = caller;
-    unwinder->floor = caller.value[unwinder->set->stack_pointer];
-    unwinder->was_interrupted = rule->kind == RULE_SIGNAL;
+    move_to_caller(unwinder, &caller, caller.value[unwinder->set->stack_pointer],
+                   rule->kind == RULE_SIGNAL);
     return true;
 }
 
@@ -123,9 +133,7 @@ static bool step_out_of_sigreturn(struct unwinder *unwinder)
             return false;
     if (!stack_copy_read(&unwinder->copy, at, &caller.pc))
         return false;
-    unwinder->registers = caller;
-    unwinder->floor = caller.value[unwinder->set->stack_pointer];
-    unwinder->was_interrupted = true;
+    move_to_caller(unwinder, &caller, caller.value[unwinder->set->stack_pointer], true);
     return true;
 }
 
@@ -146,12 +154,11 @@ static bool step_by_frame_pointer(struct unwinder *unwinder)
         return false;
     caller.pc &= set->address_mask;
     register_write(&caller, set->frame_pointer, outer_record);
-    unwinder->floor = record + 2 * SLOT;
+    uint64_t above = record + 2 * SLOT;
     /* With a link register, the record may lie anywhere in its frame. */
     if (!set->has_link_register)
-        register_write(&caller, set->stack_pointer, unwinder->floor);
-    unwinder->registers = caller;
-    unwinder->was_interrupted = false;
+        register_write(&caller, set->stack_pointer, above);
+    move_to_caller(unwinder, &caller, above, false);
     return true;
 }
 

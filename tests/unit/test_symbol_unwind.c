@@ -32,10 +32,10 @@ static bool capture_through(const char *variant, const char *function)
 
 TEST(unwinds_through_libc_whatever_the_build)
 {
-    const char *variants[] = {"plain", "framed", "debug_frame", "gold", "lld", "mold"};
+    const char *variants[] = {"plain", "framed", "debug_frame", "split", "gold", "lld", "mold"};
     for (size_t i = 0; i < COUNT_OF(variants); i++) {
         if (!capture_through(variants[i], "through_qsort")) {
-            assert_true(i >= 3);
+            assert_true(i >= 4);
             continue;
         }
         BENCH(bench);
@@ -100,7 +100,7 @@ TEST(frame_pointers_go_on_past_the_end_of_the_copy)
     assert_matches(whole, "^_start;.*;through_recursion(;recurse){100};" LEAF);
     for (captured.raw.copy_size = 0; captured.raw.copy_size < 4096; captured.raw.copy_size += 8) {
         const char *spliced = bench_unwind(&bench, &captured.raw);
-        assert_matches(spliced, ";capture_through[^;]*;through_recursion(;recurse){100};" LEAF);
+        assert_matches(spliced, ";through_recursion(;recurse){100};" LEAF);
         /* The chain is only as good as cmocka's frame pointers. */
         const char *kept = spliced + (spliced[0] == '[' ? strlen("[truncated]") : 0);
         assert_string_equal(kept, whole + strlen(whole) - strlen(kept));

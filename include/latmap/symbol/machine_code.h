@@ -9,10 +9,10 @@ struct code {
     size_t size;
 };
 
-enum call_kind {
-    CALL_NONE,
-    CALL_DIRECT,
-    CALL_INDIRECT,
+/* Flags, because x86 code that is read backwards can look like both. */
+enum {
+    CALL_DIRECT = 1,
+    CALL_INDIRECT = 2,
 };
 
 #define MAX_CALL_SIZE 8
@@ -26,8 +26,8 @@ struct instruction_set {
 
     /* The entry of the global offset table that a PLT stub jumps through, or 0. */
     uint64_t (*stub_slot)(struct code stub);
-    /* The instruction that `code` ends with. Sets `target` for a direct call. */
-    enum call_kind (*last_call)(struct code code, uint64_t *target);
+    /* The kinds of call that `code` may end with. Sets `target` for a direct call. */
+    unsigned (*last_call)(struct code code, uint64_t *target);
     bool (*jumps_to)(struct code function, uint64_t target);
     /*
      * How far the frame pointer is above the stack pointer at `address`. CFI shows that registers

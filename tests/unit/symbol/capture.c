@@ -75,7 +75,7 @@ static void copy_stack(struct capture *capture, uint64_t stack_pointer)
 {
     struct iovec into = {capture->copy, sizeof(capture->copy)};
     struct iovec from = {(void *)(uintptr_t)stack_pointer, sizeof(capture->copy)};
-    long size = syscall(SYS_process_vm_readv, getpid(), &into, 1, &from, 1, 0);
+    long size = syscall(SYS_process_vm_readv, getpid(), &into, 1UL, &from, 1UL, 0UL);
     assert_true(size > 0);
     capture->raw.copy = capture->copy;
     capture->raw.copy_size = (size_t)size;

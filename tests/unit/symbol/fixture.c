@@ -66,13 +66,12 @@ void through_static64(leaf_function *leaf) __attribute__((weak, alias("through_s
 
 static KEPT void recurse(leaf_function *leaf, int depth)
 {
-    volatile char padding[256];
-    padding[0] = 0;
+    char padding[256];
     if (depth)
         recurse(leaf, depth - 1);
     else
         leaf();
-    padding[1] = padding[0];
+    __asm__ volatile("" : : "r"(padding) : "memory");
 }
 
 void through_recursion(leaf_function *leaf)

@@ -21,7 +21,18 @@ foreach variant : variants
     name_prefix: '',
     c_args: ['-O2', '-fno-sanitize=all'] + variant[1],
     link_args: ['-fno-sanitize=all', '-Wl,--build-id'] + variant[2])
+  if variant[0] == 'debug_frame'
+    unsplit = symbol_fixtures[-1]
+  endif
 endforeach
+
+# Its symbols and its CFI are only in the file that its .gnu_debuglink names.
+objcopy = find_program('objcopy')
+split_debug = custom_target(input: unsplit, output: 'split.debug',
+  command: [objcopy, '--only-keep-debug', '--compress-debug-sections', '@INPUT@', '@OUTPUT@'])
+symbol_fixtures += custom_target(input: [unsplit, split_debug], output: 'split.so',
+  command: [objcopy, '--strip-all', '--add-gnu-debuglink', '@INPUT1@', '@INPUT0@', '@OUTPUT@'],
+  build_by_default: true)
 
 foreach name : ['symbol_names', 'symbol_unwind']
   test(name,
