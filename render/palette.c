@@ -7,7 +7,7 @@ colour colour_of_state(enum state state)
     static const colour colours[STATE_COUNT] = {
         [STATE_RUNNING] = 0xffc94d, [STATE_RUNNABLE] = 0x6fe6ff, [STATE_SLEEPING] = 0x52b4ff,
         [STATE_IO] = 0x1f84ff,      [STATE_BLOCKED] = 0x0b4ff0,  [STATE_STOPPED] = 0x9fc2ff,
-        [STATE_UNKNOWN] = 0x7fa3c4,
+        [STATE_UNKNOWN] = 0x7aa8e6,
     };
     return colours[state];
 }

@@ -48,8 +48,8 @@ static bool names_function(const char *name, size_t length)
         return word && (isalnum((unsigned char)name[word - 1]) || name[word - 1] == '_');
     }
     /* Other languages qualify names with dots or slashes, or tag them as in "JS:*f". */
-    const char *separator = name + strcspn(name, "./;:<(");
-    return *separator == '<' || *separator == '(' || !strncmp(separator, "::", 2);
+    const char *separator = name + strcspn(name, "./;:<([");
+    return strchr("<([", *separator) || !strncmp(separator, "::", 2);
 }
 
 void signature_append_short(struct buffer *into, const char *name)

@@ -2,6 +2,9 @@ cmocka = dependency('cmocka')
 
 foreach name : [
   'base',
+  'query_selection',
+  'query_sharing',
+  'render',
   'store',
 ]
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka]))

@@ -1,0 +1,215 @@
+// Drives graphs of example_recording.c. tests/test_browser.py renders them into $GRAPHS.
+import assert from "node:assert/strict";
+import { after, before, test } from "node:test";
+import { pathToFileURL } from "node:url";
+
+import { chromium } from "playwright-core";
+
+const FULL_WIDTH = 1168;
+let browser;
+
+before(async () => {
+  browser = await chromium.launch({
+    executablePath: process.env.CHROMIUM,
+    chromiumSandbox: process.getuid() !== 0,
+    args: ["--disable-background-networking"],
+  });
+});
+after(() => browser?.close());
+
+/** Runs `use` on a graph, which must neither fail nor ask for anything else. */
+async function withGraph(name, use, options = {}) {
+  const page = await browser.newPage({ viewport: { width: 1280, height: 900 }, ...options });
+  const url = pathToFileURL(`${process.env.GRAPHS}/${name}.svg`).href;
+  const surprises = [];
+  page.on("pageerror", (error) => surprises.push(error));
+  page.on("request", (request) => request.url() === url || surprises.push(request.url()));
+  try {
+    await page.goto(url);
+    const result = await use(page);
+    assert.deepEqual(surprises, []);
+    return result;
+  } finally {
+    await page.close();
+  }
+}
+
+function framesOf(page) {
+  return page.locator("#frames > g").evaluateAll((groups) =>
+    groups.map((group) => ({
+      title: group.querySelector("title")?.textContent ?? "",
+      label: group.querySelector("text")?.textContent ?? "",
+      light: !!group.querySelector("text.light"),
+      fills: [...group.querySelectorAll("rect")].map((rect) => rect.getAttribute("fill")),
+      widths: [...group.querySelectorAll("rect")].map((rect) => rect.width.baseVal.value),
+      x: group.querySelector("rect").x.baseVal.value,
+      y: group.querySelector("rect").y.baseVal.value,
+    })),
+  );
+}
+
+async function frameNamed(page, name) {
+  return (await framesOf(page)).find((frame) => frame.title.startsWith(`${name} (`));
+}
+
+async function pointAt(page, name) {
+  const { x, y, widths } = await frameNamed(page, name);
+  await page.mouse.move(x + widths[0] / 2, y + 8 - (await page.evaluate("scrollY")));
+}
+
+async function zoomTo(page, name) {
+  await pointAt(page, name);
+  await page.mouse.down();
+  await page.mouse.up();
+  await page.mouse.move(0, 0);
+}
+
+function assertNear(actual, expected, slack = 1.1) {
+  assert.ok(Math.abs(actual - expected) <= slack, `${actual} is not near ${expected}`);
+}
+
+function channels(fill) {
+  const [red, green, blue] = [1, 3, 5].map((at) => parseInt(fill.slice(at, at + 2), 16));
+  return { red, green, blue };
+}
+
+test("the script draws the picture that shows without it", async () => {
+  for (const name of ["cpi", "ratio", "plain", "reversed"]) {
+    const drawn = await withGraph(name, framesOf);
+    const fixed = await withGraph(name, framesOf, { javaScriptEnabled: false });
+    assert.ok(fixed.length > 10);
+    assert.equal(drawn.length, fixed.length);
+    drawn.forEach((frame, i) => {
+      assert.deepEqual({ ...frame, x: 0, widths: 0 }, { ...fixed[i], x: 0, widths: 0 });
+      assertNear(frame.x, fixed[i].x, 0.02);
+      frame.widths.forEach((width, band) => assertNear(width, fixed[i].widths[band], 0.02));
+    });
+  }
+});
+
+test("without scripts there is a header and no dead control", () =>
+  withGraph(
+    "plain",
+    async (page) => {
+      const header = await page.locator("#header").textContent();
+      for (const part of ["server (pid 70)", "10.00 s", "io 3,000 ms", "CPI is unavailable"]) {
+        assert.ok(header.includes(part), part);
+      }
+      assert.equal(await page.locator("button, input").count(), 0);
+    },
+    { javaScriptEnabled: false },
+  ));
+
+test("colours follow CPI and state, in proportion", () =>
+  withGraph("cpi", async (page) => {
+    const parse = await frameNamed(page, "parse");
+    const [efficient, waiting] = parse.fills.map(channels);
+    const stalled = channels((await frameNamed(page, "chase_pointers")).fills[0]);
+    assert.ok(efficient.red > 3 * efficient.green && efficient.red > 3 * efficient.blue);
+    assert.ok(stalled.red > 3 * stalled.green && stalled.blue > 3 * stalled.green);
+    assert.ok(waiting.blue > 2 * waiting.red);
+    assertNear(parse.widths[1] / parse.widths[0], 600 / 2100, 0.001);
+  }));
+
+test("a chosen ratio has its own legend and is never called CPI", () =>
+  withGraph("ratio", async (page) => {
+    const header = await page.locator("#header").textContent();
+    assert.match(header, /faults per ticks \(overall 0\.601\)/);
+    assert.doesNotMatch(header, /CPI/);
+    assert.match((await frameNamed(page, "lookup")).title, /faults per ticks: 4\.00$/);
+  }));
+
+test("a tooltip has the time, the share, the states and CPI", () =>
+  withGraph("cpi", async (page) => {
+    await pointAt(page, "parse");
+    assert.deepEqual(await page.locator("#tooltip > *").allTextContents(), [
+      "parse",
+      "2,100 ms, 10.5% of all",
+      "running 1,500 ms (71.4%)",
+      "runnable 600.0 ms (28.6%)",
+      "CPI: 0.250",
+    ]);
+    await page.mouse.move(0, 0);
+    assert.ok(await page.locator("#tooltip").isHidden());
+    assert.ok(await frameNamed(page, "parse"));
+  }));
+
+test("zooming brings up thin frames, below the header, until it is reset", () =>
+  withGraph("cpi", async (page) => {
+    const whole = await framesOf(page);
+    assert.equal(await frameNamed(page, "deepest"), undefined);
+    await zoomTo(page, "lookup");
+    assertNear((await frameNamed(page, "chase_pointers")).widths[0], FULL_WIDTH);
+    assert.equal(await frameNamed(page, "parse"), undefined);
+    await page.click("#reset-zoom");
+    assert.deepEqual(await framesOf(page), whole);
+
+    await zoomTo(page, "handle");
+    const deepest = await frameNamed(page, "deepest");
+    const controls = await page.locator("#controls").boundingBox();
+    assert.match(deepest.title, /3\.00 ms[^]*CPI: too few samples/);
+    assert.ok(deepest.y >= controls.y + controls.height);
+  }));
+
+test("the views lay the graph out again", () =>
+  withGraph("cpi", async (page) => {
+    await page.click("#view-on-cpu");
+    assertNear((await frameNamed(page, "lookup")).widths[0], (FULL_WIDTH * 2000) / 7000);
+    assert.equal(await frameNamed(page, "[sleeping]"), undefined);
+    assert.match(await page.textContent("#status"), /7,000 ms .* 13,000 ms left out/);
+    await zoomTo(page, "lookup");
+    await page.click("#view-off-cpu");
+    assert.equal(await frameNamed(page, "lookup"), undefined);
+    assert.match((await frameNamed(page, "parse")).title, /^parse \(600\.0 ms, 4\.6%\)/);
+  }));
+
+test("search counts each stack once, drawn or not", () =>
+  withGraph("cpi", async (page) => {
+    const searches = {
+      "^(flush|fsync)$": "6,000 ms (30.0%)",
+      deepest: "3.00 ms (<0.1%)",
+      "[io]": "3,000 ms (15.0%)",
+      "codec<(": "500.0 ms (2.5%)",
+      nowhere: "0 ms (0.0%)",
+    };
+    for (const [search, total] of Object.entries(searches)) {
+      await page.fill("#search", search);
+      assert.equal(await page.textContent("#matched"), `Matched: ${total}`);
+    }
+    await page.fill("#search", "fsync");
+    assert.deepEqual(await page.locator(".match text").allTextContents(), ["fsync"]);
+    await page.keyboard.press("Escape");
+    assert.equal(await page.locator(".match").count(), 0);
+  }));
+
+test("one click shows the busy threads among a hundred idle ones", () =>
+  withGraph("plain", async (page) => {
+    await page.click("#hide-idle");
+    assert.equal(await frameNamed(page, "pool"), undefined);
+    assertNear((await frameNamed(page, "server")).widths[0], FULL_WIDTH / 2);
+  }));
+
+test("names stay text", () =>
+  withGraph("cpi", async (page) => {
+    const name = '<script>fail()</script>]]>&"\\x0a;\\x1b';
+    await pointAt(page, name);
+    assert.equal(await page.textContent("#tooltip b"), name);
+    assert.equal(await page.locator("script").count(), 1);
+  }));
+
+test("a narrow graph keeps its header and controls inside it", () =>
+  withGraph("narrow", async (page) => {
+    assert.equal(await page.textContent("#title"), "A <narrow> one");
+    await zoomTo(page, "pool");
+    const top = Math.min(...(await framesOf(page)).map((frame) => frame.y));
+    for (const part of await page.locator("#header text, button, input, #status").all()) {
+      const box = await part.boundingBox();
+      assert.ok(box.x + box.width <= 400 && box.y + box.height <= top, await part.textContent());
+    }
+  }));
+
+test("a graph of 200,000 stacks keeps all of its time", () =>
+  withGraph("large", async (page) => {
+    await page.fill("#search", "function_");
+    assert.equal(await page.textContent("#matched"), "Matched: 200,000 ms (100.0%)");
+  }));

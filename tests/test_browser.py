@@ -1,0 +1,105 @@
+"""The graph in Chromium, and the reading commands on made-up recordings with known figures."""
+
+import json
+import os
+import re
+import resource
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness.paths import ROOT, SANITIZED_BUILD
+from harness.processes import latmap, run
+
+SCRIPT = ROOT / "tests/browser/graph.test.js"
+CASES = re.findall(r'^test\("(.*?)"', SCRIPT.read_text(), re.MULTILINE)
+GRAPHS = {
+    "cpi": ["cpi"],
+    "ratio": ["ratio"],
+    "plain": ["plain"],
+    "large": ["large"],
+    "reversed": ["cpi", "--reverse"],
+    "narrow": ["plain", "--width", "400", "--title", "A <narrow> one"],
+}
+
+
+@pytest.fixture(scope="module")
+def examples(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    generator = SANITIZED_BUILD / "tests/unit/example_recording"
+    if not generator.exists():
+        pytest.skip("the unit tests are not built: run tests/run.sh")
+    folder = tmp_path_factory.mktemp("examples")
+    for name, (kind, *options) in GRAPHS.items():
+        with (folder / kind).open("wb") as recording:
+            run([generator, kind], stdout=recording)
+        latmap("render", kind, "-o", f"{name}.svg", *options, cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def browser_results(examples: Path) -> str:
+    chromium = shutil.which("chromium")
+    if not chromium or not (ROOT / "node_modules/playwright-core").exists():
+        pytest.skip("needs chromium and playwright-core: run tests/run.sh")
+    return subprocess.run(
+        ["node", "--test-reporter=tap", SCRIPT],
+        env=os.environ | {"CHROMIUM": chromium, "GRAPHS": str(examples)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=300,
+    ).stdout
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_in_chromium(browser_results: str, case: str) -> None:
+    passed = re.search(rf"^ok \d+ - {re.escape(case)}$", browser_results, re.MULTILINE)
+    assert passed, browser_results
+
+
+def test_a_graph_of_200000_stacks_is_under_5_mb(examples: Path) -> None:
+    assert (examples / "large.svg").stat().st_size < 5_000_000
+
+
+def test_inputs_merge_and_keep_their_warnings(examples: Path) -> None:
+    report = json.loads(latmap("report", "-f", "json", "cpi", "plain", cwd=examples).stdout)
+    assert (report["window_ms"], report["ms"]["running"]) == (10_000, 14_000)
+    assert len(report["threads"]) == 104
+    assert len(report["warnings"]) == 1
+
+
+def test_cpi_and_a_chosen_ratio_have_their_own_keys(examples: Path) -> None:
+    for key, other in (("cpi", "ratio"), ("ratio", "cpi")):
+        output = latmap("report", "-f", "json", "--filter", "lookup", examples / key).stdout
+        report = json.loads(output)
+        assert (report[key], report[other], report["left_out_ms"]) == (4, None, 18_000)
+
+
+def test_the_extension_picks_the_format(examples: Path, tmp_path: Path) -> None:
+    latmap("export", examples / "cpi", "--by", "process", "-o", tmp_path / "a.folded")
+    assert (tmp_path / "a.folded").read_text().startswith("server (pid 70);_start;main;")
+    refusal = latmap("render", examples / "cpi", "-o", tmp_path / "a.json", status=2)
+    assert "-f svg" in refusal.stderr
+
+
+def test_a_failed_command_leaves_the_earlier_output(examples: Path, tmp_path: Path) -> None:
+    def limit_file_size() -> None:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+
+    output = tmp_path / "graph.svg"
+    output.write_text("earlier")
+    latmap("render", examples / "cpi", "-o", output, "--comm", "nobody", status=22)
+    cut = latmap("render", examples / "cpi", "-o", output, status=1, preexec_fn=limit_file_size)
+    assert len(cut.stderr.splitlines()) == 1
+    assert output.read_text() == "earlier"
+    assert list(tmp_path.iterdir()) == [output]
+
+
+def test_a_closed_pipe_gives_one_message(examples: Path) -> None:
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as pipe:
+        result = latmap("export", examples / "cpi", status=1, stdout=pipe)
+    assert re.fullmatch(r"latmap: .*closed the pipe.*\n", result.stderr)

@@ -1,0 +1,152 @@
+#include <math.h>
+
+#include "feed.h"
+#include "latmap/query/signature.h"
+
+TEST(only_the_parameter_list_is_stripped)
+{
+    static const char *const cases[][2] = {
+        {"codec<(kind)0>::decode(int) const", "codec<(kind)0>::decode"},
+        {"(anonymous namespace)::f(void (*)(int))", "(anonymous namespace)::f"},
+        {"a::operator()(int) const &", "a::operator()"},
+        {"a::operator<(a const&)", "a::operator<"},
+        {"bool operator< <int>(b<int>, b<int>)", "bool operator< <int>"},
+        {"operator new(unsigned long)", "operator new"},
+        {"my_operator()", "my_operator"},
+        {"f(int)::{lambda(char)#1}::operator()(char) const",
+         "f(int)::{lambda(char)#1}::operator()"},
+        {"f(int) [clone .isra.0] [clone .cold]", "f [clone .isra.0] [clone .cold]"},
+        {"name[abi:cxx11](int)", "name[abi:cxx11]"},
+        {"a::operator()"},
+        {"(anonymous namespace)::f"},
+        {"core::ptr::drop_in_place<(A, B)>"},
+        {"net/http.(*conn).serve"},
+        {"void java.util.HashMap.put(Object, Object)"},
+        {"java.lang.String.<init>(char[])"},
+        {"JS:*handler (server.js:10)"},
+        {"unbalanced)"},
+        {"()"},
+        {""},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        CLEANUP(buffer_free) struct buffer text = {0};
+        signature_append_short(&text, cases[i][0]);
+        assert_string_equal(buffer_text(&text), cases[i][1] ? cases[i][1] : cases[i][0]);
+    }
+}
+
+TEST(overloads_merge_unless_signatures_are_full)
+{
+    for (unsigned full = 0; full < 2; full++) {
+        FEED(feed);
+        feed.selection.full_signatures = full;
+        thread_id thread = add_thread(feed.catalog, 1, "t");
+        feed_time(&feed, thread, STATE_RUNNING, "main|f(int)", 10);
+        feed_time(&feed, thread, STATE_RUNNING, "main|f(char)", 20);
+        const struct profile *profile = feed_finish(&feed);
+        assert_int_equal(profile->stacks.count, 1 + full);
+        assert_int_equal(time_in(profile, full ? "f(int)" : "f"), full ? 10 : 30);
+    }
+}
+
+TEST(patterns_keep_whole_stacks_and_count_the_rest)
+{
+    FEED(feed);
+    assert_ok(patterns_add(&feed.selection.filter, "^(serve|flush)$"));
+    assert_ok(patterns_add(&feed.selection.exclude, "log"));
+    thread_id thread = add_thread(feed.catalog, 1, "t");
+    feed_time(&feed, thread, STATE_RUNNING, "main|serve|parse", 1);
+    feed_time(&feed, thread, STATE_RUNNING, "main|serve|log|write", 20);
+    feed_time(&feed, thread, STATE_RUNNING, "main|setup", 300);
+    const struct profile *profile = feed_finish(&feed);
+    assert_int_equal(time_in(profile, "parse"), 1);
+    assert_int_equal(profile->left_out, 320);
+}
+
+TEST(threads_are_selected_by_their_last_name)
+{
+    FEED(feed);
+    assert_ok(patterns_add(&feed.selection.comm, "^pool 1 worker"));
+    feed_time(&feed, add_thread(feed.catalog, 1, "server"), STATE_RUNNING, "work", 5);
+    feed_time(&feed, add_thread(feed.catalog, 2, "server"), STATE_RUNNING, "work", 70);
+    feed_flush(&feed);
+    add_thread(feed.catalog, 1, "pool 1 worker 2");
+    assert_int_equal(time_in(feed_finish(&feed), "work"), 5);
+}
+
+TEST(idleness_is_judged_before_the_other_selections)
+{
+    FEED(feed);
+    feed.selection.hide_idle = true;
+    feed.selection.states = 1U << STATE_SLEEPING;
+    for (uint32_t running = 9; running <= 11; running += 2) {
+        thread_id thread = add_thread(feed.catalog, running, "t");
+        feed_time(&feed, thread, STATE_RUNNING, "work", running);
+        feed_time(&feed, thread, STATE_SLEEPING, "nap", 1000 - running);
+    }
+    const struct profile *profile = feed_finish(&feed);
+    assert_int_equal(time_sum(profile->time), 989);
+    assert_int_equal(profile->left_out, 1011);
+}
+
+TEST(each_length_limit_applies_to_its_own_kind_of_time)
+{
+    struct selection waits = {.min_wait = 10, .max_wait = 20}, busy = {.min_busy = 10};
+    assert_true(selection_keeps_time(&waits, STATE_RUNNING, 1));
+    assert_true(selection_keeps_time(&waits, STATE_IO, 10));
+    assert_false(selection_keeps_time(&waits, STATE_RUNNABLE, 9));
+    assert_false(selection_keeps_time(&waits, STATE_SLEEPING, 21));
+    assert_true(selection_keeps_time(&busy, STATE_SLEEPING, 1));
+    assert_false(selection_keeps_time(&busy, STATE_RUNNING, 9));
+}
+
+TEST(times_of_day_count_from_the_start_of_the_recording)
+{
+    struct selection selection = {0};
+    struct time_range range;
+    assert_true(moment_parse("2023-11-14T22:13:21.25Z", &selection.from));
+    assert_true(moment_parse("2023-11-14T23:14+01:00", &selection.to));
+    assert_ok(selection_range(&selection, &(struct recording){1700000000 * SECOND}, &range));
+    assert_int_equal(range.from, 1250 * MILLISECOND);
+    assert_int_equal(range.to, 40 * SECOND);
+    assert_false(moment_parse("2023-11-14T25:00", &selection.from));
+    assert_false(moment_parse("yesterday", &selection.from));
+}
+
+TEST(a_ratio_needs_samples_but_a_chosen_one_may_lack_an_event)
+{
+    const struct ratio cpi = {RATIO_CPI}, chosen = {RATIO_CHOSEN};
+    assert_true(ratio_estimate(&cpi, &(struct ratio_counts){{40, 400}, {20, 200}}) == 2);
+    assert_true(isnan(ratio_estimate(&cpi, &(struct ratio_counts){{4, 40}, {4, 40}})));
+    assert_true(isnan(ratio_estimate(&cpi, &(struct ratio_counts){{0, 0}, {90, 900}})));
+    assert_true(ratio_estimate(&chosen, &(struct ratio_counts){{0, 0}, {90, 900}}) == 0);
+    assert_true(isinf(ratio_estimate(&chosen, &(struct ratio_counts){{90, 900}, {0, 0}})));
+}
+
+TEST(a_chosen_ratio_is_never_cpi)
+{
+    CLEANUP(catalog_cleanup) struct catalog *catalog = catalog_new();
+    catalog_add_counter(catalog, "cycles");
+    assert_int_equal(ratio_find(catalog, NULL).kind, RATIO_NONE);
+    catalog_add_counter(catalog, "instructions");
+    assert_int_equal(ratio_find(catalog, NULL).kind, RATIO_CPI);
+    struct ratio ratio = ratio_find(catalog, "cpu/event=1,umask=2/,instructions");
+    assert_int_equal(ratio.kind, RATIO_CHOSEN);
+    assert_string_equal(catalog_counter_name(catalog, ratio.dividend), "cpu/event=1,umask=2/");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_the_parameter_list_is_stripped),
+        cmocka_unit_test(overloads_merge_unless_signatures_are_full),
+        cmocka_unit_test(patterns_keep_whole_stacks_and_count_the_rest),
+        cmocka_unit_test(threads_are_selected_by_their_last_name),
+        cmocka_unit_test(idleness_is_judged_before_the_other_selections),
+        cmocka_unit_test(each_length_limit_applies_to_its_own_kind_of_time),
+        cmocka_unit_test(times_of_day_count_from_the_start_of_the_recording),
+        cmocka_unit_test(a_ratio_needs_samples_but_a_chosen_one_may_lack_an_event),
+        cmocka_unit_test(a_chosen_ratio_is_never_cpi),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
