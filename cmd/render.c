@@ -23,7 +23,7 @@ enum {
 static const struct argp_option options[] = {
     {"title", OPTION_TITLE, "TEXT", 0, "The heading; by default, what was recorded"},
     {"width", OPTION_WIDTH, "PIXELS", 0, "The picture's width (default 1200)"},
-    {"reverse", OPTION_REVERSE, NULL, 0, "Merge stacks from their leaves, with callers above"},
+    {"reverse", OPTION_REVERSE, NULL, 0, "Merge stacks from their leaves"},
     {0},
 };
 

@@ -5,7 +5,7 @@
 #include "latmap/render/palette.h"
 
 #define DEFAULT_WIDTH 1200
-#define MIN_WIDTH 300
+#define MIN_WIDTH 360
 #define MAX_WIDTH 100000
 
 #define MARGIN 16
