@@ -1,1 +1,2 @@
-core_sources += files()
+core_dependencies += dependency('libtraceevent', include_type: 'system')
+core_sources += files('decoder.c', 'order.c', 'sample.c', 'tracepoints.c')

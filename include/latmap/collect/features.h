@@ -1,0 +1,42 @@
+/* What this kernel lets this user do: found by trying, never from a version number. */
+#pragma once
+
+#include "latmap/decode/tracepoints.h"
+
+enum feature {
+    FEATURE_PERF_EVENTS,
+    FEATURE_KERNEL_STACKS,
+    FEATURE_KERNEL_NAMES,
+    FEATURE_TRACEPOINTS,
+    FEATURE_SCHEDSTATS,
+    FEATURE_COUNTERS,
+    FEATURE_CPU_WIDE,
+    FEATURE_SLEEPER_STACKS,
+    FEATURE_CPU_TIME,
+    FEATURE_COUNT,
+};
+
+struct feature_state {
+    bool works;
+    bool lacks_privilege; /* which is why it does not work */
+    char *cause, *fix;    /* both NULL if it works */
+};
+
+struct features {
+    struct feature_state state[FEATURE_COUNT];
+    struct tracepoint tracepoints[TRACEPOINT_KIND_COUNT];
+    bool in_root_namespace;
+    int held_event;
+};
+
+void features_probe(struct features *features);
+void features_free(struct features *features);
+
+/* A short name, and what the feature gives the user. */
+const char *feature_name(enum feature feature);
+const char *feature_benefit(enum feature feature);
+
+static inline bool feature_works(const struct features *features, enum feature feature)
+{
+    return features->state[feature].works;
+}

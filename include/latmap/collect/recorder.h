@@ -1,0 +1,56 @@
+/* Runs the three collectors on a target and delivers a batch of rows each second. */
+#pragma once
+
+#include "latmap/collect/event_names.h"
+#include "latmap/collect/target.h"
+#include "latmap/ledger/ledger.h"
+
+#define DEFAULT_FREQUENCY 997
+#define DEFAULT_STACK_COPY (32 * KIB)
+#define MAX_STACK_COPY (60 * KIB)
+
+enum sched_back_end {
+    SCHED_AUTO,
+    SCHED_BPF,
+    SCHED_TRACEPOINTS,
+    SCHED_OFF,
+};
+
+struct recorder_options {
+    uint64_t duration; /* 0 for no end */
+    uint64_t frequency;
+    uint64_t period;                    /* 0 for each event's own */
+    const struct named_event *ratio[2]; /* NULL for cycles and instructions, where they work */
+    uint32_t stack_copy;                /* bytes; 0 to go by frame pointer alone */
+    bool stack_copy_is_chosen;          /* by the user, so it must not shrink */
+    enum sched_back_end sched;
+};
+
+struct recorder;
+
+/*
+ * Opens the events, without starting them. Borrows `target`, `catalog` and `recording`; the last
+ * gets the facts, and a warning for each thing that is missing.
+ */
+MUST_CHECK struct error *recorder_attach(const struct recorder_options *options,
+                                         const struct target *target, struct catalog *catalog,
+                                         struct recording *recording, struct recorder **recorder);
+
+/* Time 0 is when this returns. */
+MUST_CHECK struct error *recorder_start(struct recorder *recorder, struct sink *sink);
+
+/* Readable when recorder_work has something to do. */
+int recorder_descriptor(const struct recorder *recorder);
+MUST_CHECK struct error *recorder_work(struct recorder *recorder);
+
+/* Makes this moment the end. Work goes on until the records before it are through. */
+void recorder_stop(struct recorder *recorder);
+
+/* Whether the last batch has been delivered. */
+bool recorder_is_done(const struct recorder *recorder);
+
+uint64_t recorder_elapsed(const struct recorder *recorder);
+const struct ledger_figures *recorder_figures(const struct recorder *recorder);
+
+void recorder_free(struct recorder *recorder);
+DEFINE_CLEANUP(recorder)

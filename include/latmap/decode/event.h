@@ -1,0 +1,92 @@
+/* Something that happened to a thread, whatever reported it. An event borrows its pointers. */
+#pragma once
+
+#include "latmap/decode/mapping.h"
+#include "latmap/decode/raw_stack.h"
+#include "latmap/store/catalog.h"
+#include "latmap/store/state.h"
+
+#define COMM_SIZE 16
+
+enum event_kind {
+    EVENT_SAMPLE, /* of a clock or a counter */
+    EVENT_SWITCH_IN,
+    EVENT_SWITCH_OUT, /* one switch may give several, each with what its source knows */
+    EVENT_WAKE,       /* its pid, tid and stack are the waker's */
+    EVENT_FORK,
+    EVENT_EXIT,
+    EVENT_COMM,
+    EVENT_MAP,
+    EVENT_LOST,     /* a count of records, some time after their gap */
+    EVENT_THROTTLE, /* the kernel paused or resumed a sampler */
+    EVENT_GAP,      /* a ring takes no records from now on */
+    /* These come from /proc. */
+    EVENT_THREAD_SEEN,
+    EVENT_TITLE,
+    EVENT_CPU_TIME,
+    EVENT_WAIT_SEEN,
+};
+
+/* What a ring carries. Time travels apart from stacks, so a flood of stacks costs only stacks. */
+enum cargo {
+    CARGO_TIME,
+    CARGO_SAMPLES,
+    CARGO_WAIT_STACKS,
+    CARGO_COUNT,
+};
+
+struct event {
+    enum event_kind kind;
+    uint32_t pid, tid, cpu;
+    uint64_t time;
+    bool is_target;                /* its source sees nothing but the target */
+    uint8_t generation;            /* see struct event_source */
+    const struct raw_stack *stack; /* or NULL */
+    union {
+        struct {
+            counter_id counter;
+            uint64_t value;
+        } sample;
+        struct {
+            enum state state;  /* STATE_UNKNOWN if the source cannot tell */
+            uint32_t root_tid; /* in the root pid namespace, or 0 */
+            bool only_refines; /* its stack serves to tell io from blocked, and no more */
+        } switch_out;
+        struct {
+            uint32_t root_tid;
+            enum state state; /* of the wait that ends, or STATE_UNKNOWN */
+        } wake;
+        struct {
+            uint32_t parent_pid, parent_tid;
+        } fork;
+        struct {
+            const char *name;
+            bool is_exec;
+        } comm;
+        struct mapping map;
+        struct {
+            uint64_t records;
+        } lost;
+        struct {
+            counter_id counter;
+            bool begins;
+        } throttle;
+        struct {
+            enum cargo cargo;
+            uint64_t until;
+        } gap;
+        struct {
+            uint32_t parent_pid;
+            enum state state; /* STATE_RUNNING also if it waits for a CPU */
+            const char *name;
+        } thread_seen;
+        const char *title;
+        struct {
+            uint64_t running, queued; /* the kernel's counts since the thread began */
+        } cpu_time;
+        struct {
+            uint64_t since; /* the look began then, and ended at the event's time */
+            enum state state;
+        } wait_seen;
+    };
+};

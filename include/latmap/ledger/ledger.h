@@ -1,0 +1,68 @@
+/*
+ * Events, in time order, to each thread's time by state and stack. Times here are those of the
+ * events; the rows count from `origin`.
+ */
+#pragma once
+
+#include "latmap/decode/event.h"
+#include "latmap/store/rows.h"
+#include "latmap/symbol/symbolizer.h"
+
+struct ledger_options {
+    uint64_t origin;   /* earlier events set states, but their time is not counted */
+    bool has_switches; /* without them, all that is not running is unknown */
+    bool has_wakes;    /* without them, the kernel's run-queue count splits off runnable */
+    bool samples_user_only;
+    bool follows_children;
+    bool in_root_namespace; /* tids in tracepoint payloads are those of the events */
+    uint32_t launched_pid;  /* a process that we started, so that all its CPU time counts */
+    uint64_t kernel_tick;   /* how far a running thread's CPU time can lag */
+};
+
+/* Over the whole recording so far. */
+struct ledger_figures {
+    uint64_t time[STATE_COUNT];
+    uint64_t unconfirmed; /* running time that the kernel's counter never vouched for */
+    uint64_t lost;        /* time in gaps */
+    uint64_t samples;
+    uint32_t live_threads;
+};
+
+struct ledger;
+
+/* Borrows all but `options`. */
+struct ledger *ledger_new(const struct ledger_options *options, struct catalog *catalog,
+                          struct symbolizer *symbolizer, struct sink *sink);
+void ledger_free(struct ledger *ledger);
+DEFINE_CLEANUP(ledger)
+
+void ledger_add(struct ledger *ledger, const struct event *event);
+
+/* Multiplies the counts of the current batch, for a counter that ran only part of the time. */
+void ledger_scale_counter(struct ledger *ledger, counter_id counter, double factor);
+
+/* Delivers a batch that ends at `until`. The last one also ends all that is still open. */
+MUST_CHECK struct error *ledger_flush(struct ledger *ledger, uint64_t until, bool is_last);
+
+const struct ledger_figures *ledger_figures(const struct ledger *ledger);
+
+/* What the ledger would like to be told about a thread, which only /proc knows. */
+enum question {
+    QUESTION_CPU_TIME = 1, /* answered by EVENT_CPU_TIME */
+    QUESTION_WAIT = 2,     /* by EVENT_WAIT_SEEN */
+    QUESTION_THREAD = 4,   /* by EVENT_THREAD_SEEN or EVENT_EXIT */
+    QUESTION_TITLE = 8,    /* by EVENT_TITLE */
+    QUESTION_MAPS = 16,    /* by EVENT_MAP */
+};
+
+/* Returns false once it has no time for more. The next round then starts with the next thread. */
+typedef bool question_handler(void *context, uint32_t pid, uint32_t tid, unsigned questions);
+
+/* `now` is the time up to which events were added.  */
+void ledger_ask(struct ledger *ledger, uint64_t now, question_handler *handler, void *context);
+
+bool ledger_knows_thread(const struct ledger *ledger, uint32_t tid);
+
+/* Calls `visit` for each live thread. */
+void ledger_visit_threads(const struct ledger *ledger,
+                          void (*visit)(void *context, uint32_t pid, uint32_t tid), void *context);

@@ -1,0 +1,194 @@
+#include "attachment.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+
+#include "latmap/base/file.h"
+#include "perf_open.h"
+#include "procfs.h"
+#include "wake_filter.h"
+
+/* Threads born while we attach are caught by listing again, until none is new. */
+#define MAX_GENERATIONS 4
+#define NOT_PLANNED UINT32_MAX
+
+struct place {
+    int owner; /* a tid, a cgroup's descriptor, or -1 */
+    uint8_t generation;
+    const char *tid_filter;
+};
+
+static struct error *explain_failure(const struct attachment *attachment,
+                                     const struct planned_event *event, int owner)
+{
+    int number = errno;
+    if (number == EMFILE) {
+        task_list threads = {0};
+        target_list_threads(attachment->target, &threads);
+        free(threads.items);
+        return error_new(ERROR_FAILED,
+                         "too few file descriptors for %zu threads on %zu CPUs; raise the limit: "
+                         "ulimit -n %zu",
+                         threads.count, attachment->cpus->count,
+                         256 + (threads.count + 1) *
+                                   (attachment->cpus->count * attachment->plan->events.count + 1));
+    }
+    if ((number == EACCES || number == EPERM) && event->scope == SCOPE_THREAD)
+        return error_new(ERROR_FAILED,
+                         "no permission to record process %d, which is another user's or "
+                         "protected; run latmap with sudo",
+                         owner);
+    if (event->source.attr.type == PERF_TYPE_HARDWARE)
+        return error_new(ERROR_FAILED,
+                         "this machine cannot sample %s (%s); choose software events for --ratio, "
+                         "such as page-faults,task-clock",
+                         event->name, strerror(number));
+    return error_system(number, "cannot open the event %s", event->name);
+}
+
+static int open_on_cpu(const struct attachment *attachment, struct planned_event *event, int owner,
+                       uint32_t cpu)
+{
+    struct perf_event_attr *attr = &event->source.attr;
+    for (;;) {
+        int descriptor = perf_open(core_pmus_adapt(&attachment->pmus, *attr, cpu), owner, (int)cpu,
+                                   event->scope == SCOPE_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
+        if (descriptor >= 0 || errno != EINVAL)
+            return descriptor;
+        if (attr->inherit_thread)
+            attr->inherit_thread = 0; /* before Linux 5.13; the ledger drops the children */
+        else if (attr->freq && attr->sample_freq > 1)
+            attr->sample_freq /= 2; /* the kernel has lowered perf_event_max_sample_rate */
+        else
+            return descriptor;
+    }
+}
+
+static struct error *open_event(struct attachment *attachment, uint32_t planned, struct place place)
+{
+    struct planned_event *event = &attachment->plan->events.items[planned];
+    const char *filter = event->filters_by_tid ? place.tid_filter : event->filter;
+    ARRAY_FOR_EACH (cpu, attachment->cpus) {
+        int descriptor = open_on_cpu(attachment, event, place.owner, *cpu);
+        if (descriptor < 0)
+            return errno == ESRCH ? NULL : explain_failure(attachment, event, place.owner);
+        ARRAY_PUSH(&attachment->events,
+                   {descriptor, planned, event->scope == SCOPE_THREAD ? (uint32_t)place.owner : 0});
+        uint64_t id;
+        const struct ring *ring = ring_set_find(attachment->rings, *cpu, event->cargo);
+        if (ioctl(descriptor, PERF_EVENT_IOC_ID, &id) ||
+            ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor) ||
+            (filter && ioctl(descriptor, PERF_EVENT_IOC_SET_FILTER, filter)))
+            return error_system(errno, "cannot set up the event %s", event->name);
+        decoder_add_id(attachment->decoder, id, planned, place.generation);
+    }
+    return NULL;
+}
+
+static struct error *open_scope(struct attachment *attachment, enum scope scope, struct place place)
+{
+    for (uint32_t i = 0; i < attachment->plan->events.count; i++)
+        if (attachment->plan->events.items[i].scope == scope)
+            TRY(open_event(attachment, i, place));
+    return NULL;
+}
+
+/*
+ * Threads with the very same inherited events swap them at a switch, and with them the rate limit
+ * that a busy one has run up. One event that is not inherited keeps a thread's children distinct.
+ */
+static void keep_children_distinct(struct attachment *attachment, uint32_t tid)
+{
+    if (!ring_set_find(attachment->rings, attachment->cpus->items[0], CARGO_WAIT_STACKS))
+        return;
+    int descriptor = perf_open(perf_dummy_attr(), (int)tid, -1, 0);
+    if (descriptor >= 0)
+        ARRAY_PUSH(&attachment->events, {descriptor, NOT_PLANNED, tid});
+}
+
+static struct error *open_threads(struct attachment *attachment, task_list *threads)
+{
+    uint32_t before = UINT32_MAX;
+    for (uint8_t generation = 0;
+         generation < MAX_GENERATIONS && before != attachment->threads.count; generation++) {
+        before = attachment->threads.count;
+        threads->count = 0;
+        target_list_threads(attachment->target, threads);
+        ARRAY_FOR_EACH (thread, threads) {
+            bool is_new;
+            table_insert(&attachment->threads, &thread->tid, &is_new);
+            if (!is_new || attachment->plan->events.items[0].scope != SCOPE_THREAD)
+                continue;
+            TRY(open_scope(attachment, SCOPE_THREAD, (struct place){(int)thread->tid, generation}));
+            keep_children_distinct(attachment, thread->tid);
+        }
+    }
+    return NULL;
+}
+
+struct error *attachment_open(struct attachment *attachment)
+{
+    attachment->threads = SET_OF(uint32_t);
+    attachment->last_pid = procfs_last_pid();
+    core_pmus_read(&attachment->pmus, PMU_DIRECTORY);
+    ARRAY_FOR_EACH (event, &attachment->plan->events)
+        decoder_add_source(attachment->decoder, &event->source);
+
+    if (attachment->target->cgroup) {
+        AUTO_CLOSE int cgroup = open(attachment->target->cgroup, O_RDONLY | O_CLOEXEC);
+        if (cgroup < 0)
+            return error_system(errno, "cannot open %s", attachment->target->cgroup);
+        TRY(open_scope(attachment, SCOPE_CGROUP, (struct place){cgroup}));
+    }
+    task_list threads = {0};
+    struct error *error =
+        attachment->target->pids.count ? open_threads(attachment, &threads) : NULL;
+    AUTO_FREE char *filter = wake_filter_text(&threads, attachment->last_pid);
+    ARRAY_FREE(&threads);
+    return error ? error : open_scope(attachment, SCOPE_CPU, (struct place){-1, 0, filter});
+}
+
+static void enable_from(const struct attachment *attachment, size_t first)
+{
+    for (size_t i = first; i < attachment->events.count; i++) {
+        const struct open_event *event = &attachment->events.items[i];
+        if (event->planned != NOT_PLANNED &&
+            !attachment->plan->events.items[event->planned].source.attr.enable_on_exec)
+            ioctl(event->descriptor, PERF_EVENT_IOC_ENABLE, 0);
+    }
+}
+
+void attachment_enable(const struct attachment *attachment)
+{
+    enable_from(attachment, 0);
+}
+
+struct error *attachment_note_thread(struct attachment *attachment, uint32_t tid)
+{
+    if (tid > attachment->last_pid || table_find(&attachment->threads, &tid))
+        return NULL;
+    attachment->last_pid = 0;
+    size_t old_count = attachment->events.count;
+    for (uint32_t i = 0; i < attachment->plan->events.count; i++)
+        if (attachment->plan->events.items[i].filters_by_tid)
+            TRY(open_event(attachment, i, (struct place){-1}));
+    /* For a moment wake-ups come twice, which the ledger takes as once. */
+    enable_from(attachment, old_count);
+    for (size_t i = 0; i < old_count; i++) {
+        struct open_event *event = &attachment->events.items[i];
+        if (event->planned != NOT_PLANNED &&
+            attachment->plan->events.items[event->planned].filters_by_tid)
+            descriptor_close(&event->descriptor);
+    }
+    return NULL;
+}
+
+void attachment_close(struct attachment *attachment)
+{
+    ARRAY_FOR_EACH (event, &attachment->events)
+        descriptor_close(&event->descriptor);
+    ARRAY_FREE(&attachment->events);
+    table_free(&attachment->threads);
+    core_pmus_free(&attachment->pmus);
+}

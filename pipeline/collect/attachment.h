@@ -1,0 +1,32 @@
+/* A plan's events, opened on the target and joined to the rings. */
+#pragma once
+
+#include "pmu.h"
+#include "ring_set.h"
+
+struct open_event {
+    int descriptor;
+    uint32_t planned; /* its index in the plan */
+    uint32_t tid;     /* 0 if it is not on a thread */
+};
+
+/* The caller sets the first five, which are borrowed. */
+struct attachment {
+    struct plan *plan;
+    const struct target *target;
+    const number_list *cpus;
+    const ring_set *rings;
+    struct decoder *decoder;
+    struct core_pmus pmus;
+    ARRAY(struct open_event) events;
+    struct table threads; /* the tids that were given events of their own */
+    uint32_t last_pid;    /* the wake filter passes all above it; 0 if there is no filter */
+};
+
+MUST_CHECK struct error *attachment_open(struct attachment *attachment);
+void attachment_enable(const struct attachment *attachment);
+
+/* Tell it of each new thread of the target: once pids have wrapped, the wake filter must go. */
+MUST_CHECK struct error *attachment_note_thread(struct attachment *attachment, uint32_t tid);
+
+void attachment_close(struct attachment *attachment);

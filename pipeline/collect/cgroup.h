@@ -1,0 +1,11 @@
+/* Control groups, in the hierarchy that perf events follow. */
+#pragma once
+
+#include "latmap/collect/target.h"
+
+/* `path` is a cgroup's directory, or its name as /proc/PID/cgroup gives it. */
+MUST_CHECK struct error *cgroup_locate(const char *path, char **directory);
+MUST_CHECK struct error *cgroup_locate_unit(const char *unit, char **directory);
+
+/* Appends the processes in it and below it. */
+void cgroup_list_processes(const char *directory, number_list *pids);

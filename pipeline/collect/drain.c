@@ -1,0 +1,143 @@
+#include "drain.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "latmap/base/file.h"
+#include "latmap/base/units.h"
+
+#define STACK_BACKLOG_LIMIT (24 * MIB)
+#define BACKLOG_LIMIT (40 * MIB)
+
+/* A record gets its time a moment before it appears in the ring. */
+#define WRITING_TIME MILLISECOND
+
+struct drain {
+    struct ring *rings;
+    size_t ring_count;
+    uint64_t interval, previous_pass;
+    int ready, stop; /* eventfds */
+    pthread_t thread;
+    bool is_running;
+    atomic_size_t backlog;
+    pthread_mutex_t lock; /* for the two below */
+    struct haul *first, **last;
+};
+
+static void drain_ring(struct drain *drain, struct ring *ring, struct haul *haul)
+{
+    bool has_room = drain->backlog + haul->records.size <
+                    (ring->cargo == CARGO_TIME ? BACKLOG_LIMIT : STACK_BACKLOG_LIMIT);
+    uint64_t tail = ring->control->data_tail;
+    uint64_t gap_start = ring_drain(ring, has_room ? &haul->records : NULL);
+    if (tail == ring->control->data_tail)
+        return;
+    ARRAY_PUSH(&haul->sections, {ring->cpu, haul->records.size});
+    if (!has_room)
+        gap_start = drain->previous_pass;
+    if (gap_start)
+        ARRAY_PUSH(&haul->gaps, {.kind = EVENT_GAP,
+                                 .cpu = ring->cpu,
+                                 .time = gap_start + 1,
+                                 .gap = {ring->cargo, clock_read(CLOCK_MONOTONIC)}});
+}
+
+static void make_pass(struct drain *drain)
+{
+    struct haul *haul = NEW(struct haul);
+    uint64_t now = clock_read(CLOCK_MONOTONIC);
+    haul->complete_until = now - WRITING_TIME;
+    for (size_t i = 0; i < drain->ring_count; i++)
+        drain_ring(drain, &drain->rings[i], haul);
+    drain->previous_pass = now;
+    drain->backlog += haul->records.size + sizeof(*haul);
+
+    pthread_mutex_lock(&drain->lock);
+    *drain->last = haul;
+    drain->last = &haul->next;
+    pthread_mutex_unlock(&drain->lock);
+    eventfd_write(drain->ready, 1);
+}
+
+static void *run(void *argument)
+{
+    struct drain *drain = argument;
+    pthread_setname_np(pthread_self(), "latmap-drain");
+    /* Its work is brief, and late work is lost records. Without privilege this fails harmlessly. */
+    setpriority(PRIO_PROCESS, (id_t)gettid(), -10);
+    AUTO_FREE struct pollfd *waits = allocate(drain->ring_count + 1, sizeof(*waits));
+    waits[0] = (struct pollfd){drain->stop, POLLIN};
+    for (size_t i = 0; i < drain->ring_count; i++)
+        waits[i + 1] = (struct pollfd){drain->rings[i].descriptor, POLLIN};
+    while (!waits[0].revents) {
+        poll(waits, drain->ring_count + 1, (int)(drain->interval / MILLISECOND));
+        make_pass(drain);
+    }
+    return NULL;
+}
+
+struct error *drain_start(struct ring *rings, size_t count, uint64_t interval,
+                          struct drain **result)
+{
+    struct drain *drain = *result = NEW(struct drain);
+    *drain = (struct drain){.rings = rings,
+                            .ring_count = count,
+                            .interval = interval,
+                            .previous_pass = clock_read(CLOCK_MONOTONIC),
+                            .ready = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                            .stop = eventfd(0, EFD_CLOEXEC),
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .last = &drain->first};
+    int failure = drain->ready < 0 || drain->stop < 0
+                      ? errno
+                      : pthread_create(&drain->thread, NULL, run, drain);
+    drain->is_running = !failure;
+    return failure ? error_system(failure, "cannot start the thread that reads the rings") : NULL;
+}
+
+int drain_descriptor(const struct drain *drain)
+{
+    return drain->ready;
+}
+
+struct haul *drain_take(struct drain *drain)
+{
+    pthread_mutex_lock(&drain->lock);
+    struct haul *haul = drain->first;
+    drain->first = haul ? TAKE(haul->next) : NULL;
+    if (!drain->first) {
+        drain->last = &drain->first;
+        eventfd_read(drain->ready, &(eventfd_t){0});
+    }
+    pthread_mutex_unlock(&drain->lock);
+    return haul;
+}
+
+void drain_release(struct drain *drain, struct haul *haul)
+{
+    drain->backlog -= haul->records.size + sizeof(*haul);
+    buffer_free(&haul->records);
+    ARRAY_FREE(&haul->sections);
+    ARRAY_FREE(&haul->gaps);
+    free(haul);
+}
+
+void drain_free(struct drain *drain)
+{
+    if (!drain)
+        return;
+    if (drain->is_running) {
+        eventfd_write(drain->stop, 1);
+        pthread_join(drain->thread, NULL);
+    }
+    for (struct haul *haul; (haul = drain_take(drain));)
+        drain_release(drain, haul);
+    descriptor_close(&drain->ready);
+    descriptor_close(&drain->stop);
+    free(drain);
+}

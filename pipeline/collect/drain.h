@@ -1,0 +1,38 @@
+/* A thread that does nothing but empty the rings, so that it never waits for symbols or the disk.
+ */
+#pragma once
+
+#include "latmap/base/array.h"
+#include "latmap/base/error.h"
+#include "ring.h"
+
+struct haul_section {
+    uint32_t cpu;
+    size_t end; /* in the haul's records */
+};
+
+/* What one pass over the rings found. */
+struct haul {
+    struct haul *next;
+    uint64_t complete_until; /* no later haul has a record from before this */
+    uint64_t latest;         /* for the taker's use */
+    struct buffer records;
+    ARRAY(struct haul_section) sections;
+    ARRAY(struct event) gaps;
+};
+
+struct drain;
+
+/* Borrows the rings. When too much waits to be taken, it drops stacks first, and notes the gap. */
+MUST_CHECK struct error *drain_start(struct ring *rings, size_t count, uint64_t interval,
+                                     struct drain **drain);
+
+/* Readable while there are hauls to take. */
+int drain_descriptor(const struct drain *drain);
+
+/* The oldest haul, or NULL. Give it back with drain_release. */
+struct haul *drain_take(struct drain *drain);
+void drain_release(struct drain *drain, struct haul *haul);
+
+/* Stops the thread. All hauls that were taken must have been released. */
+void drain_free(struct drain *drain);

@@ -1,0 +1,189 @@
+#include "inquiry.h"
+
+/* A reading that took longer was interrupted, and belongs to no known moment. */
+#define LONGEST_READING MILLISECOND
+
+/* Facts that do not change with time go to the head of the stream. */
+#define AT_ONCE 0
+
+static uint64_t now(void)
+{
+    return clock_read(CLOCK_MONOTONIC);
+}
+
+/* An event with a copy of `text` after it. */
+static struct event *event_with_text(struct event event, const char *text, const char **copy)
+{
+    size_t size = strlen(text) + 1;
+    struct event *whole = allocate(1, sizeof(event) + size);
+    *whole = event;
+    *copy = memcpy(whole + 1, text, size);
+    return whole;
+}
+
+static void add_plain(struct inquiry *inquiry, struct event event)
+{
+    stream_add(inquiry->stream, memcpy(NEW(struct event), &event, sizeof(event)));
+}
+
+struct map_context {
+    struct inquiry *inquiry;
+    uint64_t time;
+};
+
+static void add_mapping(void *argument, uint32_t pid, const struct mapping *mapping)
+{
+    const struct map_context *context = argument;
+    const char *path;
+    struct event *event =
+        event_with_text((struct event){EVENT_MAP, pid, pid, .time = context->time, .map = *mapping},
+                        mapping->path, &path);
+    event->map.path = path;
+    stream_add(context->inquiry->stream, event);
+}
+
+static void tell_title(struct inquiry *inquiry, uint32_t pid, uint64_t time)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    if (!procfs_title(pid, &text) || !text.size)
+        return;
+    const char *title;
+    struct event *event = event_with_text((struct event){EVENT_TITLE, pid, pid, .time = time},
+                                          buffer_text(&text), &title);
+    event->title = title;
+    stream_add(inquiry->stream, event);
+}
+
+/* The time is taken first: any switch that the reading missed then comes after it. */
+static bool tell_thread(struct inquiry *inquiry, struct task task, uint64_t time)
+{
+    struct task_status status;
+    if (!procfs_status(task, &status) || status.has_exited)
+        return false;
+    const char *name;
+    struct event *event =
+        event_with_text((struct event){EVENT_THREAD_SEEN, task.pid, task.tid, .time = time,
+                                       .thread_seen = {status.parent_pid, status.state}},
+                        status.name, &name);
+    event->thread_seen.name = name;
+    stream_add(inquiry->stream, event);
+    return true;
+}
+
+static void tell_cpu_time(struct inquiry *inquiry, struct task task)
+{
+    struct event event = {EVENT_CPU_TIME, task.pid, task.tid};
+    for (int tries = 3; tries; tries--) {
+        uint64_t start = now();
+        if (!procfs_cpu_time(task, &event.cpu_time.running, &event.cpu_time.queued))
+            return;
+        event.time = now();
+        if (event.time - start < LONGEST_READING) {
+            add_plain(inquiry, event);
+            return;
+        }
+    }
+}
+
+struct wait_seen {
+    struct event event;
+    struct raw_stack stack;
+    uint8_t bytes[];
+};
+
+static void tell_wait(struct inquiry *inquiry, struct task task)
+{
+    struct sleeper *sleeper = &inquiry->sleeper;
+    uint64_t since = now();
+    if (!sleeper_capture(task, inquiry->stack_copy, sleeper))
+        return;
+    size_t copy_size = sleeper->stack.size, text_size = sleeper->kernel_text.size;
+    struct wait_seen *seen = allocate(1, sizeof(*seen) + copy_size + text_size + 1);
+    seen->event = (struct event){EVENT_WAIT_SEEN,
+                                 task.pid,
+                                 task.tid,
+                                 .time = now(),
+                                 .stack = &seen->stack,
+                                 .wait_seen = {since, sleeper->state}};
+    seen->stack = (struct raw_stack){
+        .registers = sleeper->registers, .copy = seen->bytes, .copy_size = copy_size};
+    if (copy_size)
+        memcpy(seen->bytes, sleeper->stack.bytes, copy_size);
+    if (text_size)
+        seen->stack.kernel_text =
+            memcpy(seen->bytes + copy_size, sleeper->kernel_text.bytes, text_size);
+    stream_add(inquiry->stream, &seen->event);
+}
+
+void inquiry_scan(struct inquiry *inquiry, const struct target *target, const struct ledger *ledger)
+{
+    task_list threads = {0};
+    target_list_threads(target, &threads);
+    uint32_t described = 0;
+    ARRAY_FOR_EACH (thread, &threads) {
+        uint64_t time = now();
+        if ((ledger && ledger_knows_thread(ledger, thread->tid)) ||
+            !tell_thread(inquiry, *thread, time))
+            continue;
+        tell_cpu_time(inquiry, *thread);
+        if (thread->pid == described)
+            continue;
+        described = thread->pid;
+        tell_title(inquiry, thread->pid, time);
+        procfs_executable_mappings(*thread, add_mapping, &(struct map_context){inquiry, time});
+    }
+    ARRAY_FREE(&threads);
+}
+
+static bool answer(void *context, uint32_t pid, uint32_t tid, unsigned questions)
+{
+    struct inquiry *inquiry = context;
+    struct task task = {pid, tid};
+    if (questions & QUESTION_MAPS)
+        procfs_executable_mappings(task, add_mapping, &(struct map_context){inquiry, AT_ONCE});
+    if (questions & QUESTION_TITLE)
+        tell_title(inquiry, pid, AT_ONCE);
+    if (questions & QUESTION_THREAD && !tell_thread(inquiry, task, now()))
+        add_plain(inquiry, (struct event){EVENT_EXIT, pid, tid, .time = now()});
+    if (questions & QUESTION_CPU_TIME)
+        tell_cpu_time(inquiry, task);
+    if (questions & QUESTION_WAIT)
+        tell_wait(inquiry, task);
+    return now() < inquiry->deadline;
+}
+
+void inquiry_answer(struct inquiry *inquiry, struct ledger *ledger, uint64_t until, uint64_t budget)
+{
+    inquiry->deadline = now() + budget;
+    ledger_ask(ledger, until, answer, inquiry);
+}
+
+struct membership {
+    struct inquiry *inquiry;
+    struct table members;
+};
+
+static void drop_unless_member(void *context, uint32_t pid, uint32_t tid)
+{
+    struct membership *membership = context;
+    if (!table_find(&membership->members, &tid))
+        add_plain(membership->inquiry, (struct event){EVENT_EXIT, pid, tid, .time = now()});
+}
+
+void inquiry_drop_leavers(struct inquiry *inquiry, const struct target *target,
+                          const struct ledger *ledger)
+{
+    struct membership membership = {inquiry, SET_OF(uint32_t)};
+    task_list threads = {0};
+    target_list_threads(target, &threads);
+    ARRAY_FOR_EACH (thread, &threads)
+        table_insert(&membership.members, &thread->tid, NULL);
+    ledger_visit_threads(ledger, drop_unless_member, &membership);
+    ARRAY_FREE(&threads);
+    table_free(&membership.members);
+}
+
+void inquiry_free(struct inquiry *inquiry)
+{
+    sleeper_free(&inquiry->sleeper);
+}

@@ -1,0 +1,106 @@
+#include "plan.h"
+
+/* Opening an event takes about 20 microseconds, so beyond this an attach would drag. */
+#define MAX_THREAD_EVENTS 16384
+#define EVENTS_PER_THREAD_AND_CPU 4
+
+struct planned_event *plan_add(struct planning *planning, const char *name,
+                               struct perf_event_attr attr, enum source_role role, enum cargo cargo)
+{
+    struct plan *plan = planning->plan;
+    attr.exclude_kernel = attr.exclude_hv = attr.exclude_callchain_kernel = plan->user_only;
+    if (cargo != CARGO_TIME)
+        attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    ARRAY_PUSH(&plan->events, {name, {attr, role}, planning->scope, cargo});
+    return &plan->events.items[plan->events.count - 1];
+}
+
+void plan_set_stack_copy(struct plan *plan, uint32_t size)
+{
+    plan->stack_copy = size;
+    ARRAY_FOR_EACH (event, &plan->events) {
+        if (event->cargo == CARGO_TIME || !size)
+            continue;
+        event->source.attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        event->source.attr.sample_regs_user = unwinding_register_mask(ARCH_NATIVE);
+        event->source.attr.sample_stack_user = size;
+    }
+}
+
+static struct error *refuse(const char *what, const struct feature_state *state)
+{
+    return error_new(ERROR_FAILED, "%s: %s; %s", what, state->cause, state->fix);
+}
+
+static struct error *choose_scope(struct planning *planning)
+{
+    const struct plan_request *request = &planning->request;
+    const struct feature_state *state = request->features->state;
+    enum target_kind kind = request->target->kind;
+    if ((kind == TARGET_SYSTEM || kind == TARGET_CGROUP) && !state[FEATURE_CPU_WIDE].works)
+        return refuse("no permission to record whole CPUs", &state[FEATURE_CPU_WIDE]);
+    if (!state[FEATURE_PERF_EVENTS].works)
+        return refuse("cannot record anything", &state[FEATURE_PERF_EVENTS]);
+    size_t needed = request->threads * request->cpus * EVENTS_PER_THREAD_AND_CPU;
+    bool is_too_large = kind == TARGET_PROCESSES && state[FEATURE_CPU_WIDE].works &&
+                        (needed > MAX_THREAD_EVENTS || needed > request->descriptors);
+    planning->scope = kind == TARGET_CGROUP                   ? SCOPE_CGROUP
+                      : kind == TARGET_SYSTEM || is_too_large ? SCOPE_CPU
+                                                              : SCOPE_THREAD;
+    return NULL;
+}
+
+static void warn_of(const struct planning *planning, enum feature feature, const char *loss)
+{
+    const struct feature_state *state = &planning->request.features->state[feature];
+    if (!state->works)
+        recording_warn(planning->recording, feature_name(feature), "%s: %s; %s", loss, state->cause,
+                       state->fix);
+}
+
+static void warn_of_what_is_missing(const struct planning *planning)
+{
+    const struct plan *plan = planning->plan;
+    if (plan->user_only)
+        recording_warn(planning->recording, feature_name(FEATURE_KERNEL_STACKS),
+                       "no kernel frames, and short waits have no state or stack of their own: "
+                       "%s; run latmap with sudo to get them",
+                       planning->request.features->state[FEATURE_KERNEL_STACKS].cause);
+    else if (plan->has_switches)
+        warn_of(planning, FEATURE_TRACEPOINTS, "short waits have the state unknown");
+    if (plan->has_switches && planning->request.target->kind != TARGET_LAUNCHED)
+        warn_of(planning, FEATURE_SLEEPER_STACKS, "threads that never wake have no stack");
+    warn_of(planning, FEATURE_CPU_TIME, "running time is approximate");
+}
+
+static void fit_to_scope(const struct target *target, struct planned_event *event)
+{
+    struct perf_event_attr *attr = &event->source.attr;
+    event->source.sees_only_target = event->scope != SCOPE_CPU || target->kind == TARGET_SYSTEM;
+    if (event->scope != SCOPE_THREAD)
+        return;
+    attr->inherit = 1;
+    attr->inherit_thread = !target->follows_children;
+    attr->enable_on_exec = target->kind == TARGET_LAUNCHED;
+}
+
+struct error *plan_make(const struct plan_request *request, struct catalog *catalog,
+                        struct recording *recording, struct plan *plan)
+{
+    struct planning planning = {*request, SCOPE_THREAD, catalog, recording, plan};
+    plan->user_only = !feature_works(request->features, FEATURE_KERNEL_STACKS);
+    TRY(choose_scope(&planning));
+    TRY(plan_sched(&planning));
+    TRY(plan_freq(&planning));
+    TRY(plan_count(&planning));
+    ARRAY_FOR_EACH (event, &plan->events)
+        fit_to_scope(request->target, event);
+    plan_set_stack_copy(plan, request->options->stack_copy);
+    warn_of_what_is_missing(&planning);
+    return NULL;
+}
+
+void plan_free(struct plan *plan)
+{
+    ARRAY_FREE(&plan->events);
+}

@@ -1,0 +1,60 @@
+/* Which perf events a recording uses, given what was asked for and what works. */
+#pragma once
+
+#include "latmap/collect/features.h"
+#include "latmap/collect/recorder.h"
+#include "latmap/decode/decoder.h"
+
+enum scope {
+    SCOPE_THREAD, /* on each thread and CPU, and inherited */
+    SCOPE_CGROUP, /* on each CPU, while the cgroup runs there */
+    SCOPE_CPU,    /* on each CPU, whatever runs */
+};
+
+struct planned_event {
+    const char *name;
+    struct event_source source;
+    enum scope scope;
+    enum cargo cargo;
+    const char *filter;  /* for the kernel, or NULL */
+    bool filters_by_tid; /* see wake_filter.h */
+};
+
+struct plan {
+    ARRAY(struct planned_event) events;
+    bool has_switches, has_wakes, user_only;
+    uint32_t stack_copy;
+};
+
+struct plan_request {
+    const struct recorder_options *options;
+    const struct features *features;
+    const struct target *target;
+    size_t threads, cpus;
+    size_t descriptors; /* that events may use */
+};
+
+/* Notes in `recording` what the plan uses, and what it has to do without. */
+MUST_CHECK struct error *plan_make(const struct plan_request *request, struct catalog *catalog,
+                                   struct recording *recording, struct plan *plan);
+
+void plan_set_stack_copy(struct plan *plan, uint32_t size);
+void plan_free(struct plan *plan);
+
+/* For the files that each plan one collector. */
+struct planning {
+    struct plan_request request;
+    enum scope scope; /* the one that follows the target */
+    struct catalog *catalog;
+    struct recording *recording;
+    struct plan *plan;
+};
+
+/* The pointer holds until the next addition. */
+struct planned_event *plan_add(struct planning *planning, const char *name,
+                               struct perf_event_attr attr, enum source_role role,
+                               enum cargo cargo);
+
+MUST_CHECK struct error *plan_sched(struct planning *planning);
+MUST_CHECK struct error *plan_freq(struct planning *planning);
+MUST_CHECK struct error *plan_count(struct planning *planning);

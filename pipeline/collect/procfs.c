@@ -1,0 +1,174 @@
+#include "procfs.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "latmap/base/file.h"
+#include "latmap/base/text.h"
+
+#define MAX_LISTED_NUMBER 65535
+
+/* One read, which is all that these small files need; this runs thousands of times a second. */
+static bool read_task_file(struct task task, const char *name, char *into, size_t size)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%u/task/%u/%s", task.pid, task.tid, name);
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t got = descriptor < 0 ? -1 : read(descriptor, into, size - 1);
+    into[got > 0 ? got : 0] = '\0';
+    return got > 0;
+}
+
+static enum state state_of_letter(char letter)
+{
+    switch (letter) {
+    case 'R':
+        return STATE_RUNNING;
+    case 'S':
+    case 'I':
+    case 'P':
+        return STATE_SLEEPING;
+    case 'D':
+        return STATE_BLOCKED;
+    case 'T':
+    case 't':
+        return STATE_STOPPED;
+    default:
+        return STATE_UNKNOWN;
+    }
+}
+
+bool procfs_status(struct task task, struct task_status *status)
+{
+    char text[256];
+    if (!read_task_file(task, "stat", text, sizeof(text)))
+        return false;
+    /* The name may hold anything, but no field after it holds a parenthesis. */
+    const char *name = strchr(text, '('), *after = strrchr(text, ')');
+    if (!name || !after || after < name || strlen(after) < 5)
+        return false;
+    snprintf(status->name, sizeof(status->name), "%.*s", (int)(after - name - 1), name + 1);
+    status->state = state_of_letter(after[2]);
+    status->has_exited = after[2] == 'Z' || after[2] == 'X';
+    status->parent_pid = (uint32_t)strtoul(after + 4, NULL, 10);
+    return true;
+}
+
+bool procfs_cpu_time(struct task task, uint64_t *running, uint64_t *queued)
+{
+    char text[96], *rest;
+    if (!read_task_file(task, "schedstat", text, sizeof(text)))
+        return false;
+    *running = strtoull(text, &rest, 10);
+    *queued = strtoull(rest, &rest, 10);
+    return *running || strtoull(rest, NULL, 10); /* some kernels show only zeroes */
+}
+
+bool procfs_process_of(uint32_t tid, uint32_t *pid)
+{
+    char text[512];
+    if (!read_task_file((struct task){tid, tid}, "status", text, sizeof(text)))
+        return false;
+    const char *line = strstr(text, "\nTgid:");
+    *pid = line ? (uint32_t)strtoul(line + strlen("\nTgid:"), NULL, 10) : tid;
+    return true;
+}
+
+bool procfs_title(uint32_t pid, struct buffer *title)
+{
+    char text[1024];
+    bool exists = read_task_file((struct task){pid, pid}, "cmdline", text, sizeof(text));
+    size_t length = strlen(text);
+    while (length && text[length - 1] == ' ')
+        length--;
+    title->size = 0;
+    buffer_append(title, text, length);
+    return exists;
+}
+
+static void list_numbers(const char *path, number_list *numbers)
+{
+    AUTO_CLOSEDIR DIR *directory = opendir(path);
+    uint64_t number;
+    for (const struct dirent *entry; directory && (entry = readdir(directory));)
+        if (text_to_number(entry->d_name, &number))
+            ARRAY_PUSH(numbers, (uint32_t)number);
+}
+
+void procfs_list_processes(number_list *pids)
+{
+    list_numbers("/proc", pids);
+}
+
+void procfs_list_threads(uint32_t pid, task_list *threads)
+{
+    AUTO_FREE char *path = string_format("/proc/%u/task", pid);
+    number_list tids = {0};
+    list_numbers(path, &tids);
+    ARRAY_FOR_EACH (tid, &tids)
+        ARRAY_PUSH(threads, {pid, *tid});
+    ARRAY_FREE(&tids);
+}
+
+/* Reads a number and steps over the one character after it. */
+static uint64_t take_number(char **at, int base)
+{
+    uint64_t number = strtoull(*at, at, base);
+    *at += **at != '\0';
+    return number;
+}
+
+static bool parse_executable_mapping(char *line, struct mapping *mapping)
+{
+    mapping->start = take_number(&line, 16);
+    mapping->end = take_number(&line, 16);
+    if (strlen(line) < 5 || line[2] != 'x')
+        return false;
+    line += 5;
+    mapping->file_offset = take_number(&line, 16);
+    mapping->device_major = (uint32_t)take_number(&line, 16);
+    mapping->device_minor = (uint32_t)take_number(&line, 16);
+    mapping->inode = take_number(&line, 10);
+    mapping->path = line + strspn(line, " ");
+    return true;
+}
+
+void procfs_executable_mappings(struct task task, mapping_handler *handler, void *context)
+{
+    CLEANUP(buffer_free) struct buffer maps = {0};
+    if (!file_read(&maps, "/proc/%u/task/%u/maps", task.pid, task.tid))
+        return;
+    char *rest = buffer_text(&maps);
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        struct mapping mapping = {0};
+        if (parse_executable_mapping(line, &mapping))
+            handler(context, task.pid, &mapping);
+    }
+}
+
+uint32_t procfs_last_pid(void)
+{
+    CLEANUP(buffer_free) struct buffer load = {0};
+    const char *last = file_read(&load, "/proc/loadavg") ? strrchr(buffer_text(&load), ' ') : NULL;
+    return last ? (uint32_t)strtoul(last, NULL, 10) : 0;
+}
+
+void parse_number_list(const char *text, number_list *numbers)
+{
+    while (*text >= '0' && *text <= '9') {
+        char *end;
+        unsigned long first = strtoul(text, &end, 10);
+        unsigned long last = *end == '-' ? strtoul(end + 1, &end, 10) : first;
+        for (; first <= last && first <= MAX_LISTED_NUMBER; first++)
+            ARRAY_PUSH(numbers, (uint32_t)first);
+        text = end + (*end == ',');
+    }
+}
+
+void online_cpus(number_list *cpus)
+{
+    CLEANUP(buffer_free) struct buffer list = {0};
+    if (!file_read(&list, "/sys/devices/system/cpu/online"))
+        buffer_printf(&list, "0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
+    parse_number_list(buffer_text(&list), cpus);
+}

@@ -1,0 +1,257 @@
+#include "latmap/collect/recorder.h"
+
+#include <sys/resource.h>
+#include <sys/utsname.h>
+
+#include "coverage.h"
+#include "inquiry.h"
+
+#define DRAIN_INTERVAL (10 * MILLISECOND)
+#define BATCH_LENGTH SECOND
+#define INQUIRY_BUDGET MILLISECOND
+
+/* For the binaries that the symbolizer holds open, /proc, and the workdir. */
+#define SPARE_DESCRIPTORS 128
+
+struct recorder {
+    struct recorder_options options;
+    const struct target *target;
+    struct catalog *catalog;
+    struct recording *recording;
+    struct features features;
+    number_list cpus;
+    struct plan plan;
+    ring_set rings;
+    struct attachment attachment;
+    struct stream stream;
+    struct inquiry inquiry;
+    struct coverage coverage;
+    struct symbolizer *symbolizer;
+    struct ledger *ledger;
+    uint64_t kernel_tick;
+    uint64_t origin, batch_end, end;
+    uint64_t scan_at; /* when to look for threads whose fork was lost, or 0 */
+    bool is_done;
+};
+
+static size_t raise_descriptor_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_cur;
+}
+
+static void note_host(const struct recorder *recorder)
+{
+    struct recording *recording = recorder->recording;
+    struct utsname system;
+    uname(&system);
+    recording_set_fact(recording, FACT_TARGET, "%s", recorder->target->description);
+    recording_set_fact(recording, FACT_HOST, "%s", system.nodename);
+    recording_set_fact(recording, FACT_KERNEL, "%s", system.release);
+    recording_set_fact(recording, FACT_MACHINE, "%s", system.machine);
+    recording_set_fact(recording, FACT_CPUS, "%zu", recorder->cpus.count);
+    recording_set_fact(recording, FACT_RECORDER, "latmap %s", LATMAP_VERSION);
+}
+
+static struct error *make_plan(struct recorder *recorder)
+{
+    struct plan_request request = {
+        &recorder->options, &recorder->features, recorder->target, .cpus = recorder->cpus.count,
+        .descriptors = excess(raise_descriptor_limit(), SPARE_DESCRIPTORS)};
+    features_probe(&recorder->features);
+    task_list threads = {0};
+    target_list_threads(recorder->target, &threads);
+    request.threads = threads.count;
+    ARRAY_FREE(&threads);
+    return plan_make(&request, recorder->catalog, recorder->recording, &recorder->plan);
+}
+
+struct error *recorder_attach(const struct recorder_options *options, const struct target *target,
+                              struct catalog *catalog, struct recording *recording,
+                              struct recorder **result)
+{
+    CLEANUP(recorder_cleanup) struct recorder *recorder = NEW(struct recorder);
+    *recorder = (struct recorder){*options, target, catalog, recording};
+    online_cpus(&recorder->cpus);
+    note_host(recorder);
+    TRY(make_plan(recorder));
+    TRY(ring_set_open(&recorder->rings, &recorder->cpus, &recorder->plan,
+                      options->stack_copy_is_chosen, recording));
+    recorder->stream.decoder = decoder_new(ARCH_NATIVE);
+    recorder->attachment = (struct attachment){&recorder->plan, target, &recorder->cpus,
+                                               &recorder->rings, recorder->stream.decoder};
+    TRY(attachment_open(&recorder->attachment));
+    *result = TAKE(recorder);
+    return NULL;
+}
+
+static void start_ledger(struct recorder *recorder, struct sink *sink)
+{
+    const struct target *target = recorder->target;
+    struct timespec tick = {0};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    recorder->kernel_tick = (uint64_t)tick.tv_nsec;
+    struct ledger_options options = {
+        .origin = recorder->origin,
+        .has_switches = recorder->plan.has_switches,
+        .has_wakes = recorder->plan.has_wakes,
+        .samples_user_only = recorder->plan.user_only,
+        .follows_children = target->follows_children,
+        .in_root_namespace = recorder->features.in_root_namespace,
+        .launched_pid = target->kind == TARGET_LAUNCHED ? target->pids.items[0] : 0,
+        .kernel_tick = recorder->kernel_tick,
+    };
+    recorder->symbolizer = symbolizer_new(recorder->catalog, recorder->recording);
+    recorder->ledger = ledger_new(&options, recorder->catalog, recorder->symbolizer, sink);
+}
+
+struct error *recorder_start(struct recorder *recorder, struct sink *sink)
+{
+    TRY(drain_start(recorder->rings.items, recorder->rings.count, DRAIN_INTERVAL,
+                    &recorder->stream.drain));
+    attachment_enable(&recorder->attachment);
+    /* A sleeper is copied once, so it can afford more than a sample can. */
+    recorder->inquiry = (struct inquiry){&recorder->stream, 2 * MAX_STACK_COPY};
+    if (recorder->target->kind != TARGET_LAUNCHED)
+        inquiry_scan(&recorder->inquiry, recorder->target, NULL);
+
+    recorder->origin = clock_read(CLOCK_MONOTONIC);
+    recorder->recording->start_utc = clock_read(CLOCK_REALTIME);
+    recorder->batch_end = recorder->origin + BATCH_LENGTH;
+    recorder->end =
+        recorder->options.duration ? recorder->origin + recorder->options.duration : UINT64_MAX;
+    /* CPU-wide events miss a process whose parent the scan had not reached yet. */
+    recorder->scan_at = recorder->target->kind == TARGET_PROCESSES ? recorder->origin : 0;
+    start_ledger(recorder, sink);
+    return NULL;
+}
+
+static struct error *add_events(struct recorder *recorder, uint64_t until)
+{
+    for (const struct event *event; (event = stream_next(&recorder->stream, until));) {
+        ledger_add(recorder->ledger, event);
+        coverage_add(&recorder->coverage, event, recorder->kernel_tick);
+        if (event->kind == EVENT_GAP && event->gap.cargo == CARGO_TIME)
+            recorder->scan_at = event->gap.until;
+        if (event->kind == EVENT_FORK && ledger_knows_thread(recorder->ledger, event->tid))
+            TRY(attachment_note_thread(&recorder->attachment, event->tid));
+    }
+    return NULL;
+}
+
+static void note_losses(const struct recorder *recorder)
+{
+    const struct ledger_figures *figures = ledger_figures(recorder->ledger);
+    uint64_t running = figures->time[STATE_RUNNING];
+    if (figures->lost >= MILLISECOND / 10)
+        recording_warn(recorder->recording, "lost",
+                       "records were lost because the recorder fell behind: %.1f ms stand under "
+                       "[lost]; leave it a free CPU, or use --call-graph fp or a lower -F",
+                       to_milliseconds(figures->lost));
+    if (!feature_works(&recorder->features, FEATURE_CPU_TIME) ||
+        figures->unconfirmed > running / 4 + 100 * MILLISECOND)
+        recording_set_fact(recorder->recording, FACT_APPROXIMATE, "running");
+}
+
+static struct error *close_batch(struct recorder *recorder, uint64_t until)
+{
+    recorder->is_done = until == recorder->end;
+    recorder->batch_end += BATCH_LENGTH;
+    recorder->recording->end = until - recorder->origin;
+    coverage_apply(&recorder->coverage, &recorder->attachment, recorder->ledger);
+    TRY(ledger_flush(recorder->ledger, until, recorder->is_done));
+    note_losses(recorder);
+    if (recorder->is_done) {
+        coverage_warn(&recorder->coverage, &recorder->plan,
+                      ledger_figures(recorder->ledger)->time[STATE_RUNNING], recorder->recording);
+    } else if (recorder->target->kind == TARGET_CGROUP) {
+        /* No record tells of a thread that is moved between cgroups. */
+        inquiry_drop_leavers(&recorder->inquiry, recorder->target, recorder->ledger);
+        recorder->scan_at = until;
+    }
+    return NULL;
+}
+
+static struct error *catch_up(struct recorder *recorder)
+{
+    uint64_t complete = recorder->stream.complete_until;
+    while (!recorder->is_done) {
+        uint64_t boundary =
+            recorder->batch_end < recorder->end ? recorder->batch_end : recorder->end;
+        if (complete < boundary)
+            return add_events(recorder, complete);
+        TRY(add_events(recorder, boundary));
+        TRY(close_batch(recorder, boundary));
+    }
+    return NULL;
+}
+
+struct error *recorder_work(struct recorder *recorder)
+{
+    /* Bounded, so that the caller still sees signals when the rings outrun us. */
+    uint64_t started = clock_read(CLOCK_MONOTONIC);
+    while (!recorder->is_done && clock_read(CLOCK_MONOTONIC) - started < DRAIN_INTERVAL &&
+           stream_refill(&recorder->stream))
+        TRY(catch_up(recorder));
+    uint64_t now = recorder->stream.complete_until;
+    if (recorder->is_done || now < recorder->origin)
+        return NULL;
+    if (recorder->scan_at && recorder->scan_at <= now) {
+        recorder->scan_at = 0;
+        inquiry_scan(&recorder->inquiry, recorder->target, recorder->ledger);
+    }
+    /* At first every sleeping thread needs a look. */
+    bool is_early = now - recorder->origin < BATCH_LENGTH;
+    inquiry_answer(&recorder->inquiry, recorder->ledger, now, INQUIRY_BUDGET * (is_early ? 4 : 1));
+    return NULL;
+}
+
+int recorder_descriptor(const struct recorder *recorder)
+{
+    return drain_descriptor(recorder->stream.drain);
+}
+
+void recorder_stop(struct recorder *recorder)
+{
+    uint64_t now = clock_read(CLOCK_MONOTONIC);
+    if (now < recorder->end)
+        recorder->end = now;
+}
+
+bool recorder_is_done(const struct recorder *recorder)
+{
+    return recorder->is_done;
+}
+
+uint64_t recorder_elapsed(const struct recorder *recorder)
+{
+    return clock_read(CLOCK_MONOTONIC) - recorder->origin;
+}
+
+const struct ledger_figures *recorder_figures(const struct recorder *recorder)
+{
+    return ledger_figures(recorder->ledger);
+}
+
+void recorder_free(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    stream_free(&recorder->stream);
+    drain_free(recorder->stream.drain);
+    attachment_close(&recorder->attachment);
+    ring_set_close(&recorder->rings);
+    decoder_free(recorder->stream.decoder);
+    ledger_free(recorder->ledger);
+    symbolizer_free(recorder->symbolizer);
+    inquiry_free(&recorder->inquiry);
+    coverage_free(&recorder->coverage);
+    plan_free(&recorder->plan);
+    features_free(&recorder->features);
+    ARRAY_FREE(&recorder->cpus);
+    free(recorder);
+}

@@ -1,0 +1,102 @@
+#include "ring.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "latmap/base/file.h"
+#include "perf_open.h"
+
+/* What a record needs besides its stack copy. Longer ones are rare, and counted when lost. */
+#define RECORD_ROOM 1536
+
+static size_t mapped_size(const struct ring *ring)
+{
+    return ring->size + (size_t)sysconf(_SC_PAGESIZE);
+}
+
+bool ring_open(struct ring *ring)
+{
+    /* The ring belongs to an event on ourselves, so that it outlives any thread of the target. */
+    struct perf_event_attr attr = perf_dummy_attr();
+    attr.watermark = 1;
+    attr.wakeup_watermark = (uint32_t)(ring->size / 2);
+    ring->descriptor = perf_open(attr, 0, (int)ring->cpu, 0);
+    if (ring->descriptor < 0)
+        return false;
+    void *memory =
+        mmap(NULL, mapped_size(ring), PROT_READ | PROT_WRITE, MAP_SHARED, ring->descriptor, 0);
+    if (memory == MAP_FAILED) {
+        descriptor_close(&ring->descriptor);
+        return false;
+    }
+    ring->control = memory;
+    return true;
+}
+
+void ring_close(struct ring *ring)
+{
+    if (!ring->control)
+        return;
+    munmap(TAKE(ring->control), mapped_size(ring));
+    descriptor_close(&ring->descriptor);
+}
+
+/* Records and their fields are 8-byte aligned, so a word never wraps around the end. */
+static const void *at(const struct ring *ring, uint64_t position)
+{
+    return (const char *)ring->control + ring->control->data_offset + (position & (ring->size - 1));
+}
+
+static uint64_t word_at(const struct ring *ring, uint64_t position)
+{
+    return *(const uint64_t *)at(ring, position);
+}
+
+static void copy_out(const struct ring *ring, uint64_t position, size_t size, struct buffer *into)
+{
+    size_t before_end = ring->size - (position & (ring->size - 1));
+    size_t first = size < before_end ? size : before_end;
+    buffer_append(into, at(ring, position), first);
+    buffer_append(into, at(ring, 0), size - first);
+}
+
+/* A stack copy ends its sample: the room's size, the room, and how much of it is filled. */
+static void copy_record(const struct ring *ring, uint64_t position, struct perf_event_header header,
+                        struct buffer *into)
+{
+    size_t room = ring->stack_copy, size = header.size;
+    if (header.type != PERF_RECORD_SAMPLE || !room || size < room + 24 ||
+        word_at(ring, position + size - room - 16) != room) {
+        copy_out(ring, position, size, into);
+        return;
+    }
+    size_t fields = size - room - 16;
+    uint64_t filled = word_at(ring, position + size - 8);
+    uint64_t kept = filled < room ? (filled + 8) & ~UINT64_C(7) : room;
+    header.size = (uint16_t)(fields + 16 + kept);
+    buffer_append(into, &header, sizeof(header));
+    copy_out(ring, position + sizeof(header), fields - sizeof(header), into);
+    buffer_append(into, &kept, sizeof(kept));
+    copy_out(ring, position + fields + 8, kept, into);
+    buffer_append(into, &filled, sizeof(filled));
+}
+
+uint64_t ring_drain(struct ring *ring, struct buffer *into)
+{
+    /* Acquire: the records before the head are complete. Release, below: we are done with them. */
+    uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+    uint64_t tail = ring->control->data_tail, time_position = 0;
+    bool is_full = ring->size - (head - tail) < (size_t)ring->stack_copy + RECORD_ROOM;
+    while (tail < head) {
+        struct perf_event_header header = *(const struct perf_event_header *)at(ring, tail);
+        if (header.size < 32 || header.size > head - tail)
+            break;
+        if (into)
+            copy_record(ring, tail, header, into);
+        time_position = tail + (header.type == PERF_RECORD_SAMPLE ? 24 : header.size - 16U);
+        tail += header.size;
+    }
+    uint64_t last_time = is_full && time_position ? word_at(ring, time_position) : 0;
+    __atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
+    return last_time;
+}

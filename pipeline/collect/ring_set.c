@@ -1,0 +1,93 @@
+#include "ring_set.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define BUDGET (48 * MIB)
+#define LARGEST_RING (8 * MIB)
+#define SMALLEST_BUDGETED_RING (512 * KIB)
+#define SMALLEST_RING (64 * KIB)
+#define SMALLEST_STACK_COPY (8 * KIB)
+#define SAMPLES_PER_RING 16
+
+static bool is_used(const struct plan *plan, enum cargo cargo)
+{
+    ARRAY_FOR_EACH (event, &plan->events)
+        if (event->cargo == cargo)
+            return true;
+    return false;
+}
+
+static bool open_all(ring_set *rings, const number_list *cpus, const struct plan *plan, size_t size)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    ARRAY_FOR_EACH (cpu, cpus) {
+        for (enum cargo cargo = 0; cargo < CARGO_COUNT; cargo++) {
+            /* The ring of wait stacks is also their budget: what overflows it is never copied. */
+            size_t own_size =
+                cargo == CARGO_WAIT_STACKS && size > SMALLEST_BUDGETED_RING ? size / 4 : size;
+            struct ring ring = {
+                .cpu = *cpu, .cargo = cargo, .size = own_size < page ? page : own_size};
+            if (!is_used(plan, cargo))
+                continue;
+            if (!ring_open(&ring))
+                return false;
+            ARRAY_PUSH(rings, ring);
+        }
+    }
+    return true;
+}
+
+static struct error *explain_failure(size_t cpus)
+{
+    if (errno == EMFILE)
+        return error_new(ERROR_FAILED, "too few file descriptors for the rings; run: ulimit -n %zu",
+                         1024 + cpus * 16);
+    if (errno != EPERM && errno != ENOMEM)
+        return error_system(errno, "cannot map the kernel's ring buffers");
+    return error_new(ERROR_FAILED,
+                     "too little locked memory for the kernel's ring buffers; run latmap with "
+                     "sudo, or raise the limit: ulimit -l %zu",
+                     cpus * 4096);
+}
+
+struct error *ring_set_open(ring_set *rings, const number_list *cpus, struct plan *plan,
+                            bool keeps_stack_copy, struct recording *recording)
+{
+    size_t size = LARGEST_RING;
+    while (size > SMALLEST_BUDGETED_RING && size * cpus->count * 9 / 4 > BUDGET)
+        size /= 2;
+    for (; !open_all(rings, cpus, plan, size); size /= 2) {
+        if ((errno != EPERM && errno != ENOMEM) || size == SMALLEST_RING)
+            return explain_failure(cpus->count);
+        ring_set_close(rings);
+    }
+    if (size < SMALLEST_BUDGETED_RING)
+        recording_warn(
+            recording, "locked memory",
+            "little locked memory leaves rings of %zu KB, which can lose records and cut "
+            "deep stacks; run latmap with sudo, or raise the limit: ulimit -l %zu",
+            size / 1024, cpus->count * 4096);
+    size_t fitting = size / SAMPLES_PER_RING > SMALLEST_STACK_COPY ? size / SAMPLES_PER_RING
+                                                                   : SMALLEST_STACK_COPY;
+    if (plan->stack_copy > fitting && !keeps_stack_copy)
+        plan_set_stack_copy(plan, (uint32_t)fitting);
+    ARRAY_FOR_EACH (ring, rings)
+        ring->stack_copy = ring->cargo == CARGO_TIME ? 0 : plan->stack_copy;
+    return NULL;
+}
+
+const struct ring *ring_set_find(const ring_set *rings, uint32_t cpu, enum cargo cargo)
+{
+    ARRAY_FOR_EACH (ring, rings)
+        if (ring->cpu == cpu && ring->cargo == cargo)
+            return ring;
+    return NULL;
+}
+
+void ring_set_close(ring_set *rings)
+{
+    ARRAY_FOR_EACH (ring, rings)
+        ring_close(ring);
+    ARRAY_FREE(rings);
+}

@@ -1,0 +1,14 @@
+/* A ring for each CPU and cargo, as large as the locked-memory limit and our own budget allow. */
+#pragma once
+
+#include "plan.h"
+#include "ring.h"
+
+typedef ARRAY(struct ring) ring_set;
+
+/* May shrink the plan's stack copies to suit small rings, unless `keeps_stack_copy`. */
+MUST_CHECK struct error *ring_set_open(ring_set *rings, const number_list *cpus, struct plan *plan,
+                                       bool keeps_stack_copy, struct recording *recording);
+
+const struct ring *ring_set_find(const ring_set *rings, uint32_t cpu, enum cargo cargo);
+void ring_set_close(ring_set *rings);

@@ -1,0 +1,112 @@
+/* The sched collector: chooses a back end, and plans the events of those built on perf. */
+#include "latmap/base/buffer.h"
+#include "perf_open.h"
+#include "plan.h"
+
+/* Stacks at switches, a second: for all threads together, and the bounds for each. */
+#define WAIT_STACK_BUDGET 8000
+#define MIN_WAIT_STACK_RATE 100
+#define MAX_WAIT_STACK_RATE 1000
+
+/* The event that reports forks, exits, names and mappings. It must be the plan's first. */
+static void carry_sideband(struct planned_event *event, bool with_switches)
+{
+    struct perf_event_attr *attr = &event->source.attr;
+    attr->task = attr->comm = attr->comm_exec = attr->mmap = attr->mmap2 = 1;
+    attr->context_switch = with_switches;
+}
+
+static struct planned_event *add_tracepoint(struct planning *planning, enum tracepoint_kind kind)
+{
+    const struct tracepoint *tracepoint = &planning->request.features->tracepoints[kind];
+    struct perf_event_attr attr = perf_attr(PERF_TYPE_TRACEPOINT, tracepoint->id);
+    /* Without the period in the sample, a long delay would come as a flood of samples. */
+    attr.sample_type |= PERF_SAMPLE_RAW | (kind >= TRACEPOINT_STAT_SLEEP ? PERF_SAMPLE_PERIOD : 0);
+    attr.sample_period = 1;
+    struct planned_event *event =
+        plan_add(planning, tracepoint_name(kind), attr, ROLE_TRACEPOINT, CARGO_TIME);
+    event->source.tracepoint = *tracepoint;
+    return event;
+}
+
+/* A wake-up fires in the waker, which may be any task or an interrupt. */
+static void add_wake(struct planning *planning, enum tracepoint_kind kind)
+{
+    struct planned_event *event = add_tracepoint(planning, kind);
+    event->scope = SCOPE_CPU;
+    event->filters_by_tid =
+        planning->request.target->pids.count && planning->request.features->in_root_namespace;
+}
+
+/* sched_switch does not say whether an uninterruptible wait is for I/O, but its stack does. */
+static void add_io_check(struct planning *planning)
+{
+    struct planned_event *event = add_tracepoint(planning, TRACEPOINT_SWITCH);
+    event->source.role = ROLE_IO_CHECK;
+    event->source.attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    event->source.attr.exclude_callchain_user = 1;
+    event->filter = "prev_state & 2";
+}
+
+static void add_wait_stacks(struct planning *planning)
+{
+    size_t sharers =
+        planning->scope == SCOPE_THREAD ? planning->request.threads : planning->request.cpus;
+    size_t rate = WAIT_STACK_BUDGET / (sharers ? sharers : 1);
+    struct perf_event_attr attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES);
+    attr.freq = 1;
+    attr.sample_freq = rate < MIN_WAIT_STACK_RATE   ? MIN_WAIT_STACK_RATE
+                       : rate > MAX_WAIT_STACK_RATE ? MAX_WAIT_STACK_RATE
+                                                    : rate;
+    plan_add(planning, "context-switches", attr, ROLE_WAIT_STACK, CARGO_WAIT_STACKS);
+}
+
+static void plan_tracepoints(struct planning *planning)
+{
+    bool has_schedstats = feature_works(planning->request.features, FEATURE_SCHEDSTATS);
+    carry_sideband(add_tracepoint(planning, TRACEPOINT_SWITCH), true);
+    add_wake(planning, TRACEPOINT_WAKING);
+    for (enum tracepoint_kind kind = TRACEPOINT_STAT_SLEEP;
+         has_schedstats && kind < TRACEPOINT_KIND_COUNT; kind++)
+        add_wake(planning, kind);
+    add_io_check(planning);
+    planning->plan->has_wakes = true;
+}
+
+static void note_events(const struct planning *planning, const char *back_end)
+{
+    CLEANUP(buffer_free) struct buffer names = {0};
+    if (planning->plan->has_switches)
+        buffer_append_text(&names, "switch records");
+    ARRAY_FOR_EACH (event, &planning->plan->events)
+        if (event->source.role == ROLE_TRACEPOINT || event->source.role == ROLE_WAIT_STACK)
+            buffer_printf(&names, ",%s", event->name);
+    recording_set_fact(planning->recording, FACT_SCHED, "%s", back_end);
+    recording_set_fact(planning->recording, FACT_SCHED_EVENTS, "%s", buffer_text(&names));
+}
+
+struct error *plan_sched(struct planning *planning)
+{
+    enum sched_back_end wanted = planning->request.options->sched;
+    const struct feature_state *tracepoints =
+        &planning->request.features->state[FEATURE_TRACEPOINTS];
+    struct plan *plan = planning->plan;
+    if (wanted == SCHED_BPF)
+        return error_new(ERROR_FAILED, "this latmap has no bpf back end; use --sched auto");
+    plan->has_switches = wanted != SCHED_OFF;
+    if (plan->has_switches && tracepoints->works)
+        plan_tracepoints(planning);
+    else
+        carry_sideband(
+            plan_add(planning, "switch records", perf_dummy_attr(), ROLE_SIDEBAND, CARGO_TIME),
+            plan->has_switches);
+    if (plan->has_switches && !plan->user_only)
+        add_wait_stacks(planning);
+    note_events(planning, plan->has_wakes      ? "tracepoints"
+                          : plan->has_switches ? "switches"
+                                               : "off");
+    if (!plan->has_switches)
+        recording_warn(planning->recording, "sched",
+                       "all off-CPU time is unknown, because of --sched off");
+    return NULL;
+}

@@ -1,0 +1,28 @@
+/* Merges the records of the rings and the events from /proc into one sequence, by time. */
+#pragma once
+
+#include "drain.h"
+#include "latmap/decode/decoder.h"
+#include "latmap/decode/order.h"
+
+/* The caller sets the first two, which are borrowed. */
+struct stream {
+    struct drain *drain;
+    struct decoder *decoder;
+    struct order order;
+    ARRAY(struct haul *) hauls;
+    uint64_t complete_until;
+    struct event decoded;
+    struct event *spent;
+};
+
+/* Takes `event`, which is one allocation with all that it points to. */
+void stream_add(struct stream *stream, struct event *event);
+
+/* Takes in the drain's oldest haul, if there is one. */
+bool stream_refill(struct stream *stream);
+
+/* The next event before `until`, or NULL. It holds until the next call. */
+const struct event *stream_next(struct stream *stream, uint64_t until);
+
+void stream_free(struct stream *stream);

@@ -1,0 +1,194 @@
+#include "sample.h"
+
+#define PC 0xfe
+#define NO 0xff
+#define DEFAULT_CHAIN_LIMIT 127
+
+/* The DWARF number of each register in perf's order. */
+static unsigned dwarf_number(enum architecture architecture, unsigned index)
+{
+    static const uint8_t x86_64[] = {0,  3,  2,  1,  4, 5, 6,  7,  PC, NO, NO, NO,
+                                     NO, NO, NO, NO, 8, 9, 10, 11, 12, 13, 14, 15};
+    static const uint8_t x86[] = {0, 3, 1, 2, 6, 7, 5, 4, PC};
+    switch (architecture) {
+    case ARCH_X86_64:
+        return index < sizeof(x86_64) ? x86_64[index] : NO;
+    case ARCH_X86:
+        return index < sizeof(x86) ? x86[index] : NO;
+    case ARCH_ARM64:
+        return index < 32 ? index : index == 32 ? PC : NO;
+    case ARCH_ARM:
+        return index < 15 ? index : index == 15 ? PC : NO;
+    default:
+        return NO;
+    }
+}
+
+uint64_t unwinding_register_mask(enum architecture architecture)
+{
+    uint64_t mask = 0;
+    for (unsigned index = 0; index < 64; index++)
+        if (dwarf_number(architecture, index) != NO)
+            mask |= UINT64_C(1) << index;
+    return mask;
+}
+
+static uint64_t optional(struct cursor *body, uint64_t present)
+{
+    return present ? cursor_u64(body) : 0;
+}
+
+static void parse_task(struct cursor *body, uint64_t type, struct event *event)
+{
+    if (type & PERF_SAMPLE_TID) {
+        event->pid = cursor_u32(body);
+        event->tid = cursor_u32(body);
+    }
+    event->time = optional(body, type & PERF_SAMPLE_TIME);
+}
+
+static void skip_counter_values(struct cursor *body, uint64_t format)
+{
+    uint64_t count = format & PERF_FORMAT_GROUP ? cursor_u64(body) : 1;
+    optional(body, format & PERF_FORMAT_TOTAL_TIME_ENABLED);
+    optional(body, format & PERF_FORMAT_TOTAL_TIME_RUNNING);
+    size_t words = 1 + (size_t)__builtin_popcountll(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST));
+    cursor_take_array(body, count, words * sizeof(uint64_t));
+}
+
+static void parse_chain(struct cursor *body, unsigned limit, struct raw_stack *stack)
+{
+    uint64_t count = cursor_u64(body);
+    const uint64_t *entries = cursor_take_array(body, count, sizeof(*entries));
+    struct call_chain *chain = NULL;
+    for (uint64_t i = 0; entries && i < count; i++) {
+        if (entries[i] < (uint64_t)PERF_CONTEXT_MAX) {
+            if (chain)
+                chain->count++;
+            continue;
+        }
+        chain = entries[i] == (uint64_t)PERF_CONTEXT_KERNEL ? &stack->kernel
+                : entries[i] == (uint64_t)PERF_CONTEXT_USER ? &stack->user
+                                                            : NULL;
+        if (chain)
+            *chain = (struct call_chain){&entries[i + 1], 0};
+    }
+    stack->user_is_cut = stack->kernel.count + stack->user.count >= limit;
+}
+
+static void parse_registers(struct cursor *body, uint64_t mask, enum architecture architecture,
+                            struct registers *registers)
+{
+    uint64_t abi = cursor_u64(body);
+    if (abi == PERF_SAMPLE_REGS_ABI_NONE)
+        return;
+    if (abi == PERF_SAMPLE_REGS_ABI_32)
+        architecture = architecture == ARCH_X86_64  ? ARCH_X86
+                       : architecture == ARCH_ARM64 ? ARCH_ARM
+                                                    : architecture;
+    registers->architecture = architecture;
+    for (; mask; mask &= mask - 1) {
+        unsigned number = dwarf_number(architecture, (unsigned)__builtin_ctzll(mask));
+        uint64_t value = cursor_u64(body);
+        if (number == PC) {
+            registers->pc = value;
+        } else if (number != NO) {
+            registers->value[number] = value;
+            registers->known |= UINT32_C(1) << number;
+        }
+    }
+}
+
+static void parse_stack_copy(struct cursor *body, struct raw_stack *stack)
+{
+    uint64_t room = cursor_u64(body);
+    if (!room)
+        return;
+    stack->copy = cursor_take(body, room);
+    uint64_t filled = cursor_u64(body);
+    stack->copy_size = filled < room ? filled : room;
+}
+
+static void skip_branches(struct cursor *body, const struct perf_event_attr *attr)
+{
+    uint64_t count = cursor_u64(body);
+    optional(body, attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX);
+    cursor_take_array(body, count, sizeof(struct perf_branch_entry));
+}
+
+static void use_lone_address(const struct perf_event_header *record, struct perf_sample *sample)
+{
+    bool in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    struct raw_stack *stack = &sample->stack;
+    *(in_kernel ? &stack->kernel : &stack->user) = (struct call_chain){&sample->lone_address, 1};
+}
+
+void sample_parse(const struct perf_event_attr *attr, enum architecture architecture,
+                  const struct perf_event_header *record, struct cursor *body, struct event *event,
+                  struct perf_sample *sample)
+{
+    uint64_t type = attr->sample_type;
+    optional(body, type & PERF_SAMPLE_IDENTIFIER);
+    sample->lone_address = optional(body, type & PERF_SAMPLE_IP);
+    parse_task(body, type, event);
+    optional(body, type & PERF_SAMPLE_ADDR);
+    optional(body, type & PERF_SAMPLE_ID);
+    optional(body, type & PERF_SAMPLE_STREAM_ID);
+    event->cpu = (uint32_t)optional(body, type & PERF_SAMPLE_CPU);
+    sample->period = type & PERF_SAMPLE_PERIOD ? cursor_u64(body) : attr->sample_period;
+    if (type & PERF_SAMPLE_READ)
+        skip_counter_values(body, attr->read_format);
+
+    sample->has_stack = type & (PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER);
+    if (sample->has_stack)
+        sample->stack = (struct raw_stack){0};
+    if (type & PERF_SAMPLE_CALLCHAIN)
+        parse_chain(body, attr->sample_max_stack ? attr->sample_max_stack : DEFAULT_CHAIN_LIMIT,
+                    &sample->stack);
+    if (type & PERF_SAMPLE_IP && !sample->stack.kernel.count && !sample->stack.user.count)
+        use_lone_address(record, sample);
+    sample->payload = cursor_split(body, type & PERF_SAMPLE_RAW ? cursor_u32(body) : 0);
+    if (type & PERF_SAMPLE_BRANCH_STACK)
+        skip_branches(body, attr);
+    if (type & PERF_SAMPLE_REGS_USER)
+        parse_registers(body, attr->sample_regs_user, architecture, &sample->stack.registers);
+    if (type & PERF_SAMPLE_STACK_USER)
+        parse_stack_copy(body, &sample->stack);
+}
+
+static size_t size_of_fields(uint64_t type, uint64_t fields)
+{
+    size_t size = 0;
+    for (type &= fields; type; type &= type - 1)
+        size += sizeof(uint64_t);
+    return size;
+}
+
+void trailer_parse(const struct perf_event_attr *attr, struct cursor *body, struct event *event)
+{
+    uint64_t type = attr->sample_id_all ? attr->sample_type : 0;
+    size_t size =
+        size_of_fields(type, PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
+                                 PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER);
+    struct cursor trailer = *body;
+    *body = cursor_split(&trailer, body->left - size);
+    parse_task(&trailer, type, event);
+    optional(&trailer, type & PERF_SAMPLE_ID);
+    optional(&trailer, type & PERF_SAMPLE_STREAM_ID);
+    event->cpu = (uint32_t)optional(&trailer, type & PERF_SAMPLE_CPU);
+}
+
+uint64_t record_id(const struct perf_event_attr *attr, const struct perf_event_header *record)
+{
+    uint64_t type = attr->sample_type;
+    bool is_sample = record->type == PERF_RECORD_SAMPLE;
+    if (!(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)) || !(is_sample || attr->sample_id_all))
+        return 0;
+    uint64_t between = is_sample
+                           ? PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR
+                           : PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU;
+    size_t distance = type & PERF_SAMPLE_IDENTIFIER ? 0 : size_of_fields(type, between);
+    struct cursor body = cursor_over(record + 1, record->size - sizeof(*record));
+    cursor_take(&body, is_sample ? distance : body.left - distance - sizeof(uint64_t));
+    return cursor_u64(&body);
+}

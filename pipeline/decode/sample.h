@@ -1,0 +1,22 @@
+/* The body of PERF_RECORD_SAMPLE, and the trailer of other records. */
+#pragma once
+
+#include "latmap/decode/decoder.h"
+
+struct perf_sample {
+    uint64_t period;
+    struct cursor payload;
+    bool has_stack;
+    uint64_t lone_address; /* a stack of one frame, where no chain was recorded */
+    struct raw_stack stack;
+};
+
+/* Both fill the event's pid, tid, cpu and time. They fail `body` if it is too short. */
+void sample_parse(const struct perf_event_attr *attr, enum architecture architecture,
+                  const struct perf_event_header *record, struct cursor *body, struct event *event,
+                  struct perf_sample *sample);
+/* Takes the trailer off the end of `body`. */
+void trailer_parse(const struct perf_event_attr *attr, struct cursor *body, struct event *event);
+
+/* The record's id, or 0 if `attr` puts none in records. */
+uint64_t record_id(const struct perf_event_attr *attr, const struct perf_event_header *record);

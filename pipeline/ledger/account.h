@@ -1,0 +1,118 @@
+/* The ledger's own state, shared by the files of this layer. */
+#pragma once
+
+#include "batch.h"
+#include "latmap/ledger/ledger.h"
+#include "timeline.h"
+
+/* From leaving a CPU to being on one again. */
+struct wait {
+    uint64_t start;
+    uint64_t woken;      /* when it became runnable, or 0 */
+    uint64_t written_to; /* open rows cover it up to here, or 0 */
+    enum state state;    /* before the wake-up */
+    stack_id stack;      /* STACK_UNSEEN until one is taken */
+    waker_id waker;
+    bool is_sampled; /* a stack was taken that no row has counted yet */
+    bool is_gap;     /* not a wait at all, but time without records */
+};
+
+/* A thread's waits of one state and about one length. Those without a stack borrow the others'. */
+struct stratum {
+    enum state state;
+    unsigned octave;
+    stack_id stack; /* the latest, or STACK_UNSEEN */
+    waker_id waker;
+    uint64_t sampled_at;
+    uint64_t owed_wait, owed_queue, owed_count;
+};
+
+struct pending_sample {
+    uint64_t time, value;
+    stack_id stack;
+    counter_id counter;
+};
+
+/* From a wake-up to the next voluntary sleep. Its samples wait here for its length. */
+struct stretch {
+    uint64_t start; /* 0 if there is none */
+    bool left_open_rows;
+    ARRAY(struct pending_sample) samples;
+};
+
+/* Switch times beside the kernel's own counts. */
+struct cpu_audit {
+    bool has_baseline;
+    int64_t running_baseline, queued_baseline;
+    uint64_t measured_running, measured_queued, switches;
+    int64_t correction, corrected;              /* due in all, and moved so far */
+    uint64_t queue_correction, queue_corrected; /* likewise */
+    uint64_t confirmed_running, confirmed_switches;
+    uint64_t asked_at, asked_running, asked_switches;
+};
+
+struct process_entry {
+    uint32_t pid;
+    process_id id;
+    uint32_t live_threads;
+    unsigned questions;
+    unsigned title_checks;
+};
+
+struct account {
+    uint32_t pid, tid, root_tid, cpu;
+    thread_id thread;
+    uint8_t generation;
+    bool is_on_cpu;
+    bool is_unsure; /* its state is from /proc, which the next switch may contradict */
+    unsigned questions;
+    uint64_t ended;      /* when it exited, or 0 */
+    uint64_t counted_to; /* the timeline holds its time up to here */
+    uint64_t on_cpu_since;
+    bool woken_on_cpu; /* a wake-up can overtake the switch that it undoes */
+    waker_id early_waker;
+    uint64_t looked_at;
+    struct wait wait;
+    struct stretch stretch;
+    ARRAY(struct stratum) strata;
+    uint64_t owed; /* wait time in the strata */
+    stack_id last_running_stack, last_wait_stack;
+    int64_t unsampled; /* running time that no clock sample stands for */
+    struct cpu_audit audit;
+    struct timeline timeline;
+    uint32_t *histograms; /* EPISODE_KIND_COUNT times BAND_COUNT, once needed */
+};
+
+struct cpu_gaps {
+    uint64_t from[CARGO_COUNT], until[CARGO_COUNT];
+};
+
+struct ledger {
+    struct ledger_options options;
+    struct catalog *catalog;
+    struct symbolizer *symbolizer;
+    struct batch batch;
+    ARRAY(struct account *) accounts;
+    struct table by_tid, by_root_tid, processes;
+    size_t next_to_ask;
+    ARRAY(struct cpu_gaps) gaps; /* by CPU */
+    uint64_t blind_until;        /* the end of the latest gap in time records */
+    uint64_t audited_switches;   /* of all threads, with their correction below */
+    int64_t audited_correction;
+    struct ledger_figures figures;
+};
+
+static inline uint64_t later(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline uint64_t earlier(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline bool is_real_stack(stack_id stack)
+{
+    return stack >= STACK_TRUNCATED;
+}

@@ -1,0 +1,129 @@
+#include "audit.h"
+
+#define VOLUNTARY_STATES                                                                           \
+    (STATE_BIT(STATE_SLEEPING) | STATE_BIT(STATE_IO) | STATE_BIT(STATE_BLOCKED) |                  \
+     STATE_BIT(STATE_STOPPED) | STATE_BIT(STATE_UNKNOWN))
+
+/* This many switches are worth about a millisecond of error. */
+#define SWITCHES_PER_AUDIT 200
+#define RUNNING_PER_AUDIT (20 * MILLISECOND)
+
+void audit_compare(struct ledger *ledger, struct account *account, const struct event *event)
+{
+    struct cpu_audit *audit = &account->audit;
+    int64_t difference = (int64_t)event->cpu_time.running - (int64_t)audit->measured_running;
+    int64_t queue_difference = (int64_t)event->cpu_time.queued - (int64_t)audit->measured_queued;
+    /* The counter of a running thread is as old as the last tick, so it only gives a range. */
+    int64_t lag = account->is_on_cpu ? (int64_t)earlier(ledger->options.kernel_tick,
+                                                        excess(event->time, account->on_cpu_since))
+                                     : 0;
+    if (!audit->has_baseline) {
+        audit->has_baseline = true;
+        lag = account->is_on_cpu && account->is_unsure ? (int64_t)ledger->options.kernel_tick : lag;
+        audit->running_baseline = difference + lag / 2;
+        audit->queued_baseline = queue_difference;
+        return;
+    }
+    int64_t least = difference - audit->running_baseline, before = audit->correction;
+    audit->correction = before < least ? least : before > least + lag ? least + lag : before;
+    if (queue_difference - audit->queued_baseline > (int64_t)audit->queue_correction)
+        audit->queue_correction = (uint64_t)(queue_difference - audit->queued_baseline);
+
+    uint64_t switches = audit->switches - audit->confirmed_switches;
+    if (switches >= SWITCHES_PER_AUDIT && !ledger->blind_until) {
+        ledger->audited_switches += switches;
+        ledger->audited_correction += audit->correction - before;
+    }
+    audit->confirmed_running = audit->measured_running;
+    audit->confirmed_switches = audit->switches;
+}
+
+void audit_close(struct ledger *ledger, struct account *account)
+{
+    struct cpu_audit *audit = &account->audit;
+    bool has_own = audit->confirmed_switches >= SWITCHES_PER_AUDIT && !ledger->blind_until;
+    int64_t correction = has_own ? audit->correction : ledger->audited_correction;
+    uint64_t switches = has_own ? audit->confirmed_switches : ledger->audited_switches;
+    if (correction > 0)
+        audit->correction += (int64_t)scale(audit->switches - audit->confirmed_switches,
+                                            (uint64_t)correction, switches);
+    ledger->figures.unconfirmed += audit->measured_running - audit->confirmed_running;
+}
+
+static void add_weight(struct ledger *ledger, const struct account *account, enum state state,
+                       stack_id stack, uint64_t amount, uint64_t until)
+{
+    uint64_t start = account->timeline.ticks.items[0].start;
+    batch_add_sample(&ledger->batch,
+                     (struct sample_row){.start = start,
+                                         .span = earlier(until, account->counted_to) - start,
+                                         .thread = account->thread,
+                                         .state = state,
+                                         .stack = stack,
+                                         .value = amount});
+}
+
+static uint64_t add_running(struct ledger *ledger, struct account *account, uint64_t due,
+                            uint64_t until)
+{
+    struct timeline *timeline = &account->timeline;
+    uint64_t moved = 0;
+    if (ledger->blind_until > ledger->batch.start) {
+        moved = timeline_move(timeline, STATE_BIT(STATE_UNKNOWN), STATE_RUNNING, due);
+        add_weight(ledger, account, STATE_RUNNING, STACK_LOST, moved, until);
+    }
+    /* The kernel's clock for a thread starts about when it is woken, not when it is switched in. */
+    if (ledger->options.has_wakes)
+        moved += timeline_move(timeline, STATE_BIT(STATE_RUNNABLE), STATE_RUNNING, due - moved);
+    moved += timeline_move(timeline, VOLUNTARY_STATES, STATE_RUNNING, due - moved);
+    return moved + timeline_move(timeline, STATE_BIT(STATE_RUNNABLE), STATE_RUNNING, due - moved);
+}
+
+static uint64_t remove_running(struct ledger *ledger, struct account *account, uint64_t due,
+                               uint64_t until)
+{
+    uint64_t moved =
+        timeline_move(&account->timeline, STATE_BIT(STATE_RUNNING), STATE_RUNNABLE, due);
+    add_weight(ledger, account, STATE_RUNNABLE, account->last_running_stack, moved, until);
+    return moved;
+}
+
+void audit_correct(struct ledger *ledger, struct account *account, uint64_t until)
+{
+    struct cpu_audit *audit = &account->audit;
+    if (!account->timeline.ticks.count)
+        return;
+    /* Without switches nothing was placed, and samples were only an estimate. */
+    int64_t due = audit->correction - audit->corrected;
+    if (!ledger->options.has_switches)
+        due += (int64_t)audit->measured_running;
+    if (due > 0)
+        audit->corrected += (int64_t)add_running(ledger, account, (uint64_t)due, until);
+    else if (ledger->options.has_switches)
+        audit->corrected -= (int64_t)remove_running(ledger, account, (uint64_t)-due, until);
+
+    if (ledger->options.has_wakes)
+        return;
+    uint64_t moved = timeline_move(&account->timeline, VOLUNTARY_STATES, STATE_RUNNABLE,
+                                   audit->queue_correction - audit->queue_corrected);
+    audit->queue_corrected += moved;
+    add_weight(ledger, account, STATE_RUNNABLE, account->last_wait_stack, moved, until);
+}
+
+bool audit_is_due(const struct ledger *ledger, struct account *account, uint64_t now)
+{
+    struct cpu_audit *audit = &account->audit;
+    uint64_t running =
+        audit->measured_running + (account->is_on_cpu ? excess(now, account->counted_to) : 0);
+    uint64_t switches = audit->switches - audit->asked_switches;
+    uint64_t age = excess(now, audit->asked_at);
+    bool may_have_run = switches || running > audit->asked_running || !ledger->options.has_switches;
+    if (switches < SWITCHES_PER_AUDIT &&
+        excess(running, audit->asked_running) < RUNNING_PER_AUDIT &&
+        !(may_have_run && age >= SECOND / 2) && (audit->has_baseline || age < TICK))
+        return false;
+    audit->asked_at = now;
+    audit->asked_running = running;
+    audit->asked_switches = audit->switches;
+    return true;
+}

@@ -1,0 +1,64 @@
+#include "audit.h"
+#include "roster.h"
+
+/* A wait that has lasted this long will probably still be there when /proc is read. */
+#define WORTH_A_LOOK MILLISECOND
+#define OWED_PER_LOOK (30 * MILLISECOND)
+
+static bool wait_needs_a_look(const struct ledger *ledger, struct account *account, uint64_t now)
+{
+    const struct wait *wait = &account->wait;
+    if (!ledger->options.has_switches)
+        return false;
+    bool is_voluntary =
+        !account->is_on_cpu && !wait->woken && !wait->is_gap && wait->state != STATE_RUNNABLE;
+    bool is_unexplained = !is_real_stack(wait->stack) || wait->state == STATE_UNKNOWN;
+    uint64_t age = excess(now, wait->start), since_look = excess(now, account->looked_at);
+    /* Where looking fails, it is tried again ever more rarely. */
+    bool is_long = is_voluntary && is_unexplained && age >= WORTH_A_LOOK && since_look >= age / 2;
+    /* Looks at arbitrary moments sample short waits in proportion to their time. */
+    bool is_starved = account->owed >= OWED_PER_LOOK && since_look >= OWED_PER_LOOK;
+    if (is_long || is_starved)
+        account->looked_at = now;
+    return is_long || is_starved;
+}
+
+static unsigned take_questions(struct ledger *ledger, struct account *account, uint64_t now)
+{
+    unsigned questions = 0;
+    if (account->questions && now >= ledger->blind_until) {
+        struct process_entry *process = roster_find_process(ledger, account->pid);
+        questions = account->questions | process->questions;
+        account->questions = process->questions = 0;
+    }
+    if (audit_is_due(ledger, account, now))
+        questions |= QUESTION_CPU_TIME;
+    if (wait_needs_a_look(ledger, account, now))
+        questions |= QUESTION_WAIT;
+    return questions;
+}
+
+void ledger_ask(struct ledger *ledger, uint64_t now, question_handler *handler, void *context)
+{
+    for (size_t left = ledger->accounts.count; left; left--) {
+        if (ledger->next_to_ask >= ledger->accounts.count)
+            ledger->next_to_ask = 0;
+        struct account *account = ledger->accounts.items[ledger->next_to_ask++];
+        unsigned questions = account->ended ? 0 : take_questions(ledger, account, now);
+        if (questions && !handler(context, account->pid, account->tid, questions))
+            return;
+    }
+}
+
+bool ledger_knows_thread(const struct ledger *ledger, uint32_t tid)
+{
+    return roster_find(ledger, tid) != NULL;
+}
+
+void ledger_visit_threads(const struct ledger *ledger,
+                          void (*visit)(void *context, uint32_t pid, uint32_t tid), void *context)
+{
+    ARRAY_FOR_EACH (account, &ledger->accounts)
+        if (!(*account)->ended)
+            visit(context, (*account)->pid, (*account)->tid);
+}

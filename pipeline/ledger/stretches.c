@@ -1,0 +1,54 @@
+#include "episodes.h"
+
+#define LONG_STRETCH (10 * MILLISECOND)
+
+void stretch_add_sample(struct account *account, struct pending_sample sample)
+{
+    ARRAY_PUSH(&account->stretch.samples, sample);
+}
+
+static void write_samples(struct ledger *ledger, struct account *account, uint64_t length,
+                          uint32_t flags)
+{
+    ARRAY_FOR_EACH (sample, &account->stretch.samples)
+        batch_add_sample(&ledger->batch,
+                         (struct sample_row){.start = sample->time,
+                                             .thread = account->thread,
+                                             .state = STATE_RUNNING,
+                                             .stack = sample->stack,
+                                             .counter = sample->counter,
+                                             .flags = flags,
+                                             .length = length,
+                                             .value = sample->value,
+                                             .samples = sample->stack != STACK_LOST});
+    account->stretch.samples.count = 0;
+}
+
+void stretch_end(struct ledger *ledger, struct account *account, uint64_t end)
+{
+    struct stretch *stretch = &account->stretch;
+    if (!stretch->start)
+        return;
+    uint64_t start = later(stretch->start, ledger->options.origin);
+    uint64_t length = excess(end, start);
+    write_samples(ledger, account, length, 0);
+    if (length)
+        histogram_of(account, EPISODE_BUSY)[band_of(length)]++;
+    if (stretch->left_open_rows || length >= LONG_STRETCH)
+        batch_add_episode(&ledger->batch, (struct episode_row){start, length, account->thread,
+                                                               EPISODE_BUSY, STACK_UNSEEN});
+    stretch->start = 0;
+    stretch->left_open_rows = false;
+}
+
+void stretch_write_open(struct ledger *ledger, struct account *account, uint64_t until)
+{
+    struct stretch *stretch = &account->stretch;
+    if (!stretch->start) {
+        write_samples(ledger, account, 0, 0);
+        return;
+    }
+    stretch->left_open_rows |= stretch->samples.count > 0;
+    write_samples(ledger, account, excess(until, later(stretch->start, ledger->options.origin)),
+                  SAMPLE_OPEN);
+}

@@ -1,0 +1,26 @@
+/* A thread's state, as switches and wake-ups change it. */
+#pragma once
+
+#include "account.h"
+
+/* Enters the thread's time up to `time` in its timeline, and returns how far that now reaches. */
+uint64_t switches_count_to(struct ledger *ledger, struct account *account, uint64_t time);
+
+void switches_in(struct ledger *ledger, struct account *account, uint64_t time, uint32_t cpu);
+void switches_out(struct ledger *ledger, struct account *account, const struct event *event);
+void switches_wake(struct account *account, const struct event *event);
+
+/* Takes the state that /proc or a fork shows, if nothing better is known. */
+void switches_assume(struct ledger *ledger, struct account *account, enum state state,
+                     uint64_t time);
+
+void switches_wait_seen(struct ledger *ledger, struct account *account, const struct event *event);
+
+/* The thread's state is unknown from here until the next event that tells it. */
+void switches_go_blind(struct ledger *ledger, struct account *account, uint64_t time);
+
+/* Ends the thread's wait or stretch: at its exit, or at the end of the recording. */
+void switches_close(struct ledger *ledger, struct account *account, uint64_t time);
+
+/* Writes the thread's wait or stretch so far. */
+void switches_write_open(struct ledger *ledger, struct account *account, uint64_t until);

@@ -1,0 +1,179 @@
+/*
+ * The length of every wait is known, but only some have a stack. So a short wait without one is
+ * owed to the next that has one and is like it in thread, state and length. That way a storm of
+ * short waits cannot colour the rare longer ones, nor they it. A long wait never borrows.
+ */
+#include "episodes.h"
+
+#define LONGEST_BORROWER (50 * MILLISECOND)
+#define LOAN_LIFETIME (5 * SECOND)
+#define LONG_WAIT (100 * MILLISECOND)
+
+static uint64_t start_of(const struct ledger *ledger, const struct wait *wait)
+{
+    return later(wait->start, ledger->options.origin);
+}
+
+static unsigned octave_of(uint64_t length)
+{
+    return (band_of(length) + 3) / 4;
+}
+
+static struct stratum *stratum_for(struct account *account, enum state state, uint64_t length)
+{
+    unsigned octave = octave_of(length);
+    ARRAY_FOR_EACH (stratum, &account->strata)
+        if (stratum->octave == octave && stratum->state == state)
+            return stratum;
+    ARRAY_PUSH(&account->strata, {.state = state, .octave = octave, .stack = STACK_UNSEEN});
+    return &account->strata.items[account->strata.count - 1];
+}
+
+/* The nearest stratum with a recent stack, or NULL. */
+static const struct stratum *find_lender(const struct account *account, enum state state,
+                                         unsigned octave, uint64_t now)
+{
+    const struct stratum *best = NULL;
+    unsigned best_distance = 3;
+    ARRAY_FOR_EACH (stratum, &account->strata) {
+        bool is_alike =
+            stratum->state == state || (state == STATE_UNKNOWN && stratum->state != STATE_RUNNABLE);
+        unsigned distance = (unsigned)abs((int)stratum->octave - (int)octave);
+        if (is_alike && distance < best_distance && stratum->stack != STACK_UNSEEN &&
+            stratum->sampled_at + LOAN_LIFETIME >= now) {
+            best = stratum;
+            best_distance = distance;
+        }
+    }
+    return best;
+}
+
+/* Writes what the stratum is owed as weights, on the stack and waker of `row`. */
+static void pay(struct ledger *ledger, struct account *account, struct stratum *stratum,
+                struct sample_row row)
+{
+    row.thread = account->thread;
+    row.length = (stratum->owed_wait + stratum->owed_queue) / stratum->owed_count;
+    row.state = stratum->state;
+    row.value = stratum->owed_wait;
+    batch_add_sample(&ledger->batch, row);
+    row.state = STATE_RUNNABLE;
+    row.value = stratum->owed_queue;
+    row.samples = stratum->owed_wait ? 0 : row.samples;
+    batch_add_sample(&ledger->batch, row);
+    account->owed -= stratum->owed_wait + stratum->owed_queue;
+    stratum->owed_wait = stratum->owed_queue = stratum->owed_count = 0;
+}
+
+static void write_part(struct ledger *ledger, struct account *account, struct sample_row row,
+                       uint64_t from, uint64_t to)
+{
+    from = later(from, ledger->batch.start);
+    if (from >= to)
+        return;
+    row.start = from;
+    row.value = to - from;
+    row.samples = account->wait.is_sampled;
+    account->wait.is_sampled = false;
+    /* A short wait for a CPU is mostly the switch itself, which the kernel counts as running. */
+    if (row.state != STATE_RUNNABLE || row.value >= MILLISECOND) {
+        row.span = row.value;
+        row.flags |= SAMPLE_EXACT;
+    }
+    batch_add_sample(&ledger->batch, row);
+}
+
+static void write_whole(struct ledger *ledger, struct account *account, uint64_t end,
+                        uint32_t flags)
+{
+    const struct wait *wait = &account->wait;
+    uint64_t start = start_of(ledger, wait), woken = wait->woken ? earlier(wait->woken, end) : end;
+    struct sample_row row = {.thread = account->thread,
+                             .state = wait->state,
+                             .stack = wait->stack,
+                             .waker = wait->waker,
+                             .flags = flags,
+                             .length = end - start};
+    write_part(ledger, account, row, start, woken);
+    row.state = STATE_RUNNABLE;
+    write_part(ledger, account, row, later(start, woken), end);
+}
+
+static void owe(struct account *account, struct stratum *stratum, uint64_t start, uint64_t end)
+{
+    uint64_t woken = account->wait.woken ? later(account->wait.woken, start) : end;
+    stratum->owed_wait += woken - start;
+    stratum->owed_queue += end - woken;
+    stratum->owed_count++;
+    account->owed += end - start;
+}
+
+/* Returns whether the wait has been dealt with. */
+static bool share_with_stratum(struct ledger *ledger, struct account *account, uint64_t start,
+                               uint64_t end)
+{
+    struct wait *wait = &account->wait;
+    struct stratum *stratum = stratum_for(account, wait->state, end - start);
+    bool has_stack = wait->stack != STACK_UNSEEN;
+    bool is_own_row = wait->written_to || (has_stack && end - start >= SAMPLE_SPAN);
+    if (!is_own_row)
+        owe(account, stratum, start, end);
+    if (has_stack) {
+        stratum->stack = wait->stack;
+        stratum->waker = wait->waker;
+        stratum->sampled_at = end;
+        if (stratum->owed_count)
+            pay(ledger, account, stratum,
+                (struct sample_row){.start = start,
+                                    .stack = wait->stack,
+                                    .waker = wait->waker,
+                                    .samples = !is_own_row});
+    } else if (is_own_row) {
+        const struct stratum *lender = find_lender(account, wait->state, stratum->octave, end);
+        wait->stack = lender ? lender->stack : STACK_UNSEEN;
+    }
+    return !is_own_row;
+}
+
+void wait_write(struct ledger *ledger, struct account *account, uint64_t end)
+{
+    struct wait *wait = &account->wait;
+    uint64_t start = start_of(ledger, wait);
+    if (end <= start)
+        return;
+    uint64_t length = end - start;
+    if (!wait->is_gap)
+        histogram_of(account, EPISODE_WAIT)[band_of(length)]++;
+    if (is_real_stack(wait->stack) && wait->state != STATE_RUNNABLE)
+        account->last_wait_stack = wait->stack;
+    if (length < LONGEST_BORROWER && wait->stack != STACK_LOST &&
+        share_with_stratum(ledger, account, start, end))
+        return;
+    write_whole(ledger, account, end, 0);
+    if (wait->written_to || (length >= LONG_WAIT && !wait->is_gap))
+        batch_add_episode(&ledger->batch,
+                          (struct episode_row){start, length, account->thread, EPISODE_WAIT,
+                                               wait->stack, wait->waker});
+}
+
+void wait_write_open(struct ledger *ledger, struct account *account, uint64_t until)
+{
+    /* One that has only just begun will be a weight in the next batch, as short waits are. */
+    if (until < start_of(ledger, &account->wait) + MILLISECOND)
+        return;
+    write_whole(ledger, account, until, SAMPLE_OPEN);
+    account->wait.written_to = until;
+}
+
+void waits_settle(struct ledger *ledger, struct account *account, uint64_t until)
+{
+    ARRAY_FOR_EACH (stratum, &account->strata) {
+        if (!stratum->owed_count)
+            continue;
+        const struct stratum *lender = find_lender(account, stratum->state, stratum->octave, until);
+        pay(ledger, account, stratum,
+            (struct sample_row){.start = earlier(until, account->counted_to),
+                                .stack = lender ? lender->stack : STACK_UNSEEN,
+                                .waker = lender ? lender->waker : NO_WAKER});
+    }
+}
