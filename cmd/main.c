@@ -11,9 +11,11 @@ struct command {
 };
 
 static const struct command commands[] = {
+    {"record", command_record, "Record a process, a command, a cgroup or the whole system"},
     {"render", command_render, "Draw a recording as a flame graph"},
     {"report", command_report, "Sum up a recording: states, CPI, threads and top stacks"},
     {"export", command_export, "Write the stacks of a recording as JSON or folded lines"},
+    {"doctor", command_doctor, "Show what this machine lets you record, and how to get the rest"},
     {NULL, NULL, NULL},
 };
 

@@ -1,11 +1,16 @@
 command_sources = files(
+  'doctor.c',
   'export.c',
   'main.c',
   'messages.c',
   'option_values.c',
   'output_file.c',
   'reading.c',
+  'record.c',
+  'record_options.c',
   'render.c',
   'report.c',
   'selection_options.c',
+  'signals.c',
+  'status_line.c',
 )

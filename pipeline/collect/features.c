@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "latmap/base/file.h"
@@ -12,7 +13,12 @@
 #include "perf_open.h"
 #include "pmu.h"
 #include "procfs.h"
+#include "ring_set.h"
 #include "tracing_formats.h"
+
+/* Enough for the rings and events of one thread, and a few of its binaries. */
+#define LEAST_DESCRIPTORS 32
+#define DESCRIPTORS_PER_CPU 12
 
 #define ROOT_PID_NAMESPACE_INODE 0xeffffffcU
 
@@ -20,6 +26,8 @@ static const struct {
     const char *name, *benefit;
 } descriptions[FEATURE_COUNT] = {
     [FEATURE_PERF_EVENTS] = {"perf events", "on-CPU stacks and exact off-CPU time"},
+    [FEATURE_DESCRIPTORS] = {"descriptors", "room to open the events"},
+    [FEATURE_LOCKED_MEMORY] = {"locked memory", "room for the kernel's ring buffers"},
     [FEATURE_KERNEL_STACKS] = {"kernel stacks", "kernel frames, and stacks for short waits"},
     [FEATURE_KERNEL_NAMES] = {"kernel names", "names for kernel frames"},
     [FEATURE_TRACEPOINTS] = {"tracepoints", "the state of every wait, and when it was woken"},
@@ -45,13 +53,6 @@ static struct feature_state missing(const char *cause, const char *fix)
     return (struct feature_state){.cause = string_copy(cause), .fix = string_copy(fix)};
 }
 
-static struct feature_state forbidden(const char *cause, const char *fix)
-{
-    struct feature_state state = missing(cause, fix);
-    state.lacks_privilege = true;
-    return state;
-}
-
 static bool has_capability(unsigned capability)
 {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
@@ -72,12 +73,12 @@ static struct feature_state explain_refusal(int level)
     if (number != EACCES && number != EPERM)
         return missing(strerror(number), "use Linux 5.10 or later");
     if (paranoid <= level || (geteuid() == 0 && has_capability(CAP_SYS_ADMIN)))
-        return forbidden("a container or security policy forbids it",
-                         "record from the host, or give the container CAP_PERFMON");
+        return missing("a container or security policy forbids it",
+                       "record from the host, or give the container CAP_PERFMON");
     AUTO_FREE char *cause = string_format("kernel.perf_event_paranoid is %lld", paranoid);
     AUTO_FREE char *fix = string_format(
         "run latmap with sudo, or run: sudo sysctl kernel.perf_event_paranoid=%d", level);
-    return forbidden(cause, fix);
+    return missing(cause, fix);
 }
 
 static struct feature_state try_open(struct perf_event_attr attr, int pid, int level)
@@ -90,12 +91,12 @@ static struct feature_state probe_tracepoints(struct features *features)
 {
     enum tracefs_access access = tracing_formats_read(features->tracepoints);
     if (access == TRACEFS_FORBIDDEN)
-        return forbidden(
+        return missing(
             "tracefs is not readable",
             "run latmap with sudo, or run: sudo mount -o remount,mode=755 /sys/kernel/tracing");
     if (access == TRACEFS_UNMOUNTED)
-        return forbidden("tracefs is not mounted", "run latmap with sudo, or run: sudo mount -t "
-                                                   "tracefs -o mode=755 none /sys/kernel/tracing");
+        return missing("tracefs is not mounted", "run latmap with sudo, or run: sudo mount -t "
+                                                 "tracefs -o mode=755 none /sys/kernel/tracing");
     struct perf_event_attr attr =
         perf_attr(PERF_TYPE_TRACEPOINT, features->tracepoints[TRACEPOINT_WAKING].id);
     attr.sample_type |= PERF_SAMPLE_RAW;
@@ -172,8 +173,8 @@ static struct feature_state probe_kernel_names(void)
                 return (struct feature_state){true};
     if (file_read_number("/proc/sys/kernel/kptr_restrict", 0) >= 2)
         return missing("kernel.kptr_restrict is 2", "run: sudo sysctl kernel.kptr_restrict=1");
-    return forbidden("/proc/kallsyms hides its addresses",
-                     "run latmap with sudo, or give it CAP_SYSLOG");
+    return missing("/proc/kallsyms hides its addresses",
+                   "run latmap with sudo, or give it CAP_SYSLOG");
 }
 
 static struct feature_state probe_sleeper_stacks(void)
@@ -183,9 +184,9 @@ static struct feature_state probe_sleeper_stacks(void)
         return missing("kernel.yama.ptrace_scope is 3", "boot with a lower setting");
     if (!scope || has_capability(CAP_SYS_PTRACE))
         return (struct feature_state){true};
-    return forbidden(scope == 1 ? "kernel.yama.ptrace_scope allows them only for a launched command"
-                                : "kernel.yama.ptrace_scope is 2",
-                     "run latmap with sudo, or run: sudo sysctl kernel.yama.ptrace_scope=0");
+    return missing(scope == 1 ? "kernel.yama.ptrace_scope allows them only for a launched command"
+                              : "kernel.yama.ptrace_scope is 2",
+                   "run latmap with sudo, or run: sudo sysctl kernel.yama.ptrace_scope=0");
 }
 
 static struct feature_state probe_cpu_time(void)
@@ -196,12 +197,44 @@ static struct feature_state probe_cpu_time(void)
     return missing("/proc/PID/schedstat is missing", "use a kernel with CONFIG_SCHED_INFO");
 }
 
+static struct feature_state probe_descriptors(size_t cpus)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    if (limit.rlim_max >= LEAST_DESCRIPTORS + cpus * DESCRIPTORS_PER_CPU)
+        return (struct feature_state){true};
+    AUTO_FREE char *cause = string_format("the limit is %lu file descriptors", limit.rlim_max);
+    AUTO_FREE char *fix =
+        string_format("raise it: ulimit -n %zu", 1024 + cpus * DESCRIPTORS_PER_CPU);
+    return missing(cause, fix);
+}
+
+static struct feature_state probe_locked_memory(const number_list *cpus)
+{
+    if (ring_set_fits(cpus))
+        return (struct feature_state){true};
+    AUTO_FREE char *fix = ring_set_memory_fix(cpus->count);
+    return missing("too little memory may be locked", fix);
+}
+
+bool features_allow_recording(const struct features *features)
+{
+    return feature_works(features, FEATURE_PERF_EVENTS) &&
+           feature_works(features, FEATURE_DESCRIPTORS) &&
+           feature_works(features, FEATURE_LOCKED_MEMORY);
+}
+
 void features_probe(struct features *features)
 {
     *features = (struct features){.held_event = -1};
     struct feature_state *state = features->state;
     struct perf_event_attr with_kernel = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     state[FEATURE_PERF_EVENTS] = try_open(perf_dummy_attr(), 0, 2);
+    number_list cpus = {0};
+    online_cpus(&cpus);
+    state[FEATURE_DESCRIPTORS] = probe_descriptors(cpus.count);
+    state[FEATURE_LOCKED_MEMORY] = probe_locked_memory(&cpus);
+    ARRAY_FREE(&cpus);
     state[FEATURE_KERNEL_STACKS] = try_open(with_kernel, 0, 1);
     state[FEATURE_CPU_WIDE] = try_open(with_kernel, -1, 0);
     state[FEATURE_KERNEL_NAMES] = probe_kernel_names();

@@ -39,8 +39,9 @@ static struct error *choose_scope(struct planning *planning)
     enum target_kind kind = request->target->kind;
     if ((kind == TARGET_SYSTEM || kind == TARGET_CGROUP) && !state[FEATURE_CPU_WIDE].works)
         return refuse("no permission to record whole CPUs", &state[FEATURE_CPU_WIDE]);
-    if (!state[FEATURE_PERF_EVENTS].works)
-        return refuse("cannot record anything", &state[FEATURE_PERF_EVENTS]);
+    for (enum feature needed = FEATURE_PERF_EVENTS; needed <= FEATURE_LOCKED_MEMORY; needed++)
+        if (!state[needed].works)
+            return refuse("cannot record", &state[needed]);
     size_t needed = request->threads * request->cpus * EVENTS_PER_THREAD_AND_CPU;
     bool is_too_large = kind == TARGET_PROCESSES && state[FEATURE_CPU_WIDE].works &&
                         (needed > MAX_THREAD_EVENTS || needed > request->descriptors);

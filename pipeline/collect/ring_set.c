@@ -38,17 +38,19 @@ static bool open_all(ring_set *rings, const number_list *cpus, const struct plan
     return true;
 }
 
-static struct error *explain_failure(size_t cpus)
+char *ring_set_memory_fix(size_t cpus)
 {
-    if (errno == EMFILE)
-        return error_new(ERROR_FAILED, "too few file descriptors for the rings; run: ulimit -n %zu",
-                         1024 + cpus * 16);
-    if (errno != EPERM && errno != ENOMEM)
-        return error_system(errno, "cannot map the kernel's ring buffers");
-    return error_new(ERROR_FAILED,
-                     "too little locked memory for the kernel's ring buffers; run latmap with "
-                     "sudo, or raise the limit: ulimit -l %zu",
-                     cpus * 4096);
+    return string_format("run latmap with sudo, or raise the limit: ulimit -l %zu", cpus * 4096);
+}
+
+bool ring_set_fits(const number_list *cpus)
+{
+    CLEANUP(plan_free) struct plan all_cargo = {0};
+    for (enum cargo cargo = 0; cargo < CARGO_COUNT; cargo++)
+        ARRAY_PUSH(&all_cargo.events, {.cargo = cargo});
+    CLEANUP(ring_set_close) ring_set rings = {0};
+    /* A failure for another reason is another feature's to explain. */
+    return open_all(&rings, cpus, &all_cargo, SMALLEST_RING) || (errno != EPERM && errno != ENOMEM);
 }
 
 struct error *ring_set_open(ring_set *rings, const number_list *cpus, struct plan *plan,
@@ -59,15 +61,15 @@ struct error *ring_set_open(ring_set *rings, const number_list *cpus, struct pla
         size /= 2;
     for (; !open_all(rings, cpus, plan, size); size /= 2) {
         if ((errno != EPERM && errno != ENOMEM) || size == SMALLEST_RING)
-            return explain_failure(cpus->count);
+            return error_system(errno, "cannot map the kernel's ring buffers");
         ring_set_close(rings);
     }
+    AUTO_FREE char *fix = ring_set_memory_fix(cpus->count);
     if (size < SMALLEST_BUDGETED_RING)
-        recording_warn(
-            recording, "locked memory",
-            "little locked memory leaves rings of %zu KB, which can lose records and cut "
-            "deep stacks; run latmap with sudo, or raise the limit: ulimit -l %zu",
-            size / 1024, cpus->count * 4096);
+        recording_warn(recording, "locked memory",
+                       "little locked memory leaves rings of %zu KB, which can lose records and "
+                       "cut deep stacks; %s",
+                       size / 1024, fix);
     size_t fitting = size / SAMPLES_PER_RING > SMALLEST_STACK_COPY ? size / SAMPLES_PER_RING
                                                                    : SMALLEST_STACK_COPY;
     if (plan->stack_copy > fitting && !keeps_stack_copy)

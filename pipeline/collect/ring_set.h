@@ -12,3 +12,7 @@ MUST_CHECK struct error *ring_set_open(ring_set *rings, const number_list *cpus,
 
 const struct ring *ring_set_find(const ring_set *rings, uint32_t cpu, enum cargo cargo);
 void ring_set_close(ring_set *rings);
+
+/* Whether even the smallest rings can be had now, and what to do if not. The caller frees that. */
+bool ring_set_fits(const number_list *cpus);
+char *ring_set_memory_fix(size_t cpus);

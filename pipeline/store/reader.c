@@ -107,7 +107,7 @@ static struct error *read_blocks(struct reading *reading, int descriptor, bool u
 
 static struct error *read_directory(struct reading *reading, int directory, bool summary_suffices)
 {
-    segment_numbers segments = {0};
+    number_list segments = {0};
     ssize_t listed = workdir_list(directory, &segments);
     AUTO_FREE uint32_t *numbers = segments.items;
     if (listed < 0)

@@ -26,7 +26,7 @@ static bool parse_segment_name(const char *name, uint32_t *number)
     return !strcmp(name, expected);
 }
 
-ssize_t workdir_list(int directory, segment_numbers *numbers)
+ssize_t workdir_list(int directory, number_list *numbers)
 {
     int descriptor = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_CLOSEDIR DIR *listing = descriptor < 0 ? NULL : fdopendir(descriptor);
@@ -119,7 +119,7 @@ struct error *workdir_create(const char *path, struct workdir *workdir)
         name[--length] = '\0';
     TRY(open_locked(name, workdir));
 
-    segment_numbers segments = {0};
+    number_list segments = {0};
     ssize_t others = workdir_list(workdir->descriptor, &segments);
     bool is_recording = segments.count > 0;
     ARRAY_FREE(&segments);
@@ -137,8 +137,8 @@ struct error *workdir_create(const char *path, struct workdir *workdir)
 
 void workdir_close(struct workdir *workdir)
 {
-    if (workdir->created)
-        rmdir(workdir->created);
+    if (workdir->created && !rmdir(workdir->created) && workdir->renamed)
+        rename(workdir->renamed, workdir->created);
     descriptor_close(&workdir->descriptor);
     free(TAKE(workdir->created));
     free(TAKE(workdir->renamed));

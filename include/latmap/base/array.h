@@ -1,6 +1,7 @@
 /* A growing array. All zeroes is an empty one. Growing moves the items. */
 #pragma once
 
+#include <stdint.h>
 #include <string.h>
 
 #include "latmap/base/memory.h"
@@ -18,6 +19,8 @@
 #define ARRAY_RESERVE(array, wanted)                                                               \
     ((array)->items =                                                                              \
          array_reserve((array)->items, &(array)->capacity, (wanted), ARRAY_ITEM_SIZE(array)))
+
+typedef ARRAY(uint32_t) number_list;
 
 /* The value is the last argument so that it can be a compound literal. */
 #define ARRAY_PUSH(array, ...)                                                                     \

@@ -1,6 +1,8 @@
 /* A function that can fail returns NULL on success, or an error that the caller owns. */
 #pragma once
 
+#include "latmap/base/memory.h"
+
 enum error_kind {
     ERROR_FAILED,
     ERROR_USAGE,   /* the request itself is wrong */
@@ -23,6 +25,7 @@ struct error *error_system(int number, const char *format, ...)
     __attribute__((format(printf, 2, 3), returns_nonnull));
 
 void error_free(struct error *error);
+DEFINE_CLEANUP(error)
 
 #define TRY(call)                                                                                  \
     do {                                                                                           \

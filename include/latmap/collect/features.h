@@ -5,6 +5,8 @@
 
 enum feature {
     FEATURE_PERF_EVENTS,
+    FEATURE_DESCRIPTORS,
+    FEATURE_LOCKED_MEMORY,
     FEATURE_KERNEL_STACKS,
     FEATURE_KERNEL_NAMES,
     FEATURE_TRACEPOINTS,
@@ -18,8 +20,8 @@ enum feature {
 
 struct feature_state {
     bool works;
-    bool lacks_privilege; /* which is why it does not work */
-    char *cause, *fix;    /* both NULL if it works */
+
+    char *cause, *fix; /* both NULL if it works */
 };
 
 struct features {
@@ -31,6 +33,9 @@ struct features {
 
 void features_probe(struct features *features);
 void features_free(struct features *features);
+
+/* Whether there is enough for a recording of any kind. */
+bool features_allow_recording(const struct features *features);
 
 /* A short name, and what the feature gives the user. */
 const char *feature_name(enum feature feature);

@@ -19,7 +19,6 @@ struct task {
 };
 
 typedef ARRAY(struct task) task_list;
-typedef ARRAY(uint32_t) number_list;
 
 struct target {
     enum target_kind kind;

@@ -9,7 +9,6 @@
 
 /* Alternatives: a text matches if any of them does. */
 typedef ARRAY(regex_t *) pattern_list;
-typedef ARRAY(uint32_t) number_list;
 
 struct moment {
     enum {

@@ -19,13 +19,11 @@ struct workdir {
  */
 MUST_CHECK struct error *workdir_create(const char *path, struct workdir *workdir);
 
-/* Also removes the directory if it was created and nothing was written to it. */
+/* If nothing was written, this also puts everything back as it was. */
 void workdir_close(struct workdir *workdir);
 
-typedef ARRAY(uint32_t) segment_numbers;
-
 /* Fills `numbers` in rising order. Returns how many other entries there are, or -1 with errno. */
-ssize_t workdir_list(int directory, segment_numbers *numbers);
+ssize_t workdir_list(int directory, number_list *numbers);
 
 /* These return a descriptor, or -1 with errno. Under sudo a new segment belongs to its caller. */
 int workdir_create_segment(int directory, uint32_t number);

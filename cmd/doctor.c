@@ -1,0 +1,29 @@
+#include <argp.h>
+#include <stdio.h>
+
+#include "commands.h"
+#include "latmap/collect/features.h"
+
+static const char help[] =
+    "Tries each thing that recording needs, as this user on this machine, and says how to get "
+    "what is missing. Exits with 1 if nothing can be recorded.\v"
+    "Examples:\n"
+    "  latmap doctor\n"
+    "  sudo latmap doctor";
+
+int command_doctor(int argc, char **argv)
+{
+    static const struct argp parser = {.doc = help};
+    if (argp_parse(&parser, argc, argv, 0, NULL, NULL))
+        return EXIT_USAGE;
+    CLEANUP(features_free) struct features features;
+    features_probe(&features);
+    for (enum feature feature = 0; feature < FEATURE_COUNT; feature++) {
+        const struct feature_state *state = &features.state[feature];
+        printf("%-18s %-8s %s\n", feature_name(feature), state->works ? "ok" : "missing",
+               feature_benefit(feature));
+        if (!state->works)
+            printf("%27s why: %s\n%27s fix: %s\n", "", state->cause, "", state->fix);
+    }
+    return features_allow_recording(&features) ? EXIT_DONE : EXIT_FAILED;
+}

@@ -1,0 +1,204 @@
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "commands.h"
+#include "latmap/base/file.h"
+#include "latmap/collect/launch.h"
+#include "latmap/query/query.h"
+#include "latmap/render/summary.h"
+#include "latmap/render/wording.h"
+#include "latmap/store/tee.h"
+#include "latmap/store/workdir.h"
+#include "latmap/store/writer.h"
+#include "messages.h"
+#include "record_options.h"
+#include "signals.h"
+#include "status_line.h"
+
+#define EXIT_RECORDER_FAILED 125
+#define PATIENCE_MS 2000
+
+struct run {
+    struct record_request request;
+    struct signals signals;
+    struct launch launch;
+    bool launch_failed;
+    struct target target;
+    struct recording recording;
+    struct selection everything;
+    struct query *query; /* for the closing summary */
+    struct workdir workdir;
+    struct store_writer *writer;
+    struct tee tee;
+    struct recorder *recorder;
+};
+
+static struct error *choose_target(struct run *run)
+{
+    const struct record_request *request = &run->request;
+    if (request->pids.count)
+        return target_of_processes(&run->target, &request->pids, !request->no_children);
+    if (request->cgroup)
+        return target_of_cgroup(&run->target, request->cgroup);
+    if (request->service)
+        return target_of_service(&run->target, request->service);
+    if (request->whole_system)
+        target_of_system(&run->target);
+    else
+        target_of_launch(&run->target, (uint32_t)run->launch.pid, request->command[0],
+                         !request->no_children);
+    return NULL;
+}
+
+static struct error *open_output(struct run *run)
+{
+    struct catalog *catalog = query_catalog(run->query);
+    if (record_request_streams(&run->request)) {
+        run->writer = store_writer_to_stream(STDOUT_FILENO, catalog, &run->recording);
+    } else {
+        TRY(workdir_create(run->request.output, &run->workdir));
+        run->writer = store_writer_to_directory(run->workdir.descriptor, catalog, &run->recording);
+    }
+    run->tee =
+        tee_of(store_writer_sink(run->writer), query_begin_input(run->query, &run->recording));
+    return NULL;
+}
+
+static struct error *begin(struct run *run)
+{
+    const struct record_request *request = &run->request;
+    TRY(signals_open(&run->signals));
+    if (request->command)
+        TRY(launch_prepare(&(struct launch_options){request->command, request->cpu,
+                                                    record_request_streams(request),
+                                                    &run->signals.earlier_mask},
+                           &run->launch));
+    TRY(choose_target(run));
+    TRY(recorder_attach(&request->recorder, &run->target, query_catalog(run->query),
+                        &run->recording, &run->recorder));
+    TRY(open_output(run));
+    TRY(recorder_start(run->recorder, &run->tee.sink));
+    if (!request->command)
+        return NULL;
+    struct error *error = launch_release(&run->launch, request->command[0]);
+    run->launch_failed = error != NULL;
+    return error;
+}
+
+static bool should_end(struct run *run)
+{
+    bool is_asked = signals_ask_to_end(&run->signals);
+    return is_asked || (run->request.command && launch_has_ended(&run->launch)) ||
+           (run->target.kind == TARGET_PROCESSES && target_is_gone(&run->target));
+}
+
+static struct error *keep_recording(struct run *run)
+{
+    CLEANUP(status_line_clear) struct status_line status = {0};
+    struct pollfd waits[] = {{recorder_descriptor(run->recorder), POLLIN},
+                             {run->signals.descriptor, POLLIN}};
+    while (!recorder_is_done(run->recorder)) {
+        poll(waits, COUNT_OF(waits), -1);
+        if (should_end(run))
+            recorder_stop(run->recorder);
+        TRY(recorder_work(run->recorder));
+        status_line_update(&status, run->recorder, run->request.recorder.duration,
+                           store_writer_bytes_written(run->writer));
+    }
+    return store_writer_finish(run->writer);
+}
+
+static struct error *explain_write_failure(const struct run *run, struct error *failure)
+{
+    bool is_full =
+        failure->number == ENOSPC || failure->number == EDQUOT || failure->number == EFBIG;
+    if (!is_full)
+        return failure;
+    CLEANUP(error_cleanup) struct error *cause = failure;
+    return error_new(
+        ERROR_FAILED, "%s; free some space or choose another place with -o%s", cause->message,
+        store_writer_bytes_written(run->writer) ? "; what was written before still opens" : "");
+}
+
+static char *quoted_for_shell(const char *word)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@";
+    if (!word[strspn(word, plain)])
+        return string_copy(word);
+    struct buffer quoted = {0};
+    buffer_append_text(&quoted, "'");
+    for (; *word; word++)
+        buffer_printf(&quoted, *word == '\'' ? "'\\%c'" : "%c", *word);
+    buffer_append_text(&quoted, "'");
+    return buffer_text(&quoted);
+}
+
+static struct error *sum_up(struct run *run)
+{
+    TRY(query_end_input(run->query));
+    CLEANUP(profile_cleanup) struct profile *profile = query_finish(run->query);
+    write_summary(stderr, profile);
+    fputc('\n', stderr);
+    say_warnings(&run->recording);
+    AUTO_FREE char *name =
+        quoted_for_shell(record_request_streams(&run->request) ? "FILE" : run->request.output);
+    say("wrote %s KB. Next: latmap render %s > latency.svg",
+        figure_count((store_writer_bytes_written(run->writer) + KIB - 1) / KIB).text, name);
+    return NULL;
+}
+
+static struct error *record(struct run *run)
+{
+    TRY(begin(run));
+    if (run->workdir.renamed)
+        say("the earlier recording is now %s", run->workdir.renamed);
+    struct error *failure = keep_recording(run);
+    return failure ? explain_write_failure(run, failure) : sum_up(run);
+}
+
+/* Returns the command's status. One that outlasts TERM is left running if we are told again. */
+static int end_command(struct run *run)
+{
+    launch_cancel(&run->launch);
+    if (!launch_has_ended(&run->launch))
+        kill(run->launch.pid, SIGTERM);
+    struct pollfd wait = {run->signals.descriptor, POLLIN};
+    for (bool has_said = false; !launch_has_ended(&run->launch);) {
+        if (!poll(&wait, 1, has_said ? -1 : PATIENCE_MS)) {
+            say("waiting for pid %d to exit after TERM; Ctrl-C leaves it running", run->launch.pid);
+            has_said = true;
+        }
+        if (signals_ask_to_end(&run->signals) && has_said && !launch_has_ended(&run->launch))
+            return EXIT_RECORDER_FAILED;
+    }
+    return run->launch.status;
+}
+
+int command_record(int argc, char **argv)
+{
+    struct run run = {.signals.descriptor = -1, .launch.channel = -1, .workdir.descriptor = -1};
+    if (!record_request_parse(argc, argv, &run.request)) {
+        record_request_free(&run.request);
+        return EXIT_USAGE;
+    }
+    run.query = query_new(&run.everything);
+    int status = conclude(record(&run));
+    recorder_free(run.recorder);
+    store_writer_free(run.writer);
+    workdir_close(&run.workdir);
+    if (run.request.command) {
+        int command_status = end_command(&run);
+        if (status == EXIT_DONE || run.launch_failed)
+            status = command_status;
+        else if (status != EXIT_USAGE)
+            status = EXIT_RECORDER_FAILED;
+    }
+    query_free(run.query);
+    recording_free(&run.recording);
+    target_free(&run.target);
+    descriptor_close(&run.signals.descriptor);
+    record_request_free(&run.request);
+    return status;
+}

@@ -1,0 +1,24 @@
+/* The command line of `latmap record`. */
+#pragma once
+
+#include "latmap/collect/recorder.h"
+
+struct record_request {
+    struct recorder_options recorder;
+    const char *output;
+    number_list pids;
+    const char *cgroup, *service;
+    bool whole_system, no_children;
+    int cpu;        /* -1 for any */
+    char **command; /* or NULL */
+};
+
+/* False after printing what is wrong. */
+bool record_request_parse(int argc, char **argv, struct record_request *request);
+
+void record_request_free(struct record_request *request);
+
+static inline bool record_request_streams(const struct record_request *request)
+{
+    return !strcmp(request->output, "-");
+}
