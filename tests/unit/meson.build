@@ -5,6 +5,7 @@ foreach name : [
   'query_selection',
   'query_sharing',
   'render',
+  'ledger',
   'store',
 ]
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka]))

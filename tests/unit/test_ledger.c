@@ -1,0 +1,230 @@
+#include "unit.h"
+
+#include "latmap/decode/order.h"
+#include "latmap/ledger/ledger.h"
+
+#define ORIGIN (1000 * SECOND)
+#define TID 70
+
+/* A ledger for one thread, and the sums of what it delivers. */
+struct bench {
+    struct sink sink;
+    struct catalog *catalog;
+    struct recording recording;
+    struct symbolizer *symbolizer;
+    struct ledger *ledger;
+    uint64_t flushed;
+    uint64_t time[STATE_COUNT], sampled[STATE_COUNT], lost, waits;
+};
+
+static struct bench *bench_of(struct sink *sink)
+{
+    return CONTAINER_OF(sink, struct bench, sink);
+}
+
+static void sum_totals(struct sink *sink, const struct totals_row *row)
+{
+    uint64_t sum = 0;
+    for (enum state state = 0; state < STATE_COUNT; state++) {
+        bench_of(sink)->time[state] += row->time[state];
+        sum += row->time[state];
+    }
+    assert_int_equal(sum, row->span);
+}
+
+static void sum_sample(struct sink *sink, const struct sample_row *row)
+{
+    bench_of(sink)->sampled[row->state] += row->value;
+    bench_of(sink)->lost += row->stack == STACK_LOST ? row->value : 0;
+}
+
+static void check_episode(struct sink *sink, const struct episode_row *row)
+{
+    assert_true(row->start + row->length <= bench_of(sink)->flushed + SECOND);
+}
+
+static void sum_histogram(struct sink *sink, const struct histogram_row *row)
+{
+    for (unsigned band = 0; row->kind == EPISODE_WAIT && band < BAND_COUNT; band++)
+        bench_of(sink)->waits += row->counts[band];
+}
+
+static struct error *note_flush(struct sink *sink, uint64_t until)
+{
+    bench_of(sink)->flushed = until;
+    return NULL;
+}
+
+static void tell(struct bench *bench, uint64_t time, struct event event)
+{
+    while (time >= bench->flushed + SECOND)
+        assert_ok(ledger_flush(bench->ledger, ORIGIN + bench->flushed + SECOND, false));
+    event.pid = event.tid = TID;
+    event.time = ORIGIN + time;
+    ledger_add(bench->ledger, &event);
+}
+
+static void leave(struct bench *bench, uint64_t time, enum state state)
+{
+    tell(bench, time, (struct event){EVENT_SWITCH_OUT, .switch_out = {state}});
+}
+
+static void wake(struct bench *bench, uint64_t time, enum state state)
+{
+    tell(bench, time, (struct event){EVENT_WAKE, .wake = {TID, state}});
+}
+
+static void enter(struct bench *bench, uint64_t time)
+{
+    tell(bench, time, (struct event){EVENT_SWITCH_IN});
+}
+
+static void begin(struct bench *bench, enum state state)
+{
+    *bench = (struct bench){{sum_totals, sum_sample, check_episode, sum_histogram, note_flush},
+                            catalog_new()};
+    bench->symbolizer = symbolizer_new(bench->catalog, &bench->recording);
+    struct ledger_options options = {
+        .origin = ORIGIN, .has_switches = true, .has_wakes = true, .in_root_namespace = true};
+    bench->ledger = ledger_new(&options, bench->catalog, bench->symbolizer, &bench->sink);
+    ledger_add(bench->ledger,
+               &(struct event){EVENT_THREAD_SEEN, TID, TID, .time = ORIGIN - 60 * SECOND,
+                               .thread_seen = {1, state, "worker"}});
+    tell(bench, 0, (struct event){EVENT_CPU_TIME, .cpu_time = {5 * SECOND}});
+}
+
+static void end(struct bench *bench, uint64_t time)
+{
+    tell(bench, time - 1, (struct event){EVENT_LOST});
+    assert_ok(ledger_flush(bench->ledger, ORIGIN + time, true));
+    ledger_free(bench->ledger);
+    symbolizer_free(bench->symbolizer);
+    catalog_free(bench->catalog);
+    recording_free(&bench->recording);
+}
+
+TEST(random_schedules_are_kept_to_the_nanosecond)
+{
+    static const enum state kinds[] = {STATE_RUNNABLE, STATE_SLEEPING, STATE_BLOCKED,
+                                       STATE_STOPPED};
+    for (uint64_t round = 1; round <= 50; round++) {
+        uint64_t seed = round, time = 0, expected[STATE_COUNT] = {0};
+        struct bench bench;
+        begin(&bench, STATE_RUNNING);
+        for (int wait = 0; wait < 300; wait++) {
+            uint64_t lengths[3];
+            for (size_t i = 0; i < 3; i++)
+                lengths[i] = 1 + random_below(&seed, UINT64_C(1) << random_below(&seed, 32));
+            enum state kind = kinds[random_below(&seed, COUNT_OF(kinds))];
+            leave(&bench, time += lengths[0], kind);
+            leave(&bench, time, STATE_UNKNOWN); /* the switch record of the same switch */
+            wake(&bench, time += lengths[1], STATE_UNKNOWN);
+            enter(&bench, time += lengths[2]);
+            expected[STATE_RUNNING] += lengths[0];
+            expected[kind] += lengths[1];
+            expected[STATE_RUNNABLE] += lengths[2];
+        }
+        end(&bench, time + 1);
+        expected[STATE_RUNNING]++;
+        assert_memory_equal(bench.time, expected, sizeof(expected));
+        assert_int_equal(bench.waits, 300);
+    }
+}
+
+TEST(a_wait_from_before_the_start_is_clipped)
+{
+    struct bench bench;
+    begin(&bench, STATE_SLEEPING);
+    end(&bench, 5 * SECOND);
+    assert_int_equal(bench.time[STATE_SLEEPING], 5 * SECOND);
+    assert_int_equal(bench.sampled[STATE_SLEEPING], 5 * SECOND);
+}
+
+TEST(a_wake_up_that_overtakes_its_switch_makes_the_wait_runnable)
+{
+    struct bench bench;
+    begin(&bench, STATE_RUNNING);
+    wake(&bench, 100, STATE_UNKNOWN);
+    leave(&bench, 200, STATE_SLEEPING);
+    enter(&bench, 900);
+    end(&bench, 1000);
+    assert_int_equal(bench.time[STATE_RUNNABLE], 700);
+}
+
+TEST(a_delay_reported_as_blocked_and_as_iowait_counts_once)
+{
+    struct bench bench;
+    begin(&bench, STATE_RUNNING);
+    leave(&bench, 100, STATE_BLOCKED);
+    wake(&bench, 600, STATE_UNKNOWN);
+    wake(&bench, 601, STATE_IO);
+    wake(&bench, 602, STATE_BLOCKED);
+    enter(&bench, 900);
+    end(&bench, 1000);
+    assert_true(bench.time[STATE_IO] == 500 && !bench.time[STATE_BLOCKED]);
+}
+
+TEST(running_follows_the_kernels_counter_both_ways)
+{
+    for (uint64_t counted = 80; counted <= 140; counted += 60) {
+        struct bench bench;
+        begin(&bench, STATE_SLEEPING);
+        for (uint64_t time = 0; time < 900 * MILLISECOND; time += 9 * MILLISECOND) {
+            wake(&bench, time + 7 * MILLISECOND, STATE_UNKNOWN);
+            enter(&bench, time + 7200 * MICROSECOND);
+            leave(&bench, time + 8200 * MICROSECOND, STATE_SLEEPING);
+        }
+        tell(&bench, 950 * MILLISECOND,
+             (struct event){EVENT_CPU_TIME, .cpu_time = {5 * SECOND + counted * MILLISECOND}});
+        end(&bench, SECOND);
+        assert_int_equal(bench.time[STATE_RUNNING], counted * MILLISECOND);
+        assert_int_equal(bench.time[STATE_RUNNABLE], counted < 100 ? 40 * MILLISECOND : 0);
+    }
+}
+
+TEST(a_gap_is_unknown_and_lost)
+{
+    struct bench bench;
+    begin(&bench, STATE_RUNNING);
+    tell(&bench, 500 * MILLISECOND,
+         (struct event){EVENT_GAP, .gap = {CARGO_TIME, ORIGIN + 2 * SECOND}});
+    enter(&bench, SECOND); /* from a ring that still had room */
+    leave(&bench, 2500 * MILLISECOND, STATE_SLEEPING);
+    end(&bench, 3 * SECOND);
+    assert_int_equal(bench.time[STATE_UNKNOWN], 2 * SECOND);
+    assert_int_equal(bench.lost, 2 * SECOND);
+    assert_int_equal(bench.time[STATE_SLEEPING], 500 * MILLISECOND);
+}
+
+TEST(order_is_by_time_and_stable)
+{
+    CLEANUP(order_free) struct order order = {0};
+    uint64_t seed = 5;
+    struct ordered last = {0};
+    uint32_t added = 0, taken = 0;
+    for (uint64_t round = 1; round <= 200; round++) {
+        for (uint64_t count = round < 199 ? random_below(&seed, 50) : 0; count; count--)
+            order_add(&order,
+                      (struct ordered){round * 10 + random_below(&seed, 20), .kind = ++added});
+        for (const struct ordered *item; (item = order_take(&order, round * 10 + 10)); taken++) {
+            assert_true(item->time > last.time ||
+                        (item->time == last.time && item->kind > last.kind));
+            last = *item;
+        }
+    }
+    assert_int_equal(taken, added);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(random_schedules_are_kept_to_the_nanosecond),
+        cmocka_unit_test(a_wait_from_before_the_start_is_clipped),
+        cmocka_unit_test(a_wake_up_that_overtakes_its_switch_makes_the_wait_runnable),
+        cmocka_unit_test(a_delay_reported_as_blocked_and_as_iowait_counts_once),
+        cmocka_unit_test(running_follows_the_kernels_counter_both_ways),
+        cmocka_unit_test(a_gap_is_unknown_and_lost),
+        cmocka_unit_test(order_is_by_time_and_stable),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
