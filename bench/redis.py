@@ -62,7 +62,7 @@ def whole_share_of_samples(script: Path) -> float:
 
 def perf_events(has_counters: bool) -> list[str]:
     """The events whose stacks latmap takes."""
-    events = ["cpu-clock/freq=997/", "sched:sched_switch/period=1/"]
+    events = ["cpu-clock/freq=997/", "sched:sched_switch"]
     if has_counters:
         events += [f"{name}/period={COUNT_PERIOD}/" for name in ("cycles", "instructions")]
     return events
@@ -98,7 +98,7 @@ def benchmark(folder: Path, seconds: float, rounds: int) -> list[Figure]:
         recorder = common.measure([LATMAP, "record", "-o", workdir, "-d", seconds, "-p", pid])
         report = json.loads(common.output_of([LATMAP, "report", workdir, "-f", "json"]))
         events = ",".join(perf_events(report["cpi"] is not None))
-        perf_record: Command = ["perf", "record", "--no-buildid-cache", "--call-graph", "dwarf"]
+        perf_record: Command = ["perf", "record", "--no-buildid-cache", "--call-graph=dwarf", "-c1"]
         perf_record = [*perf_record, "-e", events, "-o", perf_data, "-p", pid, "sleep", seconds]
         perf_recorder = common.measure(common.with_tracefs(perf_record))
     print(f"perf's events: {events}\n{perf_recorder.messages}", file=sys.stderr)
