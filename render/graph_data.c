@@ -128,10 +128,11 @@ static void append_geometry(struct buffer *json, const struct layout *layout)
     buffer_printf(json,
                   "\"geometry\":{\"width\":%u,\"height\":%u,\"controlsTop\":%u,\"graphTop\":%u,"
                   "\"margin\":%d,\"rowHeight\":%d,\"frameHeight\":%d,\"frameGap\":%g,"
-                  "\"thinnest\":%g,\"labelInset\":%d,\"labelBaseline\":%g,\"columnWidth\":%g}",
+                  "\"thinnest\":%g,\"labelInset\":%d,\"labelBaseline\":%g,\"columnWidth\":%g,"
+                  "\"alwaysDrawnDepth\":%d,\"spareRows\":%d,\"wideFrame\":%d}",
                   layout->width, layout->height, layout->controls_top, layout->graph_top, MARGIN,
                   ROW_HEIGHT, FRAME_HEIGHT, FRAME_GAP, THINNEST_FRAME, LABEL_INSET, LABEL_BASELINE,
-                  COLUMN_WIDTH);
+                  COLUMN_WIDTH, ALWAYS_DRAWN_DEPTH, SPARE_ROWS, WIDE_FRAME);
 }
 
 void graph_data_append(struct buffer *json, const struct layout *layout)

@@ -37,6 +37,22 @@ static bool place_frames(struct layout *layout, double thinnest)
     return true;
 }
 
+static uint32_t depth_at(const struct layout *layout, size_t index)
+{
+    return call_tree_node(layout->tree, layout->frames.items[index].node)->depth;
+}
+
+/* The frames are in order of depth. */
+static void cut_narrow_towers(struct layout *layout)
+{
+    uint32_t limit = ALWAYS_DRAWN_DEPTH;
+    for (size_t i = 0; i < layout->frames.count; i++)
+        if (layout->frames.items[i].width >= WIDE_FRAME && depth_at(layout, i) + SPARE_ROWS > limit)
+            limit = depth_at(layout, i) + SPARE_ROWS;
+    for (; depth_at(layout, layout->frames.count - 1) > limit; layout->frames.count--)
+        layout->is_cut = true;
+}
+
 struct layout layout_build(const struct profile *profile, const struct call_tree *tree,
                            const struct layout_request *request)
 {
@@ -47,8 +63,8 @@ struct layout layout_build(const struct profile *profile, const struct call_tree
     double thinnest = THINNEST_FRAME;
     while (!place_frames(&layout, thinnest))
         thinnest *= 1.5;
-    node_id deepest = layout.frames.items[layout.frames.count - 1].node;
-    uint32_t top_depth = call_tree_node(tree, deepest)->depth;
+    cut_narrow_towers(&layout);
+    uint32_t top_depth = depth_at(&layout, layout.frames.count - 1);
     ARRAY_FOR_EACH (frame, &layout.frames)
         frame->y =
             layout.graph_top + (top_depth - call_tree_node(tree, frame->node)->depth) * ROW_HEIGHT;

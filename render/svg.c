@@ -61,8 +61,10 @@ static void write_hint(FILE *out, const struct layout *layout, bool reverse)
     unsigned baseline = layout->controls_top + 16;
     fprintf(out,
             "<g id=\"hint\" fill=\"#%06x\"><text x=\"%d\" y=\"%u\">Width is time. Callers are %s."
-            "</text><text x=\"%d\" y=\"%u\">Open in a browser to zoom and search.</text></g>\n",
-            COLOUR_MUTED, MARGIN, baseline, reverse ? "above" : "below", MARGIN, baseline + 18);
+            "</text><text x=\"%d\" y=\"%u\">%s</text></g>\n",
+            COLOUR_MUTED, MARGIN, baseline, reverse ? "above" : "below", MARGIN, baseline + 18,
+            layout->is_cut ? "Narrow stacks go higher: zoom in a browser."
+                           : "Open in a browser to zoom and search.");
 }
 
 static void append_tooltip(struct buffer *text, const struct profile *profile,

@@ -132,7 +132,8 @@ class Controls {
     );
     this.idleButton.setAttribute("aria-pressed", `${this.hidesIdle}`);
     this.resetButton.hidden = node === ROOT;
-    this.status.textContent = this.describeView();
+    const cut = this.frames.isCut ? " Narrow stacks go higher: zoom to see their tops." : "";
+    this.status.textContent = this.describeView() + cut;
     this.find();
   }
 

@@ -41,6 +41,7 @@ class Frames {
     this.holder = holder;
     this.geometry = tree.data.geometry;
     this.height = this.geometry.height;
+    this.isCut = false;
     /** @type {Map<Element, Place>} */
     this.places = new Map();
     holder.classList.add("live");
@@ -68,10 +69,22 @@ class Frames {
     return places;
   }
 
+  /** @param {Place[]} places */
+  cutNarrowTowers(places) {
+    const { alwaysDrawnDepth, spareRows, wideFrame } = this.geometry;
+    let limit = alwaysDrawnDepth;
+    for (const { depth, width } of places) {
+      if (width >= wideFrame) limit = Math.max(limit, depth + spareRows);
+    }
+    const kept = places.filter(({ depth }) => depth <= limit);
+    this.isCut = kept.length < places.length;
+    return kept;
+  }
+
   /** @param {number} zoomed */
   draw(zoomed) {
     const { graphTop, rowHeight, margin, height } = this.geometry;
-    const places = this.tree.time[zoomed] > 0 ? this.place(zoomed) : [];
+    const places = this.cutNarrowTowers(this.tree.time[zoomed] > 0 ? this.place(zoomed) : []);
     const rows = (places.at(-1)?.depth ?? 0) + 1;
     this.resize(Math.max(height, graphTop + rows * rowHeight + margin));
     this.places = new Map(places.map((place) => [this.drawFrame(place), place]));

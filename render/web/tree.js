@@ -17,8 +17,8 @@
  * @property {string} nodes
  *
  * @typedef {Record<"width" | "height" | "controlsTop" | "graphTop" | "margin" | "rowHeight" |
- *   "frameHeight" | "frameGap" | "thinnest" | "labelInset" | "labelBaseline" | "columnWidth",
- *   number>} Geometry
+ *   "frameHeight" | "frameGap" | "thinnest" | "labelInset" | "labelBaseline" | "columnWidth" |
+ *   "alwaysDrawnDepth" | "spareRows" | "wideFrame", number>} Geometry
  */
 
 const ROOT = 0;

@@ -114,6 +114,25 @@ TEST(frames_are_in_proportion_inside_their_callers_and_never_overlap)
     }
 }
 
+TEST(a_deep_stack_is_cut_only_if_it_is_narrow)
+{
+    CLEANUP(buffer_free) struct buffer tower = {0};
+    for (int depth = 0; depth < 100; depth++)
+        buffer_append_text(&tower, depth ? "|recurse" : "main");
+    for (uint64_t percent = 1; percent <= 10; percent += 9) {
+        FEED(feed);
+        thread_id thread = add_thread(feed.catalog, 1, "t");
+        feed_time(&feed, thread, STATE_RUNNING, buffer_text(&tower), percent);
+        feed_time(&feed, thread, STATE_RUNNING, "main", 100 - percent);
+        const struct profile *profile = feed_finish(&feed);
+        CLEANUP(call_tree_free) struct call_tree tree = call_tree_build(profile, BY_NONE, false);
+        struct layout_request request = {.width = DEFAULT_WIDTH};
+        CLEANUP(layout_free) struct layout layout = layout_build(profile, &tree, &request);
+        assert_int_equal(layout.is_cut, percent == 1);
+        assert_int_equal(layout.frames.count, 1 + (percent == 1 ? ALWAYS_DRAWN_DEPTH : 100));
+    }
+}
+
 TEST(a_reversed_tree_merges_leaves_across_threads)
 {
     FEED(feed);
@@ -186,6 +205,7 @@ int main(void)
         cmocka_unit_test(folded_lines_merge_threads_and_end_waits_in_their_state),
         cmocka_unit_test(rounding_folded_weights_keeps_their_total),
         cmocka_unit_test(frames_are_in_proportion_inside_their_callers_and_never_overlap),
+        cmocka_unit_test(a_deep_stack_is_cut_only_if_it_is_narrow),
         cmocka_unit_test(a_reversed_tree_merges_leaves_across_threads),
         cmocka_unit_test(the_scale_stays_apart_from_the_blues_for_colour_blind_readers),
         cmocka_unit_test(names_are_cut_between_characters),

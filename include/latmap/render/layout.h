@@ -17,6 +17,15 @@
 #define LABEL_BASELINE 12.5
 #define COLUMN_WIDTH 6.65 /* of the fixed-width font in frames, at 11 pixels */
 
+/*
+ * One narrow, deep stack would push the rest of the graph off the screen. So above
+ * ALWAYS_DRAWN_DEPTH the graph ends SPARE_ROWS after its last frame of WIDE_FRAME pixels, about a
+ * label's width.
+ */
+#define ALWAYS_DRAWN_DEPTH 36
+#define SPARE_ROWS 6
+#define WIDE_FRAME 26
+
 enum text_style {
     TEXT_TITLE,
     TEXT_PLAIN,
@@ -48,6 +57,7 @@ struct layout {
     ARRAY(struct caption) captions;
     unsigned controls_top, graph_top; /* between them is the room that was asked for */
     ARRAY(struct placed_frame) frames;
+    bool is_cut; /* narrow stacks go on above the top row */
 };
 
 struct layout_request {
