@@ -21,7 +21,8 @@ static struct planned_event *add_tracepoint(struct planning *planning, enum trac
     const struct tracepoint *tracepoint = &planning->request.features->tracepoints[kind];
     struct perf_event_attr attr = perf_attr(PERF_TYPE_TRACEPOINT, tracepoint->id);
     /* Without the period in the sample, a long delay would come as a flood of samples. */
-    attr.sample_type |= PERF_SAMPLE_RAW | (kind >= TRACEPOINT_STAT_SLEEP ? PERF_SAMPLE_PERIOD : 0);
+    attr.sample_type |=
+        PERF_SAMPLE_RAW | (kind >= TRACEPOINT_STAT_RUNTIME ? PERF_SAMPLE_PERIOD : 0);
     attr.sample_period = 1;
     struct planned_event *event =
         plan_add(planning, tracepoint_name(kind), attr, ROLE_TRACEPOINT, CARGO_TIME);
@@ -29,8 +30,8 @@ static struct planned_event *add_tracepoint(struct planning *planning, enum trac
     return event;
 }
 
-/* A wake-up fires in the waker, which may be any task or an interrupt. */
-static void add_wake(struct planning *planning, enum tracepoint_kind kind)
+/* For events that name a thread but fire in another, such as its waker, or in an interrupt. */
+static void add_remote(struct planning *planning, enum tracepoint_kind kind)
 {
     struct planned_event *event = add_tracepoint(planning, kind);
     event->scope = SCOPE_CPU;
@@ -65,10 +66,14 @@ static void plan_tracepoints(struct planning *planning)
 {
     bool has_schedstats = feature_works(planning->request.features, FEATURE_SCHEDSTATS);
     carry_sideband(add_tracepoint(planning, TRACEPOINT_SWITCH), true);
-    add_wake(planning, TRACEPOINT_WAKING);
+    add_remote(planning, TRACEPOINT_WAKING);
     for (enum tracepoint_kind kind = TRACEPOINT_STAT_SLEEP;
          has_schedstats && kind < TRACEPOINT_KIND_COUNT; kind++)
-        add_wake(planning, kind);
+        add_remote(planning, kind);
+    /* In a pid namespace a thread's first charges come before we know its number outside. */
+    if (planning->request.features->tracepoints[TRACEPOINT_STAT_RUNTIME].id &&
+        planning->request.features->in_root_namespace)
+        add_remote(planning, TRACEPOINT_STAT_RUNTIME);
     add_io_check(planning);
     planning->plan->has_wakes = true;
 }

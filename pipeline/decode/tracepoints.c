@@ -14,8 +14,8 @@ enum {
 const char *tracepoint_name(enum tracepoint_kind kind)
 {
     static const char *const names[TRACEPOINT_KIND_COUNT] = {
-        "sched_switch", "sched_waking", "sched_stat_sleep", "sched_stat_blocked",
-        "sched_stat_iowait"};
+        "sched_switch",     "sched_waking",       "sched_stat_runtime",
+        "sched_stat_sleep", "sched_stat_blocked", "sched_stat_iowait"};
     return names[kind];
 }
 
@@ -37,8 +37,9 @@ bool tracepoint_parse(enum tracepoint_kind kind, const char *format, size_t size
     if (parser && !tep_parse_format(parser, &event, format, size, "sched") && event) {
         bool is_switch = kind == TRACEPOINT_SWITCH;
         tracepoint->tid = find_field(event, is_switch ? "prev_pid" : "pid");
-        tracepoint->state = find_field(event, "prev_state");
-        if (tracepoint->tid.size && (tracepoint->state.size || !is_switch))
+        tracepoint->value = find_field(event, is_switch ? "prev_state" : "runtime");
+        if (tracepoint->tid.size &&
+            (tracepoint->value.size || !(is_switch || kind == TRACEPOINT_STAT_RUNTIME)))
             tracepoint->id = (uint32_t)event->id;
     }
     tep_free(parser);
@@ -73,13 +74,19 @@ bool tracepoint_decode(const struct tracepoint *tracepoint, struct cursor payloa
         [TRACEPOINT_STAT_BLOCKED] = STATE_BLOCKED,
         [TRACEPOINT_STAT_IOWAIT] = STATE_IO};
     uint32_t root_tid = (uint32_t)read_field(&payload, tracepoint->tid);
+    if (tracepoint->kind == TRACEPOINT_STAT_RUNTIME) {
+        event->kind = EVENT_CPU_CHARGE;
+        event->charge.root_tid = root_tid;
+        event->charge.amount = read_field(&payload, tracepoint->value);
+        return !payload.failed;
+    }
     if (tracepoint->kind != TRACEPOINT_SWITCH) {
         event->kind = EVENT_WAKE;
         event->wake.root_tid = root_tid;
         event->wake.state = ended_wait[tracepoint->kind];
         return !payload.failed;
     }
-    uint64_t report = read_field(&payload, tracepoint->state);
+    uint64_t report = read_field(&payload, tracepoint->value);
     event->kind = report & REPORT_DEAD ? EVENT_EXIT : EVENT_SWITCH_OUT;
     event->switch_out.state = state_after_switch(report);
     event->switch_out.root_tid = root_tid;

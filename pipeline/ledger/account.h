@@ -43,6 +43,8 @@ struct stretch {
 /* Switch times beside the kernel's own counts. */
 struct cpu_audit {
     bool has_baseline;
+    bool follows_charges; /* no charge has been missed since kernel_running was right */
+    uint64_t kernel_running;
     int64_t running_baseline, queued_baseline;
     uint64_t measured_running, measured_queued, switches;
     int64_t correction, corrected;              /* due in all, and moved so far */

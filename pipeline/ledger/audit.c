@@ -17,6 +17,8 @@ void audit_compare(struct ledger *ledger, struct account *account, const struct 
     int64_t lag = account->is_on_cpu ? (int64_t)earlier(ledger->options.kernel_tick,
                                                         excess(event->time, account->on_cpu_since))
                                      : 0;
+    audit->kernel_running = event->cpu_time.running;
+    audit->follows_charges = event->time >= ledger->blind_until;
     if (!audit->has_baseline) {
         audit->has_baseline = true;
         lag = account->is_on_cpu && account->is_unsure ? (int64_t)ledger->options.kernel_tick : lag;
@@ -34,6 +36,18 @@ void audit_compare(struct ledger *ledger, struct account *account, const struct 
         ledger->audited_switches += switches;
         ledger->audited_correction += audit->correction - before;
     }
+    audit->confirmed_running = audit->measured_running;
+    audit->confirmed_switches = audit->switches;
+}
+
+void audit_charge(struct account *account, uint64_t amount)
+{
+    struct cpu_audit *audit = &account->audit;
+    if (!audit->has_baseline || !audit->follows_charges)
+        return;
+    audit->kernel_running += amount;
+    audit->correction =
+        (int64_t)audit->kernel_running - (int64_t)audit->measured_running - audit->running_baseline;
     audit->confirmed_running = audit->measured_running;
     audit->confirmed_switches = audit->switches;
 }

@@ -9,6 +9,9 @@
 /* The account's time must be counted up to the event. */
 void audit_compare(struct ledger *ledger, struct account *account, const struct event *event);
 
+/* The same for an addition to the counter, which also reaches threads too brief to be read. */
+void audit_charge(struct account *account, uint64_t amount);
+
 /* The counter vanishes with its thread, so the last switches get the correction of earlier ones. */
 void audit_close(struct ledger *ledger, struct account *account);
 

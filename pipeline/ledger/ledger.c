@@ -82,7 +82,7 @@ static void on_fork(struct ledger *ledger, const struct event *event)
     if (!is_thread)
         symbolizer_fork(ledger->symbolizer, event->fork.parent_pid, event->pid);
     account = roster_add(ledger, event->pid, event->tid, event->fork.parent_pid, event->time);
-    account->audit.has_baseline = true;
+    account->audit.has_baseline = account->audit.follows_charges = true;
     account->audit.asked_at = event->time;
     switches_assume(ledger, account, STATE_RUNNABLE, event->time);
     if (parent) {
@@ -144,6 +144,7 @@ static void on_gap(struct ledger *ledger, const struct event *event)
             continue;
         if (ledger->options.has_switches)
             switches_go_blind(ledger, account, event->time);
+        account->audit.follows_charges = false;
         account->questions |= QUESTION_THREAD;
         ask_about_process(ledger, account, QUESTION_MAPS | QUESTION_TITLE);
     }
@@ -171,9 +172,10 @@ static void on_thread_seen(struct ledger *ledger, const struct event *event)
 /* The live account that the event is about, or NULL. */
 static struct account *account_for(struct ledger *ledger, const struct event *event)
 {
-    if (event->kind == EVENT_WAKE) {
-        struct account *sleeper = roster_find_by_root_tid(ledger, event->wake.root_tid);
-        return sleeper && !sleeper->ended ? sleeper : NULL;
+    if (event->kind == EVENT_WAKE || event->kind == EVENT_CPU_CHARGE) {
+        struct account *named = roster_find_by_root_tid(
+            ledger, event->kind == EVENT_WAKE ? event->wake.root_tid : event->charge.root_tid);
+        return named && !named->ended ? named : NULL;
     }
     struct account *account = roster_find(ledger, event->tid);
     if (account && !account->ended)
@@ -203,7 +205,7 @@ static void on_scheduling(struct ledger *ledger, struct account *account, const 
 static void on_thread_event(struct ledger *ledger, struct account *account,
                             const struct event *event)
 {
-    if (event->generation > account->generation && event->kind != EVENT_WAKE)
+    if (event->generation > account->generation)
         account->generation = event->generation;
     switch (event->kind) {
     case EVENT_EXIT:
@@ -218,6 +220,11 @@ static void on_thread_event(struct ledger *ledger, struct account *account,
         if (account->is_on_cpu || account->wait.woken || account->wait.state == STATE_RUNNABLE)
             switches_count_to(ledger, account, event->time);
         audit_compare(ledger, account, event);
+        break;
+    case EVENT_CPU_CHARGE:
+        if (account->is_on_cpu)
+            switches_count_to(ledger, account, event->time);
+        audit_charge(account, event->charge.amount);
         break;
     case EVENT_WAIT_SEEN:
         switches_wait_seen(ledger, account, event);

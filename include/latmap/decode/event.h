@@ -13,6 +13,7 @@ enum event_kind {
     EVENT_SWITCH_IN,
     EVENT_SWITCH_OUT, /* one switch may give several, each with what its source knows */
     EVENT_WAKE,       /* its pid, tid and stack are the waker's */
+    EVENT_CPU_CHARGE, /* the kernel adds to a thread's CPU time, perhaps from another CPU */
     EVENT_FORK,
     EVENT_EXIT,
     EVENT_COMM,
@@ -56,6 +57,10 @@ struct event {
             uint32_t root_tid;
             enum state state; /* of the wait that ends, or STATE_UNKNOWN */
         } wake;
+        struct {
+            uint32_t root_tid;
+            uint64_t amount;
+        } charge;
         struct {
             uint32_t parent_pid, parent_tid;
         } fork;

@@ -8,6 +8,7 @@
 enum tracepoint_kind {
     TRACEPOINT_SWITCH,
     TRACEPOINT_WAKING,
+    TRACEPOINT_STAT_RUNTIME,
     TRACEPOINT_STAT_SLEEP,
     TRACEPOINT_STAT_BLOCKED,
     TRACEPOINT_STAT_IOWAIT,
@@ -21,7 +22,8 @@ struct payload_field {
 struct tracepoint {
     enum tracepoint_kind kind;
     uint32_t id; /* 0 if this kernel lacks it */
-    struct payload_field tid, state;
+    struct payload_field tid;
+    struct payload_field value; /* the state after a switch, or the time run */
 };
 
 /* Its name in the sched group. */
