@@ -33,7 +33,8 @@ def test_callers_are_found(call_paths: Outcome, path: tuple[str, ...]) -> None:
 
 def test_callers_are_found_from_the_vdso(call_paths: Outcome) -> None:
     recording = call_paths.recording
-    inside = recording.ms("_start", "main", "through_vdso", ".*vdso.*", state="running")
+    libc, vdso = ".*clock_gettime", r".*clock_gettime|\[.*vdso.*"
+    inside = recording.ms("_start", "main", "through_vdso", libc, vdso, state="running")
     assert inside >= 0.5 * recording.ms("through_vdso", state="running") > 0, describe(
         recording.through("through_vdso")
     )
