@@ -52,7 +52,7 @@ def test_a_file_gets_no_status_line(host: Host) -> None:
 
 @pytest.mark.root
 def test_the_summary_has_states_cpi_and_top_stacks(host: Host) -> None:
-    for subject in ("ms .*running", "ms .*sleeping", "CPI", r"\bnap\b", "spin_for"):
+    for subject in ("ms .*running", "ms .*sleeping", "CPI", "sleep_for", "spin_for"):
         assert lines_about(subject, host.outcome(WORK_NAP).messages), subject
 
 
