@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that are missing.
-# Usage: scripts/setup.sh [build] [test] [lint] [bench]     (default: build)
+# Usage: scripts/setup.sh [build] [test] [guests] [lint] [bench]     (default: build)
 set -euo pipefail
 
 build_packages=(meson ninja-build pkg-config gcc libc6-dev libdw-dev libelf-dev libtraceevent-dev
     libtracefs-dev libzstd-dev libxxhash-dev libiberty-dev zlib1g-dev)
 test_packages=(python3-pytest libcmocka-dev make g++ binutils lld mold libc6-dbg util-linux mount
     nginx redis-server redis-tools chromium)
+guest_packages=(qemu-system-x86 qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross cpio)
 lint_packages=(clang-format clang-tidy shellcheck mypy python3-pytest libcmocka-dev g++ git)
 bench_packages=(python3 linux-perf redis-server redis-tools libc6-dbg time)
 
@@ -57,10 +58,11 @@ for group in "${@:-build}"; do
     case $group in
     build) wanted+=("${build_packages[@]}") ;;
     test) wanted+=("${test_packages[@]}") ;;
+    guests) wanted+=("${guest_packages[@]}") ;;
     lint) wanted+=("${lint_packages[@]}") ;;
     bench) wanted+=("${bench_packages[@]}") ;;
     *)
-        echo "setup: no group named '$group'; choose from build, test, lint and bench" >&2
+        echo "setup: no group named '$group'; choose from build, test, guests, lint and bench" >&2
         exit 2
         ;;
     esac

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "guests")
 
 from harness.scenario import Host  # noqa: E402 (its asserts are rewritten only if imported later)
 

@@ -1,0 +1,74 @@
+"""A guest's root file system: files, the shared libraries they need, and kernel modules."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+
+class Initramfs:
+    def __init__(self, tree: Path, sysroot: Path, triplet: str) -> None:
+        self.tree = tree
+        self.sysroot = sysroot
+        self.library_folders = [f"lib/{triplet}", f"usr/lib/{triplet}", "lib", "usr/lib"]
+        self.modules: list[str] = []
+
+    def _place(self, path: str) -> Path:
+        place = self.tree / path.lstrip("/")
+        place.parent.mkdir(parents=True, exist_ok=True)
+        return place
+
+    def write(self, path: str, text: str) -> None:
+        self._place(path).write_text(text)
+
+    def add(self, path: str, source: Path) -> None:
+        """Copies a file, and if it is a program, its loader and libraries."""
+        if self._place(path).exists():
+            return
+        shutil.copyfile(source, self._place(path))
+        # Unlike ldd, readelf reads the programs of any architecture.
+        headers = subprocess.run(
+            ["readelf", "--wide", "--segments", "--dynamic", source],
+            env=os.environ | {"LC_ALL": "C"},
+            capture_output=True,
+            text=True,
+            check=False,
+        ).stdout
+        for loader in re.findall(r"interpreter: (.+)\]", headers):
+            self.add(loader, self._library(Path(loader).name))
+        for name in re.findall(r"\(NEEDED\).*\[(.+)\]", headers):
+            self.add_library(name)
+
+    def add_library(self, name: str) -> None:
+        self.add(f"{self.library_folders[0]}/{name}", self._library(name))
+
+    def _library(self, name: str) -> Path:
+        for folder in self.library_folders:
+            if (self.sysroot / folder / name).exists():
+                return self.sysroot / folder / name
+        raise AssertionError(f"{name} is not under {self.sysroot}")
+
+    def add_module(self, kernel: Path, name: str) -> None:
+        """Lists a module in `modules` after those it needs. One that is built in has no file."""
+        for module in kernel.glob(f"**/{re.sub('[-_]', '[-_]', name)}.ko"):
+            needs = re.search(rb"\0depends=([^\0]+)", module.read_bytes())
+            for needed in needs[1].decode().split(",") if needs else []:
+                self.add_module(kernel, needed)
+            path = f"/modules/{module.name}"
+            if path not in self.modules:
+                self.modules.append(path)
+                shutil.copyfile(module, self._place(path))
+
+    def pack(self, archive: Path) -> None:
+        paths = [self.tree, *sorted(self.tree.rglob("*"))]
+        for path in paths:
+            path.chmod(0o755)
+        with archive.open("wb") as output:
+            subprocess.run(
+                ["cpio", "--create", "--format=newc", "--owner=0:0", "--quiet"],
+                input="\n".join(str(path.relative_to(self.tree)) for path in paths).encode(),
+                stdout=output,
+                cwd=self.tree,
+                check=True,
+            )
