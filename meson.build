@@ -13,6 +13,7 @@ add_project_arguments(
   language: 'c')
 
 includes = include_directories('include')
+embed = find_program('scripts/embed.sh')
 
 # Each layer adds its own files and libraries to these.
 core_sources = []

@@ -45,7 +45,7 @@ static struct error *choose_target(struct run *run)
         return target_of_service(&run->target, request->service);
     if (request->whole_system)
         target_of_system(&run->target);
-    else
+    else if (request->command)
         target_of_launch(&run->target, (uint32_t)run->launch.pid, request->command[0],
                          !request->no_children);
     return NULL;
@@ -99,7 +99,7 @@ static struct error *keep_recording(struct run *run)
     struct pollfd waits[] = {{recorder_descriptor(run->recorder), POLLIN},
                              {run->signals.descriptor, POLLIN}};
     while (!recorder_is_done(run->recorder)) {
-        poll(waits, COUNT_OF(waits), -1);
+        poll(waits, COUNT_OF(waits), recorder_timeout_ms(run->recorder));
         if (should_end(run))
             recorder_stop(run->recorder);
         TRY(recorder_work(run->recorder));

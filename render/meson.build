@@ -14,7 +14,7 @@ core_sources += files(
   'wording.c',
 )
 
-embed = find_program('web/embed.sh')
+
 foreach name, inputs : {
   'graph_style': ['web/graph.css'],
   'graph_script': ['web/tree.js', 'web/wording.js', 'web/frames.js', 'web/tooltip.js', 'web/controls.js'],

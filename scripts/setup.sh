@@ -4,7 +4,7 @@
 set -euo pipefail
 
 build_packages=(meson ninja-build pkg-config gcc libc6-dev libdw-dev libelf-dev libtraceevent-dev
-    libtracefs-dev libzstd-dev libxxhash-dev libiberty-dev zlib1g-dev)
+    libtracefs-dev libzstd-dev libxxhash-dev libiberty-dev libbpf-dev clang zlib1g-dev)
 test_packages=(python3-pytest libcmocka-dev make g++ binutils lld mold libc6-dbg util-linux mount
     nginx redis-server redis-tools chromium)
 guest_packages=(qemu-system-x86 qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross cpio)

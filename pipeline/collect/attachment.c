@@ -79,7 +79,10 @@ static struct error *open_event(struct attachment *attachment, uint32_t planned,
         const struct ring *ring = ring_set_find(attachment->rings, *cpu, event->cargo);
         if (ioctl(descriptor, PERF_EVENT_IOC_ID, &id) ||
             ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor) ||
-            (filter && ioctl(descriptor, PERF_EVENT_IOC_SET_FILTER, filter)))
+            (filter && ioctl(descriptor, PERF_EVENT_IOC_SET_FILTER, filter)) ||
+            (event->bpf_use != BPF_USE_NONE &&
+             !kernel_ledger_join(attachment->plan->kernel_ledger, event->bpf_use, descriptor,
+                                 *cpu)))
             return error_system(errno, "cannot set up the event %s", event->name);
         decoder_add_id(attachment->decoder, id, planned, place.generation);
     }

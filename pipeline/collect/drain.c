@@ -20,8 +20,9 @@
 struct drain {
     struct ring *rings;
     size_t ring_count;
-    uint64_t interval, previous_pass;
-    int ready, stop; /* eventfds */
+    uint64_t previous_pass;
+    atomic_int interval_ms; /* 0 once it is to stop */
+    int ready, poke;        /* eventfds */
     pthread_t thread;
     bool is_running;
     atomic_size_t backlog;
@@ -71,11 +72,13 @@ static void *run(void *argument)
     /* Its work is brief, and late work is lost records. Without privilege this fails harmlessly. */
     setpriority(PRIO_PROCESS, (id_t)gettid(), -10);
     AUTO_FREE struct pollfd *waits = allocate(drain->ring_count + 1, sizeof(*waits));
-    waits[0] = (struct pollfd){drain->stop, POLLIN};
+    waits[0] = (struct pollfd){drain->poke, POLLIN};
     for (size_t i = 0; i < drain->ring_count; i++)
         waits[i + 1] = (struct pollfd){drain->rings[i].descriptor, POLLIN};
-    while (!waits[0].revents) {
-        poll(waits, drain->ring_count + 1, (int)(drain->interval / MILLISECOND));
+    for (int interval_ms; (interval_ms = drain->interval_ms);) {
+        poll(waits, drain->ring_count + 1, interval_ms);
+        if (waits[0].revents)
+            eventfd_read(drain->poke, &(eventfd_t){0});
         make_pass(drain);
     }
     return NULL;
@@ -87,17 +90,23 @@ struct error *drain_start(struct ring *rings, size_t count, uint64_t interval,
     struct drain *drain = *result = NEW(struct drain);
     *drain = (struct drain){.rings = rings,
                             .ring_count = count,
-                            .interval = interval,
+                            .interval_ms = (int)(interval / MILLISECOND),
                             .previous_pass = clock_read(CLOCK_MONOTONIC),
                             .ready = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                            .stop = eventfd(0, EFD_CLOEXEC),
+                            .poke = eventfd(0, EFD_CLOEXEC),
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .last = &drain->first};
-    int failure = drain->ready < 0 || drain->stop < 0
+    int failure = drain->ready < 0 || drain->poke < 0
                       ? errno
                       : pthread_create(&drain->thread, NULL, run, drain);
     drain->is_running = !failure;
     return failure ? error_system(failure, "cannot start the thread that reads the rings") : NULL;
+}
+
+void drain_hurry(struct drain *drain)
+{
+    drain->interval_ms = 1;
+    eventfd_write(drain->poke, 1);
 }
 
 int drain_descriptor(const struct drain *drain)
@@ -132,12 +141,13 @@ void drain_free(struct drain *drain)
     if (!drain)
         return;
     if (drain->is_running) {
-        eventfd_write(drain->stop, 1);
+        drain->interval_ms = 0;
+        eventfd_write(drain->poke, 1);
         pthread_join(drain->thread, NULL);
     }
     for (struct haul *haul; (haul = drain_take(drain));)
         drain_release(drain, haul);
     descriptor_close(&drain->ready);
-    descriptor_close(&drain->stop);
+    descriptor_close(&drain->poke);
     free(drain);
 }

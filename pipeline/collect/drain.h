@@ -27,6 +27,9 @@ struct drain;
 MUST_CHECK struct error *drain_start(struct ring *rings, size_t count, uint64_t interval,
                                      struct drain **drain);
 
+/* From now on, passes follow each other closely. */
+void drain_hurry(struct drain *drain);
+
 /* Readable while there are hauls to take. */
 int drain_descriptor(const struct drain *drain);
 

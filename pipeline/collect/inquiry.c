@@ -91,18 +91,15 @@ struct wait_seen {
     uint8_t bytes[];
 };
 
-static void tell_wait(struct inquiry *inquiry, struct task task)
+static void add_sleeper(struct inquiry *inquiry, struct task task, uint64_t since, uint64_t until)
 {
-    struct sleeper *sleeper = &inquiry->sleeper;
-    uint64_t since = now();
-    if (!sleeper_capture(task, inquiry->stack_copy, sleeper))
-        return;
+    const struct sleeper *sleeper = &inquiry->sleeper;
     size_t copy_size = sleeper->stack.size, text_size = sleeper->kernel_text.size;
     struct wait_seen *seen = allocate(1, sizeof(*seen) + copy_size + text_size + 1);
     seen->event = (struct event){EVENT_WAIT_SEEN,
                                  task.pid,
                                  task.tid,
-                                 .time = now(),
+                                 .time = until,
                                  .stack = &seen->stack,
                                  .wait_seen = {since, sleeper->state}};
     seen->stack = (struct raw_stack){
@@ -113,6 +110,21 @@ static void tell_wait(struct inquiry *inquiry, struct task task)
         seen->stack.kernel_text =
             memcpy(seen->bytes + copy_size, sleeper->kernel_text.bytes, text_size);
     stream_add(inquiry->stream, &seen->event);
+}
+
+static void tell_wait(struct inquiry *inquiry, struct task task)
+{
+    uint64_t since = now();
+    if (sleeper_capture(task, inquiry->stack_copy, &inquiry->sleeper))
+        add_sleeper(inquiry, task, since, now());
+}
+
+void inquiry_look_back(struct inquiry *inquiry, struct task task, uint64_t time,
+                       uint32_t time_slices)
+{
+    if (sleeper_capture(task, inquiry->stack_copy, &inquiry->sleeper) &&
+        procfs_time_slices(task) == time_slices)
+        add_sleeper(inquiry, task, time, time);
 }
 
 void inquiry_scan(struct inquiry *inquiry, const struct target *target, const struct ledger *ledger)

@@ -17,6 +17,10 @@ struct inquiry {
 void inquiry_scan(struct inquiry *inquiry, const struct target *target,
                   const struct ledger *ledger);
 
+/* Tells the stack that a thread had at `time`, if its number of time slices is still the same. */
+void inquiry_look_back(struct inquiry *inquiry, struct task task, uint64_t time,
+                       uint32_t time_slices);
+
 /* Reports as ended the threads that are no longer the target's. */
 void inquiry_drop_leavers(struct inquiry *inquiry, const struct target *target,
                           const struct ledger *ledger);

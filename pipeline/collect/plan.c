@@ -12,7 +12,10 @@ struct planned_event *plan_add(struct planning *planning, const char *name,
     if (cargo != CARGO_TIME)
         attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
     ARRAY_PUSH(&plan->events, {name, {attr, role}, planning->scope, cargo});
-    return &plan->events.items[plan->events.count - 1];
+    struct planned_event *event = &plan->events.items[plan->events.count - 1];
+    if (plan->kernel_ledger && role == ROLE_SAMPLER)
+        event->bpf_use = BPF_USE_FILTER;
+    return event;
 }
 
 void plan_set_stack_copy(struct plan *plan, uint32_t size)
@@ -42,6 +45,11 @@ static struct error *choose_scope(struct planning *planning)
     for (enum feature needed = FEATURE_PERF_EVENTS; needed <= FEATURE_LOCKED_MEMORY; needed++)
         if (!state[needed].works)
             return refuse("cannot record", &state[needed]);
+    TRY(plan_back_end(planning));
+    if (planning->plan->kernel_ledger) {
+        planning->scope = SCOPE_CPU;
+        return NULL;
+    }
     size_t needed = request->threads * request->cpus * EVENTS_PER_THREAD_AND_CPU;
     bool is_too_large = kind == TARGET_PROCESSES && state[FEATURE_CPU_WIDE].works &&
                         (needed > MAX_THREAD_EVENTS || needed > request->descriptors);
@@ -67,17 +75,19 @@ static void warn_of_what_is_missing(const struct planning *planning)
                        "no kernel frames, and short waits have no state or stack of their own: "
                        "%s; run latmap with sudo to get them",
                        planning->request.features->state[FEATURE_KERNEL_STACKS].cause);
-    else if (plan->has_switches)
+    else if (plan->has_switches && !plan->has_wakes)
         warn_of(planning, FEATURE_TRACEPOINTS, "short waits have the state unknown");
     if (plan->has_switches && planning->request.target->kind != TARGET_LAUNCHED)
         warn_of(planning, FEATURE_SLEEPER_STACKS, "threads that never wake have no stack");
-    warn_of(planning, FEATURE_CPU_TIME, "running time is approximate");
+    if (!plan->kernel_ledger)
+        warn_of(planning, FEATURE_CPU_TIME, "running time is approximate");
 }
 
 static void fit_to_scope(const struct target *target, struct planned_event *event)
 {
     struct perf_event_attr *attr = &event->source.attr;
-    event->source.sees_only_target = event->scope != SCOPE_CPU || target->kind == TARGET_SYSTEM;
+    event->source.sees_only_target = event->scope != SCOPE_CPU || target->kind == TARGET_SYSTEM ||
+                                     event->bpf_use != BPF_USE_NONE;
     if (event->scope != SCOPE_THREAD)
         return;
     attr->inherit = 1;
@@ -91,7 +101,7 @@ struct error *plan_make(const struct plan_request *request, struct catalog *cata
     struct planning planning = {*request, SCOPE_THREAD, catalog, recording, plan};
     plan->user_only = !feature_works(request->features, FEATURE_KERNEL_STACKS);
     TRY(choose_scope(&planning));
-    TRY(plan_sched(&planning));
+    plan_sched(&planning);
     TRY(plan_freq(&planning));
     TRY(plan_count(&planning));
     ARRAY_FOR_EACH (event, &plan->events)
@@ -104,4 +114,5 @@ struct error *plan_make(const struct plan_request *request, struct catalog *cata
 void plan_free(struct plan *plan)
 {
     ARRAY_FREE(&plan->events);
+    kernel_ledger_free(plan->kernel_ledger);
 }

@@ -1,6 +1,7 @@
 /* Which perf events a recording uses, given what was asked for and what works. */
 #pragma once
 
+#include "kernel_ledger.h"
 #include "latmap/collect/features.h"
 #include "latmap/collect/recorder.h"
 #include "latmap/decode/decoder.h"
@@ -18,10 +19,12 @@ struct planned_event {
     enum cargo cargo;
     const char *filter;  /* for the kernel, or NULL */
     bool filters_by_tid; /* see wake_filter.h */
+    enum bpf_use bpf_use;
 };
 
 struct plan {
     ARRAY(struct planned_event) events;
+    struct kernel_ledger *kernel_ledger; /* NULL unless the back end is bpf */
     bool has_switches, has_wakes, user_only;
     uint32_t stack_copy;
 };
@@ -55,6 +58,9 @@ struct planned_event *plan_add(struct planning *planning, const char *name,
                                struct perf_event_attr attr, enum source_role role,
                                enum cargo cargo);
 
-MUST_CHECK struct error *plan_sched(struct planning *planning);
+/* Loads the BPF program if it is wanted and works. All else depends on that. */
+MUST_CHECK struct error *plan_back_end(struct planning *planning);
+
+void plan_sched(struct planning *planning);
 MUST_CHECK struct error *plan_freq(struct planning *planning);
 MUST_CHECK struct error *plan_count(struct planning *planning);

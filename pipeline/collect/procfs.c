@@ -64,6 +64,14 @@ bool procfs_cpu_time(struct task task, uint64_t *running, uint64_t *queued)
     return *running || strtoull(rest, NULL, 10); /* some kernels show only zeroes */
 }
 
+uint32_t procfs_time_slices(struct task task)
+{
+    char text[96];
+    const char *last =
+        read_task_file(task, "schedstat", text, sizeof(text)) ? strrchr(text, ' ') : NULL;
+    return last ? (uint32_t)strtoull(last, NULL, 10) : 0;
+}
+
 bool procfs_process_of(uint32_t tid, uint32_t *pid)
 {
     char text[512];

@@ -17,6 +17,9 @@ bool procfs_status(struct task task, struct task_status *status);
 bool procfs_cpu_time(struct task task, uint64_t *running, uint64_t *queued);
 bool procfs_process_of(uint32_t tid, uint32_t *pid);
 
+/* How often the thread has been given a CPU, or 0. */
+uint32_t procfs_time_slices(struct task task);
+
 /* argv[0], which is empty for a kernel thread. */
 bool procfs_title(uint32_t pid, struct buffer *title);
 

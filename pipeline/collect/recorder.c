@@ -3,10 +3,14 @@
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
+#include "book_reader.h"
 #include "coverage.h"
-#include "inquiry.h"
 
 #define DRAIN_INTERVAL (10 * MILLISECOND)
+/* With the books in the kernel, nothing in /proc has to be caught while it lasts. */
+#define BOOKS_DRAIN_INTERVAL (50 * MILLISECOND)
+#define LONGEST_LOOK_BACK (5 * MILLISECOND)
+#define NEVER UINT64_MAX
 #define BATCH_LENGTH SECOND
 #define INQUIRY_BUDGET MILLISECOND
 
@@ -25,13 +29,16 @@ struct recorder {
     struct attachment attachment;
     struct stream stream;
     struct inquiry inquiry;
+    struct book_reader book_reader;
     struct coverage coverage;
     struct symbolizer *symbolizer;
     struct ledger *ledger;
     uint64_t kernel_tick;
-    uint64_t origin, batch_end, end;
-    uint64_t scan_at; /* when to look for threads whose fork was lost, or 0 */
-    bool is_done;
+    uint64_t origin, end;
+    uint64_t batch_due; /* when the next batch should end */
+    uint64_t batch_end; /* when the present one does, or NEVER while that is open */
+    uint64_t scan_at;   /* when to look for threads whose fork was lost, or 0 */
+    bool has_ended, is_done;
 };
 
 static size_t raise_descriptor_limit(void)
@@ -99,9 +106,10 @@ static void start_ledger(struct recorder *recorder, struct sink *sink)
         .origin = recorder->origin,
         .has_switches = recorder->plan.has_switches,
         .has_wakes = recorder->plan.has_wakes,
+        .has_books = recorder->plan.kernel_ledger != NULL,
         .samples_user_only = recorder->plan.user_only,
         .follows_children = target->follows_children,
-        .in_root_namespace = recorder->features.in_root_namespace,
+        .in_root_namespace = recorder->features.in_root_namespace || recorder->plan.kernel_ledger,
         .launched_pid = target->kind == TARGET_LAUNCHED ? target->pids.items[0] : 0,
         .kernel_tick = recorder->kernel_tick,
     };
@@ -111,9 +119,12 @@ static void start_ledger(struct recorder *recorder, struct sink *sink)
 
 struct error *recorder_start(struct recorder *recorder, struct sink *sink)
 {
-    TRY(drain_start(recorder->rings.items, recorder->rings.count, DRAIN_INTERVAL,
-                    &recorder->stream.drain));
+    struct kernel_ledger *kernel = recorder->plan.kernel_ledger;
+    TRY(drain_start(recorder->rings.items, recorder->rings.count,
+                    kernel ? BOOKS_DRAIN_INTERVAL : DRAIN_INTERVAL, &recorder->stream.drain));
     attachment_enable(&recorder->attachment);
+    if (kernel)
+        TRY(kernel_ledger_adopt(kernel, recorder->target));
     /* A sleeper is copied once, so it can afford more than a sample can. */
     recorder->inquiry = (struct inquiry){&recorder->stream, 2 * MAX_STACK_COPY};
     if (recorder->target->kind != TARGET_LAUNCHED)
@@ -121,13 +132,16 @@ struct error *recorder_start(struct recorder *recorder, struct sink *sink)
 
     recorder->origin = clock_read(CLOCK_MONOTONIC);
     recorder->recording->start_utc = clock_read(CLOCK_REALTIME);
-    recorder->batch_end = recorder->origin + BATCH_LENGTH;
+    recorder->batch_due = recorder->origin + BATCH_LENGTH;
+    recorder->batch_end = NEVER;
     recorder->end =
-        recorder->options.duration ? recorder->origin + recorder->options.duration : UINT64_MAX;
+        recorder->options.duration ? recorder->origin + recorder->options.duration : NEVER;
     /* CPU-wide events miss a process whose parent the scan had not reached yet. */
     recorder->scan_at = recorder->target->kind == TARGET_PROCESSES ? recorder->origin : 0;
     start_ledger(recorder, sink);
-    return NULL;
+    recorder->book_reader = (struct book_reader){kernel, &recorder->inquiry};
+    return kernel ? book_reader_read(&recorder->book_reader, recorder->origin, READING_STARTS)
+                  : NULL;
 }
 
 static struct error *add_events(struct recorder *recorder, uint64_t until)
@@ -152,7 +166,13 @@ static void note_losses(const struct recorder *recorder)
                        "records were lost because the recorder fell behind: %.1f ms stand under "
                        "[lost]; leave it a free CPU, or use --call-graph fp or a lower -F",
                        to_milliseconds(figures->lost));
-    if (!feature_works(&recorder->features, FEATURE_CPU_TIME) ||
+    const struct kernel_ledger *kernel = recorder->plan.kernel_ledger;
+    if (kernel && kernel_ledger_missed(kernel))
+        recording_warn(recorder->recording, "missed",
+                       "up to %u threads are missing, because the kernel had no memory for their "
+                       "books; try --sched tracepoints",
+                       kernel_ledger_missed(kernel));
+    if (!(kernel || feature_works(&recorder->features, FEATURE_CPU_TIME)) ||
         figures->unconfirmed > running / 4 + 100 * MILLISECOND)
         recording_set_fact(recorder->recording, FACT_APPROXIMATE, "running");
 }
@@ -160,7 +180,7 @@ static void note_losses(const struct recorder *recorder)
 static struct error *close_batch(struct recorder *recorder, uint64_t until)
 {
     recorder->is_done = until == recorder->end;
-    recorder->batch_end += BATCH_LENGTH;
+    recorder->batch_end = NEVER;
     recorder->recording->end = until - recorder->origin;
     coverage_apply(&recorder->coverage, &recorder->attachment, recorder->ledger);
     TRY(ledger_flush(recorder->ledger, until, recorder->is_done));
@@ -170,21 +190,48 @@ static struct error *close_batch(struct recorder *recorder, uint64_t until)
                       ledger_figures(recorder->ledger)->time[STATE_RUNNING], recorder->recording);
     } else if (recorder->target->kind == TARGET_CGROUP) {
         /* No record tells of a thread that is moved between cgroups. */
-        inquiry_drop_leavers(&recorder->inquiry, recorder->target, recorder->ledger);
+        if (!recorder->plan.kernel_ledger)
+            inquiry_drop_leavers(&recorder->inquiry, recorder->target, recorder->ledger);
         recorder->scan_at = until;
     }
     return NULL;
+}
+
+/* The kernel's books can only be read for the present, so with them a late batch is a long one. */
+static struct error *keep_schedule(struct recorder *recorder)
+{
+    struct book_reader *books = recorder->plan.kernel_ledger ? &recorder->book_reader : NULL;
+    uint64_t now = clock_read(CLOCK_MONOTONIC);
+    if (now >= recorder->end && !recorder->has_ended) {
+        recorder->has_ended = true;
+        drain_hurry(recorder->stream.drain);
+        if (!books)
+            return NULL;
+        recorder->end = now - recorder->end > LONGEST_LOOK_BACK ? now : recorder->end;
+        return book_reader_read(books, recorder->end, READING_ENDS);
+    }
+    if (books && recorder->has_ended)
+        return NULL;
+    if (recorder->batch_end == NEVER && now >= recorder->batch_due) {
+        recorder->batch_end = books ? now : recorder->batch_due;
+        recorder->batch_due +=
+            (recorder->batch_end - recorder->batch_due) / BATCH_LENGTH * BATCH_LENGTH +
+            BATCH_LENGTH;
+        return books ? book_reader_read(books, now, READING_CLOSES_BATCH) : NULL;
+    }
+    return books && now >= books->next_reading ? book_reader_read(books, now, READING_TICKS) : NULL;
 }
 
 static struct error *catch_up(struct recorder *recorder)
 {
     uint64_t complete = recorder->stream.complete_until;
     while (!recorder->is_done) {
+        TRY(keep_schedule(recorder));
         uint64_t boundary =
             recorder->batch_end < recorder->end ? recorder->batch_end : recorder->end;
-        if (complete < boundary)
+        if (complete <= boundary)
             return add_events(recorder, complete);
-        TRY(add_events(recorder, boundary));
+        TRY(add_events(recorder, boundary + 1));
         TRY(close_batch(recorder, boundary));
     }
     return NULL;
@@ -194,6 +241,7 @@ struct error *recorder_work(struct recorder *recorder)
 {
     /* Bounded, so that the caller still sees signals when the rings outrun us. */
     uint64_t started = clock_read(CLOCK_MONOTONIC);
+    TRY(keep_schedule(recorder));
     while (!recorder->is_done && clock_read(CLOCK_MONOTONIC) - started < DRAIN_INTERVAL &&
            stream_refill(&recorder->stream))
         TRY(catch_up(recorder));
@@ -213,6 +261,13 @@ struct error *recorder_work(struct recorder *recorder)
 int recorder_descriptor(const struct recorder *recorder)
 {
     return drain_descriptor(recorder->stream.drain);
+}
+
+int recorder_timeout_ms(const struct recorder *recorder)
+{
+    uint64_t left = excess(recorder->end, clock_read(CLOCK_MONOTONIC));
+    return recorder->has_ended || left > SECOND ? -1
+                                                : (int)((left + MILLISECOND - 1) / MILLISECOND);
 }
 
 void recorder_stop(struct recorder *recorder)
@@ -248,6 +303,7 @@ void recorder_free(struct recorder *recorder)
     decoder_free(recorder->stream.decoder);
     ledger_free(recorder->ledger);
     symbolizer_free(recorder->symbolizer);
+    book_reader_free(&recorder->book_reader);
     inquiry_free(&recorder->inquiry);
     coverage_free(&recorder->coverage);
     plan_free(&recorder->plan);

@@ -23,9 +23,11 @@ static bool open_all(ring_set *rings, const number_list *cpus, const struct plan
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     ARRAY_FOR_EACH (cpu, cpus) {
         for (enum cargo cargo = 0; cargo < CARGO_COUNT; cargo++) {
-            /* The ring of wait stacks is also their budget: what overflows it is never copied. */
-            size_t own_size =
-                cargo == CARGO_WAIT_STACKS && size > SMALLEST_BUDGETED_RING ? size / 4 : size;
+            /* Without BPF this ring is also the budget: what overflows it is never copied. */
+            size_t own_size = cargo == (plan->kernel_ledger ? CARGO_TIME : CARGO_WAIT_STACKS) &&
+                                      size > SMALLEST_BUDGETED_RING
+                                  ? size / 4
+                                  : size;
             struct ring ring = {
                 .cpu = *cpu, .cargo = cargo, .size = own_size < page ? page : own_size};
             if (!is_used(plan, cargo))

@@ -1,4 +1,4 @@
-/* The sched collector: chooses a back end, and plans the events of those built on perf. */
+/* The sched collector: chooses a back end, and plans its perf events. */
 #include "latmap/base/buffer.h"
 #include "perf_open.h"
 #include "plan.h"
@@ -31,12 +31,13 @@ static struct planned_event *add_tracepoint(struct planning *planning, enum trac
 }
 
 /* For events that name a thread but fire in another, such as its waker, or in an interrupt. */
-static void add_remote(struct planning *planning, enum tracepoint_kind kind)
+static struct planned_event *add_remote(struct planning *planning, enum tracepoint_kind kind)
 {
     struct planned_event *event = add_tracepoint(planning, kind);
     event->scope = SCOPE_CPU;
     event->filters_by_tid =
         planning->request.target->pids.count && planning->request.features->in_root_namespace;
+    return event;
 }
 
 /* sched_switch does not say whether an uninterruptible wait is for I/O, but its stack does. */
@@ -49,17 +50,55 @@ static void add_io_check(struct planning *planning)
     event->filter = "prev_state & 2";
 }
 
+static void limit_rate(struct perf_event_attr *attr, size_t sharers)
+{
+    size_t rate = WAIT_STACK_BUDGET / (sharers ? sharers : 1);
+    attr->freq = 1;
+    attr->sample_freq = rate < MIN_WAIT_STACK_RATE   ? MIN_WAIT_STACK_RATE
+                        : rate > MAX_WAIT_STACK_RATE ? MAX_WAIT_STACK_RATE
+                                                     : rate;
+}
+
 static void add_wait_stacks(struct planning *planning)
 {
-    size_t sharers =
-        planning->scope == SCOPE_THREAD ? planning->request.threads : planning->request.cpus;
-    size_t rate = WAIT_STACK_BUDGET / (sharers ? sharers : 1);
     struct perf_event_attr attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES);
-    attr.freq = 1;
-    attr.sample_freq = rate < MIN_WAIT_STACK_RATE   ? MIN_WAIT_STACK_RATE
-                       : rate > MAX_WAIT_STACK_RATE ? MAX_WAIT_STACK_RATE
-                                                    : rate;
+    limit_rate(&attr, planning->scope == SCOPE_THREAD ? planning->request.threads
+                                                      : planning->request.cpus);
     plan_add(planning, "context-switches", attr, ROLE_WAIT_STACK, CARGO_WAIT_STACKS);
+}
+
+static void add_waker_stacks(struct planning *planning)
+{
+    struct planned_event *event = add_remote(planning, TRACEPOINT_WAKING);
+    event->cargo = CARGO_WAIT_STACKS;
+    event->source.attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    limit_rate(&event->source.attr, planning->request.cpus);
+}
+
+static struct perf_event_attr *add_bpf_output(struct planning *planning, enum bpf_use use,
+                                              enum cargo cargo)
+{
+    struct perf_event_attr attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT);
+    attr.sample_type |= PERF_SAMPLE_RAW;
+    attr.sample_period = 1;
+    struct planned_event *event = plan_add(planning, "bpf-output", attr, ROLE_BPF_OUTPUT, cargo);
+    event->bpf_use = use;
+    return &event->source.attr;
+}
+
+static void plan_bpf(struct planning *planning)
+{
+    carry_sideband(plan_add(planning, "dummy", perf_dummy_attr(), ROLE_SIDEBAND, CARGO_TIME),
+                   false);
+    add_bpf_output(planning, BPF_USE_PLAIN_OUTPUT, CARGO_TIME);
+    add_bpf_output(planning, BPF_USE_STACKS_OUTPUT, CARGO_WAIT_STACKS);
+    struct perf_event_attr *kernel_only =
+        add_bpf_output(planning, BPF_USE_KERNEL_STACK_OUTPUT, CARGO_TIME);
+    kernel_only->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    kernel_only->exclude_callchain_user = 1;
+    planning->plan->has_wakes = true;
+    recording_set_fact(planning->recording, FACT_SCHED, "bpf");
+    recording_set_fact(planning->recording, FACT_SCHED_EVENTS, "sched_switch,sched_waking");
 }
 
 static void plan_tracepoints(struct planning *planning)
@@ -75,6 +114,7 @@ static void plan_tracepoints(struct planning *planning)
         planning->request.features->in_root_namespace)
         add_remote(planning, TRACEPOINT_STAT_RUNTIME);
     add_io_check(planning);
+    add_waker_stacks(planning);
     planning->plan->has_wakes = true;
 }
 
@@ -84,21 +124,45 @@ static void note_events(const struct planning *planning, const char *back_end)
     if (planning->plan->has_switches)
         buffer_append_text(&names, "switch records");
     ARRAY_FOR_EACH (event, &planning->plan->events)
-        if (event->source.role == ROLE_TRACEPOINT || event->source.role == ROLE_WAIT_STACK)
+        if ((event->source.role == ROLE_TRACEPOINT && event->cargo == CARGO_TIME) ||
+            event->source.role == ROLE_WAIT_STACK)
             buffer_printf(&names, ",%s", event->name);
     recording_set_fact(planning->recording, FACT_SCHED, "%s", back_end);
     recording_set_fact(planning->recording, FACT_SCHED_EVENTS, "%s", buffer_text(&names));
 }
 
-struct error *plan_sched(struct planning *planning)
+struct error *plan_back_end(struct planning *planning)
+{
+    const struct plan_request *request = &planning->request;
+    enum sched_back_end wanted = request->options->sched;
+    if (wanted != SCHED_AUTO && wanted != SCHED_BPF)
+        return NULL;
+    CLEANUP(kernel_ledger_cleanup) struct kernel_ledger *ledger = NULL;
+    CLEANUP(error_cleanup) struct error *failure = kernel_ledger_load(&ledger);
+    if (!failure)
+        failure = kernel_ledger_aim(ledger, request->target, request->cpus);
+    if (!failure)
+        planning->plan->kernel_ledger = TAKE(ledger);
+    else if (wanted == SCHED_BPF)
+        return error_new(ERROR_FAILED, "--sched bpf: %s", failure->message);
+    else if (feature_works(request->features, FEATURE_TRACEPOINTS)) /* else that lack is told */
+        recording_warn(planning->recording, "bpf",
+                       "using tracepoints, which cost more at each switch than bpf: %s",
+                       failure->message);
+    return NULL;
+}
+
+void plan_sched(struct planning *planning)
 {
     enum sched_back_end wanted = planning->request.options->sched;
     const struct feature_state *tracepoints =
         &planning->request.features->state[FEATURE_TRACEPOINTS];
     struct plan *plan = planning->plan;
-    if (wanted == SCHED_BPF)
-        return error_new(ERROR_FAILED, "this latmap has no bpf back end; use --sched auto");
     plan->has_switches = wanted != SCHED_OFF;
+    if (plan->kernel_ledger) {
+        plan_bpf(planning);
+        return;
+    }
     if (plan->has_switches && tracepoints->works)
         plan_tracepoints(planning);
     else
@@ -113,5 +177,4 @@ struct error *plan_sched(struct planning *planning)
     if (!plan->has_switches)
         recording_warn(planning->recording, "sched",
                        "all off-CPU time is unknown, because of --sched off");
-    return NULL;
 }

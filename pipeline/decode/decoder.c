@@ -1,5 +1,6 @@
 #include "latmap/decode/decoder.h"
 
+#include "bpf_payload.h"
 #include "sample.h"
 
 struct known_id {
@@ -13,6 +14,7 @@ struct decoder {
     ARRAY(struct event_source) sources;
     struct table ids;
     struct perf_sample sample;
+    union bpf_payload payload;
 };
 
 struct decoder *decoder_new(enum architecture architecture)
@@ -63,6 +65,8 @@ static bool decode_sample(struct decoder *decoder, const struct event_source *so
         event->kind = EVENT_SWITCH_OUT;
         event->switch_out.state = STATE_UNKNOWN;
         return true;
+    case ROLE_BPF_OUTPUT:
+        return bpf_payload_decode(sample->payload, &decoder->payload, event);
     case ROLE_IO_CHECK:
         event->switch_out.only_refines = true;
         return tracepoint_decode(&source->tracepoint, sample->payload, event);

@@ -1,2 +1,2 @@
 core_dependencies += dependency('libtraceevent', include_type: 'system')
-core_sources += files('decoder.c', 'order.c', 'sample.c', 'tracepoints.c')
+core_sources += files('bpf_payload.c', 'decoder.c', 'order.c', 'sample.c', 'tracepoints.c')

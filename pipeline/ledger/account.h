@@ -23,6 +23,7 @@ struct stratum {
     unsigned octave;
     stack_id stack; /* the latest, or STACK_UNSEEN */
     waker_id waker;
+    stack_id woken_stack; /* that of the wait which `waker` ended, if it had one */
     uint64_t sampled_at;
     uint64_t owed_wait, owed_queue, owed_count;
 };
@@ -53,6 +54,14 @@ struct cpu_audit {
     uint64_t asked_at, asked_running, asked_switches;
 };
 
+/* The part of the kernel's books that has been filed. */
+struct filed_books {
+    uint64_t adopted;
+    uint64_t time[STATE_COUNT], switches;
+    uint32_t counts[EPISODE_KIND_COUNT][BAND_COUNT];
+    bool wait_is_followed;
+};
+
 struct process_entry {
     uint32_t pid;
     process_id id;
@@ -71,8 +80,8 @@ struct account {
     uint64_t ended;      /* when it exited, or 0 */
     uint64_t counted_to; /* the timeline holds its time up to here */
     uint64_t on_cpu_since;
-    bool woken_on_cpu; /* a wake-up can overtake the switch that it undoes */
-    waker_id early_waker;
+    bool woken_on_cpu;   /* a wake-up can overtake the switch that it undoes */
+    waker_id next_waker; /* told before the wait that it ended is */
     uint64_t looked_at;
     struct wait wait;
     struct stretch stretch;
@@ -81,6 +90,7 @@ struct account {
     stack_id last_running_stack, last_wait_stack;
     int64_t unsampled; /* running time that no clock sample stands for */
     struct cpu_audit audit;
+    struct filed_books *filed; /* or NULL */
     struct timeline timeline;
     uint32_t *histograms; /* EPISODE_KIND_COUNT times BAND_COUNT, once needed */
 };
@@ -112,6 +122,14 @@ static inline uint64_t later(uint64_t a, uint64_t b)
 static inline uint64_t earlier(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
+}
+
+/* A shorter gap in the stacks of waits is just thinner sampling. */
+static inline bool is_in_long_stack_gap(const struct ledger *ledger, uint32_t cpu, uint64_t time)
+{
+    const struct cpu_gaps *gaps = cpu < ledger->gaps.count ? &ledger->gaps.items[cpu] : NULL;
+    return gaps && time < gaps->until[CARGO_WAIT_STACKS] &&
+           gaps->until[CARGO_WAIT_STACKS] - gaps->from[CARGO_WAIT_STACKS] >= TICK;
 }
 
 static inline bool is_real_stack(stack_id stack)

@@ -1,7 +1,9 @@
 #include "audit.h"
+#include "books.h"
 #include "episodes.h"
 #include "roster.h"
 #include "switches.h"
+#include "wakers.h"
 
 #define MAX_CPUS 8192
 #define TITLE_CHECKS 3
@@ -34,8 +36,12 @@ static void ask_about_process(struct ledger *ledger, struct account *account, un
 
 static void end_thread(struct ledger *ledger, struct account *account, uint64_t time)
 {
-    switches_close(ledger, account, time);
-    audit_close(ledger, account);
+    if (ledger->options.has_books) {
+        books_write_open(ledger, account, account->counted_to, true);
+    } else {
+        switches_close(ledger, account, time);
+        audit_close(ledger, account);
+    }
     roster_end(ledger, account, account->counted_to);
 }
 
@@ -50,7 +56,8 @@ static struct account *admit_stranger(struct ledger *ledger, const struct event 
     bool knows_process = roster_find_process(ledger, event->pid) != NULL;
     bool is_launched = event->tid == ledger->options.launched_pid;
     if (!is_task(event) ||
-        !(knows_process || is_launched || (event->is_target && ledger->options.follows_children)))
+        !(knows_process || is_launched ||
+          (event->is_target && (ledger->options.follows_children || ledger->options.has_books))))
         return NULL;
     /* A CPU-wide clock also sees the moments before the exec, which are latmap's own. */
     if (is_launched && !event->is_target)
@@ -132,23 +139,24 @@ static void on_sample(struct ledger *ledger, struct account *account, const stru
 static void on_gap(struct ledger *ledger, const struct event *event)
 {
     enum cargo cargo = event->gap.cargo;
+    bool has_books = ledger->options.has_books; /* which no gap can take from us */
     if (event->cpu >= MAX_CPUS)
         return;
     ARRAY_FOR_EACH (slot, &ledger->accounts) {
         struct account *account = *slot;
         if (account->ended)
             continue;
-        if (cargo == CARGO_SAMPLES && account->is_on_cpu)
+        if (cargo == CARGO_SAMPLES && account->is_on_cpu && !has_books)
             switches_count_to(ledger, account, event->time);
         if (cargo != CARGO_TIME)
             continue;
-        if (ledger->options.has_switches)
+        if (ledger->options.has_switches && !has_books)
             switches_go_blind(ledger, account, event->time);
         account->audit.follows_charges = false;
         account->questions |= QUESTION_THREAD;
         ask_about_process(ledger, account, QUESTION_MAPS | QUESTION_TITLE);
     }
-    if (cargo == CARGO_TIME)
+    if (cargo == CARGO_TIME && !has_books)
         ledger->blind_until = later(ledger->blind_until, event->gap.until);
     ARRAY_EXTEND(&ledger->gaps, (size_t)event->cpu + 1);
     ledger->gaps.items[event->cpu].from[cargo] = event->time;
@@ -182,7 +190,7 @@ static struct account *account_for(struct ledger *ledger, const struct event *ev
         return account;
     bool is_exec = event->kind == EVENT_COMM && event->comm.is_exec;
     bool shows_life = event->kind == EVENT_SAMPLE || event->kind == EVENT_SWITCH_IN ||
-                      event->kind == EVENT_SWITCH_OUT;
+                      event->kind == EVENT_SWITCH_OUT || event->kind == EVENT_BOOKS;
     return is_exec || (shows_life && !account) ? admit_stranger(ledger, event) : NULL;
 }
 
@@ -193,7 +201,10 @@ static void on_scheduling(struct ledger *ledger, struct account *account, const 
     if (event->kind == EVENT_SAMPLE) {
         on_sample(ledger, account, event);
     } else if (event->kind == EVENT_WAKE) {
-        switches_wake(account, event);
+        if (event->stack)
+            account->next_waker = waker_of(ledger, event);
+        if (!ledger->options.has_books)
+            switches_wake(account, event);
     } else if (event->kind == EVENT_SWITCH_IN) {
         switches_in(ledger, account, event->time, event->cpu);
     } else {
@@ -207,9 +218,23 @@ static void on_thread_event(struct ledger *ledger, struct account *account,
 {
     if (event->generation > account->generation)
         account->generation = event->generation;
+    /* The books have the kernel's count, and go on to the thread's last switch. */
+    if (ledger->options.has_books && (event->kind == EVENT_EXIT || event->kind == EVENT_CPU_TIME))
+        return;
     switch (event->kind) {
     case EVENT_EXIT:
         end_thread(ledger, account, event->time);
+        break;
+    case EVENT_BOOKS:
+        books_file(ledger, account, event);
+        if (event->books->record.flags & BOOKS_ARE_FINAL)
+            end_thread(ledger, account, event->time);
+        break;
+    case EVENT_WAIT_ENDED:
+        books_wait_ended(ledger, account, event);
+        break;
+    case EVENT_STRETCH_ENDED:
+        books_stretch_ended(ledger, account, event);
         break;
     case EVENT_COMM:
         roster_name(ledger, account, event->comm.name);
@@ -287,7 +312,10 @@ static void write_unsampled(struct ledger *ledger, struct account *account, uint
 static void flush_account(struct ledger *ledger, struct account *account, uint64_t until)
 {
     if (!account->ended) {
-        switches_write_open(ledger, account, until);
+        if (ledger->options.has_books)
+            books_write_open(ledger, account, until, false);
+        else
+            switches_write_open(ledger, account, until);
         /* Servers retitle their workers soon after the fork. */
         if (account->tid == account->pid &&
             roster_find_process(ledger, account->pid)->title_checks++ < TITLE_CHECKS)
@@ -309,7 +337,9 @@ static void flush_account(struct ledger *ledger, struct account *account, uint64
 struct error *ledger_flush(struct ledger *ledger, uint64_t until, bool is_last)
 {
     ARRAY_FOR_EACH (account, &ledger->accounts) {
-        if (is_last && !(*account)->ended)
+        /* A thread that no reading of a whole batch has found is gone, and its last books lost. */
+        bool is_gone = ledger->options.has_books && (*account)->counted_to <= ledger->batch.start;
+        if ((is_last || is_gone) && !(*account)->ended)
             end_thread(ledger, *account, until);
         flush_account(ledger, *account, until);
     }

@@ -1,3 +1,3 @@
 core_sources += files(
-  'audit.c', 'batch.c', 'ledger.c', 'questions.c', 'roster.c', 'stretches.c', 'switches.c',
-  'timeline.c', 'waits.c')
+  'audit.c', 'batch.c', 'books.c', 'ledger.c', 'questions.c', 'roster.c', 'stretches.c', 'switches.c',
+  'timeline.c', 'waits.c', 'wakers.c')

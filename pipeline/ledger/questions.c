@@ -31,6 +31,8 @@ static unsigned take_questions(struct ledger *ledger, struct account *account, u
         questions = account->questions | process->questions;
         account->questions = process->questions = 0;
     }
+    if (ledger->options.has_books)
+        return questions & ~(unsigned)QUESTION_CPU_TIME;
     if (audit_is_due(ledger, account, now))
         questions |= QUESTION_CPU_TIME;
     if (wait_needs_a_look(ledger, account, now))

@@ -16,6 +16,7 @@ static void account_free(struct account *account)
     ARRAY_FREE(&account->stretch.samples);
     ARRAY_FREE(&account->strata);
     ARRAY_FREE(&account->timeline.ticks);
+    free(account->filed);
     free(account->histograms);
     free(account);
 }

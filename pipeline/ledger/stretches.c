@@ -7,6 +7,22 @@ void stretch_add_sample(struct account *account, struct pending_sample sample)
     ARRAY_PUSH(&account->stretch.samples, sample);
 }
 
+void stretch_note_gap(struct ledger *ledger, struct account *account, uint64_t from, uint64_t to,
+                      uint64_t running)
+{
+    if (account->cpu >= ledger->gaps.count)
+        return;
+    const struct cpu_gaps *gaps = &ledger->gaps.items[account->cpu];
+    uint64_t start = later(later(from, gaps->from[CARGO_SAMPLES]), ledger->options.origin);
+    uint64_t overlap = excess(earlier(to, gaps->until[CARGO_SAMPLES]), start);
+    if (!overlap)
+        return;
+    uint64_t lost = scale(running, overlap, to - from);
+    stretch_add_sample(account, (struct pending_sample){start, lost, STACK_LOST, COUNTER_TIME});
+    account->unsampled -= (int64_t)lost;
+    ledger->figures.lost += lost;
+}
+
 static void write_samples(struct ledger *ledger, struct account *account, uint64_t length,
                           uint32_t flags)
 {
@@ -32,7 +48,7 @@ void stretch_end(struct ledger *ledger, struct account *account, uint64_t end)
     uint64_t start = later(stretch->start, ledger->options.origin);
     uint64_t length = excess(end, start);
     write_samples(ledger, account, length, 0);
-    if (length)
+    if (length && !ledger->options.has_books)
         histogram_of(account, EPISODE_BUSY)[band_of(length)]++;
     if (stretch->left_open_rows || length >= LONG_STRETCH)
         batch_add_episode(&ledger->batch, (struct episode_row){start, length, account->thread,

@@ -3,29 +3,12 @@
 #include "episodes.h"
 #include "latmap/symbol/scheduler_frames.h"
 
-/* A shorter gap in the stacks of waits is just thinner sampling. */
-#define LONG_STACK_GAP (100 * MILLISECOND)
-
-static const struct cpu_gaps *gaps_of(const struct ledger *ledger, const struct account *account)
-{
-    return account->cpu < ledger->gaps.count ? &ledger->gaps.items[account->cpu] : NULL;
-}
-
 static void count_running(struct ledger *ledger, struct account *account, uint64_t from,
                           uint64_t to)
 {
     timeline_add(&account->timeline, &ledger->batch, STATE_RUNNING, from, to);
     account->audit.measured_running += to - from;
-    const struct cpu_gaps *gaps = gaps_of(ledger, account);
-    if (!gaps)
-        return;
-    from = later(later(from, gaps->from[CARGO_SAMPLES]), ledger->options.origin);
-    uint64_t lost = excess(earlier(to, gaps->until[CARGO_SAMPLES]), from);
-    if (!lost)
-        return;
-    stretch_add_sample(account, (struct pending_sample){from, lost, STACK_LOST, COUNTER_TIME});
-    account->unsampled -= (int64_t)lost;
-    ledger->figures.lost += lost;
+    stretch_note_gap(ledger, account, from, to, to - from);
 }
 
 static void count_waiting(struct ledger *ledger, struct account *account, uint64_t from,
@@ -75,6 +58,7 @@ static void begin_running(struct ledger *ledger, struct account *account, uint64
     account->is_on_cpu = true;
     account->on_cpu_since = time;
     account->woken_on_cpu = false;
+    account->next_waker = NO_WAKER;
 }
 
 static void begin_wait(struct ledger *ledger, struct account *account, enum state state,
@@ -83,10 +67,7 @@ static void begin_wait(struct ledger *ledger, struct account *account, enum stat
     time = switches_count_to(ledger, account, time);
     if (!account->is_on_cpu)
         end_wait(ledger, account, time);
-    const struct cpu_gaps *gaps = gaps_of(ledger, account);
-    bool stack_is_lost =
-        gaps && time < gaps->until[CARGO_WAIT_STACKS] &&
-        gaps->until[CARGO_WAIT_STACKS] - gaps->from[CARGO_WAIT_STACKS] >= LONG_STACK_GAP;
+    bool stack_is_lost = is_in_long_stack_gap(ledger, account->cpu, time);
     account->is_on_cpu = false;
     account->wait = (struct wait){
         .start = time, .state = state, .stack = stack_is_lost ? STACK_LOST : STACK_UNSEEN};
@@ -102,7 +83,7 @@ void switches_in(struct ledger *ledger, struct account *account, uint64_t time, 
     struct wait *wait = &account->wait;
     if (!wait->woken && account->woken_on_cpu && wait->state != STATE_RUNNABLE) {
         wait->woken = wait->start;
-        wait->waker = account->early_waker;
+        wait->waker = account->next_waker;
     }
     begin_running(ledger, account, time);
     account->cpu = cpu;
@@ -153,6 +134,8 @@ void switches_wake(struct account *account, const struct event *event)
         return;
     }
     refine_state(wait, event->wake.state);
+    if (event->stack && !wait->is_gap)
+        wait->waker = account->next_waker;
     if (!wait->woken)
         wait->woken = later(event->time, account->counted_to);
 }
@@ -160,8 +143,8 @@ void switches_wake(struct account *account, const struct event *event)
 void switches_assume(struct ledger *ledger, struct account *account, enum state state,
                      uint64_t time)
 {
-    if (!ledger->options.has_switches || !account->is_unsure || account->is_on_cpu ||
-        account->wait.state != STATE_UNKNOWN || time < ledger->blind_until)
+    if (!ledger->options.has_switches || ledger->options.has_books || !account->is_unsure ||
+        account->is_on_cpu || account->wait.state != STATE_UNKNOWN || time < ledger->blind_until)
         return;
     if (state == STATE_RUNNING)
         begin_running(ledger, account, time);

@@ -5,7 +5,6 @@
  */
 #include "episodes.h"
 
-#define LONGEST_BORROWER (50 * MILLISECOND)
 #define LOAN_LIFETIME (5 * SECOND)
 #define LONG_WAIT (100 * MILLISECOND)
 
@@ -48,6 +47,13 @@ static const struct stratum *find_lender(const struct account *account, enum sta
     return best;
 }
 
+/* Wakers are sampled apart from stacks. One that is known to belong elsewhere is not lent. */
+static waker_id waker_for(const struct stratum *stratum, stack_id stack)
+{
+    return stratum->woken_stack == stack || stratum->woken_stack == STACK_UNSEEN ? stratum->waker
+                                                                                 : NO_WAKER;
+}
+
 /* Writes what the stratum is owed as weights, on the stack and waker of `row`. */
 static void pay(struct ledger *ledger, struct account *account, struct stratum *stratum,
                 struct sample_row row)
@@ -83,7 +89,7 @@ static void write_part(struct ledger *ledger, struct account *account, struct sa
     batch_add_sample(&ledger->batch, row);
 }
 
-static void write_whole(struct ledger *ledger, struct account *account, uint64_t end,
+static void write_parts(struct ledger *ledger, struct account *account, uint64_t end,
                         uint32_t flags)
 {
     const struct wait *wait = &account->wait;
@@ -93,7 +99,7 @@ static void write_whole(struct ledger *ledger, struct account *account, uint64_t
                              .stack = wait->stack,
                              .waker = wait->waker,
                              .flags = flags,
-                             .length = end - start};
+                             .length = excess(end, start)};
     write_part(ledger, account, row, start, woken);
     row.state = STATE_RUNNABLE;
     write_part(ledger, account, row, later(start, woken), end);
@@ -118,9 +124,13 @@ static bool share_with_stratum(struct ledger *ledger, struct account *account, u
     bool is_own_row = wait->written_to || (has_stack && end - start >= SAMPLE_SPAN);
     if (!is_own_row)
         owe(account, stratum, start, end);
+    if (wait->waker != NO_WAKER) {
+        stratum->waker = wait->waker;
+        stratum->woken_stack = wait->stack;
+    }
+    wait->waker = waker_for(stratum, wait->stack);
     if (has_stack) {
         stratum->stack = wait->stack;
-        stratum->waker = wait->waker;
         stratum->sampled_at = end;
         if (stratum->owed_count)
             pay(ledger, account, stratum,
@@ -149,7 +159,14 @@ void wait_write(struct ledger *ledger, struct account *account, uint64_t end)
     if (length < LONGEST_BORROWER && wait->stack != STACK_LOST &&
         share_with_stratum(ledger, account, start, end))
         return;
-    write_whole(ledger, account, end, 0);
+    wait_write_whole(ledger, account, end);
+}
+
+void wait_write_whole(struct ledger *ledger, struct account *account, uint64_t end)
+{
+    const struct wait *wait = &account->wait;
+    uint64_t start = start_of(ledger, wait), length = excess(end, start);
+    write_parts(ledger, account, end, 0);
     if (wait->written_to || (length >= LONG_WAIT && !wait->is_gap))
         batch_add_episode(&ledger->batch,
                           (struct episode_row){start, length, account->thread, EPISODE_WAIT,
@@ -161,7 +178,7 @@ void wait_write_open(struct ledger *ledger, struct account *account, uint64_t un
     /* One that has only just begun will be a weight in the next batch, as short waits are. */
     if (until < start_of(ledger, &account->wait) + MILLISECOND)
         return;
-    write_whole(ledger, account, until, SAMPLE_OPEN);
+    write_parts(ledger, account, until, SAMPLE_OPEN);
     account->wait.written_to = until;
 }
 
@@ -174,6 +191,6 @@ void waits_settle(struct ledger *ledger, struct account *account, uint64_t until
         pay(ledger, account, stratum,
             (struct sample_row){.start = earlier(until, account->counted_to),
                                 .stack = lender ? lender->stack : STACK_UNSEEN,
-                                .waker = lender ? lender->waker : NO_WAKER});
+                                .waker = lender ? waker_for(lender, lender->stack) : NO_WAKER});
     }
 }

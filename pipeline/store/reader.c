@@ -134,19 +134,20 @@ static struct error *judge(const struct reading *reading, bool is_directory)
     if (!reading->has_rows && (reading->faults || !reading->is_complete))
         return error_new(ERROR_FAILED, "%s is %s, and no part of it can be read; record again",
                          reading->name, reading->faults ? "damaged" : "cut short");
+    double end = (double)recording->end / 1e9;
     if (reading->faults)
         recording_warn(recording, "damage",
-                       "%s is damaged after %.1f s: %.1f s in the middle are left out, and names "
-                       "that could not be read stand as [lost]; what is shown covers %.1f s to "
-                       "%.1f s",
+                       "%s is damaged after %.1f s; of %.1f s to %.1f s%s, %.1f s could be read, "
+                       "and names that could not stand as [lost]",
                        reading->name, (double)reading->first_fault / 1e9,
-                       (double)reading->unreadable / 1e9, (double)recording->begin / 1e9,
-                       (double)recording->end / 1e9);
-    if (!reading->is_complete)
+                       (double)recording->begin / 1e9, end,
+                       reading->is_complete ? "" : ", where it breaks off",
+                       (double)(recording->end - recording->begin - reading->unreadable) / 1e9);
+    else if (!reading->is_complete)
         recording_warn(recording, "incomplete",
                        "%s is incomplete: it stops at %.1f s, because it is still being recorded, "
-                       "the recorder failed, or the file was cut or damaged there",
-                       reading->name, (double)recording->end / 1e9);
+                       "the recorder failed, or the file was cut",
+                       reading->name, end);
     return NULL;
 }
 

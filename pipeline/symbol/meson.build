@@ -7,6 +7,7 @@ core_sources += files(
   'demangle.c',
   'elf_file.c',
   'expression.c',
+  'frame_patterns.c',
   'function_ranges.c',
   'kernel_names.c',
   'lost_frame_pointer.c',
@@ -19,6 +20,7 @@ core_sources += files(
   'symbol_table.c',
   'symbolizer.c',
   'unwind.c',
+  'waker_frames.c',
 )
 core_dependencies += [
   dependency('libdw'),

@@ -39,8 +39,9 @@ MUST_CHECK struct error *recorder_attach(const struct recorder_options *options,
 /* Time 0 is when this returns. */
 MUST_CHECK struct error *recorder_start(struct recorder *recorder, struct sink *sink);
 
-/* Readable when recorder_work has something to do. */
+/* recorder_work has something to do when the descriptor is readable or the timeout has passed. */
 int recorder_descriptor(const struct recorder *recorder);
+int recorder_timeout_ms(const struct recorder *recorder);
 MUST_CHECK struct error *recorder_work(struct recorder *recorder);
 
 /* Makes this moment the end. Work goes on until the records before it are through. */

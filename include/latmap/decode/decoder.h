@@ -11,6 +11,7 @@ enum source_role {
     ROLE_TRACEPOINT, /* one of the scheduler's */
     ROLE_IO_CHECK,   /* sched_switch into an uninterruptible wait, with kernel frames */
     ROLE_WAIT_STACK, /* a stack at a switch, without its state */
+    ROLE_BPF_OUTPUT,
 };
 
 /* One kind of perf event, and what its samples mean. */

@@ -1,6 +1,7 @@
 /* Something that happened to a thread, whatever reported it. An event borrows its pointers. */
 #pragma once
 
+#include "latmap/decode/bpf_records.h"
 #include "latmap/decode/mapping.h"
 #include "latmap/decode/raw_stack.h"
 #include "latmap/store/catalog.h"
@@ -21,6 +22,10 @@ enum event_kind {
     EVENT_LOST,     /* a count of records, some time after their gap */
     EVENT_THROTTLE, /* the kernel paused or resumed a sampler */
     EVENT_GAP,      /* a ring takes no records from now on */
+    /* These come from the BPF program. */
+    EVENT_BOOKS,
+    EVENT_WAIT_ENDED,
+    EVENT_STRETCH_ENDED,
     /* These come from /proc. */
     EVENT_THREAD_SEEN,
     EVENT_TITLE,
@@ -55,7 +60,8 @@ struct event {
         } switch_out;
         struct {
             uint32_t root_tid;
-            enum state state; /* of the wait that ends, or STATE_UNKNOWN */
+            enum state state;       /* of the wait that ends, or STATE_UNKNOWN */
+            const char *waker_name; /* or NULL */
         } wake;
         struct {
             uint32_t root_tid;
@@ -85,6 +91,9 @@ struct event {
             enum state state; /* STATE_RUNNING also if it waits for a CPU */
             const char *name;
         } thread_seen;
+        const struct bpf_books *books;
+        const struct bpf_wait *wait_ended;
+        const struct bpf_stretch *stretch_ended;
         const char *title;
         struct {
             uint64_t running, queued; /* the kernel's counts since the thread began */

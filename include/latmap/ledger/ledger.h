@@ -12,6 +12,7 @@ struct ledger_options {
     uint64_t origin;   /* earlier events set states, but their time is not counted */
     bool has_switches; /* without them, all that is not running is unknown */
     bool has_wakes;    /* without them, the kernel's run-queue count splits off runnable */
+    bool has_books;    /* the kernel follows the switches, and a reading precedes each flush */
     bool samples_user_only;
     bool follows_children;
     bool in_root_namespace; /* tids in tracepoint payloads are those of the events */

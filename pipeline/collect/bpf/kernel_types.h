@@ -1,0 +1,100 @@
+/* The few kernel types that the program reads. CO-RE finds each field in the running kernel. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef uint8_t __u8;
+typedef uint16_t __u16, __be16;
+typedef uint32_t __u32, __be32, __wsum;
+typedef uint64_t __u64;
+typedef int32_t __s32;
+typedef int64_t __s64;
+
+enum {
+    BPF_MAP_TYPE_HASH = 1,
+    BPF_MAP_TYPE_PERF_EVENT_ARRAY = 4,
+    BPF_MAP_TYPE_PERCPU_ARRAY = 6,
+    BPF_MAP_TYPE_TASK_STORAGE = 29,
+    BPF_F_NO_PREALLOC = 1,
+    BPF_LOCAL_STORAGE_GET_F_CREATE = 1,
+};
+#define BPF_F_CURRENT_CPU 0xffffffffULL
+
+enum {
+    TASK_INTERRUPTIBLE = 0x1,
+    TASK_STOPPED_OR_TRACED = 0x4 | 0x8,
+    TASK_PARKED = 0x40,
+    TASK_DEAD = 0x80,
+    TASK_WAKING = 0x200,
+    TASK_NOLOAD = 0x400,
+    PF_EXITING = 0x4,
+};
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct upid {
+    int nr;
+    void *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+struct sched_entity {
+    uint64_t sum_exec_runtime;
+};
+
+struct sched_info {
+    unsigned long pcount;
+};
+
+struct kernfs_node {
+    uint64_t id;
+};
+
+struct cgroup_subsys_state {
+    struct cgroup *cgroup;
+    struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+    struct cgroup_subsys_state self;
+    struct kernfs_node *kn;
+};
+
+struct css_set {
+    struct cgroup *dfl_cgrp;
+};
+
+struct task_struct {
+    unsigned int __state, flags;
+    int pid, tgid;
+    unsigned in_iowait : 1;
+    struct sched_entity se;
+    struct sched_info sched_info;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    struct css_set *cgroups;
+};
+
+/* Its width has changed between kernels, and a kernel for one CPU lacks it. */
+struct task_struct___smp {
+    int on_cpu;
+};
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+};
+
+#pragma clang attribute pop
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>

@@ -1,0 +1,65 @@
+/* Which threads have an account. */
+#pragma once
+
+#include "state.h"
+
+#define MAX_CGROUP_DEPTH 32
+
+/* 0 if the task is outside the recorder's pid namespace. */
+static __always_inline uint32_t number_of(struct task_struct *task)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    uint32_t level = settings.namespace_level;
+    int number = 0;
+    if (pid && BPF_CORE_READ(pid, level) >= level)
+        bpf_probe_read_kernel(&number, sizeof(number),
+                              (char *)pid + bpf_core_field_offset(pid->numbers) +
+                                  (uint64_t)level * bpf_core_type_size(struct upid));
+    return (uint32_t)number;
+}
+
+static __always_inline uint32_t process_number_of(struct task_struct *task)
+{
+    return number_of(BPF_CORE_READ(task, group_leader));
+}
+
+static __always_inline bool is_in_cgroup(struct task_struct *task)
+{
+    struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+    for (int depth = 0; cgroup && depth < MAX_CGROUP_DEPTH; depth++) {
+        if (BPF_CORE_READ(cgroup, kn, id) == settings.cgroup_id)
+            return true;
+        cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+    }
+    return false;
+}
+
+/* Whether the task belongs to the target, apart from whose child it is. */
+static __always_inline bool is_wanted(struct task_struct *task)
+{
+    if (settings.membership == MEMBERS_CGROUP)
+        return is_in_cgroup(task);
+    uint32_t pid = process_number_of(task);
+    return settings.membership == MEMBERS_ALL || bpf_map_lookup_elem(&listed, &pid);
+}
+
+static __always_inline struct account *adopt(struct task_struct *task, enum state state)
+{
+    uint32_t tid = number_of(task);
+    if (!tid || task->flags & PF_EXITING)
+        return 0;
+    struct account *account =
+        bpf_task_storage_get(&accounts, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    if (!account) {
+        settings.missed++;
+        return 0;
+    }
+    uint64_t now = bpf_ktime_get_ns();
+    account->pid = process_number_of(task);
+    account->tid = tid;
+    account->state = state;
+    account->adopted = now;
+    account->stretch_start = state <= STATE_RUNNABLE ? now : 0;
+    *(volatile uint64_t *)&account->since = now;
+    return account;
+}

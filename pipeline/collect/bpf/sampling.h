@@ -1,0 +1,61 @@
+/*
+ * Which waits get a stack. Points fall on each thread's waiting time, an interval apart give or
+ * take half. A wait that holds one is sampled and weighs an interval; one of an interval or more
+ * always is, and weighs itself. The interval doubles while a CPU is over its budget.
+ */
+#pragma once
+
+#include "state.h"
+
+#define BASE_INTERVAL 1000000
+#define MAX_THINNING 16
+#define BURST 96 /* stacks that a CPU may save up; its ring has room for more */
+#define CALM_TIME 100000000
+
+static __always_inline uint64_t interval_of(const struct cpu_state *cpu)
+{
+    return (uint64_t)BASE_INTERVAL << cpu->thinning;
+}
+
+/* Returns the weight of this part of a wait, or 0 if it needs no stack. */
+static __always_inline uint64_t weigh(struct account *account, const struct cpu_state *cpu,
+                                      enum wait_class class, uint64_t length)
+{
+    if (length >= interval_of(cpu))
+        return length;
+    int32_t *until_stack = &account->until_stack[below(class, CLASS_COUNT)];
+    bool is_first = !*until_stack;
+    *until_stack -= (int32_t)(length >> cpu->thinning) + 1;
+    if (*until_stack > 0)
+        return 0;
+    uint32_t random = bpf_get_prandom_u32() % BASE_INTERVAL;
+    /* A thread's first wait is sampled for itself, so that a brief thread has a stack at all. */
+    if (is_first) {
+        *until_stack = (int32_t)random + 1;
+        return length;
+    }
+    *until_stack += BASE_INTERVAL / 2 + (int32_t)random;
+    *until_stack -= !*until_stack;
+    return interval_of(cpu);
+}
+
+/* Brings the interval back down as far as the time without stacks allows. */
+static __always_inline void relax(struct cpu_state *cpu, uint64_t now)
+{
+    if (!cpu->thinning || now < cpu->thinned_at + CALM_TIME)
+        return;
+    uint64_t steps = now > cpu->spent_until ? 1 + (now - cpu->spent_until) / CALM_TIME : 0;
+    cpu->thinning = steps < cpu->thinning ? cpu->thinning - (uint32_t)steps : 0;
+    cpu->thinned_at = now;
+}
+
+static __always_inline void pay_for_stack(struct cpu_state *cpu, uint64_t now)
+{
+    uint64_t cost = settings.stack_cost;
+    cpu->spent_until = (cpu->spent_until > now ? cpu->spent_until : now) + cost;
+    if (cpu->spent_until <= now + BURST * cost)
+        return;
+    cpu->thinning += cpu->thinning < MAX_THINNING;
+    cpu->thinned_at = now;
+    cpu->spent_until -= BURST / 4 * cost;
+}

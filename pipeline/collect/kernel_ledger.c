@@ -1,0 +1,252 @@
+#include "kernel_ledger.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "latmap/base/file.h"
+#include "latmap/base/table.h"
+#include "latmap/base/units.h"
+#include "latmap/decode/bpf_records.h"
+
+/* Stacks of waits and wakers, a second. */
+#define STACKS_PER_CPU 1000
+#define MAX_STACKS 8000
+
+#define MAX_ADOPTION_ROUNDS 4
+#define SWITCH_FINISHER "finish_task_switch"
+
+extern const unsigned char ledger_program[];
+extern const unsigned long ledger_program_size;
+
+struct kernel_ledger {
+    struct bpf_object *object;
+    ARRAY(struct bpf_link *) links;
+    struct bpf_link *iterator;
+    volatile struct bpf_settings *settings; /* shared with the program */
+};
+
+static struct bpf_program *program(const struct kernel_ledger *ledger, const char *name)
+{
+    return bpf_object__find_program_by_name(ledger->object, name);
+}
+
+static int map(const struct kernel_ledger *ledger, const char *name)
+{
+    return bpf_object__find_map_fd_by_name(ledger->object, name);
+}
+
+static struct error *explain(int number, const char *step)
+{
+    if (number == EPERM || number == EACCES)
+        return error_new(
+            ERROR_FAILED, "%s",
+            geteuid()
+                ? "BPF needs privilege; run latmap with sudo, or give it CAP_BPF and CAP_PERFMON"
+                : "the kernel refuses BPF programs; allow CAP_BPF and CAP_PERFMON, or use Linux "
+                  "5.18 or later");
+    return error_new(ERROR_FAILED,
+                     "cannot %s the BPF program (%s); it needs Linux 5.18 or later with BTF", step,
+                     strerror(number));
+}
+
+/* Much cheaper than loading, which first reads all the kernel's types. */
+static struct error *check_privilege(void)
+{
+    AUTO_CLOSE int probe = bpf_map_create(BPF_MAP_TYPE_QUEUE, NULL, 0, sizeof(uint32_t), 1, NULL);
+    return probe < 0 ? explain(errno, "load") : NULL;
+}
+
+/* The tracepoint's name among the kernel's types; a search for the bytes spares parsing them. */
+static bool has_resume_tracepoint(void)
+{
+    static const char name[] = "btf_trace_sched_exit_tp";
+    CLEANUP(buffer_free) struct buffer types = {0};
+    return file_read(&types, "/sys/kernel/btf/vmlinux") &&
+           memmem(types.bytes, types.size, name, sizeof(name));
+}
+
+/* The compiler may have given it a suffix such as .isra.0. The caller frees the name. */
+static char *find_switch_finisher(void)
+{
+    FILE *symbols = fopen("/proc/kallsyms", "re");
+    AUTO_FREE char *line = NULL;
+    char *found = NULL;
+    for (size_t capacity = 0; symbols && !found && getline(&line, &capacity, symbols) > 0;) {
+        const char *name = strstr(line, " " SWITCH_FINISHER);
+        if (name && strchr(".\n", name[strlen(" " SWITCH_FINISHER)]) && !strstr(name, ".cold"))
+            found = strndup(name + 1, strcspn(name + 1, "\n"));
+    }
+    if (symbols)
+        fclose(symbols);
+    return found ? found : string_copy(SWITCH_FINISHER);
+}
+
+static struct error *attach_all(struct kernel_ledger *ledger)
+{
+    struct bpf_program *each;
+    bpf_object__for_each_program(each, ledger->object)
+    {
+        if (!bpf_program__autoload(each) || each == program(ledger, "on_sample"))
+            continue;
+        bool is_kprobe = bpf_program__type(each) == BPF_PROG_TYPE_KPROBE;
+        AUTO_FREE char *function = is_kprobe ? find_switch_finisher() : NULL;
+        struct bpf_link *link = is_kprobe ? bpf_program__attach_kprobe(each, false, function)
+                                          : bpf_program__attach(each);
+        if (!link && is_kprobe && errno != EPERM && errno != EACCES)
+            return error_new(ERROR_FAILED,
+                             "this kernel has neither sched_exit_tp nor a kprobe on %s; use "
+                             "Linux 6.16 or later, or one with CONFIG_KPROBE_EVENTS",
+                             function);
+        if (!link)
+            return explain(errno, "attach");
+        ARRAY_PUSH(&ledger->links, link);
+        if (each == program(ledger, "read_books"))
+            ledger->iterator = link;
+    }
+    return NULL;
+}
+
+struct error *kernel_ledger_load(struct kernel_ledger **result)
+{
+    if (!getenv("LATMAP_BPF_LOG"))
+        libbpf_set_print(NULL);
+    TRY(check_privilege());
+    CLEANUP(kernel_ledger_cleanup) struct kernel_ledger *ledger = NEW(struct kernel_ledger);
+    ledger->object = bpf_object__open_mem(ledger_program, ledger_program_size, NULL);
+    if (!ledger->object)
+        return explain(errno, "open");
+    bpf_program__set_autoload(
+        program(ledger, has_resume_tracepoint() ? "on_finish_switch" : "on_resume"), false);
+    if (bpf_object__load(ledger->object))
+        return explain(errno, "load");
+    void *shared = mmap(NULL, sizeof(struct bpf_settings), PROT_READ | PROT_WRITE, MAP_SHARED,
+                        map(ledger, ".bss"), 0);
+    if (shared == MAP_FAILED)
+        return explain(errno, "reach");
+    ledger->settings = shared;
+    TRY(attach_all(ledger));
+    *result = TAKE(ledger);
+    return NULL;
+}
+
+struct error *kernel_ledger_aim(struct kernel_ledger *ledger, const struct target *target,
+                                size_t cpus)
+{
+    volatile struct bpf_settings *settings = ledger->settings;
+    settings->stack_cost =
+        cpus * STACKS_PER_CPU > MAX_STACKS ? SECOND * cpus / MAX_STACKS : SECOND / STACKS_PER_CPU;
+    settings->follows_children = target->follows_children;
+    if (!target->cgroup)
+        return NULL;
+    struct statfs system;
+    struct stat directory;
+    if (statfs(target->cgroup, &system) || stat(target->cgroup, &directory))
+        return error_system(errno, "cannot open %s", target->cgroup);
+    if (system.f_type != CGROUP2_SUPER_MAGIC)
+        return error_new(
+            ERROR_FAILED,
+            "BPF follows only version 2 cgroups; boot with systemd.unified_cgroup_hierarchy=1");
+    settings->cgroup_id = directory.st_ino;
+    return NULL;
+}
+
+bool kernel_ledger_join(struct kernel_ledger *ledger, enum bpf_use use, int event, uint32_t cpu)
+{
+    static const char *const outputs[] = {[BPF_USE_PLAIN_OUTPUT] = "plain",
+                                          [BPF_USE_KERNEL_STACK_OUTPUT] = "with_kernel_stack",
+                                          [BPF_USE_STACKS_OUTPUT] = "with_stacks"};
+    if (use == BPF_USE_FILTER)
+        return !ioctl(event, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program(ledger, "on_sample")));
+    return !bpf_map_update_elem(map(ledger, outputs[use]), &cpu, &event, BPF_ANY);
+}
+
+struct error *kernel_ledger_read(struct kernel_ledger *ledger, uint64_t as_of, bool closes_batch,
+                                 struct buffer *into)
+{
+    enum {
+        STEP = 64 * KIB
+    };
+    ledger->settings->as_of = as_of;
+    ledger->settings->closes_batch = closes_batch;
+    AUTO_CLOSE int books = bpf_iter_create(bpf_link__fd(ledger->iterator));
+    into->size = 0;
+    for (ssize_t got = books < 0 ? -1 : 1; got;) {
+        got = got < 0 ? got : read(books, buffer_reserve(into, STEP), STEP);
+        if (got < 0)
+            return error_system(errno, "cannot read the BPF program's books");
+        into->size += (size_t)got;
+    }
+    return NULL;
+}
+
+/* Lists the processes that are not yet in `known`, and returns whether there were any. */
+static bool list_new_processes(struct kernel_ledger *ledger, const struct target *target,
+                               struct table *known)
+{
+    uint32_t before = known->count;
+    task_list threads = {0};
+    target_list_threads(target, &threads);
+    ARRAY_FOR_EACH (thread, &threads) {
+        bool is_new;
+        table_insert(known, &thread->pid, &is_new);
+        if (is_new &&
+            bpf_map_update_elem(map(ledger, "listed"), &thread->pid, &thread->pid, BPF_ANY))
+            ledger->settings->missed++;
+    }
+    ARRAY_FREE(&threads);
+    return known->count > before;
+}
+
+struct error *kernel_ledger_adopt(struct kernel_ledger *ledger, const struct target *target)
+{
+    volatile struct bpf_settings *settings = ledger->settings;
+    CLEANUP(buffer_free) struct buffer unused = {0};
+    CLEANUP(table_free) struct table known = SET_OF(uint32_t);
+    /* The first run tells the program our pid namespace, before it numbers anyone. */
+    TRY(kernel_ledger_read(ledger, 0, false, &unused));
+    if (target->kind == TARGET_LAUNCHED) {
+        settings->launched_pid = target->pids.items[0];
+        return NULL;
+    }
+    settings->adopts = true;
+    if (target->kind != TARGET_PROCESSES) {
+        settings->membership = target->cgroup ? MEMBERS_CGROUP : MEMBERS_ALL;
+        return kernel_ledger_read(ledger, 0, false, &unused);
+    }
+    /* A process may fork between being listed and being adopted, and so may its threads. */
+    for (int round = 0; round < MAX_ADOPTION_ROUNDS; round++) {
+        bool has_new = list_new_processes(ledger, target, &known);
+        TRY(kernel_ledger_read(ledger, 0, false, &unused));
+        if (!has_new)
+            break;
+    }
+    settings->adopts = false;
+    return NULL;
+}
+
+uint32_t kernel_ledger_missed(const struct kernel_ledger *ledger)
+{
+    return ledger->settings->missed;
+}
+
+void kernel_ledger_free(struct kernel_ledger *ledger)
+{
+    if (!ledger)
+        return;
+    ARRAY_FOR_EACH (link, &ledger->links)
+        bpf_link__destroy(*link);
+    ARRAY_FREE(&ledger->links);
+    if (ledger->settings)
+        munmap((void *)ledger->settings, sizeof(*ledger->settings));
+    bpf_object__close(ledger->object);
+    free(ledger);
+}

@@ -1,0 +1,17 @@
+/* The records of the BPF program, to events. */
+#pragma once
+
+#include "latmap/base/cursor.h"
+#include "latmap/decode/bpf_records.h"
+#include "latmap/decode/event.h"
+
+/* A payload is not aligned in its sample, so the event points to this copy. */
+union bpf_payload {
+    struct bpf_record record;
+    struct bpf_books books;
+    struct bpf_wait wait;
+    struct bpf_wake wake;
+    struct bpf_stretch stretch;
+};
+
+bool bpf_payload_decode(struct cursor bytes, union bpf_payload *copy, struct event *event);

@@ -1,9 +1,0 @@
-#!/bin/sh
-# embed.sh NAME FILE...: prints C that defines NAME as the files' bytes, with a NUL after them.
-set -eu
-name=$1
-shift
-echo "extern const unsigned char ${name}[];"
-echo "const unsigned char ${name}[] = {"
-od -An -v -tu1 "$@" | sed 's/[0-9][0-9]*/&,/g'
-echo "0};"
