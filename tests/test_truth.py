@@ -20,7 +20,7 @@ PROGRAMS = [
     "fork_exec",
     "storm",
 ]
-BACK_ENDS = ["tracepoints"]
+BACK_ENDS = ["bpf", "tracepoints"]
 BUILDS = ["nofp", pytest.param("fp", marks=pytest.mark.slow)]
 
 OutcomeOf = Callable[[str], Outcome]
