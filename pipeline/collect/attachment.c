@@ -7,7 +7,7 @@
 #include "latmap/base/file.h"
 #include "perf_open.h"
 #include "procfs.h"
-#include "wake_filter.h"
+#include "tid_filter.h"
 
 /* Threads born while we attach are caught by listing again, until none is new. */
 #define MAX_GENERATIONS 4
@@ -16,7 +16,7 @@
 struct place {
     int owner; /* a tid, a cgroup's descriptor, or -1 */
     uint8_t generation;
-    const char *tid_filter;
+    const task_list *threads; /* for the tid filter, or NULL */
 };
 
 static struct error *explain_failure(const struct attachment *attachment,
@@ -65,10 +65,26 @@ static int open_on_cpu(const struct attachment *attachment, struct planned_event
     }
 }
 
+static void write_filter(const struct attachment *attachment, const struct planned_event *event,
+                         const task_list *threads, struct buffer *text)
+{
+    if (event->filter)
+        buffer_printf(text, "(%s)", event->filter);
+    if (!threads || !event->tid_fields[0])
+        return;
+    buffer_append_text(text, event->filter ? " && (" : "(");
+    for (size_t i = 0; i < COUNT_OF(event->tid_fields) && event->tid_fields[i]; i++) {
+        buffer_append_text(text, i ? " || " : "");
+        tid_filter_append(text, event->tid_fields[i], threads, attachment->last_pid);
+    }
+    buffer_append_text(text, ")");
+}
+
 static struct error *open_event(struct attachment *attachment, uint32_t planned, struct place place)
 {
     struct planned_event *event = &attachment->plan->events.items[planned];
-    const char *filter = event->filters_by_tid ? place.tid_filter : event->filter;
+    CLEANUP(buffer_free) struct buffer filter = {0};
+    write_filter(attachment, event, place.threads, &filter);
     ARRAY_FOR_EACH (cpu, attachment->cpus) {
         int descriptor = open_on_cpu(attachment, event, place.owner, *cpu);
         if (descriptor < 0)
@@ -79,7 +95,7 @@ static struct error *open_event(struct attachment *attachment, uint32_t planned,
         const struct ring *ring = ring_set_find(attachment->rings, *cpu, event->cargo);
         if (ioctl(descriptor, PERF_EVENT_IOC_ID, &id) ||
             ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor) ||
-            (filter && ioctl(descriptor, PERF_EVENT_IOC_SET_FILTER, filter)) ||
+            (filter.size && ioctl(descriptor, PERF_EVENT_IOC_SET_FILTER, buffer_text(&filter))) ||
             (event->bpf_use != BPF_USE_NONE &&
              !kernel_ledger_join(attachment->plan->kernel_ledger, event->bpf_use, descriptor,
                                  *cpu)))
@@ -133,7 +149,10 @@ static struct error *open_threads(struct attachment *attachment, task_list *thre
 struct error *attachment_open(struct attachment *attachment)
 {
     attachment->threads = SET_OF(uint32_t);
+    attachment->pid_horizon = (uint32_t)file_read_number("/proc/sys/kernel/pid_max", 0) / 8 * 7;
     attachment->last_pid = procfs_last_pid();
+    if (attachment->last_pid >= attachment->pid_horizon)
+        attachment->last_pid = 0;
     core_pmus_read(&attachment->pmus, PMU_DIRECTORY);
     ARRAY_FOR_EACH (event, &attachment->plan->events)
         decoder_add_source(attachment->decoder, &event->source);
@@ -147,9 +166,11 @@ struct error *attachment_open(struct attachment *attachment)
     task_list threads = {0};
     struct error *error =
         attachment->target->pids.count ? open_threads(attachment, &threads) : NULL;
-    AUTO_FREE char *filter = wake_filter_text(&threads, attachment->last_pid);
+    if (!error)
+        error = open_scope(attachment, SCOPE_CPU,
+                           (struct place){-1, 0, attachment->last_pid ? &threads : NULL});
     ARRAY_FREE(&threads);
-    return error ? error : open_scope(attachment, SCOPE_CPU, (struct place){-1, 0, filter});
+    return error;
 }
 
 static void enable_from(const struct attachment *attachment, size_t first)
@@ -167,21 +188,31 @@ void attachment_enable(const struct attachment *attachment)
     enable_from(attachment, 0);
 }
 
-struct error *attachment_note_thread(struct attachment *attachment, uint32_t tid)
+void attachment_set_charges(const struct attachment *attachment, bool wanted)
 {
-    if (tid > attachment->last_pid || table_find(&attachment->threads, &tid))
+    ARRAY_FOR_EACH (event, &attachment->events)
+        if (event->planned != NOT_PLANNED &&
+            attachment->plan->events.items[event->planned].source.tracepoint.kind ==
+                TRACEPOINT_STAT_RUNTIME)
+            ioctl(event->descriptor, wanted ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+struct error *attachment_note_pid(struct attachment *attachment, uint32_t pid)
+{
+    bool passes = pid >= attachment->last_pid || table_find(&attachment->threads, &pid);
+    if (!attachment->last_pid || (passes && pid < attachment->pid_horizon))
         return NULL;
     attachment->last_pid = 0;
     size_t old_count = attachment->events.count;
     for (uint32_t i = 0; i < attachment->plan->events.count; i++)
-        if (attachment->plan->events.items[i].filters_by_tid)
+        if (attachment->plan->events.items[i].tid_fields[0])
             TRY(open_event(attachment, i, (struct place){-1}));
-    /* For a moment wake-ups come twice, which the ledger takes as once. */
+    /* For a moment events come twice, which the ledger takes as once. */
     enable_from(attachment, old_count);
     for (size_t i = 0; i < old_count; i++) {
         struct open_event *event = &attachment->events.items[i];
         if (event->planned != NOT_PLANNED &&
-            attachment->plan->events.items[event->planned].filters_by_tid)
+            attachment->plan->events.items[event->planned].tid_fields[0])
             descriptor_close(&event->descriptor);
     }
     return NULL;

@@ -20,13 +20,17 @@ struct attachment {
     struct core_pmus pmus;
     ARRAY(struct open_event) events;
     struct table threads; /* the tids that were given events of their own */
-    uint32_t last_pid;    /* the wake filter passes all above it; 0 if there is no filter */
+    uint32_t last_pid;    /* the tid filter passes all above it; 0 if there is no filter */
+    uint32_t pid_horizon; /* from here, pids will soon start again from the bottom */
 };
 
 MUST_CHECK struct error *attachment_open(struct attachment *attachment);
 void attachment_enable(const struct attachment *attachment);
 
-/* Tell it of each new thread of the target: once pids have wrapped, the wake filter must go. */
-MUST_CHECK struct error *attachment_note_thread(struct attachment *attachment, uint32_t tid);
+/* Turns sched_stat_runtime on or off, if it is in the plan. */
+void attachment_set_charges(const struct attachment *attachment, bool wanted);
+
+/* Tell it of pids as they are given out: before they wrap around, the tid filter must go. */
+MUST_CHECK struct error *attachment_note_pid(struct attachment *attachment, uint32_t pid);
 
 void attachment_close(struct attachment *attachment);

@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
+
 #include <unistd.h>
 
 #include "latmap/base/file.h"
@@ -69,8 +69,7 @@ static void *run(void *argument)
 {
     struct drain *drain = argument;
     pthread_setname_np(pthread_self(), "latmap-drain");
-    /* Its work is brief, and late work is lost records. Without privilege this fails harmlessly. */
-    setpriority(PRIO_PROCESS, (id_t)gettid(), -10);
+
     AUTO_FREE struct pollfd *waits = allocate(drain->ring_count + 1, sizeof(*waits));
     waits[0] = (struct pollfd){drain->poke, POLLIN};
     for (size_t i = 0; i < drain->ring_count; i++)

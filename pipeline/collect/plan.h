@@ -17,8 +17,8 @@ struct planned_event {
     struct event_source source;
     enum scope scope;
     enum cargo cargo;
-    const char *filter;  /* for the kernel, or NULL */
-    bool filters_by_tid; /* see wake_filter.h */
+    const char *filter;        /* for the kernel, or NULL */
+    const char *tid_fields[2]; /* if any, one of them must pass the filter of tid_filter.h */
     enum bpf_use bpf_use;
 };
 

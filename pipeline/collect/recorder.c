@@ -10,6 +10,9 @@
 /* With the books in the kernel, nothing in /proc has to be caught while it lasts. */
 #define BOOKS_DRAIN_INTERVAL (50 * MILLISECOND)
 #define LONGEST_LOOK_BACK (5 * MILLISECOND)
+#define STORM_WINDOW (100 * MILLISECOND)
+#define STORM_SWITCHES_PER_CPU 2000 /* in that window */
+#define RECORDER_NICENESS (-10)
 #define NEVER UINT64_MAX
 #define BATCH_LENGTH SECOND
 #define INQUIRY_BUDGET MILLISECOND
@@ -38,6 +41,8 @@ struct recorder {
     uint64_t batch_due; /* when the next batch should end */
     uint64_t batch_end; /* when the present one does, or NEVER while that is open */
     uint64_t scan_at;   /* when to look for threads whose fork was lost, or 0 */
+    uint64_t switches, switches_since;
+    bool is_in_storm;
     bool has_ended, is_done;
 };
 
@@ -119,6 +124,13 @@ static void start_ledger(struct recorder *recorder, struct sink *sink)
 
 struct error *recorder_start(struct recorder *recorder, struct sink *sink)
 {
+    /*
+     * Our work is small, but beside hundreds of busy threads a fair share would not get it done,
+     * and late work is lost records. A niceness that the user chose stays, and so does ours without
+     * privilege.
+     */
+    if (!getpriority(PRIO_PROCESS, 0))
+        setpriority(PRIO_PROCESS, 0, RECORDER_NICENESS);
     struct kernel_ledger *kernel = recorder->plan.kernel_ledger;
     TRY(drain_start(recorder->rings.items, recorder->rings.count,
                     kernel ? BOOKS_DRAIN_INTERVAL : DRAIN_INTERVAL, &recorder->stream.drain));
@@ -151,8 +163,9 @@ static struct error *add_events(struct recorder *recorder, uint64_t until)
         coverage_add(&recorder->coverage, event, recorder->kernel_tick);
         if (event->kind == EVENT_GAP && event->gap.cargo == CARGO_TIME)
             recorder->scan_at = event->gap.until;
-        if (event->kind == EVENT_FORK && ledger_knows_thread(recorder->ledger, event->tid))
-            TRY(attachment_note_thread(&recorder->attachment, event->tid));
+        recorder->switches += event->kind == EVENT_SWITCH_OUT;
+        if (event->kind == EVENT_FORK)
+            TRY(attachment_note_pid(&recorder->attachment, event->tid));
     }
     return NULL;
 }
@@ -194,7 +207,7 @@ static struct error *close_batch(struct recorder *recorder, uint64_t until)
             inquiry_drop_leavers(&recorder->inquiry, recorder->target, recorder->ledger);
         recorder->scan_at = until;
     }
-    return NULL;
+    return attachment_note_pid(&recorder->attachment, procfs_last_pid());
 }
 
 /* The kernel's books can only be read for the present, so with them a late batch is a long one. */
@@ -237,6 +250,24 @@ static struct error *catch_up(struct recorder *recorder)
     return NULL;
 }
 
+/* Charges double the cost of a switch, and threads that switch this often are soon read anyway. */
+static void shed_charges_in_a_storm(struct recorder *recorder, uint64_t now)
+{
+    uint64_t length = now - recorder->switches_since;
+    if (length < STORM_WINDOW)
+        return;
+    uint64_t limit = recorder->is_in_storm ? STORM_SWITCHES_PER_CPU / 2 : STORM_SWITCHES_PER_CPU;
+    bool is_in_storm =
+        scale(recorder->switches, STORM_WINDOW, length) > limit * recorder->cpus.count;
+    if (is_in_storm != recorder->is_in_storm) {
+        attachment_set_charges(&recorder->attachment, !is_in_storm);
+        ledger_miss_charges(recorder->ledger, clock_read(CLOCK_MONOTONIC));
+    }
+    recorder->is_in_storm = is_in_storm;
+    recorder->switches = 0;
+    recorder->switches_since = now;
+}
+
 struct error *recorder_work(struct recorder *recorder)
 {
     /* Bounded, so that the caller still sees signals when the rings outrun us. */
@@ -252,6 +283,7 @@ struct error *recorder_work(struct recorder *recorder)
         recorder->scan_at = 0;
         inquiry_scan(&recorder->inquiry, recorder->target, recorder->ledger);
     }
+    shed_charges_in_a_storm(recorder, now);
     /* At first every sleeping thread needs a look. */
     bool is_early = now - recorder->origin < BATCH_LENGTH;
     inquiry_answer(&recorder->inquiry, recorder->ledger, now, INQUIRY_BUDGET * (is_early ? 4 : 1));

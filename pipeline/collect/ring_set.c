@@ -23,11 +23,11 @@ static bool open_all(ring_set *rings, const number_list *cpus, const struct plan
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     ARRAY_FOR_EACH (cpu, cpus) {
         for (enum cargo cargo = 0; cargo < CARGO_COUNT; cargo++) {
-            /* Without BPF this ring is also the budget: what overflows it is never copied. */
-            size_t own_size = cargo == (plan->kernel_ledger ? CARGO_TIME : CARGO_WAIT_STACKS) &&
-                                      size > SMALLEST_BUDGETED_RING
-                                  ? size / 4
-                                  : size;
+            /* With BPF, few records are left for the ring of time. */
+            size_t own_size =
+                cargo == CARGO_TIME && plan->kernel_ledger && size > SMALLEST_BUDGETED_RING
+                    ? size / 4
+                    : size;
             struct ring ring = {
                 .cpu = *cpu, .cargo = cargo, .size = own_size < page ? page : own_size};
             if (!is_used(plan, cargo))
@@ -59,7 +59,7 @@ struct error *ring_set_open(ring_set *rings, const number_list *cpus, struct pla
                             bool keeps_stack_copy, struct recording *recording)
 {
     size_t size = LARGEST_RING;
-    while (size > SMALLEST_BUDGETED_RING && size * cpus->count * 9 / 4 > BUDGET)
+    while (size > SMALLEST_BUDGETED_RING && size * cpus->count * CARGO_COUNT > BUDGET)
         size /= 2;
     for (; !open_all(rings, cpus, plan, size); size /= 2) {
         if ((errno != EPERM && errno != ENOMEM) || size == SMALLEST_RING)

@@ -30,21 +30,45 @@ static struct planned_event *add_tracepoint(struct planning *planning, enum trac
     return event;
 }
 
+static bool can_filter(const struct planning *planning)
+{
+    return planning->request.target->pids.count && planning->request.features->in_root_namespace;
+}
+
 /* For events that name a thread but fire in another, such as its waker, or in an interrupt. */
 static struct planned_event *add_remote(struct planning *planning, enum tracepoint_kind kind)
 {
     struct planned_event *event = add_tracepoint(planning, kind);
     event->scope = SCOPE_CPU;
-    event->filters_by_tid =
-        planning->request.target->pids.count && planning->request.features->in_root_namespace;
+    if (can_filter(planning))
+        event->tid_fields[0] = kind == TRACEPOINT_SWITCH ? "prev_pid" : "pid";
     return event;
+}
+
+/*
+ * A CPU-wide sched_switch tells both sides of a switch in one record. Where its numbers are not
+ * ours, or it would fire for all the world, it takes two switch records besides.
+ */
+static void add_switches(struct planning *planning)
+{
+    const struct plan_request *request = &planning->request;
+    if (!request->features->in_root_namespace || planning->scope == SCOPE_CGROUP) {
+        struct planned_event *event = add_tracepoint(planning, TRACEPOINT_SWITCH);
+        event->source.tracepoint.next_tid.size = 0;
+        carry_sideband(event, true);
+        return;
+    }
+    carry_sideband(plan_add(planning, "dummy", perf_dummy_attr(), ROLE_SIDEBAND, CARGO_TIME),
+                   false);
+    add_remote(planning, TRACEPOINT_SWITCH)->tid_fields[1] = "next_pid";
 }
 
 /* sched_switch does not say whether an uninterruptible wait is for I/O, but its stack does. */
 static void add_io_check(struct planning *planning)
 {
-    struct planned_event *event = add_tracepoint(planning, TRACEPOINT_SWITCH);
+    struct planned_event *event = add_remote(planning, TRACEPOINT_SWITCH);
     event->source.role = ROLE_IO_CHECK;
+    event->source.tracepoint.next_tid.size = 0;
     event->source.attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
     event->source.attr.exclude_callchain_user = 1;
     event->filter = "prev_state & 2";
@@ -104,7 +128,7 @@ static void plan_bpf(struct planning *planning)
 static void plan_tracepoints(struct planning *planning)
 {
     bool has_schedstats = feature_works(planning->request.features, FEATURE_SCHEDSTATS);
-    carry_sideband(add_tracepoint(planning, TRACEPOINT_SWITCH), true);
+    add_switches(planning);
     add_remote(planning, TRACEPOINT_WAKING);
     for (enum tracepoint_kind kind = TRACEPOINT_STAT_SLEEP;
          has_schedstats && kind < TRACEPOINT_KIND_COUNT; kind++)
@@ -121,12 +145,12 @@ static void plan_tracepoints(struct planning *planning)
 static void note_events(const struct planning *planning, const char *back_end)
 {
     CLEANUP(buffer_free) struct buffer names = {0};
-    if (planning->plan->has_switches)
+    if (planning->plan->events.items[0].source.attr.context_switch)
         buffer_append_text(&names, "switch records");
     ARRAY_FOR_EACH (event, &planning->plan->events)
         if ((event->source.role == ROLE_TRACEPOINT && event->cargo == CARGO_TIME) ||
             event->source.role == ROLE_WAIT_STACK)
-            buffer_printf(&names, ",%s", event->name);
+            buffer_printf(&names, "%s%s", names.size ? "," : "", event->name);
     recording_set_fact(planning->recording, FACT_SCHED, "%s", back_end);
     recording_set_fact(planning->recording, FACT_SCHED_EVENTS, "%s", buffer_text(&names));
 }

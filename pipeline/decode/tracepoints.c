@@ -37,6 +37,7 @@ bool tracepoint_parse(enum tracepoint_kind kind, const char *format, size_t size
     if (parser && !tep_parse_format(parser, &event, format, size, "sched") && event) {
         bool is_switch = kind == TRACEPOINT_SWITCH;
         tracepoint->tid = find_field(event, is_switch ? "prev_pid" : "pid");
+        tracepoint->next_tid = find_field(event, "next_pid");
         tracepoint->value = find_field(event, is_switch ? "prev_state" : "runtime");
         if (tracepoint->tid.size &&
             (tracepoint->value.size || !(is_switch || kind == TRACEPOINT_STAT_RUNTIME)))
@@ -90,5 +91,6 @@ bool tracepoint_decode(const struct tracepoint *tracepoint, struct cursor payloa
     event->kind = report & REPORT_DEAD ? EVENT_EXIT : EVENT_SWITCH_OUT;
     event->switch_out.state = state_after_switch(report);
     event->switch_out.root_tid = root_tid;
+    event->next_root_tid = (uint32_t)read_field(&payload, tracepoint->next_tid);
     return !payload.failed;
 }

@@ -109,6 +109,7 @@ struct ledger {
     size_t next_to_ask;
     ARRAY(struct cpu_gaps) gaps; /* by CPU */
     uint64_t blind_until;        /* the end of the latest gap in time records */
+    uint64_t charges_since;      /* earlier ones may be missing */
     uint64_t audited_switches;   /* of all threads, with their correction below */
     int64_t audited_correction;
     struct ledger_figures figures;

@@ -18,7 +18,7 @@ void audit_compare(struct ledger *ledger, struct account *account, const struct 
                                                         excess(event->time, account->on_cpu_since))
                                      : 0;
     audit->kernel_running = event->cpu_time.running;
-    audit->follows_charges = event->time >= ledger->blind_until;
+    audit->follows_charges = event->time >= ledger->charges_since;
     if (!audit->has_baseline) {
         audit->has_baseline = true;
         lag = account->is_on_cpu && account->is_unsure ? (int64_t)ledger->options.kernel_tick : lag;
@@ -50,6 +50,13 @@ void audit_charge(struct account *account, uint64_t amount)
         (int64_t)audit->kernel_running - (int64_t)audit->measured_running - audit->running_baseline;
     audit->confirmed_running = audit->measured_running;
     audit->confirmed_switches = audit->switches;
+}
+
+void ledger_miss_charges(struct ledger *ledger, uint64_t until)
+{
+    ledger->charges_since = later(ledger->charges_since, until);
+    ARRAY_FOR_EACH (account, &ledger->accounts)
+        (*account)->audit.follows_charges = false;
 }
 
 void audit_close(struct ledger *ledger, struct account *account)

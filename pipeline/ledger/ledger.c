@@ -89,7 +89,8 @@ static void on_fork(struct ledger *ledger, const struct event *event)
     if (!is_thread)
         symbolizer_fork(ledger->symbolizer, event->fork.parent_pid, event->pid);
     account = roster_add(ledger, event->pid, event->tid, event->fork.parent_pid, event->time);
-    account->audit.has_baseline = account->audit.follows_charges = true;
+    account->audit.has_baseline = true;
+    account->audit.follows_charges = event->time >= ledger->charges_since;
     account->audit.asked_at = event->time;
     switches_assume(ledger, account, STATE_RUNNABLE, event->time);
     if (parent) {
@@ -152,12 +153,14 @@ static void on_gap(struct ledger *ledger, const struct event *event)
             continue;
         if (ledger->options.has_switches && !has_books)
             switches_go_blind(ledger, account, event->time);
-        account->audit.follows_charges = false;
+
         account->questions |= QUESTION_THREAD;
         ask_about_process(ledger, account, QUESTION_MAPS | QUESTION_TITLE);
     }
-    if (cargo == CARGO_TIME && !has_books)
+    if (cargo == CARGO_TIME && !has_books) {
         ledger->blind_until = later(ledger->blind_until, event->gap.until);
+        ledger_miss_charges(ledger, event->gap.until);
+    }
     ARRAY_EXTEND(&ledger->gaps, (size_t)event->cpu + 1);
     ledger->gaps.items[event->cpu].from[cargo] = event->time;
     ledger->gaps.items[event->cpu].until[cargo] = event->gap.until;
@@ -259,6 +262,13 @@ static void on_thread_event(struct ledger *ledger, struct account *account,
     }
 }
 
+static void on_next_thread(struct ledger *ledger, const struct event *event)
+{
+    struct account *next = roster_find_by_root_tid(ledger, event->next_root_tid);
+    if (next && !next->ended && event->time >= ledger->blind_until)
+        switches_in(ledger, next, event->time, event->cpu);
+}
+
 void ledger_add(struct ledger *ledger, const struct event *event)
 {
     switch (event->kind) {
@@ -285,6 +295,8 @@ void ledger_add(struct ledger *ledger, const struct event *event)
         struct account *account = account_for(ledger, event);
         if (account)
             on_thread_event(ledger, account, event);
+        if (event->next_root_tid)
+            on_next_thread(ledger, event);
     }
     }
 }

@@ -33,7 +33,8 @@ static const struct stratum *find_lender(const struct account *account, enum sta
                                          unsigned octave, uint64_t now)
 {
     const struct stratum *best = NULL;
-    unsigned best_distance = 3;
+    /* How long a preemption lasts depends on the other threads, not on where this one was. */
+    unsigned best_distance = state == STATE_RUNNABLE ? BAND_COUNT : 3;
     ARRAY_FOR_EACH (stratum, &account->strata) {
         bool is_alike =
             stratum->state == state || (state == STATE_UNKNOWN && stratum->state != STATE_RUNNABLE);

@@ -45,6 +45,7 @@ struct event {
     enum event_kind kind;
     uint32_t pid, tid, cpu;
     uint64_t time;
+    uint32_t next_root_tid;        /* the thread that gets the CPU in the same switch, or 0 */
     bool is_target;                /* its source sees nothing but the target */
     uint8_t generation;            /* see struct event_source */
     const struct raw_stack *stack; /* or NULL */

@@ -39,6 +39,9 @@ DEFINE_CLEANUP(ledger)
 
 void ledger_add(struct ledger *ledger, const struct event *event);
 
+/* Says that EVENT_CPU_CHARGE is not complete before `until`. */
+void ledger_miss_charges(struct ledger *ledger, uint64_t until);
+
 /* Multiplies the counts of the current batch, for a counter that ran only part of the time. */
 void ledger_scale_counter(struct ledger *ledger, counter_id counter, double factor);
 

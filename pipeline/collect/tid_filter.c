@@ -1,8 +1,6 @@
-#include "wake_filter.h"
+#include "tid_filter.h"
 
-#include "latmap/base/buffer.h"
-
-/* The kernel tries them one by one at each wake-up. */
+/* The kernel tries them one by one at each event. */
 #define MAX_RANGES 16
 
 static int compare_numbers(const void *a, const void *b)
@@ -18,7 +16,8 @@ static size_t count_ranges(const number_list *tids, uint64_t bridged)
     return ranges;
 }
 
-char *wake_filter_text(const task_list *threads, uint32_t last_pid)
+void tid_filter_append(struct buffer *text, const char *field, const task_list *threads,
+                       uint32_t last_pid)
 {
     number_list tids = {0};
     ARRAY_FOR_EACH (thread, threads)
@@ -28,13 +27,12 @@ char *wake_filter_text(const task_list *threads, uint32_t last_pid)
     while (count_ranges(&tids, bridged) > MAX_RANGES)
         bridged *= 2;
 
-    struct buffer text = {0};
-    buffer_printf(&text, "pid > %u", last_pid);
+    buffer_printf(text, "%s > %u", field, last_pid);
     for (size_t first = 0, last = 0; first < tids.count; first = ++last) {
         while (last + 1 < tids.count && tids.items[last + 1] - tids.items[last] <= bridged)
             last++;
-        buffer_printf(&text, " || (pid >= %u && pid <= %u)", tids.items[first], tids.items[last]);
+        buffer_printf(text, " || (%s >= %u && %s <= %u)", field, tids.items[first], field,
+                      tids.items[last]);
     }
     ARRAY_FREE(&tids);
-    return buffer_text(&text);
 }
