@@ -81,12 +81,17 @@ static void copy_record(const struct ring *ring, uint64_t position, struct perf_
     buffer_append(into, &filled, sizeof(filled));
 }
 
-uint64_t ring_drain(struct ring *ring, struct buffer *into)
+/* Acquire: the records before the head are complete. */
+static uint64_t head_of(const struct ring *ring)
 {
-    /* Acquire: the records before the head are complete. Release, below: we are done with them. */
-    uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-    uint64_t tail = ring->control->data_tail, time_position = 0;
-    bool is_full = ring->size - (head - tail) < (size_t)ring->stack_copy + RECORD_ROOM;
+    return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+}
+
+/* Returns the time of the last record, or 0 if there is none. */
+static uint64_t copy_range(const struct ring *ring, uint64_t tail, uint64_t head,
+                           struct buffer *into)
+{
+    uint64_t time_position = 0;
     while (tail < head) {
         struct perf_event_header header = *(const struct perf_event_header *)at(ring, tail);
         if (header.size < 32 || header.size > head - tail)
@@ -96,7 +101,21 @@ uint64_t ring_drain(struct ring *ring, struct buffer *into)
         time_position = tail + (header.type == PERF_RECORD_SAMPLE ? 24 : header.size - 16U);
         tail += header.size;
     }
-    uint64_t last_time = is_full && time_position ? word_at(ring, time_position) : 0;
+    return time_position ? word_at(ring, time_position) : 0;
+}
+
+uint64_t ring_drain(struct ring *ring, struct buffer *into)
+{
+    uint64_t tail = ring->control->data_tail, head = head_of(ring);
+    uint64_t last_time = copy_range(ring, tail, head, into);
+    /* The ring can also fill up while we copy, so this is judged just before making room. */
+    uint64_t latest_head = head_of(ring);
+    bool is_full = ring->size - (latest_head - tail) < (size_t)ring->stack_copy + RECORD_ROOM;
+    if (is_full && latest_head > head) {
+        last_time = copy_range(ring, head, latest_head, into);
+        head = latest_head;
+    }
+    /* Release: we are done with the records. */
     __atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
-    return last_time;
+    return is_full ? last_time : 0;
 }

@@ -1,0 +1,62 @@
+/* The end of a batch: every thread's time so far is settled and written. */
+#include "audit.h"
+#include "books.h"
+#include "episodes.h"
+#include "lifecycle.h"
+#include "roster.h"
+#include "switches.h"
+
+#define TITLE_CHECKS 3
+
+/* A clock that ticks only in user mode must not have the kernel's time shared among its stacks. */
+static void write_unsampled(struct ledger *ledger, struct account *account, uint64_t running,
+                            uint64_t until)
+{
+    account->unsampled += (int64_t)running;
+    if (!ledger->options.samples_user_only || !running || account->unsampled <= 0)
+        return;
+    batch_add_sample(&ledger->batch, (struct sample_row){.start = ledger->batch.start,
+                                                         .span = until - ledger->batch.start,
+                                                         .thread = account->thread,
+                                                         .stack = STACK_UNSEEN,
+                                                         .value = (uint64_t)account->unsampled});
+    account->unsampled = 0;
+}
+
+static void flush_account(struct ledger *ledger, struct account *account, uint64_t until)
+{
+    if (!account->ended) {
+        if (ledger->options.has_books)
+            books_write_open(ledger, account, until, false);
+        else
+            switches_write_open(ledger, account, until);
+        /* Servers retitle their workers soon after the fork. */
+        if (account->tid == account->pid &&
+            roster_find_process(ledger, account->pid)->title_checks++ < TITLE_CHECKS)
+            lifecycle_ask_about_process(ledger, account, QUESTION_TITLE);
+    }
+    waits_settle(ledger, account, until);
+    audit_correct(ledger, account, until);
+    uint64_t ran_before = ledger->figures.time[STATE_RUNNING];
+    timeline_flush(&account->timeline, &ledger->batch, account->thread, ledger->figures.time);
+    write_unsampled(ledger, account, ledger->figures.time[STATE_RUNNING] - ran_before, until);
+    if (!account->histograms)
+        return;
+    for (enum episode_kind kind = 0; kind < EPISODE_KIND_COUNT; kind++)
+        batch_add_histogram(&ledger->batch, account->thread, kind, until,
+                            histogram_of(account, kind));
+    free(TAKE(account->histograms));
+}
+
+struct error *ledger_flush(struct ledger *ledger, uint64_t until, bool is_last)
+{
+    ARRAY_FOR_EACH (account, &ledger->accounts) {
+        /* A thread that no reading of a whole batch has found is gone, and its last books lost. */
+        bool is_gone = ledger->options.has_books && (*account)->counted_to <= ledger->batch.start;
+        if ((is_last || is_gone) && !(*account)->ended)
+            lifecycle_end(ledger, *account, until);
+        flush_account(ledger, *account, until);
+    }
+    roster_forget(ledger, ledger->batch.start);
+    return batch_flush(&ledger->batch, until);
+}

@@ -1,0 +1,124 @@
+#include "lifecycle.h"
+
+#include "audit.h"
+#include "books.h"
+#include "roster.h"
+#include "switches.h"
+
+void lifecycle_ask_about_process(struct ledger *ledger, struct account *account, unsigned questions)
+{
+    roster_find_process(ledger, account->pid)->questions |= questions;
+    account->questions |= QUESTION_CPU_TIME;
+}
+
+void lifecycle_end(struct ledger *ledger, struct account *account, uint64_t time)
+{
+    if (ledger->options.has_books) {
+        books_write_open(ledger, account, account->counted_to, true);
+    } else {
+        switches_close(ledger, account, time);
+        audit_close(ledger, account);
+    }
+    roster_end(ledger, account, account->counted_to);
+}
+
+static bool is_task(const struct event *event)
+{
+    return event->tid && event->tid != UINT32_MAX && event->pid && event->pid != UINT32_MAX;
+}
+
+/* Takes in a thread that neither a fork nor /proc has announced. */
+static struct account *admit_stranger(struct ledger *ledger, const struct event *event)
+{
+    bool knows_process = roster_find_process(ledger, event->pid) != NULL;
+    bool is_launched = event->tid == ledger->options.launched_pid;
+    if (!is_task(event) ||
+        !(knows_process || is_launched ||
+          (event->is_target && (ledger->options.follows_children || ledger->options.has_books))))
+        return NULL;
+    /* A CPU-wide clock also sees the moments before the exec, which are latmap's own. */
+    if (is_launched && !event->is_target)
+        return NULL;
+    struct account *account = roster_add(ledger, event->pid, event->tid, 0, event->time);
+    if (is_launched) {
+        ledger->options.launched_pid = 0;
+        account->audit.has_baseline = true;
+    } else {
+        account->questions = QUESTION_THREAD | QUESTION_CPU_TIME;
+        if (!knows_process)
+            lifecycle_ask_about_process(ledger, account, QUESTION_TITLE | QUESTION_MAPS);
+    }
+    return account;
+}
+
+void lifecycle_fork(struct ledger *ledger, const struct event *event)
+{
+    const struct account *parent = roster_find(ledger, event->fork.parent_tid);
+    bool is_thread = event->pid != event->tid;
+    bool belongs = is_thread ? roster_find_process(ledger, event->pid) != NULL
+                             : ledger->options.follows_children &&
+                                   (event->is_target || (parent && !parent->ended));
+    struct account *account = roster_find(ledger, event->tid);
+    if (account && !account->ended)
+        lifecycle_end(ledger, account, event->time);
+    if (!belongs || !is_task(event))
+        return;
+    if (!is_thread)
+        symbolizer_fork(ledger->symbolizer, event->fork.parent_pid, event->pid);
+    account = roster_add(ledger, event->pid, event->tid, event->fork.parent_pid, event->time);
+    account->audit.has_baseline = true;
+    account->audit.follows_charges = event->time >= ledger->charges_since;
+    account->audit.asked_at = event->time;
+    switches_assume(ledger, account, STATE_RUNNABLE, event->time);
+    if (parent) {
+        catalog_thread(ledger->catalog, account->thread)->name =
+            catalog_thread(ledger->catalog, parent->thread)->name;
+        return;
+    }
+    account->questions = QUESTION_THREAD;
+    lifecycle_ask_about_process(ledger, account, QUESTION_TITLE | QUESTION_MAPS);
+}
+
+void lifecycle_exec(struct ledger *ledger, struct account *account, const struct event *event)
+{
+    /* A thread that calls exec takes its process's number, and the others are gone. */
+    if (roster_find_process(ledger, event->pid)->live_threads > 1)
+        ARRAY_FOR_EACH (other, &ledger->accounts)
+            if ((*other)->pid == event->pid && *other != account && !(*other)->ended)
+                lifecycle_end(ledger, *other, event->time);
+    symbolizer_exec(ledger->symbolizer, event->pid);
+    roster_set_title(ledger, event->pid, event->comm.name);
+    lifecycle_ask_about_process(ledger, account, QUESTION_TITLE);
+    switches_assume(ledger, account, STATE_RUNNING, event->time);
+    account->is_unsure &= !account->is_on_cpu;
+}
+
+void lifecycle_thread_seen(struct ledger *ledger, const struct event *event)
+{
+    struct account *account = roster_find(ledger, event->tid);
+    if (account && account->ended)
+        return;
+    if (!account)
+        account =
+            roster_add(ledger, event->pid, event->tid, event->thread_seen.parent_pid, event->time);
+    roster_name(ledger, account, event->thread_seen.name);
+    switches_assume(ledger, account, event->thread_seen.state, event->time);
+    if (event->time < ledger->blind_until)
+        account->questions |= QUESTION_THREAD;
+}
+
+struct account *lifecycle_account_for(struct ledger *ledger, const struct event *event)
+{
+    if (event->kind == EVENT_WAKE || event->kind == EVENT_CPU_CHARGE) {
+        struct account *named = roster_find_by_root_tid(
+            ledger, event->kind == EVENT_WAKE ? event->wake.root_tid : event->charge.root_tid);
+        return named && !named->ended ? named : NULL;
+    }
+    struct account *account = roster_find(ledger, event->tid);
+    if (account && !account->ended)
+        return account;
+    bool is_exec = event->kind == EVENT_COMM && event->comm.is_exec;
+    bool shows_life = event->kind == EVENT_SAMPLE || event->kind == EVENT_SWITCH_IN ||
+                      event->kind == EVENT_SWITCH_OUT || event->kind == EVENT_BOOKS;
+    return is_exec || (shows_life && !account) ? admit_stranger(ledger, event) : NULL;
+}
