@@ -1,20 +1,26 @@
 """What the benchmarks share: set-up, measuring a command, and the table of results."""
 
 import contextlib
+import json
 import os
 import platform
 import re
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 LATMAP = Path(os.environ.get("LATMAP", ROOT / "build/latmap")).absolute()
+LOOPBACK = "127.0.0.1"
+ENTRY_POINT = re.compile(r"_start|(__GI_)?_*clone3?|thread_start")
+PATIENCE_SECONDS = 60
 
 Command = Sequence[str | int | float | Path]
 
@@ -33,7 +39,7 @@ class Figure:
     peer: str
     result: str
     target: str
-    met: bool
+    met: bool | None  # None for a figure with no target
 
 
 def prepare() -> None:
@@ -78,9 +84,45 @@ def in_background(command: Command, folder: Path) -> Iterator[int]:
             child.send_signal(signal.SIGKILL)
 
 
+def wait_until(condition: Callable[[], object], what: str) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        if time.monotonic() > deadline:
+            sys.exit(f"Gave up waiting for {what}.")
+        time.sleep(0.01)
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((LOOPBACK, port)) == 0
+
+
+@contextlib.contextmanager
+def redis_server(folder: Path, prefix: Command = ()) -> Iterator[tuple[int, int]]:
+    """Gives its pid and port."""
+    with socket.create_server((LOOPBACK, 0)) as listener:
+        port = listener.getsockname()[1]
+    server: Command = [*prefix, "redis-server", "--bind", LOOPBACK, "--port", port, "--save", ""]
+    with in_background(server, folder) as pid:
+        wait_until(lambda: is_listening(port), "Redis")
+        yield pid, port
+
+
+def stacks_of(workdir: Path, *selection: str | int) -> list[dict[str, Any]]:
+    exported = output_of([LATMAP, "export", workdir, "-f", "json", *selection])
+    return list(json.loads(exported)["stacks"])
+
+
+def whole_share(stacks: Sequence[dict[str, Any]]) -> float:
+    """The share of time whose stack reaches an entry point."""
+    whole = sum(stack["ms"] for stack in stacks if ENTRY_POINT.fullmatch(stack["frames"][0]))
+    return float(whole / sum(stack["ms"] for stack in stacks))
+
+
 def with_tracefs(command: Command) -> Command:
-    """perf mounts tracefs where it is missing; a private namespace keeps that from lasting."""
-    return ["unshare", "--mount", *command]
+    """The peers need tracefs; a private namespace keeps the mount from lasting."""
+    script = 'mountpoint -q "$0" || mount -t tracefs nodev "$0" && exec "$@"'
+    return ["unshare", "--mount", "sh", "-c", script, "/sys/kernel/tracing", *command]
 
 
 def bytes_in(path: Path) -> int:
@@ -100,8 +142,9 @@ def describe_machine() -> str:
 
 def print_table(figures: Sequence[Figure], peer: str) -> None:
     """Prints Markdown, ready for the docs."""
-    rows = [["Figure", "latmap", peer, "Result", "Target", "Met"]] + [
-        [f.name, f.latmap, f.peer, f.result, f.target, "yes" if f.met else "NO"] for f in figures
+    verdicts = {True: "met", False: "MISSED", None: ""}
+    rows = [["Figure", "latmap", peer, "Result", "Target", "Verdict"]] + [
+        [f.name, f.latmap, f.peer, f.result, f.target, verdicts[f.met]] for f in figures
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])

@@ -8,7 +8,6 @@ import argparse
 import contextlib
 import json
 import re
-import socket
 import sys
 import tempfile
 import time
@@ -17,10 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import common
-from common import LATMAP, Command, Figure, size
+from common import ENTRY_POINT, LATMAP, LOOPBACK, Command, Figure, size
 
-LOOPBACK = "127.0.0.1"
-ENTRY_POINT = re.compile(r"_start|(__GI_)?_*clone3?|thread_start")
 COUNT_PERIOD = 3_062_784
 
 
@@ -34,23 +31,11 @@ class Run:
 
 @contextlib.contextmanager
 def loaded_redis(folder: Path) -> Iterator[int]:
-    with socket.create_server((LOOPBACK, 0)) as listener:
-        port = listener.getsockname()[1]
-    server: Command = ["redis-server", "--bind", LOOPBACK, "--port", port, "--save", ""]
-    load: Command = ["redis-benchmark", "-h", LOOPBACK, "-p", port, "-t", "set,get", "-l", "-q"]
-    with common.in_background(server, folder) as pid:
-        time.sleep(0.5)
-        common.output_of(["redis-cli", "-h", LOOPBACK, "-p", port, "ping"])
+    with common.redis_server(folder) as (pid, port):
+        load: Command = ["redis-benchmark", "-h", LOOPBACK, "-p", port, "-t", "set,get", "-l", "-q"]
         with common.in_background(load, folder):
             time.sleep(0.5)
             yield pid
-
-
-def whole_share_of_time(workdir: Path, *selection: str | int) -> float:
-    exported = common.output_of([LATMAP, "export", workdir, "-f", "json", *selection])
-    stacks = json.loads(exported)["stacks"]
-    whole = sum(stack["ms"] for stack in stacks if ENTRY_POINT.fullmatch(stack["frames"][0]))
-    return float(whole / sum(stack["ms"] for stack in stacks))
 
 
 def whole_share_of_samples(script: Path) -> float:
@@ -111,7 +96,7 @@ def benchmark(folder: Path, seconds: float, rounds: int) -> list[Figure]:
         Run(
             common.bytes_in(workdir),
             recorder.peak_bytes,
-            whole_share_of_time(workdir),
+            common.whole_share(common.stacks_of(workdir)),
             render_seconds,
         ),
         Run(
@@ -122,7 +107,7 @@ def benchmark(folder: Path, seconds: float, rounds: int) -> list[Figure]:
         ),
         # All of the recorder's life outside the window, so its start-up counts against it too.
         closing_seconds=recorder.seconds - report["window_ms"] / 1000,
-        main_share=whole_share_of_time(workdir, "--tid", pid),
+        main_share=common.whole_share(common.stacks_of(workdir, "--tid", pid)),
     )
 
 

@@ -31,12 +31,12 @@ lint_c_format() {
 }
 
 lint_c_product() {
-    sources '*.c' ':!tests/programs' ':!examples' |
+    sources '*.c' ':!tests/programs' ':!examples' ':!bench' |
         in_parallel clang-tidy --quiet -p build-sanitized {}
 }
 
 lint_c_programs() {
-    sources 'tests/programs/*.c' 'tests/programs/*.cpp' 'examples/*.c' |
+    sources 'tests/programs/*.c' 'tests/programs/*.cpp' 'examples/*.c' 'bench/*.c' |
         in_parallel clang-tidy --quiet {} -- -D_GNU_SOURCE -Wall -Wextra
 }
 

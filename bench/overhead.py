@@ -1,0 +1,63 @@
+#!/usr/bin/python3
+"""Measures what recording costs, beside perf and offcputime. Run it on a quiet machine.
+
+Exits with 1 if a target is missed.
+"""
+
+import argparse
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import common
+import many_threads
+import postgres
+import slowdown
+from common import Figure
+from rig import Rig
+
+ROWS: dict[str, Callable[[Rig], list[Figure]]] = {
+    "ping-pong": slowdown.ping_pong,
+    "tracepoints": slowdown.tracepoints,
+    "loop": slowdown.loop,
+    "redis": slowdown.redis,
+    "bystander": slowdown.bystander,
+    "postgres": postgres.figures,
+    "recorder": slowdown.recorder,
+    "threads": many_threads.figures,
+}
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROWS)}; default: all")
+    parser.add_argument("--rounds", type=int, default=5, help="trials of each recorder")
+    parser.add_argument("--seconds", type=float, default=2, help="length of each measured window")
+    options = parser.parse_args()
+    for row in options.rows:
+        if row not in ROWS:
+            parser.error(f"no row named '{row}'; choose from {', '.join(ROWS)}")
+    if options.rounds < 1 or options.seconds <= 0:
+        parser.error("--rounds and --seconds must be above zero")
+    return options
+
+
+def main() -> int:
+    options = parse_options()
+    common.prepare()
+    figures: list[Figure] = []
+    with tempfile.TemporaryDirectory(prefix="latmap-bench-", dir="/var/tmp") as folder:
+        rig = Rig(Path(folder), options.rounds, options.seconds)
+        try:
+            for row in options.rows or ROWS:
+                figures += ROWS[row](rig)
+        finally:  # a late failure should not cost the rows before it
+            print(f"Median (least to most) of {options.rounds} rounds of {options.seconds:g} s;")
+            print(f"{common.describe_machine()}\n")
+            common.print_table(figures, "Peers")
+    return 1 if any(figure.met is False for figure in figures) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
