@@ -1,10 +1,14 @@
 #include "cgroup.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <mntent.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include "latmap/base/file.h"
 #include "latmap/base/text.h"
+#include "perf_open.h"
 
 typedef ARRAY(char *) path_list;
 
@@ -39,6 +43,23 @@ static bool is_cgroup(const char *directory)
     return !access(members, F_OK);
 }
 
+/* The kernel hands perf_event down a version 2 tree only once some controller has been enabled. */
+static struct error *check_controller(const char *root, const char *directory)
+{
+    AUTO_CLOSE int cgroup = open(directory, O_RDONLY | O_CLOEXEC);
+    if (cgroup < 0)
+        return error_system(errno, "cannot open %s", directory);
+    AUTO_CLOSE int event =
+        perf_open(perf_dummy_attr(), cgroup, sched_getcpu(), PERF_FLAG_PID_CGROUP);
+    /* A failure for another reason is a feature's to explain. */
+    if (event >= 0 || errno != ENOENT)
+        return NULL;
+    return error_new(ERROR_FAILED,
+                     "perf events do not reach %s until its hierarchy has a controller; run: echo "
+                     "+pids | sudo tee %s/cgroup.subtree_control",
+                     directory, root);
+}
+
 struct error *cgroup_locate(const char *path, char **directory)
 {
     AUTO_FREE char *root = NULL;
@@ -59,7 +80,7 @@ struct error *cgroup_locate(const char *path, char **directory)
                          "there is no cgroup %s under %s; /proc/PID/cgroup names a process's own",
                          path, root);
     }
-    return NULL;
+    return check_controller(root, *directory);
 }
 
 /* Shallow ones first. */
@@ -88,7 +109,7 @@ struct error *cgroup_locate_unit(const char *unit, char **directory)
     ARRAY_FOR_EACH (path, &tree) {
         if (text_ends_with(*path, ending)) {
             *directory = TAKE(*path);
-            return NULL;
+            return check_controller(root, *directory);
         }
     }
     return error_new(ERROR_FAILED,

@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
 
 #include "latmap/base/file.h"
 #include "latmap/base/units.h"
@@ -20,12 +21,14 @@
 #define LEAST_DESCRIPTORS 32
 #define DESCRIPTORS_PER_CPU 12
 
+#define TRACEFS "/sys/kernel/tracing"
 #define ROOT_PID_NAMESPACE_INODE 0xeffffffcU
 
 static const struct {
     const char *name, *benefit;
 } descriptions[FEATURE_COUNT] = {
     [FEATURE_PERF_EVENTS] = {"perf events", "on-CPU stacks and exact off-CPU time"},
+    [FEATURE_PROCFS] = {"/proc", "the target's threads and mappings"},
     [FEATURE_DESCRIPTORS] = {"descriptors", "room to open the events"},
     [FEATURE_LOCKED_MEMORY] = {"locked memory", "room for the kernel's ring buffers"},
     [FEATURE_KERNEL_STACKS] = {"kernel stacks", "kernel frames, and stacks for short waits"},
@@ -61,13 +64,26 @@ static bool has_capability(unsigned capability)
            sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
 }
 
+static long long paranoia(void)
+{
+    return file_read_number("/proc/sys/kernel/perf_event_paranoid", INT32_MIN);
+}
+
+/* Not ulimit, with which a plain user cannot raise a hard limit. */
+static struct feature_state missing_descriptors(const char *cause, size_t cpus)
+{
+    AUTO_FREE char *fix =
+        string_format("run: sudo prlimit --pid $$ --nofile=%zu", 1024 + cpus * DESCRIPTORS_PER_CPU);
+    return missing(cause, fix);
+}
+
 /* Explains errno after an open that perf_event_paranoid allows up to `level`. */
 static struct feature_state explain_refusal(int level)
 {
     int number = errno;
-    long long paranoid = file_read_number("/proc/sys/kernel/perf_event_paranoid", INT32_MIN);
+    long long paranoid = paranoia();
     if (number == EMFILE)
-        return missing("no file descriptor is left", "raise the limit: ulimit -n 1024");
+        return missing_descriptors("no file descriptor is left", (size_t)get_nprocs());
     if (paranoid == INT32_MIN)
         return missing("this kernel has no perf events", "use a kernel with CONFIG_PERF_EVENTS");
     if (number != EACCES && number != EPERM)
@@ -87,16 +103,23 @@ static struct feature_state try_open(struct perf_event_attr attr, int pid, int l
     return descriptor >= 0 ? (struct feature_state){true} : explain_refusal(level);
 }
 
+/* A mode reaches only tracefs's top directory, but a group reaches every file. */
+static struct feature_state explain_tracefs(enum tracefs_access access)
+{
+    bool is_mounted = access == TRACEFS_FORBIDDEN;
+    bool may_trace = paranoia() < 0 || has_capability(CAP_PERFMON) || has_capability(CAP_SYS_ADMIN);
+    AUTO_FREE char *fix = string_format(
+        "run latmap with sudo, or run: %ssudo mount -o remount,mode=750,gid=%u " TRACEFS "%s",
+        is_mounted ? "" : "sudo mount -t tracefs none " TRACEFS " && ", getgid(),
+        may_trace ? "" : " && sudo sysctl kernel.perf_event_paranoid=-1");
+    return missing(is_mounted ? "tracefs is not readable" : "tracefs is not mounted", fix);
+}
+
 static struct feature_state probe_tracepoints(struct features *features)
 {
     enum tracefs_access access = tracing_formats_read(features->tracepoints);
-    if (access == TRACEFS_FORBIDDEN)
-        return missing(
-            "tracefs is not readable",
-            "run latmap with sudo, or run: sudo mount -o remount,mode=755 /sys/kernel/tracing");
-    if (access == TRACEFS_UNMOUNTED)
-        return missing("tracefs is not mounted", "run latmap with sudo, or run: sudo mount -t "
-                                                 "tracefs -o mode=755 none /sys/kernel/tracing");
+    if (access != TRACEFS_READ)
+        return explain_tracefs(access);
     struct perf_event_attr attr =
         perf_attr(PERF_TYPE_TRACEPOINT, features->tracepoints[TRACEPOINT_WAKING].id);
     attr.sample_type |= PERF_SAMPLE_RAW;
@@ -171,10 +194,25 @@ static struct feature_state probe_kernel_names(void)
         for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
             if (strtoull(line, NULL, 16))
                 return (struct feature_state){true};
-    if (file_read_number("/proc/sys/kernel/kptr_restrict", 0) >= 2)
-        return missing("kernel.kptr_restrict is 2", "run: sudo sysctl kernel.kptr_restrict=1");
-    return missing("/proc/kallsyms hides its addresses",
-                   "run latmap with sudo, or give it CAP_SYSLOG");
+    bool hides_from_root = file_read_number("/proc/sys/kernel/kptr_restrict", 0) >= 2;
+    const char *cause =
+        hides_from_root ? "kernel.kptr_restrict is 2" : "/proc/kallsyms hides its addresses";
+    if (hides_from_root && has_capability(CAP_SYSLOG))
+        return missing(cause, "run: sudo sysctl kernel.kptr_restrict=1");
+    AUTO_FREE char *fix = string_format("%srun: sudo sysctl kernel.kptr_restrict=0%s",
+                                        hides_from_root ? "" : "run latmap with sudo, or ",
+                                        paranoia() > 1 ? " kernel.perf_event_paranoid=1" : "");
+    return missing(cause, fix);
+}
+
+/* In another pid namespace's /proc, the target's numbers belong to other processes. */
+static struct feature_state probe_procfs(void)
+{
+    char own[16] = "";
+    if (readlink("/proc/self", own, sizeof(own) - 1) > 0 && strtol(own, NULL, 10) == getpid())
+        return (struct feature_state){true};
+    return missing("/proc is not that of this pid namespace",
+                   "run latmap under: unshare --mount-proc");
 }
 
 static struct feature_state probe_sleeper_stacks(void)
@@ -204,9 +242,7 @@ static struct feature_state probe_descriptors(size_t cpus)
     if (limit.rlim_max >= LEAST_DESCRIPTORS + cpus * DESCRIPTORS_PER_CPU)
         return (struct feature_state){true};
     AUTO_FREE char *cause = string_format("the limit is %lu file descriptors", limit.rlim_max);
-    AUTO_FREE char *fix =
-        string_format("raise it: ulimit -n %zu", 1024 + cpus * DESCRIPTORS_PER_CPU);
-    return missing(cause, fix);
+    return missing_descriptors(cause, cpus);
 }
 
 static struct feature_state probe_locked_memory(const number_list *cpus)
@@ -220,16 +256,29 @@ static struct feature_state probe_locked_memory(const number_list *cpus)
 bool features_allow_recording(const struct features *features)
 {
     return feature_works(features, FEATURE_PERF_EVENTS) &&
+           feature_works(features, FEATURE_PROCFS) &&
            feature_works(features, FEATURE_DESCRIPTORS) &&
            feature_works(features, FEATURE_LOCKED_MEMORY);
 }
 
+static void raise_soft_limit(int resource)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit))
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(resource, &limit);
+}
+
 void features_probe(struct features *features)
 {
+    raise_soft_limit(RLIMIT_NOFILE);
+    raise_soft_limit(RLIMIT_MEMLOCK);
     *features = (struct features){.held_event = -1};
     struct feature_state *state = features->state;
     struct perf_event_attr with_kernel = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     state[FEATURE_PERF_EVENTS] = try_open(perf_dummy_attr(), 0, 2);
+    state[FEATURE_PROCFS] = probe_procfs();
     number_list cpus = {0};
     online_cpus(&cpus);
     state[FEATURE_DESCRIPTORS] = probe_descriptors(cpus.count);

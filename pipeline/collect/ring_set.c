@@ -42,7 +42,8 @@ static bool open_all(ring_set *rings, const number_list *cpus, const struct plan
 
 char *ring_set_memory_fix(size_t cpus)
 {
-    return string_format("run latmap with sudo, or raise the limit: ulimit -l %zu", cpus * 4096);
+    return string_format("run latmap with sudo, or run: sudo prlimit --pid $$ --memlock=%zu",
+                         cpus * 4 * MIB);
 }
 
 bool ring_set_fits(const number_list *cpus)

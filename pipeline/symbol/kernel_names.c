@@ -51,6 +51,9 @@ static void add_symbol(struct kernel_names *names, const char *line)
     if (!address || rest[0] != ' ' || !rest[1] || !strchr("tTwW", rest[1]) || rest[2] != ' ')
         return;
     const char *name = rest + 3;
+    size_t count = names->symbols.count;
+    if (count && names->symbols.items[count - 1].range.start == address) /* an alias */
+        return;
     if (text_starts_with(name, "__pfx_")) /* padding before each function */
         return;
     bool ends_code = text_starts_with(name, "_etext\n") || text_starts_with(name, "_einittext\n");
@@ -70,17 +73,37 @@ static int compare_symbols(const void *a, const void *b)
                           ((const struct kernel_symbol *)a)->line);
 }
 
+/* The kernel lists its own symbols in order, so usually only those of modules need sorting. */
+static void sort_symbols(struct kernel_names *names)
+{
+    struct kernel_symbol *symbols = names->symbols.items;
+    size_t count = names->symbols.count, sorted = 1;
+    while (sorted < count && compare_symbols(&symbols[sorted - 1], &symbols[sorted]) < 0)
+        sorted++;
+    if (sorted >= count)
+        return;
+    qsort(symbols + sorted, count - sorted, sizeof(*symbols), compare_symbols);
+    size_t kept = sorted;
+    while (kept && compare_symbols(&symbols[kept - 1], &symbols[sorted]) > 0)
+        kept--;
+    if (kept < sorted)
+        qsort(symbols + kept, count - kept, sizeof(*symbols), compare_symbols);
+}
+
 static void load(struct kernel_names *names)
 {
     names->is_loaded = true;
     FILE *file = fopen(names->path, "re");
     if (file) {
+        /* By default, stdio reads files of /proc a kilobyte at a time. */
+        char room[BUFSIZ];
+        setvbuf(file, room, _IOFBF, sizeof(room));
         AUTO_FREE char *line = NULL;
         for (size_t capacity = 0; getline(&line, &capacity, file) > 0;)
             add_symbol(names, line);
         fclose(file);
     }
-    ARRAY_SORT(&names->symbols, compare_symbols);
+    sort_symbols(names);
     if (!names->symbols.count)
         recording_warn(names->recording, "kernel_names",
                        "kernel functions have no names because %s gives no addresses; run as root, "

@@ -5,6 +5,7 @@
 
 enum feature {
     FEATURE_PERF_EVENTS,
+    FEATURE_PROCFS,
     FEATURE_DESCRIPTORS,
     FEATURE_LOCKED_MEMORY,
     FEATURE_KERNEL_STACKS,
@@ -31,6 +32,7 @@ struct features {
     int held_event;
 };
 
+/* Raises this process's soft limits on descriptors and locked memory to the hard ones. */
 void features_probe(struct features *features);
 void features_free(struct features *features);
 
