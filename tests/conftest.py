@@ -1,6 +1,7 @@
 """Options, shared fixtures and the closing count."""
 
 import os
+import platform
 from collections import Counter
 from pathlib import Path
 
@@ -8,7 +9,9 @@ import pytest
 
 pytest.register_assert_rewrite("harness", "guests")
 
-from harness.scenario import Host  # noqa: E402 (its asserts are rewritten only if imported later)
+# Their asserts are rewritten only if they are imported after that.
+from guests.x86 import X86Guest  # noqa: E402
+from harness.scenario import BACK_ENDS, Host  # noqa: E402
 
 outcomes: dict[str, str] = {}
 
@@ -53,3 +56,15 @@ def pytest_unconfigure() -> None:
 @pytest.fixture(scope="session")
 def host(tmp_path_factory: pytest.TempPathFactory) -> Host:
     return Host(tmp_path_factory.mktemp("scenarios"))
+
+
+@pytest.fixture(scope="session")
+def x86_guest(tmp_path_factory: pytest.TempPathFactory) -> X86Guest:
+    if platform.machine() != "x86_64":
+        pytest.skip("the x86-64 guest runs the host's own build, so it needs an x86-64 host")
+    return X86Guest(tmp_path_factory.mktemp("x86-guest"))
+
+
+@pytest.fixture(params=BACK_ENDS)
+def back_end(request: pytest.FixtureRequest) -> str:
+    return str(request.param)

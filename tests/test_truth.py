@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import pytest
 
+from guests.x86 import X86Guest, guest_scenario, scenario_job
 from harness import laws
 from harness.recording import describe, total_ms
 from harness.scenario import Host, Outcome, Scenario
@@ -20,23 +21,29 @@ PROGRAMS = [
     "fork_exec",
     "storm",
 ]
-BACK_ENDS = ["bpf", "tracepoints"]
-BUILDS = ["nofp", pytest.param("fp", marks=pytest.mark.slow)]
+PLACES = [
+    pytest.param("nofp", marks=pytest.mark.root),
+    pytest.param("fp", marks=[pytest.mark.root, pytest.mark.slow]),
+    pytest.param("x86-guest", marks=[pytest.mark.guest, pytest.mark.slow]),
+]
+# An emulated recorder is slow to start, and these need it to look in /proc.
+GUEST_MILLISECONDS = {"many_threads": 4000, "short_sleeps": 3000, "short_threads": 3000}
 
 OutcomeOf = Callable[[str], Outcome]
 
-pytestmark = pytest.mark.root
 each_program = pytest.mark.parametrize("program", PROGRAMS)
 
 
-@pytest.fixture(params=BACK_ENDS)
-def back_end(request: pytest.FixtureRequest) -> str:
-    return str(request.param)
-
-
-@pytest.fixture(params=BUILDS)
+@pytest.fixture(params=PLACES)
 def outcome_of(request: pytest.FixtureRequest, back_end: str, host: Host) -> OutcomeOf:
-    return lambda program: host.outcome(Scenario(program, request.param, f"--sched {back_end}"))
+    if request.param != "x86-guest":
+        return lambda name: host.outcome(Scenario(name, request.param, f"--sched {back_end}"))
+    guest: X86Guest = request.getfixturevalue("x86_guest")
+    jobs = {
+        name: scenario_job(guest_scenario(name, back_end, GUEST_MILLISECONDS.get(name, 1500)))
+        for name in PROGRAMS
+    }
+    return lambda name: guest.outcome(jobs, name)
 
 
 @each_program

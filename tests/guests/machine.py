@@ -2,6 +2,7 @@
 
 import contextlib
 import subprocess
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -75,6 +76,10 @@ class Machine:
         with (folder / "results.tar").open("wb") as disk:
             disk.truncate(RESULTS_DISK_BYTES)
         console = self._boot(kernel, folder)
+        # QEMU now and then crashes a kernel that patches its code while another CPU runs it.
+        if self.cpus > 1 and "Kernel panic" in console:
+            warnings.warn(f"booting once more after a panic\n{console}", stacklevel=2)
+            console = self._boot(kernel, folder)
         assert "all jobs are done" in console, f"the guest in {folder} did not finish\n{console}"
         (folder / "results").mkdir()
         run(["tar", "-x", "--no-same-owner", "-f", "results.tar", "-C", "results"], cwd=folder)

@@ -14,6 +14,9 @@ from harness.processes import Argument, run
 from harness.recording import Recording
 from harness.truth import Truth
 
+# Every test of the sched collector runs with each, on the host and in the x86-64 guest.
+BACK_ENDS = ["bpf", "tracepoints"]
+
 
 @dataclass(frozen=True)
 class Scenario:

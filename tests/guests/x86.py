@@ -1,0 +1,104 @@
+"""The x86-64 guest: a slow disk, and the host's own latmap and test programs."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from guests.machine import X86_64, Machine, Results
+from harness.paths import LATMAP, program
+from harness.processes import run
+from harness.scenario import Outcome, Scenario
+
+DISK_BYTES = 2 << 20
+DISK_REQUESTS_PER_SECOND = 50
+C_LIBRARY = ("libc.so.6", "ld-linux-x86-64.so.2")
+UTILITIES = ("setpriv", "prlimit", "unshare")
+
+# An emulated CPU is some twenty times slower, so it gets fewer and smaller samples.
+LIGHT_SAMPLING = "-F 250 --call-graph dwarf,4096"
+
+# Each instruction takes 4 ns, so that a busy host adds nothing to CPU time. It needs a single CPU.
+COUNTED_TIME = ("-icount", "shift=2")
+
+# Without random addresses the emulator translates each library once, not once for each process.
+KERNEL_OPTIONS = "norandmaps mitigations=off tsc=reliable"
+
+# The emulator translates code when it first runs, which would pass for a slow exec and exit.
+WARM_UP = 'latmap record $SAMPLING -- "$PROGRAMS"/work_nap 1'
+
+
+def debug_file(library: str) -> Path:
+    """It names the functions at the root of every stack."""
+    notes = run(["readelf", "--notes", f"/lib/{X86_64.triplet}/{library}"]).stdout
+    ((folder, rest),) = re.findall(r"Build ID: (\w\w)(\w+)", notes)
+    return Path(f"/usr/lib/debug/.build-id/{folder}/{rest}.debug")
+
+
+def files_for(jobs: Mapping[str, str]) -> dict[str, Path]:
+    programs = re.findall(r'"\$PROGRAMS"/(\w+)', "\n".join(jobs.values()))
+    return {
+        "/usr/local/bin/latmap": LATMAP,
+        **{f"/{name}": Path(__file__).with_name(name) for name in ("steps.sh", "shop.sh")},
+        **{f"/programs/{name}": program(name) for name in {"work_nap", *programs}},
+        **{f"/usr/bin/{name}": Path("/usr/bin", name) for name in UTILITIES},
+        **{str(path): path for path in map(debug_file, C_LIBRARY)},
+    }
+
+
+def scenario_job(scenario: Scenario) -> str:
+    """The file that a program syncs is on the slow disk."""
+    disk = "link_to_disk synced\n" if scenario.program == "fsync" else ""
+    return f"{disk}{scenario.command}"
+
+
+def guest_scenario(name: str, back_end: str, milliseconds: int = 1500) -> Scenario:
+    options = f"--sched {back_end} {LIGHT_SAMPLING}"
+    return Scenario(name, record_options=options, arguments=str(milliseconds))
+
+
+class X86Guest:
+    """Boots once for each set of jobs, however many tests ask for it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.boots: dict[str, Results | None] = {}
+        self.outcomes: dict[Path, Outcome] = {}
+
+    def run(self, jobs: Mapping[str, str], cpus: int = 1) -> Results:
+        """The jobs may call the functions of steps.sh."""
+        key = repr((jobs, cpus))
+        if key not in self.boots:
+            self.boots[key] = None
+            self.boots[key] = self._boot(jobs, cpus, self.folder / str(len(self.boots)))
+        results = self.boots[key]
+        assert results, "the guest failed in an earlier test"
+        return results
+
+    def outcome(self, jobs: Mapping[str, str], name: str) -> Outcome:
+        folder = self.run(jobs).folder(name)
+        if folder not in self.outcomes:
+            self.outcomes[folder] = Outcome(folder)
+        return self.outcomes[folder]
+
+    def _boot(self, jobs: Mapping[str, str], cpus: int, folder: Path) -> Results:
+        folder.mkdir()
+        with (folder / "disk").open("wb") as disk:
+            disk.truncate(DISK_BYTES)
+        throttle = f"throttling.iops-total={DISK_REQUESTS_PER_SECOND}"
+        machine = Machine(
+            X86_64,
+            files_for(jobs),
+            environment={"LATMAP": "latmap", "PROGRAMS": "/programs", "SAMPLING": LIGHT_SAMPLING},
+            cpus=cpus,
+            qemu_options=(
+                *(COUNTED_TIME if cpus == 1 else ()),
+                *("-drive", f"file=disk,format=raw,if=none,id=slow,cache=unsafe,{throttle}"),
+                *("-device", "virtio-blk-pci,drive=slow"),
+            ),
+            kernel_options=KERNEL_OPTIONS,
+        )
+        scripts = {
+            name: f". /steps.sh\nreset_settings\n{job}"
+            for name, job in {"warm-up": WARM_UP, **jobs}.items()
+        }
+        return machine.run(scripts, folder)

@@ -1,0 +1,147 @@
+"""Linux 6.1 with what a test may not do to its host: schedstats, cgroups, and whole systems."""
+
+from collections.abc import Callable
+
+import pytest
+
+from guests.x86 import X86Guest, guest_scenario, scenario_job
+from harness import laws
+from harness.recording import STATES, Recording, describe
+from harness.scenario import Outcome
+
+OutcomeOf = Callable[[str], Outcome]
+
+pytestmark = [pytest.mark.slow, pytest.mark.guest]
+
+SCHEDSTATS_EVENTS = {"sched_stat_sleep", "sched_stat_blocked", "sched_stat_iowait"}
+TARGETS = {
+    "system": "-a",
+    "cgroup": "--cgroup /system.slice/shop.service",
+    "service": "--service shop",
+}
+each_target = pytest.mark.parametrize("target", TARGETS)
+
+
+def jobs(back_end: str) -> dict[str, str]:
+    def recording(program: str, milliseconds: int) -> str:
+        return scenario_job(guest_scenario(program, back_end, milliseconds))
+
+    def in_namespace(program: str) -> str:
+        script = f"cat >script <<'END'\n{recording(program, 3000)}\nEND\n"
+        return f"{script}/usr/bin/unshare --pid --fork --mount-proc sh -e script"
+
+    return {
+        **{
+            f"{program}-{setting}": f"sysctl -w kernel.sched_schedstats={setting}\n"
+            + recording(program, milliseconds)
+            for program, milliseconds in (("fsync", 2500), ("work_nap", 3000))
+            for setting in (0, 1)
+        },
+        **{
+            name: f"/shop.sh --sched {back_end} $SAMPLING {options}"
+            for name, options in TARGETS.items()
+        },
+        **{f"namespace-{name}": in_namespace(name) for name in ("mutex", "short_sleeps")},
+    }
+
+
+@pytest.fixture
+def outcome_of(x86_guest: X86Guest, back_end: str) -> OutcomeOf:
+    return lambda job: x86_guest.outcome(jobs(back_end), job)
+
+
+def check_laws(recording: Recording, outcome: Outcome) -> None:
+    laws.check_conservation(recording, outcome.truth)
+    laws.check_agreement(recording, outcome.truth)
+    laws.check_no_invention(recording, outcome.truth)
+    laws.check_function_times(recording, outcome.truth)
+
+
+def pid_of(outcome: Outcome, role: str) -> int:
+    return int((outcome.folder / role).read_text())
+
+
+@pytest.mark.parametrize("job", ["work_nap-0", "work_nap-1", "fsync-0", "fsync-1"])
+def test_the_laws_hold_with_schedstats_on_and_off(outcome_of: OutcomeOf, job: str) -> None:
+    check_laws(outcome_of(job).recording, outcome_of(job))
+
+
+def test_schedstats_do_not_change_the_time_by_state(outcome_of: OutcomeOf) -> None:
+    def shares(job: str) -> dict[str, float]:
+        (thread,) = outcome_of(job).recording.threads.values()
+        return {state: thread.ms[state] / thread.observed_ms for state in STATES}
+
+    assert shares("work_nap-1") == pytest.approx(shares("work_nap-0"), abs=0.03)
+
+
+def test_the_recording_names_the_events_it_used(x86_guest: X86Guest) -> None:
+    off, on = (
+        set(x86_guest.outcome(jobs("tracepoints"), job).recording.report["sched_events"])
+        for job in ("work_nap-0", "work_nap-1")
+    )
+    assert {"sched_switch", "sched_waking"} <= off
+    assert on == off | SCHEDSTATS_EVENTS
+    assert not off & SCHEDSTATS_EVENTS
+
+
+@pytest.mark.parametrize("job", ["fsync-0", "fsync-1"])
+def test_a_wait_for_a_slow_disk_is_io_counted_once(outcome_of: OutcomeOf, job: str) -> None:
+    recording, truth = outcome_of(job).recording, outcome_of(job).truth
+    (thread,) = recording.threads.values()
+    waited = truth.wall_ms("commit") - thread.ms["running"] - thread.ms["runnable"]
+    assert waited > 0.3 * thread.observed_ms
+    assert thread.ms["io"] == pytest.approx(waited, abs=0.05 * thread.observed_ms)
+    in_fsync = recording.ms("main", "commit", ".*sys_fsync", state="io")
+    assert in_fsync >= 0.9 * thread.ms["io"], describe(recording.stacks)
+
+
+@each_target
+def test_a_process_that_starts_and_ends_meanwhile(outcome_of: OutcomeOf, target: str) -> None:
+    outcome = outcome_of(target)
+    (visitor,) = outcome.truth.threads
+    check_laws(outcome.recording.select("--pid", visitor), outcome)
+
+
+@each_target
+def test_processes_that_were_there_before(outcome_of: OutcomeOf, target: str) -> None:
+    outcome = outcome_of(target)
+    recording = outcome.recording
+    laws.check_books_balance(recording)
+    resident = recording.select("--pid", pid_of(outcome, "resident"))
+    (thread,) = resident.threads.values()
+    assert thread.observed_ms == pytest.approx(recording.window_ms, rel=0.01)
+    # Until then the emulated recorder is reading the kernel's symbols, and cannot look in /proc.
+    resident = resident.select("--from", "2s")
+    (thread,) = resident.threads.values()
+    assert resident.ms("_start", "main", "work", state="running") > 0.8 * thread.ms["running"] > 0
+    assert resident.ms("_start", "main", "nap", state="sleeping") > 0.8 * thread.ms["sleeping"] > 0
+
+    (visitor,) = outcome.truth.threads.values()
+    leaver = recording.threads[pid_of(outcome, "leaver")]
+    assert 2000 <= leaver.ms["sleeping"] <= leaver.observed_ms
+    assert leaver.observed_ms <= recording.window_ms - visitor.least_lifetime_ms
+
+
+@each_target
+def test_only_the_system_holds_outsiders(outcome_of: OutcomeOf, target: str) -> None:
+    outcome = outcome_of(target)
+    outsiders = {1, pid_of(outcome, "outsider")}
+    assert outcome.recording.pids & outsiders == (outsiders if target == "system" else set())
+    assert bool(outcome.recording.named("latmap")) == (target == "system")
+
+
+def test_idle_cpus_are_not_drawn(outcome_of: OutcomeOf) -> None:
+    recording = outcome_of("system").recording
+    assert 0 not in recording.threads
+    idling = recording.through("do_idle|cpu_startup_entry|.*safe_halt")
+    assert not idling, describe(idling)
+    assert recording.report["ms"]["running"] < 0.98 * recording.window_ms
+
+
+@pytest.mark.parametrize("job", ["namespace-mutex", "namespace-short_sleeps"])
+def test_inside_a_pid_namespace(outcome_of: OutcomeOf, job: str) -> None:
+    recording = outcome_of(job).recording
+    check_laws(recording, outcome_of(job))
+    assert max(recording.threads) < 20
+    assert recording.report["ms"]["runnable"] > 0
+    assert recording.report["ms"]["unknown"] <= 0.01 * recording.window_ms
