@@ -9,15 +9,19 @@ static const char help[] =
     "Examples:\n"
     "  latmap export -f json > stacks.json\n"
     "  latmap export --state running -o cpu.folded\n"
+    "  latmap export --wakers -o wakers.folded\n"
     "  latmap export -f folded --unit ms --min-wait 10ms";
 
 enum {
     OPTION_UNIT = 0x300,
+    OPTION_WAKERS,
 };
 
 static const struct argp_option options[] = {
     {"unit", OPTION_UNIT, "UNIT", 0,
      "The weight of a folded line: us (the default), ms, ns or samples"},
+    {"wakers", OPTION_WAKERS, NULL, 0,
+     "Continue each folded wait into the stack that ended it; JSON always has it"},
     {0},
 };
 
@@ -37,7 +41,15 @@ static struct error *parse_unit(const char *text, enum weight_unit *unit)
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
     struct output_options *output = state->input;
-    return key == OPTION_UNIT ? option_result(parse_unit(text, &output->unit)) : ARGP_ERR_UNKNOWN;
+    switch (key) {
+    case OPTION_UNIT:
+        return option_result(parse_unit(text, &output->unit));
+    case OPTION_WAKERS:
+        output->wakers = true;
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
 }
 
 int command_export(int argc, char **argv)

@@ -156,7 +156,7 @@ int run_reading_command(const struct reading_command *command, int argc, char **
         {0},
     };
     const struct argp parser = {options, parse_option, "[INPUT...]", command->help, children};
-    struct request request = {command};
+    struct request request = {command, .selection.follows_wakers = command->follows_wakers};
     int status = argp_parse(&parser, argc, argv, 0, NULL, &request) ? EXIT_USAGE
                                                                     : conclude(carry_out(&request));
     ARRAY_FREE(&request.inputs);

@@ -12,18 +12,21 @@ static const char help[] =
     "  latmap render > latency.svg\n"
     "  latmap render --hide-idle --by thread -o busy.svg\n"
     "  latmap render --state running --min-busy 50ms -o stalls.svg\n"
+    "  latmap render --wakers -o wakers.svg\n"
     "  latmap render --filter 'fsync|futex' --reverse -o waits.svg";
 
 enum {
     OPTION_TITLE = 0x300,
     OPTION_WIDTH,
     OPTION_REVERSE,
+    OPTION_WAKERS,
 };
 
 static const struct argp_option options[] = {
     {"title", OPTION_TITLE, "TEXT", 0, "The heading; by default, what was recorded"},
     {"width", OPTION_WIDTH, "PIXELS", 0, "The picture's width (default 1200)"},
     {"reverse", OPTION_REVERSE, NULL, 0, "Merge stacks from their leaves"},
+    {"wakers", OPTION_WAKERS, NULL, 0, "Continue each wait into the stack that ended it"},
     {0},
 };
 
@@ -48,6 +51,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         return option_result(parse_width(text, &output->width));
     case OPTION_REVERSE:
         output->reverse = true;
+        return 0;
+    case OPTION_WAKERS:
+        output->wakers = true;
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "latmap/base/buffer.h"
+#include "latmap/query/wakings.h"
 #include "latmap/render/formats.h"
 
 struct folded_line {
@@ -9,16 +10,23 @@ struct folded_line {
         string_id group;
         path_id path;
         uint32_t state;
+        string_id waker_name; /* 0 if the line ends with its state */
+        path_id waker_path;
     } key;
     struct event_count weight;
 };
 
-static void merge_lines(struct table *lines, const struct profile *profile, enum grouping grouping)
+static void merge_lines(struct table *lines, const struct profile *profile,
+                        const struct output_options *options)
 {
-    AUTO_FREE string_id *groups = profile_group_names(profile, grouping);
+    AUTO_FREE string_id *groups = profile_group_names(profile, options->grouping);
     for (uint32_t i = 0; i < profile->stacks.count; i++) {
         const struct profile_stack *stack = profile_stack(profile, i);
         struct folded_key key = {groups[stack->key.thread], stack->key.path, stack->key.state};
+        if (options->wakers && stack_has_waker(&stack->key)) {
+            key.waker_name = stack->key.waker_name;
+            key.waker_path = stack->key.waker_path;
+        }
         struct folded_line *line = table_insert(lines, &key, NULL);
         event_count_add(&line->weight, stack->events[COUNTER_TIME]);
     }
@@ -34,6 +42,17 @@ static void append_frame(struct buffer *text, const char *name)
         *at = ':';
 }
 
+static void append_waker(struct buffer *text, const struct profile *profile,
+                         const struct folded_key *line)
+{
+    append_frame(text, profile_text(profile, waker_separator(profile, line->waker_name)));
+    for (path_id id = line->waker_path; id != PATH_EMPTY;) {
+        const struct path *path = paths_at(&profile->paths, id);
+        append_frame(text, profile_text(profile, path->key.name));
+        id = path->key.caller;
+    }
+}
+
 void write_folded(FILE *out, const struct profile *profile, const struct output_options *options)
 {
     static const uint64_t unit_sizes[] = {[UNIT_MICROSECONDS] = MICROSECOND,
@@ -43,7 +62,7 @@ void write_folded(FILE *out, const struct profile *profile, const struct output_
     CLEANUP(table_free) struct table lines = TABLE_OF(struct folded_line, key);
     CLEANUP(buffer_free) struct buffer text = {0};
     name_list names = {0};
-    merge_lines(&lines, profile, options->grouping);
+    merge_lines(&lines, profile, options);
 
     /* What rounding takes from one line goes to the next, so the total stays true. */
     uint64_t unit = unit_sizes[options->unit], carried = unit / 2;
@@ -60,6 +79,8 @@ void write_folded(FILE *out, const struct profile *profile, const struct output_
             append_frame(&text, profile_text(profile, *name));
         if (line->key.state != STATE_RUNNING)
             buffer_printf(&text, ";[%s]", state_name(line->key.state));
+        if (line->key.waker_name)
+            append_waker(&text, profile, &line->key);
         fprintf(out, "%s %" PRIu64 "\n", buffer_text(&text), carried / unit);
         carried %= unit;
     }

@@ -120,7 +120,8 @@ static void append_palette(struct buffer *json, const struct profile *profile)
     buffer_append_text(json, "],\n\"kindFills\":[");
     for (uint32_t kind = 0; kind < NODE_KIND_COUNT; kind++)
         buffer_printf(json, "%s\"#%06x\"", kind ? "," : "", colour_of_kind(kind));
-    buffer_printf(json, "],\"idleKind\":%d", NODE_IDLE_GROUP);
+    buffer_printf(json, "],\"idleKind\":%d,\"wakerKinds\":[%d,%d]", NODE_IDLE_GROUP, NODE_WAKER,
+                  NODE_WAKER_FRAME);
 }
 
 static void append_geometry(struct buffer *json, const struct layout *layout)

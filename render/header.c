@@ -208,6 +208,14 @@ static void put_running_legend(struct pen *pen)
         pen->baseline += ticks_height;
 }
 
+static void put_waker_legend(struct pen *pen)
+{
+    new_line(pen);
+    put_text(pen, TEXT_PLAIN, "Wakers:", 8);
+    put_swatch(pen, colour_of_kind(NODE_WAKER), "what ended the wait");
+    put_swatch(pen, colour_of_kind(NODE_WAKER_FRAME), "its stack then, innermost function first");
+}
+
 static void put_note(struct pen *pen, const char *text)
 {
     AUTO_FREE char *note = string_format("Note: %s", text);
@@ -223,6 +231,8 @@ unsigned header_lay_out(struct layout *layout, const char *title)
     put_states(&pen);
     if (profile->time[STATE_RUNNING])
         put_running_legend(&pen);
+    if (layout->tree->has_wakers)
+        put_waker_legend(&pen);
     AUTO_FREE char *left_out = phrase_left_out(profile);
     if (left_out)
         put_note(&pen, left_out);

@@ -36,6 +36,29 @@ void json_number(struct buffer *into, double number)
         buffer_append_text(into, "null");
 }
 
+void json_states(struct buffer *into, const uint64_t time[STATE_COUNT])
+{
+    buffer_append_text(into, "\"ms\": {");
+    for (enum state state = 0; state < STATE_COUNT; state++) {
+        buffer_printf(into, "%s\"%s\": ", state ? ", " : "", state_name(state));
+        json_milliseconds(into, time[state]);
+    }
+    buffer_append_text(into, "}");
+}
+
+void json_frames(struct buffer *into, const struct profile *profile, path_id path)
+{
+    name_list names = {0};
+    paths_names(&profile->paths, path, &names);
+    buffer_append_text(into, ", \"frames\": [");
+    for (size_t i = 0; i < names.count; i++) {
+        buffer_append_text(into, i ? ", " : "");
+        json_string(into, profile_text(profile, names.items[i]));
+    }
+    buffer_append_text(into, "]");
+    ARRAY_FREE(&names);
+}
+
 void json_notes(struct buffer *into, const struct profile *profile)
 {
     buffer_append_text(into, "\"window_ms\": ");

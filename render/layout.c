@@ -72,6 +72,14 @@ struct layout layout_build(const struct profile *profile, const struct call_tree
     return layout;
 }
 
+static colour band_fill(const struct layout *layout, const struct call_node *node, enum state state)
+{
+    if (is_waker_kind(node->kind))
+        return colour_of_kind(node->kind);
+    return state == STATE_RUNNING ? colour_of_running(layout->profile, node)
+                                  : colour_of_state(state);
+}
+
 size_t layout_bands(const struct layout *layout, const struct placed_frame *frame,
                     struct box bands[STATE_COUNT])
 {
@@ -83,9 +91,8 @@ size_t layout_bands(const struct layout *layout, const struct placed_frame *fram
         if (!node->time[state])
             continue;
         double width = width_of(node->time[state], time_sum(node->time), painted);
-        colour fill = state == STATE_RUNNING ? colour_of_running(layout->profile, node)
-                                             : colour_of_state(state);
-        bands[count++] = (struct box){x, frame->y, width, FRAME_HEIGHT, fill};
+        bands[count++] =
+            (struct box){x, frame->y, width, FRAME_HEIGHT, band_fill(layout, node, state)};
         x += width;
     }
     return count;

@@ -11,6 +11,8 @@ core_sources += files(
   'stacks_json.c',
   'summary.c',
   'svg.c',
+  'wakers_json.c',
+  'wakers_text.c',
   'wording.c',
 )
 

@@ -21,6 +21,10 @@ colour colour_of_kind(uint32_t kind)
         return 0xf5ea7a;
     case FRAME_MARKER:
         return 0xcdbb94;
+    case NODE_WAKER:
+        return 0x17503f;
+    case NODE_WAKER_FRAME:
+        return 0x7cc4a4;
     default:
         return colour_of_state(STATE_RUNNING);
     }

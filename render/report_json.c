@@ -5,16 +5,7 @@
 #include "latmap/query/ranking.h"
 #include "latmap/render/formats.h"
 #include "latmap/render/json.h"
-
-static void append_states(struct buffer *json, const uint64_t time[STATE_COUNT])
-{
-    buffer_append_text(json, "\"ms\": {");
-    for (enum state state = 0; state < STATE_COUNT; state++) {
-        buffer_printf(json, "%s\"%s\": ", state ? ", " : "", state_name(state));
-        json_milliseconds(json, time[state]);
-    }
-    buffer_append_text(json, "}");
-}
+#include "wakers.h"
 
 static void append_ratio(struct buffer *json, const struct profile *profile)
 {
@@ -72,7 +63,7 @@ static void append_threads(struct buffer *json, const struct profile *profile)
         buffer_append_text(json, ", \"observed_ms\": ");
         json_milliseconds(json, thread->observed);
         buffer_append_text(json, ", ");
-        append_states(json, thread->time);
+        json_states(json, thread->time);
         buffer_append_text(json, "}");
     }
     buffer_append_text(json, "\n]");
@@ -86,12 +77,13 @@ void write_report_json(FILE *out, const struct profile *profile,
     CLEANUP(buffer_free) struct buffer json = {0};
     json_notes(&json, profile);
     buffer_append_text(&json, ",\n ");
-    append_states(&json, profile->time);
+    json_states(&json, profile->time);
     buffer_append_text(&json, ", \"unattributed_ms\": ");
     json_milliseconds(&json, profile->unattributed);
     append_ratio(&json, profile);
     append_sources(&json, &profile->notes);
     append_events(&json, profile);
     append_threads(&json, profile);
+    append_wakers_json(&json, profile);
     fprintf(out, "{%s}\n", buffer_text(&json));
 }

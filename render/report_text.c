@@ -5,6 +5,7 @@
 #include "latmap/render/formats.h"
 #include "latmap/render/summary.h"
 #include "latmap/render/wording.h"
+#include "wakers.h"
 
 #define REPORT_THREADS 40
 #define REPORT_STACKS 10
@@ -87,4 +88,5 @@ void write_report_text(FILE *out, const struct profile *profile,
     write_threads(out, profile);
     fputc('\n', out);
     write_top_stacks(out, profile, REPORT_STACKS);
+    write_wakers_text(out, profile);
 }

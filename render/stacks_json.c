@@ -4,18 +4,6 @@
 #include "latmap/render/formats.h"
 #include "latmap/render/json.h"
 
-static void append_frames(struct buffer *line, const struct profile *profile, path_id path,
-                          name_list *names)
-{
-    paths_names(&profile->paths, path, names);
-    buffer_append_text(line, ", \"frames\": [");
-    for (size_t i = 0; i < names->count; i++) {
-        buffer_append_text(line, i ? ", " : "");
-        json_string(line, profile_text(profile, names->items[i]));
-    }
-    buffer_append_text(line, "]");
-}
-
 static void append_counts(struct buffer *line, const struct profile *profile,
                           const struct profile_stack *stack)
 {
@@ -33,13 +21,13 @@ static void append_counts(struct buffer *line, const struct profile *profile,
 }
 
 static void append_stack(struct buffer *line, const struct profile *profile,
-                         const struct profile_stack *stack, name_list *names)
+                         const struct profile_stack *stack)
 {
     const struct profile_thread *thread = &profile->threads.items[stack->key.thread];
     buffer_printf(line, "{\"pid\": %u, \"tid\": %u, \"comm\": ", thread->pid, thread->tid);
     json_string(line, profile_text(profile, thread->comm));
     buffer_printf(line, ", \"state\": \"%s\"", state_name(stack->key.state));
-    append_frames(line, profile, stack->key.path, names);
+    json_frames(line, profile, stack->key.path);
     buffer_append_text(line, ", \"ms\": ");
     json_milliseconds(line, profile_stack_time(stack));
     buffer_printf(line, ", \"samples\": %" PRIu64, stack->events[COUNTER_TIME].samples);
@@ -47,7 +35,7 @@ static void append_stack(struct buffer *line, const struct profile *profile,
     if (stack->key.waker_name) {
         buffer_append_text(line, ", \"waker\": {\"comm\": ");
         json_string(line, profile_text(profile, stack->key.waker_name));
-        append_frames(line, profile, stack->key.waker_path, names);
+        json_frames(line, profile, stack->key.waker_path);
         buffer_append_text(line, "}");
     }
     buffer_append_text(line, "}");
@@ -58,15 +46,13 @@ void write_stacks_json(FILE *out, const struct profile *profile,
 {
     (void)options;
     CLEANUP(buffer_free) struct buffer line = {0};
-    name_list names = {0};
     json_notes(&line, profile);
     fprintf(out, "{%s,\n \"stacks\": [", buffer_text(&line));
     for (uint32_t i = 0; i < profile->stacks.count && !ferror(out); i++) {
         line.size = 0;
         buffer_append_text(&line, i ? ",\n  " : "\n  ");
-        append_stack(&line, profile, profile_stack(profile, i), &names);
+        append_stack(&line, profile, profile_stack(profile, i));
         fwrite(line.bytes, 1, line.size, out);
     }
     fputs("\n]}\n", out);
-    ARRAY_FREE(&names);
 }

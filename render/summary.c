@@ -9,23 +9,22 @@
 #define STACK_COLUMNS 72
 #define NAME_COLUMNS 36
 
-/* The thread, then the leaf and as many callers as fit. Of a run of kernel frames only the leaf
- * of running code says much: a wait is known by the code that asked for it. */
-static void append_stack(struct buffer *line, const struct profile *profile,
-                         const struct ranked_key *stack)
+/* Of a run of kernel frames only the leaf says much: a wait is known by the code that asked. */
+void append_brief_stack(struct buffer *line, const struct profile *profile, string_id comm,
+                        path_id leaf, size_t columns)
 {
     const char *separator = ": ";
-    append_fitted(line, profile_text(profile, stack->comm), NAME_COLUMNS);
-    for (path_id id = stack->path; id != PATH_EMPTY;) {
+    append_fitted(line, profile_text(profile, comm), NAME_COLUMNS);
+    for (path_id id = leaf; id != PATH_EMPTY;) {
         const struct path *path = paths_at(&profile->paths, id);
-        bool is_leaf = id == stack->path;
+        bool is_leaf = id == leaf;
         id = path->key.caller;
         if (path->kind == FRAME_KERNEL && !is_leaf)
             continue;
         size_t size_before = line->size;
         buffer_append_text(line, separator);
         append_fitted(line, profile_text(profile, path->key.name), NAME_COLUMNS);
-        if (!is_leaf && text_columns(buffer_text(line)) > STACK_COLUMNS) {
+        if (!is_leaf && text_columns(buffer_text(line)) > columns) {
             line->size = size_before;
             return;
         }
@@ -36,7 +35,7 @@ static void append_stack(struct buffer *line, const struct profile *profile,
 static void write_stack(FILE *out, const struct profile *profile, const struct ranked_stack *stack)
 {
     CLEANUP(buffer_free) struct buffer line = {0};
-    append_stack(&line, profile, &stack->key);
+    append_brief_stack(&line, profile, stack->key.comm, stack->key.path, STACK_COLUMNS);
     double ratio = ratio_estimate(&profile->ratio, &stack->counts);
     if (!isnan(ratio))
         buffer_printf(&line, "  (%s %s)", profile->ratio.kind == RATIO_CPI ? "CPI" : "ratio",

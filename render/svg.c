@@ -138,8 +138,10 @@ void write_svg(FILE *out, const struct profile *profile, const struct output_opt
     unsigned width = options->width ? options->width : DEFAULT_WIDTH;
     unsigned lines = width < ONE_LINE_CONTROLS_WIDTH ? 4 : 2;
     struct layout_request request = {options->title, width, lines * CONTROLS_LINE_HEIGHT};
+    unsigned shape =
+        (options->reverse ? TREE_REVERSED : 0) | (options->wakers ? TREE_WITH_WAKERS : 0);
     CLEANUP(call_tree_free)
-    struct call_tree tree = call_tree_build(profile, options->grouping, options->reverse);
+    struct call_tree tree = call_tree_build(profile, options->grouping, shape);
     CLEANUP(layout_free) struct layout layout = layout_build(profile, &tree, &request);
 
     fprintf(out,

@@ -1,5 +1,7 @@
 #include "latmap/query/call_tree.h"
 
+#include "latmap/query/wakings.h"
+
 struct group {
     string_id name;
     uint64_t running, observed;
@@ -13,6 +15,7 @@ struct placement {
 struct builder {
     const struct profile *profile;
     struct call_tree tree;
+    bool with_wakers;
     string_id state_names[STATE_COUNT];
     string_id *group_names; /* by thread_id */
     struct table groups;
@@ -52,6 +55,22 @@ static node_id add_state(struct builder *builder, node_id parent, enum state sta
     return child_of(&builder->tree, parent, builder->state_names[state], NODE_STATE);
 }
 
+static node_id add_waker(struct builder *builder, node_id node,
+                         const struct profile_stack_key *stack)
+{
+    if (!builder->with_wakers || !stack_has_waker(stack))
+        return node;
+    builder->tree.has_wakers = true;
+    node = child_of(&builder->tree, node, waker_separator(builder->profile, stack->waker_name),
+                    NODE_WAKER);
+    for (path_id id = stack->waker_path; id != PATH_EMPTY;) {
+        const struct path *path = paths_at(&builder->profile->paths, id);
+        node = child_of(&builder->tree, node, path->key.name, NODE_WAKER_FRAME);
+        id = path->key.caller;
+    }
+    return node;
+}
+
 static node_id add_root_first(struct builder *builder, const struct profile_stack_key *stack)
 {
     const struct paths *paths = &builder->profile->paths;
@@ -68,12 +87,12 @@ static node_id add_root_first(struct builder *builder, const struct profile_stac
         node = child_of(&builder->tree, node, path->key.name, path->kind);
         builder->placements[id] = (struct placement){base + 1, node};
     }
-    return add_state(builder, node, stack->state);
+    return add_waker(builder, add_state(builder, node, stack->state), stack);
 }
 
 static node_id add_leaf_first(struct builder *builder, const struct profile_stack_key *stack)
 {
-    node_id node = add_state(builder, NODE_ROOT, stack->state);
+    node_id node = add_state(builder, add_waker(builder, NODE_ROOT, stack), stack->state);
     for (path_id id = stack->path; id != PATH_EMPTY;) {
         const struct path *path = paths_at(&builder->profile->paths, id);
         node = child_of(&builder->tree, node, path->key.name, path->kind);
@@ -169,13 +188,15 @@ static void sort_siblings(struct call_tree *tree, const struct profile *profile)
 }
 
 struct call_tree call_tree_build(const struct profile *profile, enum grouping grouping,
-                                 bool reverse)
+                                 unsigned shape)
 {
     CLEANUP(builder_free) struct builder builder;
     builder_init(&builder, profile, grouping);
+    builder.with_wakers = shape & TREE_WITH_WAKERS;
     for (uint32_t i = 0; i < profile->stacks.count; i++) {
         const struct profile_stack *stack = profile_stack(profile, i);
-        node_id id = (reverse ? add_leaf_first : add_root_first)(&builder, &stack->key);
+        node_id id =
+            (shape & TREE_REVERSED ? add_leaf_first : add_root_first)(&builder, &stack->key);
         struct call_node *node = call_tree_node(&builder.tree, id);
         node->time[stack->key.state] += profile_stack_time(stack);
         ratio_counts_add(&node->counts, ratio_counts_of(&profile->ratio, stack->events));

@@ -2,7 +2,9 @@ core_sources += files(
   'account.c',
   'call_tree.c',
   'clip.c',
+  'history.c',
   'open_rows.c',
+  'overlap.c',
   'paths.c',
   'profile.c',
   'query.c',
@@ -12,4 +14,5 @@ core_sources += files(
   'sharing.c',
   'signature.c',
   'tally.c',
+  'wakings.c',
 )

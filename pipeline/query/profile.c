@@ -1,5 +1,7 @@
 #include "latmap/query/profile.h"
 
+#include "latmap/query/overlap.h"
+
 static char *group_name(const struct profile *profile, const struct profile_thread *thread,
                         enum grouping grouping)
 {
@@ -23,6 +25,25 @@ string_id *profile_group_names(const struct profile *profile, enum grouping grou
     return names;
 }
 
+static string_id waker_name(struct catalog *catalog, const struct waker *waker)
+{
+    static const char *const fallbacks[WAKER_KIND_COUNT] = {"[thread]", "[timer]", "[interrupt]"};
+    string_id name =
+        waker->thread == NO_THREAD ? waker->name : catalog_thread(catalog, waker->thread)->name;
+    if (name || waker->kind >= WAKER_KIND_COUNT)
+        return name;
+    return catalog_add_string(catalog, fallbacks[waker->kind]);
+}
+
+struct profile_stack_key profile_stack_key(const struct profile *profile, thread_id thread,
+                                           enum state state, stack_id stack, waker_id woken_by)
+{
+    const path_id *path_of = profile->paths.of_stack;
+    const struct waker *waker = catalog_waker(profile->catalog, woken_by);
+    return (struct profile_stack_key){thread, state, path_of[stack],
+                                      waker_name(profile->catalog, waker), path_of[waker->stack]};
+}
+
 double profile_ratio(const struct profile *profile)
 {
     struct ratio_counts counts = ratio_counts_of(&profile->ratio, profile->events);
@@ -38,6 +59,7 @@ void profile_free(struct profile *profile)
     paths_free(&profile->paths);
     ARRAY_FREE(&profile->threads);
     table_free(&profile->stacks);
+    overlap_free(profile->overlap);
     free(profile->events);
     free(profile);
 }

@@ -1,5 +1,6 @@
 #include "latmap/query/query.h"
 
+#include "latmap/query/overlap.h"
 #include "latmap/query/sharing.h"
 #include "latmap/query/tally.h"
 #include "latmap/store/reader.h"
@@ -17,6 +18,9 @@ struct query *query_new(const struct selection *selection)
     struct query *query = NEW(struct query);
     *query = (struct query){selection, NEW(struct profile), tally_new(selection)};
     query->profile->catalog = catalog_new();
+    if (selection->follows_wakers)
+        query->profile->overlap =
+            overlap_new(selection, query->profile->catalog, tally_consumer(query->tally));
     return query;
 }
 
@@ -27,8 +31,10 @@ struct catalog *query_catalog(struct query *query)
 
 struct sink *query_begin_input(struct query *query, const struct recording *recording)
 {
+    struct overlap *overlap = query->profile->overlap;
     query->recording = recording;
-    query->sharing = sharing_new(query->selection, recording, tally_consumer(query->tally));
+    query->sharing = sharing_new(query->selection, recording,
+                                 overlap ? &overlap->consumer : tally_consumer(query->tally));
     return sharing_sink(query->sharing);
 }
 
@@ -63,6 +69,8 @@ struct error *query_end_input(struct query *query)
     TRY(selection_range(query->selection, recording, &range));
 
     struct profile *profile = query->profile;
+    if (profile->overlap)
+        overlap_end_input(profile->overlap);
     struct totals_row whole = {recording->begin, excess(recording->end, recording->begin)};
     uint64_t window = clip_totals(&whole, range).span;
     if (whole.span > profile->duration)

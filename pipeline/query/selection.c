@@ -124,7 +124,8 @@ bool selection_keeps_task(const struct selection *selection, uint32_t pid, uint3
 bool selection_needs_detail(const struct selection *selection)
 {
     return selection->from.kind != MOMENT_UNSET || selection->to.kind != MOMENT_UNSET ||
-           selection->min_wait || selection->max_wait || selection->min_busy;
+           selection->min_wait || selection->max_wait || selection->min_busy ||
+           selection->follows_wakers;
 }
 
 void selection_free(struct selection *selection)

@@ -113,6 +113,8 @@ static struct error *settle_batch(struct sink *sink, uint64_t until)
         thread->in_batch = false;
     }
     sharing->batch_totals.count = sharing->batch_threads.count = 0;
+    if (sharing->consumer->batch_ended)
+        sharing->consumer->batch_ended(sharing->consumer);
     return NULL;
 }
 

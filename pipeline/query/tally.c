@@ -79,22 +79,11 @@ static bool add_thread(const struct tally *tally, struct profile *profile, threa
                                 profile_text(profile, process->title));
 }
 
-static string_id waker_name(struct catalog *catalog, const struct waker *waker)
-{
-    static const char *const fallbacks[WAKER_KIND_COUNT] = {"[thread]", "[timer]", "[interrupt]"};
-    string_id name =
-        waker->thread == NO_THREAD ? waker->name : catalog_thread(catalog, waker->thread)->name;
-    if (name || waker->kind >= WAKER_KIND_COUNT)
-        return name;
-    return catalog_add_string(catalog, fallbacks[waker->kind]);
-}
-
 static void add_stack(struct profile *profile, const struct row_sum *row)
 {
     const path_id *path_of = profile->paths.of_stack;
-    const struct waker *waker = catalog_waker(profile->catalog, row->key.waker);
-    struct profile_stack_key key = {row->key.thread, row->key.state, path_of[row->key.stack],
-                                    waker_name(profile->catalog, waker), path_of[waker->stack]};
+    struct profile_stack_key key =
+        profile_stack_key(profile, row->key.thread, row->key.state, row->key.stack, row->key.waker);
     struct profile_stack *stack = table_insert(&profile->stacks, &key, NULL);
     event_count_add(&stack->events[row->key.counter], row->sum);
     event_count_add(&profile->events[row->key.counter], row->sum);

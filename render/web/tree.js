@@ -9,6 +9,7 @@
  * @property {{name: string, fill: string}[]} states
  * @property {string[]} kindFills
  * @property {number} idleKind
+ * @property {number[]} wakerKinds
  * @property {string[]} names
  * @property {string} kinds
  * @property {[value: string, fill: string][]} shades
@@ -134,6 +135,11 @@ class CallTree {
     return this.kindOfName[this.nameIndex[node]];
   }
 
+  /** @param {number} node */
+  isWaker(node) {
+    return this.data.wakerKinds.includes(this.kind(node));
+  }
+
   /**
    * @param {number} node
    * @returns {[value: string, fill: string] | undefined} nothing if it has too few samples
@@ -151,7 +157,7 @@ class CallTree {
     const parts = states.map(({ name, fill }, state) => ({
       state,
       name,
-      fill,
+      fill: this.isWaker(node) ? kindFills[this.kind(node)] : fill,
       ms: this.timeByState[node * states.length + state],
     }));
     parts[RUNNING].fill = this.shade(node)?.[1] ?? kindFills[this.kind(node)];

@@ -103,7 +103,7 @@ TEST(frames_are_in_proportion_inside_their_callers_and_never_overlap)
         feed_random_stacks(&feed, &seed);
         const struct profile *profile = feed_finish(&feed);
         CLEANUP(call_tree_free)
-        struct call_tree tree = call_tree_build(profile, round % 4, round % 3 == 0);
+        struct call_tree tree = call_tree_build(profile, round % 4, round % 3 ? 0 : TREE_REVERSED);
         struct layout_request request = {.width = MIN_WIDTH + (unsigned)random_below(&seed, 2000)};
         CLEANUP(layout_free) struct layout layout = layout_build(profile, &tree, &request);
         assert_memory_equal(call_tree_node(&tree, NODE_ROOT)->time, profile->time,
@@ -125,7 +125,7 @@ TEST(a_deep_stack_is_cut_only_if_it_is_narrow)
         feed_time(&feed, thread, STATE_RUNNING, buffer_text(&tower), percent);
         feed_time(&feed, thread, STATE_RUNNING, "main", 100 - percent);
         const struct profile *profile = feed_finish(&feed);
-        CLEANUP(call_tree_free) struct call_tree tree = call_tree_build(profile, BY_NONE, false);
+        CLEANUP(call_tree_free) struct call_tree tree = call_tree_build(profile, BY_NONE, 0);
         struct layout_request request = {.width = DEFAULT_WIDTH};
         CLEANUP(layout_free) struct layout layout = layout_build(profile, &tree, &request);
         assert_int_equal(layout.is_cut, percent == 1);
@@ -139,7 +139,8 @@ TEST(a_reversed_tree_merges_leaves_across_threads)
     feed_time(&feed, add_thread(feed.catalog, 1, "one"), STATE_RUNNING, "main|a|copy", 1);
     feed_time(&feed, add_thread(feed.catalog, 2, "two"), STATE_RUNNING, "main|b|copy", 2);
     const struct profile *profile = feed_finish(&feed);
-    CLEANUP(call_tree_free) struct call_tree tree = call_tree_build(profile, BY_NAME, true);
+    CLEANUP(call_tree_free)
+    struct call_tree tree = call_tree_build(profile, BY_NAME, TREE_REVERSED);
     CLEANUP(buffer_free) struct buffer names = {0};
     for (node_id id = call_tree_next(&tree, NODE_ROOT); id; id = call_tree_next(&tree, id))
         buffer_printf(&names, "%s ", profile_text(profile, call_tree_node(&tree, id)->key.name));

@@ -11,7 +11,9 @@ typedef uint32_t node_id;
 /* These go on from enum frame_kind. */
 enum {
     NODE_STATE = FRAME_KIND_COUNT, /* ends a wait: [sleeping] */
-    NODE_GROUP,                    /* threads, or the root */
+    NODE_WAKER,                    /* between a wait and its waker's stack: woken by NAME */
+    NODE_WAKER_FRAME,
+    NODE_GROUP, /* threads, or the root */
     NODE_IDLE_GROUP,
     NODE_KIND_COUNT,
 };
@@ -29,19 +31,32 @@ struct call_node {
 
 struct call_tree {
     struct table nodes;
+    bool has_wakers;
+};
+
+enum tree_shape {
+    TREE_REVERSED = 1, /* leaves next to the root, and threads last */
+    /* A wait goes on into its waker's stack, leaf first. In a reversed tree that comes before it.
+     */
+    TREE_WITH_WAKERS = 2,
 };
 
 /*
  * Siblings that mostly ran come before those that mostly waited, then by name; threads go by how
- * long they ran. `reverse` puts leaves next to the root and threads last.
+ * long they ran. `shape` is a sum of tree_shape.
  */
 struct call_tree call_tree_build(const struct profile *profile, enum grouping grouping,
-                                 bool reverse);
+                                 unsigned shape);
 
 /* The node after `id` when parents come before their children, or NODE_ROOT at the end. */
 node_id call_tree_next(const struct call_tree *tree, node_id id);
 
 void call_tree_free(struct call_tree *tree);
+
+static inline bool is_waker_kind(uint32_t kind)
+{
+    return kind == NODE_WAKER || kind == NODE_WAKER_FRAME;
+}
 
 static inline struct call_node *call_tree_node(const struct call_tree *tree, node_id id)
 {

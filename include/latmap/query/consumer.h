@@ -13,4 +13,6 @@ struct consumer {
      * their episode come late, so the order is not that of time.
      */
     void (*sample)(struct consumer *consumer, const struct sample_row *row);
+    /* All that a batch could settle has been handed over. May be NULL. */
+    void (*batch_ended)(struct consumer *consumer);
 };

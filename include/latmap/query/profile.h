@@ -31,6 +31,7 @@ struct profile {
     ARRAY(struct profile_thread) threads; /* by thread_id, with those that were left out */
     struct table stacks;
     struct ratio ratio;
+    struct overlap *overlap; /* NULL unless the selection follows wakers */
 
     uint64_t duration; /* of the longest input */
     uint64_t window;   /* the part of it in the selected range */
@@ -51,6 +52,10 @@ enum grouping {
 
 /* The name of each thread's group, by thread_id; 0 for BY_NONE. The caller frees the array. */
 string_id *profile_group_names(const struct profile *profile, enum grouping grouping);
+
+/* Where rows with these ids are summed, if the selection keeps them. */
+struct profile_stack_key profile_stack_key(const struct profile *profile, thread_id thread,
+                                           enum state state, stack_id stack, waker_id woken_by);
 
 /* Whether a thread, or a group of them, ran for under 1% of its time. */
 static inline bool is_idle(uint64_t running, uint64_t observed)

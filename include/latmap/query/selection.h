@@ -32,6 +32,7 @@ struct selection {
     uint64_t min_wait, max_wait, min_busy; /* 0 for no limit */
     bool hide_idle;
     bool full_signatures;
+    bool follows_wakers; /* also find what each waker was doing during the waits that it ended */
 };
 
 /* `expression` is POSIX extended. */

@@ -19,6 +19,7 @@ struct output_options {
     const char *title;
     unsigned width;
     bool reverse;
+    bool wakers; /* continue each wait into its waker's stack */
 };
 
 /* A writer leaves write errors in `out`, for whoever closes it. */

@@ -13,5 +13,11 @@ void json_milliseconds(struct buffer *into, uint64_t nanoseconds);
 /* null unless finite. */
 void json_number(struct buffer *into, double number);
 
+/* The member "ms", with every state. */
+void json_states(struct buffer *into, const uint64_t time[STATE_COUNT]);
+
+/* The member "frames", root first, after a comma. */
+void json_frames(struct buffer *into, const struct profile *profile, path_id path);
+
 /* The members that every document has: window_ms, left_out_ms and warnings. */
 void json_notes(struct buffer *into, const struct profile *profile);

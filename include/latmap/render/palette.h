@@ -16,7 +16,7 @@ typedef uint32_t colour;
 /* For running, the shade of user code. */
 colour colour_of_state(enum state state);
 
-/* For running time with no ratio. `kind` is a call_node's. */
+/* For running time with no ratio, and for wakers. `kind` is a call_node's. */
 colour colour_of_kind(uint32_t kind);
 
 /* -1 is red, 0 pale and 1 violet; positions beyond take the colour of the end. */
