@@ -9,17 +9,26 @@
 #define STACK_COLUMNS 72
 #define NAME_COLUMNS 36
 
+static bool has_user_frames(const struct paths *paths, path_id id)
+{
+    for (; id != PATH_EMPTY; id = paths_at(paths, id)->key.caller)
+        if (paths_at(paths, id)->kind != FRAME_KERNEL)
+            return true;
+    return false;
+}
+
 /* Of a run of kernel frames only the leaf says much: a wait is known by the code that asked. */
 void append_brief_stack(struct buffer *line, const struct profile *profile, string_id comm,
                         path_id leaf, size_t columns)
 {
     const char *separator = ": ";
+    bool skips_kernel = has_user_frames(&profile->paths, leaf);
     append_fitted(line, profile_text(profile, comm), NAME_COLUMNS);
     for (path_id id = leaf; id != PATH_EMPTY;) {
         const struct path *path = paths_at(&profile->paths, id);
         bool is_leaf = id == leaf;
         id = path->key.caller;
-        if (path->kind == FRAME_KERNEL && !is_leaf)
+        if (skips_kernel && path->kind == FRAME_KERNEL && !is_leaf)
             continue;
         size_t size_before = line->size;
         buffer_append_text(line, separator);
@@ -28,7 +37,7 @@ void append_brief_stack(struct buffer *line, const struct profile *profile, stri
             line->size = size_before;
             return;
         }
-        separator = path->kind == FRAME_KERNEL ? " <.. " : " < ";
+        separator = skips_kernel && path->kind == FRAME_KERNEL ? " <.. " : " < ";
     }
 }
 

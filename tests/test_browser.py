@@ -21,6 +21,8 @@ GRAPHS = {
     "plain": ["plain"],
     "large": ["large"],
     "reversed": ["cpi", "--reverse"],
+    "wakers": ["cpi", "--wakers"],
+    "wakers-reversed": ["cpi", "--wakers", "--reverse"],
     "narrow": ["plain", "--width", "400", "--title", "A <narrow> one"],
 }
 

@@ -4,6 +4,7 @@
 #include "batch.h"
 #include "latmap/ledger/ledger.h"
 #include "timeline.h"
+#include "wait_sites.h"
 
 /* From leaving a CPU to being on one again. */
 struct wait {
@@ -22,8 +23,8 @@ struct stratum {
     enum state state;
     unsigned octave;
     stack_id stack; /* the latest, or STACK_UNSEEN */
-    waker_id waker;
-    stack_id woken_stack; /* that of the wait which `waker` ended, if it had one */
+    waker_id waker; /* the latest */
+    bool is_mixed;  /* its waits have had different stacks */
     uint64_t sampled_at;
     uint64_t owed_wait, owed_queue, owed_count;
 };
@@ -86,6 +87,7 @@ struct account {
     struct wait wait;
     struct stretch stretch;
     ARRAY(struct stratum) strata;
+    struct wait_sites sites;
     uint64_t owed; /* wait time in the strata */
     stack_id last_running_stack, last_wait_stack;
     int64_t unsampled; /* running time that no clock sample stands for */

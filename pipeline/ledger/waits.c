@@ -48,11 +48,30 @@ static const struct stratum *find_lender(const struct account *account, enum sta
     return best;
 }
 
-/* Wakers are sampled apart from stacks. One that is known to belong elsewhere is not lent. */
-static waker_id waker_for(const struct stratum *stratum, stack_id stack)
+/* For a wait at `stack` whose own waker was not sampled. It must not get another place's. */
+static waker_id lend_waker(const struct account *account, const struct stratum *stratum,
+                           stack_id stack, uint64_t now)
 {
-    return stratum->woken_stack == stack || stratum->woken_stack == STACK_UNSEEN ? stratum->waker
-                                                                                 : NO_WAKER;
+    uint64_t since = excess(now, LOAN_LIFETIME);
+    waker_id waker = wait_sites_waker(&account->sites, stack, since);
+    /* In a storm both samples seldom fall on one wait, so being of one stratum has to do. */
+    bool is_storm = stratum->octave <= octave_of(MILLISECOND);
+    if (waker != NO_WAKER || !is_storm || stratum->is_mixed || stratum->stack != stack)
+        return waker;
+    return wait_sites_stack(&account->sites, stratum->waker, since) == STACK_UNSEEN ? stratum->waker
+                                                                                    : NO_WAKER;
+}
+
+/* For a wait with a row of its own but no stack. Its waker is the best clue to its place. */
+static stack_id lend_stack(const struct account *account, const struct stratum *stratum,
+                           uint64_t now)
+{
+    stack_id stack =
+        wait_sites_stack(&account->sites, account->wait.waker, excess(now, LOAN_LIFETIME));
+    if (stack != STACK_UNSEEN)
+        return stack;
+    const struct stratum *lender = find_lender(account, stratum->state, stratum->octave, now);
+    return lender ? lender->stack : STACK_UNSEEN;
 }
 
 /* Writes what the stratum is owed as weights, on the stack and waker of `row`. */
@@ -125,24 +144,23 @@ static bool share_with_stratum(struct ledger *ledger, struct account *account, u
     bool is_own_row = wait->written_to || (has_stack && end - start >= SAMPLE_SPAN);
     if (!is_own_row)
         owe(account, stratum, start, end);
-    if (wait->waker != NO_WAKER) {
-        stratum->waker = wait->waker;
-        stratum->woken_stack = wait->stack;
-    }
-    wait->waker = waker_for(stratum, wait->stack);
     if (has_stack) {
+        stratum->is_mixed |= stratum->stack != STACK_UNSEEN && stratum->stack != wait->stack;
         stratum->stack = wait->stack;
         stratum->sampled_at = end;
-        if (stratum->owed_count)
-            pay(ledger, account, stratum,
-                (struct sample_row){.start = start,
-                                    .stack = wait->stack,
-                                    .waker = wait->waker,
-                                    .samples = !is_own_row});
     } else if (is_own_row) {
-        const struct stratum *lender = find_lender(account, wait->state, stratum->octave, end);
-        wait->stack = lender ? lender->stack : STACK_UNSEEN;
+        wait->stack = lend_stack(account, stratum, end);
     }
+    if (wait->waker != NO_WAKER)
+        stratum->waker = wait->waker;
+    else if (has_stack || is_own_row)
+        wait->waker = lend_waker(account, stratum, wait->stack, end);
+    if (has_stack && stratum->owed_count)
+        pay(ledger, account, stratum,
+            (struct sample_row){.start = start,
+                                .stack = wait->stack,
+                                .waker = wait->waker,
+                                .samples = !is_own_row});
     return !is_own_row;
 }
 
@@ -157,6 +175,8 @@ void wait_write(struct ledger *ledger, struct account *account, uint64_t end)
         histogram_of(account, EPISODE_WAIT)[band_of(length)]++;
     if (is_real_stack(wait->stack) && wait->state != STATE_RUNNABLE)
         account->last_wait_stack = wait->stack;
+    if (is_real_stack(wait->stack) && wait->waker != NO_WAKER)
+        wait_sites_note(&account->sites, (struct wait_site){wait->stack, wait->waker, end});
     if (length < LONGEST_BORROWER && wait->stack != STACK_LOST &&
         share_with_stratum(ledger, account, start, end))
         return;
@@ -192,6 +212,7 @@ void waits_settle(struct ledger *ledger, struct account *account, uint64_t until
         pay(ledger, account, stratum,
             (struct sample_row){.start = earlier(until, account->counted_to),
                                 .stack = lender ? lender->stack : STACK_UNSEEN,
-                                .waker = lender ? waker_for(lender, lender->stack) : NO_WAKER});
+                                .waker = lender ? lend_waker(account, lender, lender->stack, until)
+                                                : NO_WAKER});
     }
 }

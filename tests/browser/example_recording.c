@@ -22,6 +22,7 @@ struct activity {
     enum state state;
     double ms, cpi;
     const char *frames;
+    const char *woken_in; /* the server's stack that ends the wait, or NULL */
 };
 
 static const struct activity activities[] = {
@@ -36,7 +37,8 @@ static const struct activity activities[] = {
     {71, STATE_RUNNING, 2000, 0.5, WORKER "flush|compress"},
     {71, STATE_IO, 3000, 0, WORKER "flush|fsync|" SYSCALL "k:ext4_sync_file"},
     {71, STATE_BLOCKED, 1000, 0, WORKER "flush|mmap|" SYSCALL "k:down_write"},
-    {71, STATE_SLEEPING, 4000, 0, WORKER "pthread_cond_wait|" SYSCALL "k:futex_wait"},
+    {71, STATE_SLEEPING, 4000, 0, WORKER "pthread_cond_wait|" SYSCALL "k:futex_wait",
+     LOOP "handle|log_line|pthread_cond_signal|" SYSCALL "k:futex_wake"},
 };
 
 struct example {
@@ -76,6 +78,11 @@ static void add_server(const struct example *example)
             .stack = add_stack(example->catalog, activity->frames),
             .value = (uint64_t)(activity->ms * 1e6),
         };
+        if (activity->woken_in)
+            row.waker = catalog_add_waker(
+                example->catalog,
+                &(struct waker){WAKER_THREAD, add_thread(example->catalog, 70, "server"),
+                                .stack = add_stack(example->catalog, activity->woken_in)});
         add_time(example, row, activity->cpi);
     }
 }

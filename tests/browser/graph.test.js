@@ -74,7 +74,7 @@ function channels(fill) {
 }
 
 test("the script draws the picture that shows without it", async () => {
-  for (const name of ["cpi", "ratio", "plain", "reversed"]) {
+  for (const name of ["cpi", "ratio", "plain", "reversed", "wakers", "wakers-reversed"]) {
     const drawn = await withGraph(name, framesOf);
     const fixed = await withGraph(name, framesOf, { javaScriptEnabled: false });
     assert.ok(fixed.length > 10);
@@ -187,6 +187,27 @@ test("one click shows the busy threads among a hundred idle ones", () =>
     await page.click("#hide-idle");
     assert.equal(await frameNamed(page, "pool"), undefined);
     assertNear((await frameNamed(page, "server")).widths[0], FULL_WIDTH / 2);
+  }));
+
+test("a waker stands on its wait, and follows it through search, zoom and views", () =>
+  withGraph("wakers", async (page) => {
+    const names = ["futex_wait", "woken by server", "futex_wake", "log_line"];
+    const tower = await Promise.all(names.map((name) => frameNamed(page, name)));
+    tower.slice(1).forEach((frame, below) => {
+      assert.ok(frame.y < tower[below].y);
+      assertNear(frame.widths[0], FULL_WIDTH / 5);
+    });
+    assert.equal(new Set(tower.map((frame) => frame.fills[0])).size, 3);
+    assert.match(await page.textContent("#header"), /Wakers:/);
+    assert.match(await page.textContent("#status"), /20,000 ms across/);
+
+    await page.fill("#search", "log_line");
+    assert.equal(await page.textContent("#matched"), "Matched: 4,000 ms (20.0%)");
+    await zoomTo(page, "woken by server");
+    await page.click("#view-off-cpu");
+    assertNear((await frameNamed(page, "log_line")).widths[0], FULL_WIDTH);
+    await page.click("#view-on-cpu");
+    assert.equal(await frameNamed(page, "log_line"), undefined);
   }));
 
 test("names stay text", () =>

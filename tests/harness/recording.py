@@ -15,6 +15,18 @@ UNATTRIBUTED = ("[no stack]", "[lost]")
 ENTRY_POINT = re.compile(r"_start|_dl_start_user|(__GI_)?_*clone3?|thread_start")
 
 
+def passes_through(frames: Iterable[str], *path: str) -> bool:
+    """Whether there are frames that match these patterns, in this order."""
+    rest = iter(frames)
+    return all(any(re.fullmatch(pattern, frame) for frame in rest) for pattern in path)
+
+
+@dataclass(frozen=True)
+class Waker:
+    comm: str
+    frames: list[str]
+
+
 @dataclass(frozen=True)
 class Stack:
     pid: int
@@ -25,6 +37,7 @@ class Stack:
     ms: float
     samples: int
     counts: dict[str, int]
+    waker: Waker | None
 
     @property
     def is_whole(self) -> bool:
@@ -35,9 +48,7 @@ class Stack:
         return self.frames[0] in UNATTRIBUTED
 
     def passes_through(self, *path: str) -> bool:
-        """Whether it has frames that match these patterns, in this order."""
-        rest = iter(self.frames)
-        return all(any(re.fullmatch(pattern, frame) for frame in rest) for pattern in path)
+        return passes_through(self.frames, *path)
 
 
 @dataclass(frozen=True)
@@ -56,7 +67,9 @@ def total_ms(stacks: Iterable[Stack]) -> float:
 def describe(stacks: Iterable[Stack]) -> str:
     """The widest stacks, for a failure's message."""
     widest = sorted(stacks, key=lambda stack: -stack.ms)[:8]
-    return "".join(f"\n{s.ms:9.1f} ms {s.comm} {s.state} {';'.join(s.frames)}" for s in widest)
+    return "".join(
+        f"\n{s.ms:9.1f} ms {s.comm} {s.state} {';'.join(s.frames)} {s.waker or ''}" for s in widest
+    )
 
 
 def _known_keys(kind: type, row: dict[str, Any]) -> dict[str, Any]:
@@ -81,6 +94,8 @@ class Recording:
     @cached_property
     def stacks(self) -> list[Stack]:
         rows = json.loads(self.output("export", "-f", "json"))["stacks"]
+        for row in rows:
+            row["waker"] = Waker(**_known_keys(Waker, row["waker"])) if "waker" in row else None
         return [Stack(**_known_keys(Stack, row)) for row in rows]
 
     @cached_property

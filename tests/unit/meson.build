@@ -4,6 +4,7 @@ foreach name : [
   'base',
   'query_selection',
   'query_sharing',
+  'query_wakers',
   'render',
   'ledger',
   'store',
