@@ -4,6 +4,7 @@
 
 #include "commands.h"
 #include "latmap/base/file.h"
+#include "latmap/collect/exit_watch.h"
 #include "latmap/collect/launch.h"
 #include "latmap/query/query.h"
 #include "latmap/render/summary.h"
@@ -25,6 +26,7 @@ struct run {
     struct launch launch;
     bool launch_failed;
     struct target target;
+    struct exit_watch exit_watch;
     struct recording recording;
     struct selection everything;
     struct query *query; /* for the closing summary */
@@ -56,6 +58,7 @@ static struct error *open_output(struct run *run)
     struct catalog *catalog = query_catalog(run->query);
     if (record_request_streams(&run->request)) {
         run->writer = store_writer_to_stream(STDOUT_FILENO, catalog, &run->recording);
+        store_writer_set_patience(run->writer, signals_want_to_end);
     } else {
         TRY(workdir_create(run->request.output, &run->workdir));
         run->writer = store_writer_to_directory(run->workdir.descriptor, catalog, &run->recording);
@@ -75,6 +78,8 @@ static struct error *begin(struct run *run)
                                                     &run->signals.earlier_mask},
                            &run->launch));
     TRY(choose_target(run));
+    if (run->target.kind == TARGET_PROCESSES)
+        exit_watch_begin(&run->exit_watch, &run->target);
     TRY(recorder_attach(&request->recorder, &run->target, query_catalog(run->query),
                         &run->recording, &run->recorder));
     TRY(open_output(run));
@@ -90,15 +95,17 @@ static bool should_end(struct run *run)
 {
     bool is_asked = signals_ask_to_end(&run->signals);
     return is_asked || (run->request.command && launch_has_ended(&run->launch)) ||
-           (run->target.kind == TARGET_PROCESSES && target_is_gone(&run->target));
+           (run->target.kind == TARGET_PROCESSES && exit_watch_is_over(&run->exit_watch));
 }
 
 static struct error *keep_recording(struct run *run)
 {
     CLEANUP(status_line_clear) struct status_line status = {0};
     struct pollfd waits[] = {{recorder_descriptor(run->recorder), POLLIN},
-                             {run->signals.descriptor, POLLIN}};
+                             {run->signals.descriptor, POLLIN},
+                             {-1, POLLIN}};
     while (!recorder_is_done(run->recorder)) {
+        waits[2].fd = exit_watch_descriptor(&run->exit_watch);
         poll(waits, COUNT_OF(waits), recorder_timeout_ms(run->recorder));
         if (should_end(run))
             recorder_stop(run->recorder);
@@ -139,6 +146,11 @@ static struct error *sum_up(struct run *run)
 {
     TRY(query_end_input(run->query));
     CLEANUP(profile_cleanup) struct profile *profile = query_finish(run->query);
+    if (!profile->threads.count && run->target.kind == TARGET_PROCESSES)
+        return error_new(
+            ERROR_FAILED,
+            "%s exited before the recording began; start it with: latmap record -- COMMAND",
+            run->target.description);
     write_summary(stderr, profile);
     fputc('\n', stderr);
     say_warnings(&run->recording);
@@ -162,8 +174,10 @@ static struct error *record(struct run *run)
 static int end_command(struct run *run)
 {
     launch_cancel(&run->launch);
-    if (!launch_has_ended(&run->launch))
+    if (!launch_has_ended(&run->launch)) {
         kill(run->launch.pid, SIGTERM);
+        kill(run->launch.pid, SIGCONT); /* or a stopped one would never see it */
+    }
     struct pollfd wait = {run->signals.descriptor, POLLIN};
     for (bool has_said = false; !launch_has_ended(&run->launch);) {
         if (!poll(&wait, 1, has_said ? -1 : PATIENCE_MS)) {
@@ -197,6 +211,7 @@ int command_record(int argc, char **argv)
     }
     query_free(run.query);
     recording_free(&run.recording);
+    exit_watch_free(&run.exit_watch);
     target_free(&run.target);
     descriptor_close(&run.signals.descriptor);
     record_request_free(&run.request);

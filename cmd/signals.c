@@ -42,3 +42,13 @@ bool signals_ask_to_end(const struct signals *signals)
             asks |= (int)signal.ssi_signo == ending[i];
     return asks;
 }
+
+bool signals_want_to_end(void)
+{
+    sigset_t waiting;
+    sigpending(&waiting);
+    for (size_t i = 0; i < COUNT_OF(ending); i++)
+        if (sigismember(&waiting, ending[i]))
+            return true;
+    return false;
+}

@@ -15,3 +15,6 @@ MUST_CHECK struct error *signals_open(struct signals *signals);
 
 /* Takes all that are waiting. True if one of them asks us to end. */
 bool signals_ask_to_end(const struct signals *signals);
+
+/* The same, but leaves them waiting. */
+bool signals_want_to_end(void);

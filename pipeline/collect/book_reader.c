@@ -58,7 +58,7 @@ struct error *book_reader_read(struct book_reader *reader, uint64_t as_of,
     uint64_t started = clock_read(CLOCK_THREAD_CPUTIME_ID);
     TRY(kernel_ledger_read(reader->kernel, as_of, closes_batch, &reader->books));
     uint64_t pause = (clock_read(CLOCK_THREAD_CPUTIME_ID) - started) * READING_SHARE;
-    reader->next_reading = as_of + (pause > TICK ? pause : TICK);
+    reader->next_reading = as_of + (pause > TICK ? pause : TICK) - TICK / 10;
 
     struct looking looking = {as_of, ends ? 0 : WORTH_A_LOOK,
                               clock_read(CLOCK_MONOTONIC) +

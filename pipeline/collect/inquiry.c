@@ -127,22 +127,26 @@ void inquiry_look_back(struct inquiry *inquiry, struct task task, uint64_t time,
         add_sleeper(inquiry, task, time, time);
 }
 
-void inquiry_scan(struct inquiry *inquiry, const struct target *target, const struct ledger *ledger)
+void inquiry_scan(struct inquiry *inquiry, const struct target *target, const struct ledger *ledger,
+                  uint64_t looking_budget)
 {
     task_list threads = {0};
     target_list_threads(target, &threads);
     uint32_t described = 0;
+    uint64_t looks_until = now() + looking_budget;
     ARRAY_FOR_EACH (thread, &threads) {
         uint64_t time = now();
         if ((ledger && ledger_knows_thread(ledger, thread->tid)) ||
             !tell_thread(inquiry, *thread, time))
             continue;
         tell_cpu_time(inquiry, *thread);
-        if (thread->pid == described)
-            continue;
-        described = thread->pid;
-        tell_title(inquiry, thread->pid, time);
-        procfs_executable_mappings(*thread, add_mapping, &(struct map_context){inquiry, time});
+        if (thread->pid != described) {
+            described = thread->pid;
+            tell_title(inquiry, thread->pid, time);
+            procfs_executable_mappings(*thread, add_mapping, &(struct map_context){inquiry, time});
+        }
+        if (time < looks_until)
+            tell_wait(inquiry, *thread);
     }
     ARRAY_FREE(&threads);
 }

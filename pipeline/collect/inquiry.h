@@ -13,9 +13,10 @@ struct inquiry {
     struct sleeper sleeper;
 };
 
-/* Announces the target's threads that `ledger`, which may be NULL, does not know. */
-void inquiry_scan(struct inquiry *inquiry, const struct target *target,
-                  const struct ledger *ledger);
+/* Announces the target's threads that `ledger`, which may be NULL, does not know, with the stacks
+ * of as many sleepers as the budget allows. */
+void inquiry_scan(struct inquiry *inquiry, const struct target *target, const struct ledger *ledger,
+                  uint64_t looking_budget);
 
 /* Tells the stack that a thread had at `time`, if its number of time slices is still the same. */
 void inquiry_look_back(struct inquiry *inquiry, struct task task, uint64_t time,

@@ -8,13 +8,14 @@
 
 #define DRAIN_INTERVAL (10 * MILLISECOND)
 /* With the books in the kernel, nothing in /proc has to be caught while it lasts. */
-#define BOOKS_DRAIN_INTERVAL (50 * MILLISECOND)
+#define BOOKS_DRAIN_INTERVAL (100 * MILLISECOND)
 #define LONGEST_LOOK_BACK (5 * MILLISECOND)
 #define STORM_WINDOW (100 * MILLISECOND)
 #define STORM_SWITCHES_PER_CPU 2000 /* in that window */
 #define RECORDER_NICENESS (-10)
 #define NEVER UINT64_MAX
 #define BATCH_LENGTH SECOND
+#define FIRST_LOOKS_BUDGET (50 * MILLISECOND)
 #define INQUIRY_BUDGET MILLISECOND
 
 /* For the binaries that the symbolizer holds open, /proc, and the workdir. */
@@ -140,7 +141,7 @@ struct error *recorder_start(struct recorder *recorder, struct sink *sink)
     /* A sleeper is copied once, so it can afford more than a sample can. */
     recorder->inquiry = (struct inquiry){&recorder->stream, 2 * MAX_STACK_COPY};
     if (recorder->target->kind != TARGET_LAUNCHED)
-        inquiry_scan(&recorder->inquiry, recorder->target, NULL);
+        inquiry_scan(&recorder->inquiry, recorder->target, NULL, kernel ? 0 : FIRST_LOOKS_BUDGET);
 
     recorder->origin = clock_read(CLOCK_MONOTONIC);
     recorder->recording->start_utc = clock_read(CLOCK_REALTIME);
@@ -220,6 +221,11 @@ static struct error *keep_schedule(struct recorder *recorder)
         drain_hurry(recorder->stream.drain);
         if (!books)
             return NULL;
+        if (now - recorder->end > BATCH_LENGTH / 10)
+            recording_warn(
+                recorder->recording, "overrun",
+                "the recording is %.0f ms longer than asked, because the recorder was held up",
+                to_milliseconds(now - recorder->end));
         recorder->end = now - recorder->end > LONGEST_LOOK_BACK ? now : recorder->end;
         return book_reader_read(books, recorder->end, READING_ENDS);
     }
@@ -281,7 +287,7 @@ struct error *recorder_work(struct recorder *recorder)
         return NULL;
     if (recorder->scan_at && recorder->scan_at <= now) {
         recorder->scan_at = 0;
-        inquiry_scan(&recorder->inquiry, recorder->target, recorder->ledger);
+        inquiry_scan(&recorder->inquiry, recorder->target, recorder->ledger, 0);
     }
     shed_charges_in_a_storm(recorder, now);
     /* At first every sleeping thread needs a look. */

@@ -198,6 +198,10 @@ void plan_sched(struct planning *planning)
     note_events(planning, plan->has_wakes      ? "tracepoints"
                           : plan->has_switches ? "switches"
                                                : "off");
+    if (wanted == SCHED_TRACEPOINTS && !tracepoints->works && plan->user_only)
+        recording_warn(planning->recording, "sched",
+                       "using switch records instead of tracepoints: %s; %s", tracepoints->cause,
+                       tracepoints->fix);
     if (!plan->has_switches)
         recording_warn(planning->recording, "sched",
                        "all off-CPU time is unknown, because of --sched off");

@@ -53,11 +53,10 @@ static void file_time(struct ledger *ledger, struct account *account, const stru
 static bool open_account(struct ledger *ledger, struct account *account,
                          const struct bpf_books *books, uint64_t time)
 {
-    bool replaces = account->filed != NULL;
-    free(account->filed);
+
     account->filed = NEW(struct filed_books);
     account->filed->adopted = books->adopted;
-    if (time > ledger->options.origin && !replaces) {
+    if (time > ledger->options.origin) {
         account->counted_to =
             later(earlier(account->counted_to, books->adopted), ledger->batch.start);
         return true;
@@ -65,7 +64,7 @@ static bool open_account(struct ledger *ledger, struct account *account,
     memcpy(account->filed->time, books->time, sizeof(books->time));
     account->filed->switches = books->switches;
     account->audit = (struct cpu_audit){0};
-    account->counted_to = replaces ? account->counted_to : ledger->options.origin;
+    account->counted_to = ledger->options.origin;
     return false;
 }
 
@@ -92,7 +91,7 @@ void books_file(struct ledger *ledger, struct account *account, const struct eve
 {
     const struct bpf_books *books = event->books;
     bool counts = true;
-    if (!account->filed || account->filed->adopted != books->adopted)
+    if (!account->filed)
         counts = open_account(ledger, account, books, event->time);
     if (event->time > account->counted_to) {
         file_time(ledger, account, books, event->time);

@@ -115,6 +115,16 @@ struct account *lifecycle_account_for(struct ledger *ledger, const struct event 
         return named && !named->ended ? named : NULL;
     }
     struct account *account = roster_find(ledger, event->tid);
+    if (event->kind == EVENT_BOOKS && account && account->filed) {
+        /* Books of another age are another thread's: the number has changed hands. */
+        if (event->books->adopted < account->filed->adopted)
+            return NULL;
+        if (event->books->adopted > account->filed->adopted) {
+            if (!account->ended)
+                lifecycle_end(ledger, account, event->time);
+            account = NULL;
+        }
+    }
     if (account && !account->ended)
         return account;
     bool is_exec = event->kind == EVENT_COMM && event->comm.is_exec;

@@ -50,7 +50,7 @@ static bool borrow(const sample_list *rows, row_test *wanted, struct timed_amoun
 }
 
 /* Hands over the rows in the range, and returns the time that they could not take. */
-static uint64_t share_inside(const struct account *account, struct time_range range,
+static uint64_t share_inside(struct account *account, struct time_range range,
                              struct consumer *consumer)
 {
     struct division exact = {0}, weighted = {0};
@@ -59,11 +59,14 @@ static uint64_t share_inside(const struct account *account, struct time_range ra
             (is_exact(row) ? &exact : &weighted)->weight += clip_sample(row, range).value;
     weighted.amount = excess(account->inside.time, exact.weight);
     exact.amount = account->inside.time - weighted.amount;
+    account->weighed += weighted.weight;
+    account->shared += weighted.amount;
 
     ARRAY_FOR_EACH (row, &account->rows) {
         struct sample_row part = clip_sample(row, range);
         if (row->counter == COUNTER_TIME)
             part.value = division_next(is_exact(row) ? &exact : &weighted, part.value);
+        account->samples += is_weight(row) ? part.samples : 0;
         if (part.value || part.samples)
             consumer->sample(consumer, &part);
     }

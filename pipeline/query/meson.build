@@ -1,5 +1,6 @@
 core_sources += files(
   'account.c',
+  'brief_threads.c',
   'call_tree.c',
   'clip.c',
   'history.c',

@@ -65,7 +65,7 @@ struct error *query_end_input(struct query *query)
     CLEANUP(sharing_cleanup) struct sharing *sharing = TAKE(query->sharing);
     const struct recording *recording = query->recording;
     struct time_range range;
-    TRY(sharing_finish(sharing));
+    TRY(sharing_finish(sharing, query_catalog(query)));
     TRY(selection_range(query->selection, recording, &range));
 
     struct profile *profile = query->profile;

@@ -1,6 +1,7 @@
 #include "latmap/query/sharing.h"
 
 #include "latmap/query/account.h"
+#include "latmap/query/brief_threads.h"
 #include "latmap/query/clip.h"
 #include "latmap/query/open_rows.h"
 
@@ -82,10 +83,41 @@ static void skip_histogram(struct sink *sink, const struct histogram_row *row)
     (void)row;
 }
 
+static uint64_t exact_time_in(const sample_list *rows, const struct totals_row *span)
+{
+    uint64_t sum = 0;
+    ARRAY_FOR_EACH (row, rows)
+        if (row->counter == COUNTER_TIME && (row->flags & SAMPLE_EXACT))
+            sum +=
+                clip_sample(row, (struct time_range){span->start, span->start + span->span}).value;
+    return sum;
+}
+
+/* Where a range cuts through totals, the waits whose time is known go in first, the rest pro rata.
+ */
+static void place_exact_waits(const struct thread_share *thread, const struct totals_row *whole,
+                              struct totals_row *inside)
+{
+    uint64_t placed[STATE_COUNT], rest[STATE_COUNT];
+    for (enum state state = 0; state < STATE_COUNT; state++) {
+        const sample_list *rows = &thread->accounts[state].rows;
+        uint64_t exact = exact_time_in(rows, whole);
+        rest[state] = excess(whole->time[state], exact);
+        placed[state] = scale(exact_time_in(rows, inside), whole->time[state] - rest[state], exact);
+    }
+    struct division division = {excess(time_sum(inside->time), time_sum(placed)), time_sum(rest)};
+    if (time_sum(placed) > time_sum(inside->time) || division.amount > division.weight)
+        return;
+    for (enum state state = 0; state < STATE_COUNT; state++)
+        inside->time[state] = placed[state] + division_next(&division, rest[state]);
+}
+
 static void credit(struct sharing *sharing, const struct totals_row *row, struct time_range range)
 {
     struct thread_share *thread = join_batch(sharing, row->thread);
     struct totals_row inside = clip_totals(row, range);
+    if (inside.span && inside.span < row->span)
+        place_exact_waits(thread, row, &inside);
     sharing->consumer->totals(sharing->consumer, row, &inside);
     for (enum state state = 0; state < STATE_COUNT; state++) {
         struct account *account = &thread->accounts[state];
@@ -137,9 +169,20 @@ struct sink *sharing_sink(struct sharing *sharing)
     return &sharing->sink;
 }
 
-struct error *sharing_finish(struct sharing *sharing)
+static void share_among_brief_threads(struct sharing *sharing, const struct catalog *catalog)
+{
+    ARRAY(struct running_account) accounts = {0};
+    for (thread_id id = 0; id < sharing->threads.count; id++)
+        if (sharing->threads.items[id])
+            ARRAY_PUSH(&accounts, {id, &sharing->threads.items[id]->accounts[STATE_RUNNING]});
+    brief_threads_share(catalog, accounts.items, accounts.count, sharing->consumer);
+    ARRAY_FREE(&accounts);
+}
+
+struct error *sharing_finish(struct sharing *sharing, const struct catalog *catalog)
 {
     TRY(settle_batch(&sharing->sink, UINT64_MAX));
+    share_among_brief_threads(sharing, catalog);
     for (thread_id id = 0; id < sharing->threads.count; id++) {
         struct thread_share *thread = sharing->threads.items[id];
         if (!thread)

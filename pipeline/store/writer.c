@@ -1,6 +1,8 @@
 #include "latmap/store/writer.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <poll.h>
 
 #include "block.h"
 #include "latmap/base/file.h"
@@ -19,6 +21,7 @@ struct store_writer {
     struct segment_summary summary;
     ZSTD_CCtx *compressor;
     struct buffer packed;
+    bool (*gives_up)(void);
     uint64_t span_limit, size_limit;
     uint32_t segment, sequence;
     uint64_t segment_begin, segment_bytes, flushed_until, total_bytes;
@@ -63,8 +66,16 @@ static struct error *write_packed(struct store_writer *writer)
         writer->output = workdir_create_segment(writer->directory, writer->segment);
     size_t size = writer->packed.size;
     writer->packed.size = 0;
-    if (writer->output < 0 || !write_fully(writer->output, writer->packed.bytes, size))
-        return error_system(errno, "cannot write the recording");
+    /* A pipe that has room at all takes PIPE_BUF bytes without blocking. */
+    for (size_t done = 0, step; done < size; done += step) {
+        step = writer->gives_up && size - done > PIPE_BUF ? PIPE_BUF : size - done;
+        while (writer->gives_up && !poll(&(struct pollfd){writer->output, POLLOUT}, 1, 1000))
+            if (writer->gives_up())
+                return error_new(ERROR_FAILED,
+                                 "the reader of the recording has stalled, so its end is missing");
+        if (writer->output < 0 || !write_fully(writer->output, writer->packed.bytes + done, step))
+            return error_system(errno, "cannot write the recording");
+    }
     writer->segment_bytes += size;
     writer->total_bytes += size;
     return NULL;
@@ -169,6 +180,11 @@ void store_writer_set_segment_limits(struct store_writer *writer, uint64_t span,
 {
     writer->span_limit = span;
     writer->size_limit = bytes;
+}
+
+void store_writer_set_patience(struct store_writer *writer, bool (*gives_up)(void))
+{
+    writer->gives_up = gives_up;
 }
 
 uint64_t store_writer_bytes_written(const struct store_writer *writer)

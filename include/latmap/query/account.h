@@ -23,6 +23,8 @@ struct account {
     struct timed_amount inside; /* the part of it in the range */
     struct timed_amount owed;   /* earlier time that has found no stack yet */
     sample_list last_weights;
+    uint64_t weighed, shared,
+        samples; /* in the range so far: weights, the time they got, their number */
 };
 
 /* Shares the batch's time, hands the rows to `consumer`, and begins the next batch. */

@@ -16,7 +16,7 @@ struct sharing *sharing_new(const struct selection *selection, const struct reco
 struct sink *sharing_sink(struct sharing *sharing);
 
 /* Hands over everything that was held back. Call it after the last row. */
-MUST_CHECK struct error *sharing_finish(struct sharing *sharing);
+MUST_CHECK struct error *sharing_finish(struct sharing *sharing, const struct catalog *catalog);
 
 void sharing_free(struct sharing *sharing);
 DEFINE_CLEANUP(sharing)

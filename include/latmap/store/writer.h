@@ -20,6 +20,9 @@ struct sink *store_writer_sink(struct store_writer *writer);
 /* A new segment begins once the current one is this long or this large. */
 void store_writer_set_segment_limits(struct store_writer *writer, uint64_t span, uint64_t bytes);
 
+/* While a stream takes nothing, `gives_up` is asked each second whether to fail instead. */
+void store_writer_set_patience(struct store_writer *writer, bool (*gives_up)(void));
+
 uint64_t store_writer_bytes_written(const struct store_writer *writer);
 
 /* Marks the recording complete. Call it after the last flush. */

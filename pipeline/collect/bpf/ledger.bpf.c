@@ -199,14 +199,17 @@ int on_rename(uint64_t *arguments)
         return 0;
     struct account *account = account_of(task);
     uint32_t tid = number_of(task);
+    if (account && account->tid == tid)
+        return 0;
     if (account) {
-        account->tid = tid; /* a thread that calls exec takes its process's number */
+        /* A thread that calls exec takes its process's number, and starts afresh under it. */
+        send_books(arguments, SCRATCH_TASK, task, account, BOOKS_ARE_FINAL | BOOKS_HAVE_HISTOGRAMS);
+        bpf_task_storage_delete(&accounts, task);
+    } else if (tid == settings.launched_pid) {
+        settings.launched_pid = 0;
+    } else if (settings.membership != MEMBERS_CGROUP || !is_in_cgroup(task)) {
         return 0;
     }
-    if (tid == settings.launched_pid)
-        settings.launched_pid = 0;
-    else if (settings.membership != MEMBERS_CGROUP || !is_in_cgroup(task))
-        return 0;
     account = adopt(task, STATE_RUNNING);
     if (account)
         send_books(arguments, SCRATCH_TASK, task, account, 0);
