@@ -130,6 +130,25 @@ static int32_t saved_offset(const struct unwind_rule *rule, unsigned number)
     return 0;
 }
 
+/*
+ * A return address cannot be saved above its frame. Where glibc's lazy binding on arm64 says so,
+ * its CFA leaves out the two slots that the PLT pushed.
+ */
+static void include_saved_return_address(struct unwind_rule *rule)
+{
+    struct location *end = rule->locations + rule->location_count;
+    int64_t missing = 0;
+    for (const struct location *at = rule->locations; at < end; at++)
+        if (at->target == rule->return_register && at->kind == LOCATION_SAVED && at->offset == 8)
+            missing = 16;
+    if (!missing || rule->cfa.kind != LOCATION_REGISTER)
+        return;
+    rule->cfa.offset = (int64_t)((uint64_t)rule->cfa.offset + (uint64_t)missing);
+    for (struct location *at = rule->locations; at < end; at++)
+        if (at->kind == LOCATION_SAVED)
+            at->offset = (int64_t)((uint64_t)at->offset - (uint64_t)missing);
+}
+
 static void find_frame_record(struct unwind_rule *rule, const struct instruction_set *set)
 {
     rule->record_offset = saved_offset(rule, set->frame_pointer);
@@ -160,6 +179,8 @@ static struct unwind_rule *compile_frame(Dwarf_Frame *frame, const struct instru
     for (unsigned number = 0; number < DWARF_REGISTER_COUNT; number++)
         if (number <= set->return_address || number == set->stack_pointer)
             compile_register(rule, frame, number);
+    if (set->has_link_register && !is_signal)
+        include_saved_return_address(rule);
     find_frame_record(rule, set);
     return resize_rule(rule, rule->location_count);
 }

@@ -4,6 +4,7 @@
 
 #define WORD 4
 #define SVC 0xd4000001u
+#define RET 0xd65f03c0u
 #define MOV_X8(number) (0xd2800008u | (number) << 5)
 
 enum {
@@ -123,6 +124,66 @@ static bool is_sigreturn(struct code around, uint64_t address)
     return false;
 }
 
+/* In the four instructions after the PLT's push, or at the landing pad of glibc's lazy binder. */
+static bool is_entering_binder(struct code around, uint64_t address)
+{
+    size_t at = word_offset(around, address);
+    for (size_t back = 1; back <= 4; back++)
+        if (word_at(around, at - back * WORD) == 0xa9bf7bf0) /* stp x16, x30, [sp, -16]! */
+            return true;
+    return word_at(around, at) >> 12 == 0xd5032 &&   /* bti or nop */
+           word_at(around, at + WORD) == 0xa9b327e8; /* stp x8, x9, [sp, -208]! */
+}
+
+/* Errs towards true. */
+static bool may_use_frame(uint32_t word)
+{
+    unsigned destination = word & 31, base = word >> 5 & 31;
+    if ((word & 0x0a000000) == 0x08000000) { /* a load or a store */
+        bool is_pair = (word & 0x38000000) == 0x28000000;
+        return base == 31 || destination == 30 || (is_pair && (word >> 10 & 31) == 30);
+    }
+    bool sets_flags = word & 1u << 29;
+    bool can_set_sp = (word & 0x1f000000) == 0x11000000 || (word & 0x1f200000) == 0x0b200000;
+    return destination == 30 || (destination == 31 && can_set_sp && !sets_flags) ||
+           moves_stack_freely(word);
+}
+
+/* Gives the offsets that may run next. None follows a call, a trap or a use of the frame. */
+static size_t frameless_successors(uint32_t word, size_t at, size_t next[2])
+{
+    next[0] = at + WORD;
+    if ((word & 0xfc000000) == 0x14000000) { /* b */
+        next[0] = at + sign_extend(word, 26) * WORD;
+        return 1;
+    }
+    bool is_bit_test = (word & 0x7e000000) == 0x36000000;
+    if (is_bit_test || (word & 0x7e000000) == 0x34000000 || word >> 24 == 0x54) { /* cbz, b.eq */
+        next[1] = at + sign_extend(word >> 5, is_bit_test ? 14 : 19) * WORD;
+        return 2;
+    }
+    if ((word & 0x1c000000) == 0x14000000) /* of the other branches, only system instructions */
+        return word == SVC || word >> 24 == 0xd5;
+    return word && !may_use_frame(word);
+}
+
+/* One path to a return is proof: it leaves by the link register and stack pointer of now. */
+static bool is_frameless(struct code around, uint64_t address)
+{
+    bool is_seen[FRAMELESS_WINDOW / WORD] = {0};
+    size_t pending[FRAMELESS_WINDOW / WORD + 2] = {word_offset(around, address)};
+    for (size_t count = 1; count;) {
+        size_t at = pending[--count];
+        if (at >= FRAMELESS_WINDOW || is_seen[at / WORD])
+            continue;
+        is_seen[at / WORD] = true;
+        if (word_at(around, at) == RET)
+            return true;
+        count += frameless_successors(word_at(around, at), at, &pending[count]);
+    }
+    return false;
+}
+
 const struct instruction_set arm64_instructions = {
     .stack_pointer = 31,
     .frame_pointer = 29,
@@ -136,4 +197,6 @@ const struct instruction_set arm64_instructions = {
     .frame_size = frame_size,
     .is_after_clone = is_after_clone,
     .is_sigreturn = is_sigreturn,
+    .is_frameless = is_frameless,
+    .is_entering_binder = is_entering_binder,
 };

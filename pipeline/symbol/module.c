@@ -136,6 +136,29 @@ static bool is_entry_code(const struct module *module, uint64_t address)
            cfi_is_one_stretch(&module->cfi, entry, address);
 }
 
+/* On arm64 its CFI says so only from the second instruction on. */
+static bool is_first_instruction(const struct module *module, const struct instruction_set *set,
+                                 uint64_t address)
+{
+    if (!set->has_link_register || address != module->file.entry)
+        return false;
+    AUTO_FREE struct unwind_rule *next = cfi_compile(&module->cfi, set, address + sizeof(uint32_t));
+    return next->kind == RULE_ENTRY;
+}
+
+/* The arm64 vDSO has no CFI, and its clocks keep no frame, so the frame pointer skips a caller. */
+static bool is_frameless(const struct module *module, const struct instruction_set *set,
+                         uint64_t address)
+{
+    if (!set->is_frameless)
+        return false;
+    uint8_t bytes[FRAMELESS_WINDOW];
+    uint64_t half = sizeof(bytes) / 2;
+    struct code around = {address < half ? 0 : (address - half) & ~UINT64_C(15), bytes};
+    around.size = elf_file_read_code(&module->file, around.address, bytes, sizeof(bytes));
+    return set->is_frameless(around, address);
+}
+
 static struct unwind_rule *make_rule(struct module *module, uint64_t address)
 {
     const struct instruction_set *set = instruction_set_of(module->file.architecture);
@@ -151,12 +174,17 @@ static struct unwind_rule *make_rule(struct module *module, uint64_t address)
 
     if (set->is_sigreturn && set->is_sigreturn(around, address)) {
         rule->kind = RULE_SIGRETURN;
-    } else if (rule->kind == RULE_NONE && (is_after_clone || module_is_stub(module, address))) {
+    } else if (rule->kind == RULE_NONE && (is_after_clone || module_is_stub(module, address) ||
+                                           is_frameless(module, set, address))) {
         free(rule);
         rule = unwind_rule_frameless(set);
-    } else if (rule->kind == RULE_NONE && is_entry_code(module, address)) {
+    } else if (rule->kind == RULE_NONE ? is_entry_code(module, address)
+                                       : is_first_instruction(module, set, address)) {
         rule->kind = RULE_ENTRY;
     }
+    if (rule->kind == RULE_CALL && rule->cfa.kind == LOCATION_REGISTER && !rule->cfa.offset &&
+        set->is_entering_binder && set->is_entering_binder(around, address))
+        rule->cfa.offset = 2 * sizeof(uint64_t);
     rule->is_after_clone = is_after_clone;
     return rule;
 }

@@ -228,6 +228,35 @@ TEST(arm64_code_is_decoded_on_any_machine)
     code = (struct code){0x1000, (const uint8_t *)trampoline, sizeof(trampoline)};
     assert_true(arm64_instructions.is_sigreturn(code, 0x1003));
     assert_false(arm64_instructions.is_sigreturn(code, 0x1010));
+
+    const uint32_t plt[] = {0xa9bf7bf0, 0xf00000f0, 0xf947fe11, 0x913fe210, 0xd61f0220, 0xd503201f};
+    code = (struct code){0x1000, (const uint8_t *)plt, sizeof(plt)};
+    for (size_t i = 0; i < COUNT_OF(plt); i++)
+        assert_int_equal(arm64_instructions.is_entering_binder(code, 0x1000 + 4 * i),
+                         i >= 1 && i <= 4);
+}
+
+TEST(arm64_code_is_frameless_where_it_can_return_without_the_stack)
+{
+    const uint32_t words[] = {
+        0xa9bf7bfd, /* stp x29, x30, [sp, -16]! */
+        0x94000003, /* bl the leaf */
+        0xa8c17bfd, /* ldp x29, x30, [sp], 16 */
+        0xd65f03c0, /* ret */
+        0xb9400001, /* the leaf: ldr w1, [x0] */
+        0x7100043f, /* cmp w1, 1 */
+        0x54000040, /* b.eq past the next */
+        0x17fffffd, /* b the leaf */
+        0xd50323bf, /* autiasp */
+        0xd65f03c0, /* ret */
+        0xd10043ff, /* sub sp, sp, 16 */
+        0xd65f03c0, /* ret */
+        0x14000000, /* b itself */
+    };
+    const char expected[] = "---+++++++-+-";
+    struct code code = {0x1000, (const uint8_t *)words, sizeof(words)};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        assert_int_equal(arm64_instructions.is_frameless(code, 0x1000 + 4 * i), expected[i] == '+');
 }
 
 int main(void)
@@ -245,6 +274,7 @@ int main(void)
         cmocka_unit_test(a_lost_frame_pointer_is_recovered_or_the_stack_is_truncated),
         cmocka_unit_test(any_bytes_give_a_bounded_stack),
         cmocka_unit_test(arm64_code_is_decoded_on_any_machine),
+        cmocka_unit_test(arm64_code_is_frameless_where_it_can_return_without_the_stack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

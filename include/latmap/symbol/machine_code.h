@@ -16,6 +16,8 @@ enum {
 };
 
 #define MAX_CALL_SIZE 8
+/* The most code that is_frameless looks at. */
+#define FRAMELESS_WINDOW 2048
 
 struct instruction_set {
     unsigned stack_pointer, frame_pointer, return_address, result; /* DWARF register numbers */
@@ -38,6 +40,11 @@ struct instruction_set {
     bool (*is_after_clone)(struct code around, uint64_t address);
     /* Whether `address` is in a signal trampoline that CFI does not describe. May be NULL. */
     bool (*is_sigreturn)(struct code around, uint64_t address);
+    /* Whether the code at `address` can return with the stack and registers as they are. May be
+     * NULL. */
+    bool (*is_frameless)(struct code around, uint64_t address);
+    /* Whether the PLT has pushed two slots that no CFI at `address` tells of. May be NULL. */
+    bool (*is_entering_binder)(struct code around, uint64_t address);
 };
 
 extern const struct instruction_set x86_64_instructions, arm64_instructions;
