@@ -41,10 +41,11 @@ static uint32_t index_in(struct table *table, const void *key)
     return table_index(table, table_insert(table, key, NULL));
 }
 
-static uint32_t shade_index(struct encoding *encoding, double ratio)
+static uint32_t shade_index(struct encoding *encoding, const struct call_node *node)
 {
-    struct shade shade = {.fill = colour_of_ratio(encoding->layout->profile, ratio)};
-    struct figure value = figure_ratio(ratio);
+    const struct profile *profile = encoding->layout->profile;
+    struct shade shade = {.fill = colour_of_running(profile, node)};
+    struct figure value = figure_estimate(&profile->ratio, &node->counts);
     memcpy(shade.value.text, value.text, strlen(value.text));
     return index_in(&encoding->shades, &shade);
 }
@@ -82,7 +83,7 @@ static void encode_node(struct encoding *encoding, const struct call_node *node)
             append_number(nodes, rounded ? rounded : 1);
     }
     if (!isnan(ratio))
-        append_number(nodes, shade_index(encoding, ratio));
+        append_number(nodes, shade_index(encoding, node));
 }
 
 static void append_tables(struct buffer *json, const struct encoding *encoding)

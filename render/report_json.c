@@ -7,13 +7,32 @@
 #include "latmap/render/json.h"
 #include "wakers.h"
 
+/* Under `key` and `key`_range, which are null unless it applies. */
+static void append_estimate(struct buffer *json, const char *key, bool applies,
+                            const struct profile *profile)
+{
+    struct ratio_counts counts = ratio_counts_of(&profile->ratio, profile->events);
+    struct ratio_range range = ratio_range(&counts);
+    buffer_printf(json, ",\n \"%s\": ", key);
+    json_number(json, applies ? profile_ratio(profile) : NAN);
+    buffer_printf(json, ", \"%s_range\": ", key);
+    if (!applies || isnan(range.low)) {
+        buffer_append_text(json, "null");
+        return;
+    }
+    buffer_append_text(json, "[");
+    json_number(json, range.low);
+    buffer_append_text(json, ", ");
+    json_number(json, range.high);
+    buffer_append_text(json, "]");
+}
+
 static void append_ratio(struct buffer *json, const struct profile *profile)
 {
     const struct ratio *ratio = &profile->ratio;
-    buffer_append_text(json, ",\n \"cpi\": ");
-    json_number(json, ratio->kind == RATIO_CPI ? profile_ratio(profile) : NAN);
-    buffer_append_text(json, ", \"ratio\": ");
-    json_number(json, ratio->kind == RATIO_CHOSEN ? profile_ratio(profile) : NAN);
+    append_estimate(json, "cpi", ratio->kind == RATIO_CPI, profile);
+    append_estimate(json, "ratio", ratio->kind == RATIO_CHOSEN, profile);
+    buffer_printf(json, ", \"range_confidence\": %g", RATIO_CONFIDENCE_PERCENT / 100.0);
     buffer_append_text(json, ", \"ratio_events\": [");
     if (ratio->kind == RATIO_CHOSEN) {
         json_string(json, catalog_counter_name(profile->catalog, ratio->dividend));

@@ -81,9 +81,7 @@ static void append_tooltip(struct buffer *text, const struct profile *profile,
     if (profile->ratio.kind == RATIO_NONE || !node->time[STATE_RUNNING])
         return;
     AUTO_FREE char *name = phrase_ratio_name(profile);
-    double ratio = ratio_estimate(&profile->ratio, &node->counts);
-    buffer_printf(text, "\n%s: %s", name,
-                  isnan(ratio) ? "too few samples" : figure_ratio(ratio).text);
+    buffer_printf(text, "\n%s: %s", name, figure_estimate(&profile->ratio, &node->counts).text);
 }
 
 /* Each band reaches the frame's end under those after it, so the first is the whole frame. */

@@ -49,6 +49,23 @@ struct figure figure_ratio(double ratio)
     return figure;
 }
 
+struct figure figure_estimate(const struct ratio *ratio, const struct ratio_counts *counts)
+{
+    double value = ratio_estimate(ratio, counts);
+    if (isnan(value))
+        return (struct figure){"too few samples"};
+    struct ratio_range range = ratio_range(counts);
+    struct figure figure;
+    if (isnan(range.low))
+        snprintf(figure.text, sizeof(figure.text), "%.12s (one event has no samples)",
+                 figure_ratio(value).text);
+    else
+        snprintf(figure.text, sizeof(figure.text), "%.12s (%d%% range %.12s to %.12s)",
+                 figure_ratio(value).text, RATIO_CONFIDENCE_PERCENT, figure_ratio(range.low).text,
+                 figure_ratio(range.high).text);
+    return figure;
+}
+
 char *phrase_ratio_name(const struct profile *profile)
 {
     if (profile->ratio.kind != RATIO_CHOSEN)

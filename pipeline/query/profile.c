@@ -1,5 +1,7 @@
 #include "latmap/query/profile.h"
 
+#include <math.h>
+
 #include "latmap/query/overlap.h"
 
 static char *group_name(const struct profile *profile, const struct profile_thread *thread,
@@ -47,6 +49,9 @@ struct profile_stack_key profile_stack_key(const struct profile *profile, thread
 double profile_ratio(const struct profile *profile)
 {
     struct ratio_counts counts = ratio_counts_of(&profile->ratio, profile->events);
+    /* A cycle counter that never counted is broken: it does not mean a CPI of 0. */
+    if (profile->ratio.kind == RATIO_CPI && !counts.dividend.count)
+        return NAN;
     return ratio_quotient(&counts);
 }
 

@@ -6,6 +6,9 @@
 #define MIN_SAMPLES_TOGETHER 20
 #define MIN_SAMPLES_EACH 4
 
+/* On either side, for RATIO_CONFIDENCE_PERCENT. */
+#define STANDARD_ERRORS 1.96
+
 /* COUNTER_TIME if there is none of that name. */
 static counter_id find_counter(const struct catalog *catalog, const char *name)
 {
@@ -54,4 +57,28 @@ double ratio_estimate(const struct ratio *ratio, const struct ratio_counts *coun
     if (ratio->kind == RATIO_CPI)
         return above < MIN_SAMPLES_EACH || below < MIN_SAMPLES_EACH ? NAN : ratio_quotient(counts);
     return counts->divisor.count ? ratio_quotient(counts) : INFINITY;
+}
+
+/* The least odds of `hits` to `misses` that are plausible: Wilson's bound, less half a sample. */
+static double lowest_odds(double hits, double misses)
+{
+    const double z = STANDARD_ERRORS;
+    double all = hits + misses, fewer = hits - 0.5;
+    double spread = z * sqrt(fewer * (all - fewer) / all + z * z / 4);
+    double share = (fewer + z * z / 2 - spread) / (all + z * z);
+    return share / (1 - share);
+}
+
+/*
+ * Each sampler hits a frame about as a Poisson process does, so the split of the frame's samples
+ * between the two is binomial, and its odds are the ratio but for the weight of a sample.
+ */
+struct ratio_range ratio_range(const struct ratio_counts *counts)
+{
+    double above = (double)counts->dividend.samples, below = (double)counts->divisor.samples;
+    if (!above || !below)
+        return (struct ratio_range){NAN, NAN};
+    double weight = ratio_quotient(counts) * below / above;
+    return (struct ratio_range){weight * lowest_odds(above, below),
+                                weight / lowest_odds(below, above)};
 }

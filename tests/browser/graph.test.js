@@ -116,7 +116,7 @@ test("a chosen ratio has its own legend and is never called CPI", () =>
     const header = await page.locator("#header").textContent();
     assert.match(header, /faults per ticks \(overall 0\.601\)/);
     assert.doesNotMatch(header, /CPI/);
-    assert.match((await frameNamed(page, "lookup")).title, /faults per ticks: 4\.00$/);
+    assert.match((await frameNamed(page, "lookup")).title, /faults per ticks: 4\.00 \(95% range 3\.\d\d to 4\.\d\d\)$/);
   }));
 
 test("a tooltip has the time, the share, the states and CPI", () =>
@@ -127,7 +127,7 @@ test("a tooltip has the time, the share, the states and CPI", () =>
       "2,100 ms, 10.5% of all",
       "running 1,500 ms (71.4%)",
       "runnable 600.0 ms (28.6%)",
-      "CPI: 0.250",
+      "CPI: 0.250 (95% range 0.236 to 0.265)",
     ]);
     await page.mouse.move(0, 0);
     assert.ok(await page.locator("#tooltip").isHidden());

@@ -30,6 +30,15 @@ double ratio_quotient(const struct ratio_counts *counts);
 /* NAN if there are too few samples. A chosen ratio may be 0 or INFINITY. */
 double ratio_estimate(const struct ratio *ratio, const struct ratio_counts *counts);
 
+#define RATIO_CONFIDENCE_PERCENT 95
+
+struct ratio_range {
+    double low, high;
+};
+
+/* Holds the true ratio with that confidence. Both are NAN if either event has no samples. */
+struct ratio_range ratio_range(const struct ratio_counts *counts);
+
 static inline void event_count_add(struct event_count *sum, struct event_count more)
 {
     sum->samples += more.samples;

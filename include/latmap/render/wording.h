@@ -6,7 +6,7 @@
 
 /* Returned by value, so that several can be arguments of one printf. */
 struct figure {
-    char text[40];
+    char text[64];
 };
 
 /* 12,345 */
@@ -20,6 +20,9 @@ struct figure figure_percent(uint64_t part, uint64_t whole);
 
 /* To three digits: 0.512 or 1.20e-05. */
 struct figure figure_ratio(double ratio);
+
+/* "2.00 (95% range 1.73 to 2.31)", or "too few samples". */
+struct figure figure_estimate(const struct ratio *ratio, const struct ratio_counts *counts);
 
 /* The caller frees each of these phrases. */
 
