@@ -1,4 +1,5 @@
 /* The count collector: two events, each sampled on its own at a fixed period. */
+#include "coverage.h"
 #include "perf_open.h"
 #include "plan.h"
 
@@ -7,7 +8,7 @@ static void add_counter(struct planning *planning, const struct named_event *eve
     struct perf_event_attr attr = perf_attr(event->type, event->config);
     uint64_t period = planning->request.options->period;
     attr.sample_period = period ? period : event->period;
-    attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    attr.read_format = COVERAGE_READ_FORMAT;
     plan_add(planning, event->name, attr, ROLE_SAMPLER, CARGO_SAMPLES)->source.counter =
         catalog_add_counter(planning->catalog, event->name);
 }
@@ -28,6 +29,8 @@ struct error *plan_count(struct planning *planning)
                        "CPI is unavailable: %s; %s", counters->cause, counters->fix);
         return NULL;
     }
+    /* The counters' running times are judged against this event's. */
+    planning->plan->events.items[0].source.attr.read_format |= COVERAGE_READ_FORMAT;
     add_counter(planning, pair[0]);
     add_counter(planning, pair[1]);
     return NULL;

@@ -2,83 +2,136 @@
 
 #include <unistd.h>
 
-struct throttle_start {
-    uint32_t cpu;
-    counter_id counter;
-    uint64_t time;
+/* The mean gap between samples follows about this many of the latest. */
+#define GAPS_REMEMBERED 8
+/* Below this, the delay between two readings could pass for multiplexing. */
+#define LEAST_TIME_TO_JUDGE (20 * MILLISECOND)
+
+/* One counter on one CPU. */
+struct sampler_pace {
+    uint64_t counting_since; /* its last sample, or the end of its last throttle */
+    double mean_gap;
+    uint64_t throttled_since; /* 0 if it is not */
+    uint32_t throttled_tid;
 };
 
-struct counter_times coverage_sum(const struct counter_reading *readings, size_t count)
+static struct sampler_pace *pace_of(struct coverage *coverage, uint32_t cpu, counter_id counter)
 {
-    struct counter_times sum = {0};
-    for (size_t i = 0; i < count;) {
-        /* A thread's event for one CPU is enabled wherever the thread runs, but runs only there. */
-        uint64_t enabled = 0;
-        uint32_t tid = readings[i].tid;
-        do {
-            enabled = readings[i].enabled > enabled ? readings[i].enabled : enabled;
-            sum.counted += readings[i].running;
-        } while (++i < count && tid && readings[i].tid == tid);
-        sum.wanted += enabled;
+    ARRAY_EXTEND(&coverage->paces, ((size_t)cpu + 1) * MAX_COUNTERS);
+    return &coverage->paces.items[(size_t)cpu * MAX_COUNTERS + counter];
+}
+
+static void on_sample(struct coverage *coverage, const struct event *event, uint64_t tick)
+{
+    coverage->counters[event->sample.counter].samples++;
+    coverage->counters[event->sample.counter].samples_in_batch++;
+    struct sampler_pace *pace = pace_of(coverage, event->cpu, event->sample.counter);
+    uint64_t gap = excess(event->time, pace->counting_since);
+    pace->counting_since = event->time;
+    /* A longer gap is a pause: what gets throttled samples at least once a tick. */
+    if (gap <= tick)
+        pace->mean_gap += ((double)gap - pace->mean_gap) / (pace->mean_gap ? GAPS_REMEMBERED : 1);
+}
+
+/* The loss goes by the sampler's pace, not by a share of the time, which idle CPUs would dilute. */
+static void end_throttle(struct counter_coverage *counter, struct sampler_pace *pace, uint64_t time,
+                         uint64_t tick)
+{
+    if (!pace->throttled_since)
+        return;
+    uint64_t length = excess(time, pace->throttled_since);
+    length = length < tick ? length : tick;
+    counter->throttled += length;
+    if (pace->mean_gap)
+        counter->withheld_in_batch += (double)length / pace->mean_gap;
+    pace->throttled_since = 0;
+    pace->counting_since = time;
+}
+
+static void on_throttle(struct coverage *coverage, const struct event *event, uint64_t tick)
+{
+    struct sampler_pace *pace = pace_of(coverage, event->cpu, event->throttle.counter);
+    end_throttle(&coverage->counters[event->throttle.counter], pace, event->time, tick);
+    if (event->throttle.begins) {
+        pace->throttled_since = event->time;
+        pace->throttled_tid = event->tid;
     }
-    return sum;
+}
+
+/* The kernel reports the end of a thread's throttle only when it runs again. */
+static void on_leaving_cpu(struct coverage *coverage, const struct event *event, uint64_t tick)
+{
+    for (counter_id counter = 0; counter < MAX_COUNTERS; counter++) {
+        struct sampler_pace *pace = pace_of(coverage, event->cpu, counter);
+        if (pace->throttled_tid == event->tid)
+            end_throttle(&coverage->counters[counter], pace, event->time, tick);
+    }
 }
 
 void coverage_add(struct coverage *coverage, const struct event *event, uint64_t tick)
 {
-    if (event->kind == EVENT_SAMPLE)
-        coverage->counters[event->sample.counter].samples++;
-    if (event->kind != EVENT_THROTTLE)
-        return;
-    struct counter_coverage *counter = &coverage->counters[event->throttle.counter];
-    /* A throttle ends at the next tick, unless a record says that it ended sooner. */
-    ARRAY_FOR_EACH (start, &coverage->throttles) {
-        if (start->cpu != event->cpu || start->counter != event->throttle.counter)
-            continue;
-        uint64_t length = event->time - start->time < tick ? event->time - start->time : tick;
-        counter->throttled += length;
-        counter->throttled_in_batch += length;
-        *start = coverage->throttles.items[--coverage->throttles.count];
-        break;
+    if (event->kind == EVENT_SAMPLE) {
+        on_sample(coverage, event, tick);
+    } else if (event->kind == EVENT_THROTTLE) {
+        coverage->has_seen_throttle = true;
+        on_throttle(coverage, event, tick);
+    } else if (coverage->has_seen_throttle &&
+               (event->kind == EVENT_SWITCH_OUT || event->kind == EVENT_EXIT)) {
+        on_leaving_cpu(coverage, event, tick);
     }
-    if (event->throttle.begins)
-        ARRAY_PUSH(&coverage->throttles, {event->cpu, event->throttle.counter, event->time});
+}
+
+static uint64_t sum_time_running(const struct attachment *attachment, uint32_t planned)
+{
+    uint64_t sum = 0;
+    ARRAY_FOR_EACH (event, &attachment->events) {
+        struct {
+            uint64_t count, enabled, running, id, lost;
+        } values = {0};
+        if (event->planned == planned && read(event->descriptor, &values, sizeof(values)) > 0)
+            sum += values.running;
+    }
+    return sum;
+}
+
+/*
+ * time_enabled cannot say what was wanted. A thread's event for one CPU is enabled wherever the
+ * thread runs, so a sum is too large; but a child that exits may leave that time unreported, so the
+ * largest is too small. The plan's first event follows the same target and needs no hardware.
+ */
+struct counter_times coverage_read(const struct attachment *attachment, uint32_t planned)
+{
+    uint64_t wanted = sum_time_running(attachment, 0);
+    return (struct counter_times){wanted, sum_time_running(attachment, planned)};
 }
 
 double coverage_advance(struct counter_coverage *counter, struct counter_times total)
 {
     uint64_t wanted = excess(total.wanted, counter->total.wanted);
-    uint64_t counted =
-        excess(excess(total.counted, counter->total.counted), counter->throttled_in_batch);
-    counter->total = total;
-    counter->throttled_in_batch = 0;
+    uint64_t counted = excess(total.counted, counter->total.counted);
     /* The readings are not of one instant, so a small difference means nothing. */
-    return counted && wanted > counted + counted / 100 ? (double)wanted / (double)counted : 1;
-}
-
-static struct counter_times read_times(const struct attachment *attachment, uint32_t planned)
-{
-    ARRAY(struct counter_reading) readings = {0};
-    ARRAY_FOR_EACH (event, &attachment->events) {
-        uint64_t values[3];
-        if (event->planned == planned &&
-            read(event->descriptor, values, sizeof(values)) == sizeof(values))
-            ARRAY_PUSH(&readings, {values[0], values[1], values[2], event->tid});
-    }
-    struct counter_times times = coverage_sum(readings.items, readings.count);
-    ARRAY_FREE(&readings);
-    return times;
+    double factor =
+        counted && wanted > counted + counted / 100 ? (double)wanted / (double)counted : 1;
+    if (counter->samples_in_batch)
+        factor *= 1 + counter->withheld_in_batch / (double)counter->samples_in_batch;
+    counter->total = total;
+    counter->samples_in_batch = 0;
+    counter->withheld_in_batch = 0;
+    return factor;
 }
 
 void coverage_apply(struct coverage *coverage, const struct attachment *attachment,
                     struct ledger *ledger)
 {
     for (uint32_t i = 0; i < attachment->plan->events.count; i++) {
-        counter_id counter = attachment->plan->events.items[i].source.counter;
-        if (counter != COUNTER_TIME)
-            ledger_scale_counter(
-                ledger, counter,
-                coverage_advance(&coverage->counters[counter], read_times(attachment, i)));
+        const struct event_source *source = &attachment->plan->events.items[i].source;
+        if (source->counter == COUNTER_TIME)
+            continue;
+        struct counter_times total = source->attr.type == PERF_TYPE_SOFTWARE
+                                         ? (struct counter_times){0}
+                                         : coverage_read(attachment, i);
+        ledger_scale_counter(ledger, source->counter,
+                             coverage_advance(&coverage->counters[source->counter], total));
     }
 }
 
@@ -103,7 +156,7 @@ static void warn_of_counter(const struct counter_coverage *counter,
                        "up for it; sample less often with %s",
                        event->name, to_milliseconds(counter->throttled),
                        event->source.counter == COUNTER_TIME ? "-F" : "-c");
-    else if (total.counted < total.wanted - total.wanted / 20)
+    else if (total.wanted > LEAST_TIME_TO_JUDGE && total.counted < total.wanted - total.wanted / 20)
         recording_warn(recording, event->name,
                        "%s shared its hardware counter and ran %.0f%% of the time, so its counts "
                        "are scaled; stop other profilers for exact ones",
@@ -120,5 +173,5 @@ void coverage_warn(const struct coverage *coverage, const struct plan *plan, uin
 
 void coverage_free(struct coverage *coverage)
 {
-    ARRAY_FREE(&coverage->throttles);
+    ARRAY_FREE(&coverage->paces);
 }

@@ -6,35 +6,34 @@
 
 #include "attachment.h"
 
+#define COVERAGE_READ_FORMAT (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
+
+/* How long the counter should have been on the hardware, and how long it was. */
 struct counter_times {
     uint64_t wanted, counted;
 };
 
-/* What read() gives for one open event. */
-struct counter_reading {
-    uint64_t count, enabled, running;
-    uint32_t tid;
-};
-
 struct counter_coverage {
     struct counter_times total; /* as last read */
-    uint64_t throttled, throttled_in_batch;
-    uint64_t samples;
+    uint64_t samples, throttled;
+    uint64_t samples_in_batch;
+    double withheld_in_batch; /* the samples that throttling cost */
 };
 
-struct throttle_start;
+struct sampler_pace;
 
 /* All zeroes is a fresh one. */
 struct coverage {
     struct counter_coverage counters[MAX_COUNTERS];
-    ARRAY(struct throttle_start) throttles;
+    ARRAY(struct sampler_pace) paces; /* by CPU, then counter */
+    bool has_seen_throttle;
 };
-
-/* `readings` has each thread's together. */
-struct counter_times coverage_sum(const struct counter_reading *readings, size_t count);
 
 /* Takes note of samples and throttling. `tick` is the longest that one throttle lasts. */
 void coverage_add(struct coverage *coverage, const struct event *event, uint64_t tick);
+
+/* The times so far of the plan's event with this index. */
+struct counter_times coverage_read(const struct attachment *attachment, uint32_t planned);
 
 /* The factor by which the counts since the last call fall short. */
 double coverage_advance(struct counter_coverage *counter, struct counter_times total);

@@ -18,6 +18,8 @@ static bool read_core_pmu(struct core_pmus *pmus, const char *directory, const c
         pmus->type_of_cpu.items[*cpu] = (uint32_t)type;
     }
     free(cpus.items);
+    pmus->must_be_named |= !strcmp(name, "cpu_core");
+    pmus->must_exclude_guests |= !strncmp(name, "apple_", strlen("apple_"));
     return cpus.count > 0;
 }
 
@@ -35,8 +37,10 @@ void core_pmus_read(struct core_pmus *pmus, const char *directory)
 struct perf_event_attr core_pmus_adapt(const struct core_pmus *pmus, struct perf_event_attr attr,
                                        uint32_t cpu)
 {
-    bool is_generic = attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE;
-    if (is_generic && cpu < pmus->type_of_cpu.count)
+    if (attr.type != PERF_TYPE_HARDWARE && attr.type != PERF_TYPE_HW_CACHE)
+        return attr;
+    attr.exclude_guest |= pmus->must_exclude_guests;
+    if (pmus->must_be_named && cpu < pmus->type_of_cpu.count)
         attr.config |= (uint64_t)pmus->type_of_cpu.items[cpu] << PERF_PMU_TYPE_SHIFT;
     return attr;
 }

@@ -1,4 +1,4 @@
-/* A processor with two kinds of core has a PMU for each, and a hardware event must name its own. */
+/* What a hardware event needs in order to open on a processor with several kinds of core. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -9,6 +9,12 @@
 
 struct core_pmus {
     number_list type_of_cpu; /* empty unless the cores differ */
+    /*
+     * Intel's kernel driver gives a plain event to the big cores, where it opens for a small one
+     * and never counts. Arm's finds the PMU by the CPU, and before Linux 6.6 refuses a named one.
+     */
+    bool must_be_named;
+    bool must_exclude_guests; /* Apple's cannot count in a guest, and refuses to be asked */
 };
 
 void core_pmus_read(struct core_pmus *pmus, const char *directory);

@@ -7,6 +7,8 @@ foreach name : [
   'query_wakers',
   'render',
   'ledger',
+  'counters',
+  'ratio_range',
   'store',
 ]
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka]))
