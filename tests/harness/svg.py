@@ -1,5 +1,7 @@
 """A graph as a viewer without scripts sees it."""
 
+import math
+from collections import Counter
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
@@ -30,3 +32,15 @@ class Graph:
             if tooltip.startswith(f"{name} ("):
                 return Box(tooltip, [rect.get("fill", "") for rect in group.iter(f"{SVG}rect")])
         raise AssertionError(f"the graph has no frame named {name!r}")
+
+    def legend_colour(self, tick: str) -> bytes:
+        """The colour of the scale at the tick with this label. Ticks are evenly spaced."""
+        ticks = ["0.25", "0.5", "1", "2", "4"]
+        assert "\n".join(["efficient", *ticks, "stalled"]) in self.text
+        (header,) = (group for group in self.root.iter() if group.get("id") == "header")
+        rects = list(header.iter(f"{SVG}rect"))
+        [(step_width, _)] = Counter(rect.get("width") for rect in rects).most_common(1)
+        steps = [rect.get("fill", "") for rect in rects if rect.get("width") == step_width]
+        place = ticks.index(tick) / (len(ticks) - 1) * (len(steps) - 1)
+        below, above = (bytes.fromhex(steps[i][1:]) for i in (math.floor(place), math.ceil(place)))
+        return bytes(round(a + (b - a) * (place % 1)) for a, b in zip(below, above, strict=True))

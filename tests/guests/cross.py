@@ -1,0 +1,104 @@
+"""latmap and the test programs, cross-built for arm64 against Debian's packages."""
+
+import hashlib
+import os
+import re
+import subprocess
+from functools import cache
+from pathlib import Path
+
+from guests import debian
+from harness.paths import ROOT
+
+TRIPLET = "aarch64-linux-gnu"
+BUILD = ROOT / "build-arm64"
+
+CROSS_FILE = """
+[binaries]
+c = ['{triplet}-gcc', '--sysroot={sysroot}']
+ar = '{triplet}-ar'
+strip = '{triplet}-strip'
+pkgconfig = 'pkg-config'
+
+[properties]
+sys_root = '{sysroot}'
+pkg_config_libdir = ['{sysroot}/usr/lib/{triplet}/pkgconfig', '{sysroot}/usr/share/pkgconfig']
+
+[host_machine]
+system = 'linux'
+cpu_family = 'aarch64'
+cpu = 'aarch64'
+endian = 'little'
+"""
+
+
+def _run(*command: str | Path) -> str:
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def _library_packages() -> list[str]:
+    """The libraries among the build packages of scripts/setup.sh; its tools run on the host."""
+    group = re.search(r"build_packages=\((.*?)\)", (ROOT / "scripts/setup.sh").read_text(), re.S)
+    assert group
+    return sorted(name for name in group[1].split() if name.endswith("-dev"))
+
+
+def _keep_links_inside(root: Path) -> None:
+    for link in [path for path in root.rglob("*") if path.is_symlink()]:
+        if link.readlink().is_absolute():
+            inside = root / link.readlink().relative_to("/")
+            link.unlink()
+            link.symlink_to(os.path.relpath(inside, link.parent))
+
+
+@cache
+def sysroot() -> Path:
+    packages = [*_library_packages(), "libc6-dbg"]
+
+    def fill(folder: Path) -> None:
+        apt = ["apt-get", *debian.apt_options("arm64"), "--simulate", "--no-install-recommends"]
+        with_dependencies = re.findall(r"^Inst (\S+)", _run(*apt, "install", *packages), re.M)
+        debian.unpack("arm64", with_dependencies, folder)
+        _keep_links_inside(folder)
+
+    key = hashlib.sha256(" ".join(packages).encode()).hexdigest()[:12]
+    return debian.cached("arm64", f"sysroot-{key}", fill)
+
+
+def libc_debug_files() -> dict[str, Path]:
+    """By their path in the guest. Only they name the entry points that mark a stack as whole."""
+    files = {}
+    for name in ("libc.so.6", "ld-linux-aarch64.so.1"):
+        notes = _run("readelf", "--notes", next(sysroot().glob(f"**/{TRIPLET}/{name}")))
+        ((first, rest),) = re.findall(r"Build ID: (..)(\w+)", notes)
+        path = f"usr/lib/debug/.build-id/{first}/{rest}.debug"
+        files[f"/{path}"] = sysroot() / path
+    return files
+
+
+@cache
+def cross_latmap() -> Path:
+    """Any warning fails the build. Meson reads a cross file once, so each sysroot has a folder."""
+    build = BUILD / sysroot().name
+    if not (build / "build.ninja").exists():
+        build.mkdir(parents=True, exist_ok=True)
+        cross_file = build / "cross.ini"
+        cross_file.write_text(CROSS_FILE.format(triplet=TRIPLET, sysroot=sysroot()))
+        _run("meson", "setup", build, "--cross-file", cross_file, "-Dwerror=true")
+    _run("ninja", "-C", build)
+    return build / "latmap"
+
+
+@cache
+def cross_program(name: str, build: str) -> Path:
+    """Builds a program of tests/programs. `build` is nofp, fp or signed."""
+    compiler, programs = f"{TRIPLET}-gcc", BUILD / "programs"
+    if build == "signed":
+        # As Fedora and Ubuntu build: a signature in the upper bits of each return address.
+        compiler += " -mbranch-protection=pac-ret"
+        programs, build = programs / build, "fp"
+    path = programs / build / name
+    _run("make", "-C", "tests/programs", f"OUT={programs}", f"CC={compiler}", path)
+    return path
