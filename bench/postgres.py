@@ -135,12 +135,16 @@ def trial(rig: Rig, server: Server, residents: set[int]) -> Trial:
         for pid, life in lives.items()
     )
     invented = len(recorded.keys() - lives.keys() - residents)
+    # An exiting process gives up its memory, and so has no user stack to unwind.
+    backend_stacks = [
+        s for s in session.stacks if s["pid"] in lives and "do_exit" not in s["frames"]
+    ]
     return Trial(
         session,
         forks / math.ceil(rig.seconds),
         session.report["ms"]["running"] / kernel_ms - 1,
         too_short + invented + books.count_not_seen_throughout(session, residents),
-        common.whole_share([stack for stack in session.stacks if stack["pid"] in lives]),
+        common.whole_share(backend_stacks),
         sum(recorded.get(pid, 0) for pid in lives)
         / sum(life.until_reaped_ms + LOG_RESOLUTION_MS for life in lives.values()),
         cpu * 1000 / forks,
@@ -152,7 +156,8 @@ def figures(rig: Rig) -> list[Figure]:
     with serving(rig.folder) as server:
         server.pgbench("-i", "-q")
         log = server.home / "log"
-        common.wait_until(lambda: ") exited" in log.read_text(), "the first backend to end")
+        (backend,) = re.findall(r"forked new .*pid=(\d+)", log.read_text())
+        common.wait_until(lambda: f"(PID {backend}) exited" in log.read_text(), "a backend to end")
         residents = {server.pid, *procfs.children(server.pid)}
         trials = interleave("postgres", [BPF], rig.rounds, lambda _: trial(rig, server, residents))
     each = trials[BPF]
@@ -183,7 +188,7 @@ def figures(rig: Rig) -> list[Figure]:
             100,
         ),
         books.over(
-            f"{TITLE}, backends' time with a whole stack",
+            f"{TITLE}, backends' time before exit with a whole stack",
             (t.backends_whole_share for t in each),
             "{:.1%}",
             0.97,
