@@ -9,7 +9,7 @@ import pytest
 from harness import laws
 from harness.messages import lines_about
 from harness.paths import LATMAP, program
-from harness.processes import Result, finish, recorder, run, target
+from harness.processes import Argument, Result, finish, recorder, run, target
 from harness.recording import Recording, describe, total_ms
 from harness.scenario import Host, Scenario
 from harness.svg import Graph
@@ -21,7 +21,9 @@ pytestmark = pytest.mark.root
 def record_200_threads(workdir: Path, descriptors: str) -> Result:
     with target(program("many_threads")) as process:
         limited = ["prlimit", f"--nofile={descriptors}"]
-        return run([*limited, LATMAP, "record", "-o", workdir, "-d", 1, "-p", process.pid], None)
+        # Only this back end opens events for each thread.
+        record: list[Argument] = [LATMAP, "record", "--sched", "tracepoints", "-o", workdir]
+        return run([*limited, *record, "-d", 1, "-p", process.pid], None)
 
 
 def check_all_threads_recorded(workdir: Path) -> None:
@@ -46,8 +48,8 @@ def test_a_low_hard_descriptor_limit_is_handled_or_explained(tmp_path: Path) -> 
         assert len(lines_about("ulimit|nofile", result.stderr)) == 1, result.stderr
 
 
-def test_a_recorder_that_falls_behind_shows_the_gap(tmp_path: Path) -> None:
-    with recorder(tmp_path, "--", program("storm"), 3000) as running:
+def test_a_recorder_that_falls_behind_shows_the_gap(tmp_path: Path, back_end: str) -> None:
+    with recorder(tmp_path, "--sched", back_end, "--", program("storm"), 3000) as running:
         running.send_signal(signal.SIGSTOP)
         time.sleep(1.5)
         running.send_signal(signal.SIGCONT)

@@ -38,24 +38,28 @@ def kernel_cpu_ms(pid: int) -> float:
     return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e6
 
 
-def test_several_pids_and_no_others(tmp_path: Path) -> None:
+def test_several_pids_and_no_others(tmp_path: Path, back_end: str) -> None:
     work_nap = program("work_nap")
     with target(work_nap) as first, target(work_nap) as second, target(work_nap):
-        recording = record(tmp_path, "-d", "500ms", "-p", f"{first.pid},{second.pid}")
+        recording = record(
+            tmp_path, "--sched", back_end, "-d", "500ms", "-p", f"{first.pid},{second.pid}"
+        )
     assert recording.pids == {first.pid, second.pid}
     assert {stack.pid for stack in recording.through("main", "work")} == recording.pids
     check_observed_throughout(recording)
 
 
-def test_a_pid_given_twice_counts_once(tmp_path: Path) -> None:
+def test_a_pid_given_twice_counts_once(tmp_path: Path, back_end: str) -> None:
     with target(program("work_nap")) as process:
-        recording = record(tmp_path, "-d", "500ms", "-p", f"{process.pid},{process.pid}")
+        recording = record(
+            tmp_path, "--sched", back_end, "-d", "500ms", "-p", f"{process.pid},{process.pid}"
+        )
     assert len(recording.report["threads"]) == 1
     check_observed_throughout(recording)
 
 
 @pytest.mark.parametrize("no_children", [False, True])
-def test_descendants_present_and_future(tmp_path: Path, no_children: bool) -> None:
+def test_descendants_present_and_future(tmp_path: Path, no_children: bool, back_end: str) -> None:
     """A shell has one grandchild before the recording, and gets another during it."""
     script = f"""("$0" {UNTIL_KILLED_MS}; :) & read _; ("$0" 400 >"$1"; :); exit"""
     read_end, write_end = os.pipe()
@@ -65,7 +69,9 @@ def test_descendants_present_and_future(tmp_path: Path, no_children: bool) -> No
         assert shell.stdout and "ready" in shell.stdout.readline()
         (child,) = children(shell.pid)
         (present,) = children(child)
-        with recorder(tmp_path / "data", "-p", shell.pid, *options) as recording_process:
+        with recorder(
+            tmp_path / "data", "--sched", back_end, "-p", shell.pid, *options
+        ) as recording_process:
             os.close(write_end)
             wait_until(lambda: shell.poll() is not None, "the shell")
             recording_process.terminate()
@@ -86,27 +92,29 @@ def test_no_children_still_takes_new_threads(host: Host) -> None:
     laws.check_conservation(outcome.recording, outcome.truth)
 
 
-def test_nginx_workers_that_already_exist(tmp_path: Path) -> None:
+def test_nginx_workers_that_already_exist(tmp_path: Path, back_end: str) -> None:
     with servers.nginx(tmp_path) as master:
         workers = children(master.pid)
-        recording = record(tmp_path, "-d", "500ms", "-p", master.pid)
+        recording = record(tmp_path, "--sched", back_end, "-d", "500ms", "-p", master.pid)
     assert recording.pids == {master.pid, *workers}
     assert {stack.pid for stack in recording.through("main", ".*epoll_p?wait")} == workers
     check_observed_throughout(recording)
     laws.check_stacks_are_whole(recording)
 
 
-def test_nginx_without_its_workers(tmp_path: Path) -> None:
+def test_nginx_without_its_workers(tmp_path: Path, back_end: str) -> None:
     with servers.nginx(tmp_path) as master:
-        recording = record(tmp_path, "-d", "300ms", "-p", master.pid, "--no-children")
+        recording = record(
+            tmp_path, "--sched", back_end, "-d", "300ms", "-p", master.pid, "--no-children"
+        )
     assert recording.pids == {master.pid}
 
 
-def test_loaded_redis(tmp_path: Path) -> None:
+def test_loaded_redis(tmp_path: Path, back_end: str) -> None:
     with servers.loaded_redis(tmp_path) as redis:
         tids = {int(task.name) for task in Path(f"/proc/{redis.pid}/task").iterdir()}
         start, cpu_before = time.monotonic(), kernel_cpu_ms(redis.pid)
-        recording = record(tmp_path, "-d", "2", "-p", redis.pid)
+        recording = record(tmp_path, "--sched", back_end, "-d", "2", "-p", redis.pid)
         cpu_ms = kernel_cpu_ms(redis.pid) - cpu_before
         unrecorded_ms = (time.monotonic() - start) * 1000 - recording.window_ms
 
@@ -121,10 +129,10 @@ def test_loaded_redis(tmp_path: Path) -> None:
 
 
 @pytest.mark.parametrize("build", ["nofp", "fp"])
-def test_a_deadlock_shows_who_waits_where(tmp_path: Path, build: str) -> None:
+def test_a_deadlock_shows_who_waits_where(tmp_path: Path, build: str, back_end: str) -> None:
     with target(program("deadlock", build)) as process:
         time.sleep(0.3)
-        recording = record(tmp_path, "-d", "500ms", "-p", process.pid)
+        recording = record(tmp_path, "--sched", back_end, "-d", "500ms", "-p", process.pid)
     assert recording.window_ms == pytest.approx(500, abs=100)
     check_observed_throughout(recording)
     laws.check_stacks_are_whole(recording, 0.99)
@@ -133,16 +141,16 @@ def test_a_deadlock_shows_who_waits_where(tmp_path: Path, build: str) -> None:
         assert waited == pytest.approx(recording.window_ms, rel=0.01), describe(recording.stacks)
 
 
-def test_a_stopped_target_is_shown_and_left_stopped(tmp_path: Path) -> None:
+def test_a_stopped_target_is_shown_and_left_stopped(tmp_path: Path, back_end: str) -> None:
     with target(program("work_nap")) as process:
         process.send_signal(signal.SIGSTOP)
         os.waitpid(process.pid, os.WUNTRACED)
-        recording = record(tmp_path, "-d", "300ms", "-p", process.pid)
+        recording = record(tmp_path, "--sched", back_end, "-d", "300ms", "-p", process.pid)
         assert "T (stopped)" in Path(f"/proc/{process.pid}/status").read_text()
     assert recording.report["ms"]["stopped"] == pytest.approx(recording.window_ms, rel=0.01)
 
 
-def test_an_attached_target_is_never_woken(tmp_path: Path) -> None:
+def test_an_attached_target_is_never_woken(tmp_path: Path, back_end: str) -> None:
     """A signal or a ptrace stop, however brief, would add to its count of switches."""
 
     def switches() -> list[str]:
@@ -154,7 +162,7 @@ def test_an_attached_target_is_never_woken(tmp_path: Path) -> None:
     with target(program("never_wakes")) as process:
         time.sleep(0.3)
         before = switches()
-        recording = record(tmp_path, "-d", "300ms", "-p", process.pid)
+        recording = record(tmp_path, "--sched", back_end, "-d", "300ms", "-p", process.pid)
         assert switches() == before
     assert recording.ms("wait_forever") == pytest.approx(recording.window_ms, rel=0.01)
 

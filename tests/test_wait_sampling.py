@@ -1,0 +1,61 @@
+"""Which waits get a stack: all the long ones, short ones fairly, and never too many."""
+
+import os
+
+import pytest
+
+from harness import laws
+from harness.recording import Recording, describe
+from harness.scenario import Host, Scenario
+
+STACKS_PER_CPU_SECOND = 1000
+MOST_STACKS_PER_SECOND = 8000
+# What a CPU may save up, and then spend while it finds its sampling interval.
+EXTRA_STACKS_PER_CPU = 500
+
+pytestmark = pytest.mark.root
+
+
+def wait_stacks(recording: Recording) -> int:
+    """A stack serves a sleep and the wait for a CPU after it, so the two are not added."""
+    return max(
+        sum(stack.samples for stack in recording.stacks if stack.state == state)
+        for state in ("sleeping", "runnable")
+    )
+
+
+def test_waits_in_lockstep_get_their_true_shares(host: Host, back_end: str) -> None:
+    outcome = host.outcome(Scenario("lockstep", "nofp", f"--sched {back_end}", "2000"))
+    sites = ("short_wait", "long_wait")
+    (thread,) = outcome.recording.threads.values()
+    for site in sites:
+        true_share = outcome.truth.wall_ms(site) / sum(map(outcome.truth.wall_ms, sites))
+        share = outcome.recording.ms(site) / thread.observed_ms
+        assert share == pytest.approx(true_share, abs=0.05), describe(outcome.recording.stacks)
+
+
+def test_every_wait_of_a_millisecond_has_its_own_stack(host: Host) -> None:
+    recording = host.outcome(Scenario("distinct_waits", record_options="--sched bpf")).recording
+    waits = [
+        stack
+        for stack in recording.through("main", "descend", ".*nanosleep.*")
+        if stack.state != "running" and stack.samples
+    ]
+    assert {stack.frames.count("descend") for stack in waits} == set(range(1, 101))
+    assert all(stack.is_whole for stack in waits)
+
+
+@pytest.mark.parametrize("program", ["storm", "restless_threads"])
+def test_bpf_keeps_to_its_budget_of_stacks(host: Host, program: str) -> None:
+    outcome = host.outcome(Scenario(program, record_options="--sched bpf"))
+    cpus = os.cpu_count() or 1
+    rate = min(cpus * STACKS_PER_CPU_SECOND, MOST_STACKS_PER_SECOND)
+    budget = rate * outcome.recording.window_ms / 1000 + cpus * EXTRA_STACKS_PER_CPU
+    assert 0 < wait_stacks(outcome.recording) <= budget
+    laws.check_conservation(outcome.recording, outcome.truth)
+    laws.check_function_times(outcome.recording, outcome.truth)
+
+
+def test_tracepoints_keep_to_the_total_budget_in_a_storm(host: Host) -> None:
+    recording = host.outcome(Scenario("storm", record_options="--sched tracepoints")).recording
+    assert 0 < wait_stacks(recording) <= MOST_STACKS_PER_SECOND * recording.window_ms / 1000
