@@ -15,10 +15,10 @@ OutcomeOf = Callable[..., Outcome]
 pytestmark = pytest.mark.root
 
 
-@pytest.fixture(params=["bpf", "tracepoints"])
-def outcome_of(request: pytest.FixtureRequest, host: Host) -> OutcomeOf:
+@pytest.fixture
+def outcome_of(back_end: str, host: Host) -> OutcomeOf:
     return lambda program, *options: host.outcome(
-        Scenario(program, "nofp", " ".join(["--sched", request.param, *options]))
+        Scenario(program, "nofp", " ".join(["--sched", back_end, *options]))
     )
 
 

@@ -48,6 +48,13 @@ static const struct stratum *find_lender(const struct account *account, enum sta
     return best;
 }
 
+static void note_site(struct account *account, uint64_t now)
+{
+    const struct wait *wait = &account->wait;
+    if (is_real_stack(wait->stack) && wait->waker != NO_WAKER)
+        wait_sites_note(&account->sites, (struct wait_site){wait->stack, wait->waker, now});
+}
+
 /* For a wait at `stack` whose own waker was not sampled. It must not get another place's. */
 static waker_id lend_waker(const struct account *account, const struct stratum *stratum,
                            stack_id stack, uint64_t now)
@@ -175,8 +182,7 @@ void wait_write(struct ledger *ledger, struct account *account, uint64_t end)
         histogram_of(account, EPISODE_WAIT)[band_of(length)]++;
     if (is_real_stack(wait->stack) && wait->state != STATE_RUNNABLE)
         account->last_wait_stack = wait->stack;
-    if (is_real_stack(wait->stack) && wait->waker != NO_WAKER)
-        wait_sites_note(&account->sites, (struct wait_site){wait->stack, wait->waker, end});
+    note_site(account, end);
     if (length < LONGEST_BORROWER && wait->stack != STACK_LOST &&
         share_with_stratum(ledger, account, start, end))
         return;
@@ -185,8 +191,13 @@ void wait_write(struct ledger *ledger, struct account *account, uint64_t end)
 
 void wait_write_whole(struct ledger *ledger, struct account *account, uint64_t end)
 {
-    const struct wait *wait = &account->wait;
+    struct wait *wait = &account->wait;
     uint64_t start = start_of(ledger, wait), length = excess(end, start);
+    if (ledger->options.has_books) /* otherwise wait_write has, before any loan */
+        note_site(account, end);
+    /* A sleep too short to be sampled gets a row of its own if the queue after it was long. */
+    if (wait->waker == NO_WAKER && wait->woken > start && wait->woken - start < LONGEST_BORROWER)
+        wait->waker = wait_sites_waker(&account->sites, wait->stack, excess(end, LOAN_LIFETIME));
     write_parts(ledger, account, end, 0);
     if (wait->written_to || (length >= LONG_WAIT && !wait->is_gap))
         batch_add_episode(&ledger->batch,

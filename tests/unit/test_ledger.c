@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "../../pipeline/ledger/wait_sites.h"
 #include "latmap/decode/order.h"
 #include "latmap/ledger/ledger.h"
 
@@ -215,6 +216,21 @@ TEST(order_is_by_time_and_stable)
     assert_int_equal(taken, added);
 }
 
+TEST(a_waker_is_lent_only_to_its_own_recent_site)
+{
+    const stack_id first = STACK_FIRST_FREE;
+    struct wait_sites sites = {0};
+    for (uint32_t i = 0; i <= REMEMBERED_SITES; i++)
+        wait_sites_note(&sites, (struct wait_site){first + i, 100 + i, 10 + i});
+    wait_sites_note(&sites, (struct wait_site){first + 2, 101, 50});
+    assert_int_equal(wait_sites_waker(&sites, first, 0), NO_WAKER);
+    assert_int_equal(wait_sites_waker(&sites, first + 1, 11), 101);
+    assert_int_equal(wait_sites_waker(&sites, first + 1, 12), NO_WAKER);
+    assert_int_equal(wait_sites_stack(&sites, 101, 0), first + 2);
+    assert_int_equal(wait_sites_stack(&sites, 102, 0), STACK_UNSEEN);
+    assert_int_equal(wait_sites_stack(&sites, NO_WAKER, 0), STACK_UNSEEN);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -225,6 +241,7 @@ int main(void)
         cmocka_unit_test(running_follows_the_kernels_counter_both_ways),
         cmocka_unit_test(a_gap_is_unknown_and_lost),
         cmocka_unit_test(order_is_by_time_and_stable),
+        cmocka_unit_test(a_waker_is_lent_only_to_its_own_recent_site),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
