@@ -78,6 +78,8 @@ static void append_tooltip(struct buffer *text, const struct profile *profile,
             buffer_printf(text, "\n%s %s ms (%s)", state_name(state),
                           figure_ms(node->time[state]).text,
                           figure_percent(node->time[state], time).text);
+    if (is_waker_kind(node->kind))
+        buffer_append_text(text, "\nThis is a waker: the time is that of the waits it ended.");
     if (profile->ratio.kind == RATIO_NONE || !node->time[STATE_RUNNING])
         return;
     AUTO_FREE char *name = phrase_ratio_name(profile);

@@ -56,6 +56,9 @@ function describe(tree, node) {
     text: `${part.name} ${formatMs(part.ms)} (${formatPercent(part.ms, ms)})`,
     fill: part.fill,
   }));
+  if (tree.isWaker(node)) {
+    lines.push({ text: "This is a waker: the time is that of the waits it ended." });
+  }
   if (tree.data.ratioName && parts[0]?.state === RUNNING) {
     lines.push({ text: `${tree.data.ratioName}: ${tree.shade(node)?.[0] ?? "too few samples"}` });
   }

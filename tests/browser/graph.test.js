@@ -198,6 +198,7 @@ test("a waker stands on its wait, and follows it through search, zoom and views"
       assertNear(frame.widths[0], FULL_WIDTH / 5);
     });
     assert.equal(new Set(tower.map((frame) => frame.fills[0])).size, 3);
+    assert.match(tower[3].title, /the waits it ended/);
     assert.match(await page.textContent("#header"), /Wakers:/);
     assert.match(await page.textContent("#status"), /20,000 ms across/);
 

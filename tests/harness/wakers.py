@@ -58,16 +58,19 @@ def check_nap_is_woken_by_a_timer(work_nap: Recording) -> None:
 def check_disk_is_woken_by_the_kernel(fsync: Recording) -> None:
     check_woken(
         fsync.through("commit", state="io"),
-        lambda waker: waker.comm == "[interrupt]"
-        or passes_through(waker.frames, "ret_from_fork.*", "kthread"),
+        lambda waker: (
+            waker.comm == "[interrupt]"
+            or passes_through(waker.frames, "ret_from_fork.*", "kthread")
+        ),
     )
 
 
 def check_reader_is_woken_by_its_writer(pipe_pair: Recording) -> None:
     check_woken(
         pipe_pair.through("receive_byte", state="sleeping"),
-        lambda waker: waker.comm == HOSTILE_NAME
-        and passes_through(waker.frames, "send_byte", ".*pipe_write"),
+        lambda waker: (
+            waker.comm == HOSTILE_NAME and passes_through(waker.frames, "send_byte", ".*pipe_write")
+        ),
     )
     waits = listed_waits(pipe_pair, "receive_byte")
     assert meanwhile_ms(waits, "sleep_for") >= 0.8 * sum(wait["ms"] for wait in waits), waits
@@ -76,9 +79,11 @@ def check_reader_is_woken_by_its_writer(pipe_pair: Recording) -> None:
 def check_reader_is_woken_by_an_unrecorded_writer(pipe_pair: Recording) -> None:
     check_woken(
         pipe_pair.through("receive_byte", state="sleeping"),
-        lambda waker: waker.comm in (HOSTILE_NAME, "[another process]")
-        and passes_through(waker.frames, ".*pipe_write")
-        and "send_byte" not in waker.frames,
+        lambda waker: (
+            waker.comm in (HOSTILE_NAME, "[another process]")
+            and passes_through(waker.frames, ".*pipe_write")
+            and "send_byte" not in waker.frames
+        ),
     )
     assert all(wait["meanwhile"] is None for wait in listed_waits(pipe_pair, "receive_byte"))
 
