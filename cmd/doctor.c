@@ -18,6 +18,8 @@ int command_doctor(int argc, char **argv)
         return EXIT_USAGE;
     CLEANUP(features_free) struct features features;
     features_probe(&features);
+    features_probe_bpf(&features);
+    features_probe_tracepoints(&features);
     for (enum feature feature = 0; feature < FEATURE_COUNT; feature++) {
         const struct feature_state *state = &features.state[feature];
         printf("%-18s %-8s %s\n", feature_name(feature), state->works ? "ok" : "missing",

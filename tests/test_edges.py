@@ -4,14 +4,13 @@ import fcntl
 import math
 import os
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from harness import laws
 from harness.paths import LATMAP, program
-from harness.processes import latmap, started, wait_until
+from harness.processes import Argument, latmap, started, wait_until
 from harness.recording import record
 from harness.scenario import Host, Scenario
 
@@ -74,8 +73,8 @@ def test_a_signal_ends_a_recorder_whose_reader_has_stalled() -> None:
     reader, writer = os.pipe()
     os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)))
     with started(["sleep", "60"]) as sleeper:
-        command = [LATMAP, "record", "-o", "-", "-d", "100ms", "-p", sleeper.pid]
-        with started(command, stdout=writer, stderr=subprocess.PIPE) as recorder:
+        command: list[Argument] = [LATMAP, "record", "-o", "-", "-d", "100ms", "-p", sleeper.pid]
+        with started(command, stdout=writer) as recorder:
 
             def ends_on_term() -> bool:
                 status = Path(f"/proc/{recorder.pid}/status").read_text()
@@ -85,6 +84,6 @@ def test_a_signal_ends_a_recorder_whose_reader_has_stalled() -> None:
 
             wait_until(ends_on_term, "the recorder to end")
             assert recorder.returncode == 1
-            assert "stalled" in str(recorder.stderr.read())
+            assert "stalled" in recorder.communicate()[1]
     os.close(reader)
     os.close(writer)

@@ -28,8 +28,8 @@ static struct error *explain_failure(const struct attachment *attachment,
         target_list_threads(attachment->target, &threads);
         free(threads.items);
         return error_new(ERROR_FAILED,
-                         "too few file descriptors for %zu threads on %zu CPUs; raise the limit: "
-                         "ulimit -n %zu",
+                         "too few file descriptors for %zu threads on %zu CPUs; run latmap with "
+                         "sudo, or raise the limit: sudo prlimit --pid $$ --nofile=%zu",
                          threads.count, attachment->cpus->count,
                          256 + (threads.count + 1) *
                                    (attachment->cpus->count * attachment->plan->events.count + 1));

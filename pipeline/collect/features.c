@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
 
+#include "kernel_ledger.h"
 #include "latmap/base/file.h"
 #include "latmap/base/units.h"
 #include "latmap/collect/event_names.h"
@@ -33,6 +34,7 @@ static const struct {
     [FEATURE_LOCKED_MEMORY] = {"locked memory", "room for the kernel's ring buffers"},
     [FEATURE_KERNEL_STACKS] = {"kernel stacks", "kernel frames, and stacks for short waits"},
     [FEATURE_KERNEL_NAMES] = {"kernel names", "names for kernel frames"},
+    [FEATURE_BPF] = {"bpf", "every wait and its waker, at a fraction of the cost"},
     [FEATURE_TRACEPOINTS] = {"tracepoints", "the state of every wait, and when it was woken"},
     [FEATURE_SCHEDSTATS] = {"schedstats", "sched_stat_sleep and its siblings (optional)"},
     [FEATURE_COUNTERS] = {"hardware counters", "CPI, the colour of on-CPU frames"},
@@ -287,8 +289,7 @@ void features_probe(struct features *features)
     state[FEATURE_KERNEL_STACKS] = try_open(with_kernel, 0, 1);
     state[FEATURE_CPU_WIDE] = try_open(with_kernel, -1, 0);
     state[FEATURE_KERNEL_NAMES] = probe_kernel_names();
-    state[FEATURE_TRACEPOINTS] = probe_tracepoints(features);
-    state[FEATURE_SCHEDSTATS] = probe_schedstats(features);
+
     state[FEATURE_COUNTERS] = probe_counters();
     state[FEATURE_SLEEPER_STACKS] = probe_sleeper_stacks();
     state[FEATURE_CPU_TIME] = probe_cpu_time();
@@ -296,6 +297,22 @@ void features_probe(struct features *features)
     struct stat namespace;
     features->in_root_namespace =
         stat("/proc/self/ns/pid", &namespace) || namespace.st_ino == ROOT_PID_NAMESPACE_INODE;
+}
+
+void features_probe_bpf(struct features *features)
+{
+    CLEANUP(kernel_ledger_cleanup) struct kernel_ledger *ledger = NULL;
+    CLEANUP(error_cleanup) struct error *failure = kernel_ledger_load(&ledger);
+    char *fix = failure ? failure->message : NULL;
+    const char *cause = strsep(&fix, ";");
+    features->state[FEATURE_BPF] =
+        failure ? missing(cause, fix ? fix + 1 : "") : (struct feature_state){true};
+}
+
+void features_probe_tracepoints(struct features *features)
+{
+    features->state[FEATURE_TRACEPOINTS] = probe_tracepoints(features);
+    features->state[FEATURE_SCHEDSTATS] = probe_schedstats(features);
 }
 
 void features_free(struct features *features)

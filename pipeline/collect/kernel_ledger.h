@@ -15,7 +15,7 @@ enum bpf_use {
 
 struct kernel_ledger;
 
-/* An error says why it does not load, and the fix. Nothing is recorded yet. */
+/* An error is the cause, a semicolon, and the fix. Nothing is recorded yet. */
 MUST_CHECK struct error *kernel_ledger_load(struct kernel_ledger **ledger);
 
 MUST_CHECK struct error *kernel_ledger_aim(struct kernel_ledger *ledger,

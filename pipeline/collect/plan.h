@@ -31,7 +31,7 @@ struct plan {
 
 struct plan_request {
     const struct recorder_options *options;
-    const struct features *features;
+    struct features *features; /* gets the slow probes that the plan needs */
     const struct target *target;
     size_t threads, cpus;
     size_t descriptors; /* that events may use */

@@ -12,7 +12,7 @@
 #define LONGEST_LOOK_BACK (5 * MILLISECOND)
 #define STORM_WINDOW (100 * MILLISECOND)
 #define STORM_SWITCHES_PER_CPU 2000 /* in that window */
-#define RECORDER_NICENESS (-10)
+#define RECORDER_NICENESS (-20)
 #define NEVER UINT64_MAX
 #define BATCH_LENGTH SECOND
 #define FIRST_LOOKS_BUDGET (50 * MILLISECOND)
@@ -89,11 +89,22 @@ struct error *recorder_attach(const struct recorder_options *options, const stru
 {
     CLEANUP(recorder_cleanup) struct recorder *recorder = NEW(struct recorder);
     *recorder = (struct recorder){*options, target, catalog, recording};
+    /*
+     * Our work is small, but beside hundreds of busy threads a fair share would not get it done,
+     * and late work is lost records. A niceness that the user chose stays, and so does ours without
+     * privilege.
+     */
+    if (!getpriority(PRIO_PROCESS, 0))
+        setpriority(PRIO_PROCESS, 0, RECORDER_NICENESS);
     online_cpus(&recorder->cpus);
     note_host(recorder);
     TRY(make_plan(recorder));
     TRY(ring_set_open(&recorder->rings, &recorder->cpus, &recorder->plan,
                       options->stack_copy_is_chosen, recording));
+    recorder->symbolizer = symbolizer_new(catalog, recording);
+    /* Without BPF, a pause while recording would miss what /proc shows only for a moment. */
+    if (!recorder->plan.kernel_ledger && !recorder->plan.user_only)
+        symbolizer_load_kernel_names(recorder->symbolizer);
     recorder->stream.decoder = decoder_new(ARCH_NATIVE);
     recorder->attachment = (struct attachment){&recorder->plan, target, &recorder->cpus,
                                                &recorder->rings, recorder->stream.decoder};
@@ -119,19 +130,12 @@ static void start_ledger(struct recorder *recorder, struct sink *sink)
         .launched_pid = target->kind == TARGET_LAUNCHED ? target->pids.items[0] : 0,
         .kernel_tick = recorder->kernel_tick,
     };
-    recorder->symbolizer = symbolizer_new(recorder->catalog, recorder->recording);
+
     recorder->ledger = ledger_new(&options, recorder->catalog, recorder->symbolizer, sink);
 }
 
 struct error *recorder_start(struct recorder *recorder, struct sink *sink)
 {
-    /*
-     * Our work is small, but beside hundreds of busy threads a fair share would not get it done,
-     * and late work is lost records. A niceness that the user chose stays, and so does ours without
-     * privilege.
-     */
-    if (!getpriority(PRIO_PROCESS, 0))
-        setpriority(PRIO_PROCESS, 0, RECORDER_NICENESS);
     struct kernel_ledger *kernel = recorder->plan.kernel_ledger;
     TRY(drain_start(recorder->rings.items, recorder->rings.count,
                     kernel ? BOOKS_DRAIN_INTERVAL : DRAIN_INTERVAL, &recorder->stream.drain));

@@ -91,6 +91,17 @@ static void add_wait_stacks(struct planning *planning)
     plan_add(planning, "context-switches", attr, ROLE_WAIT_STACK, CARGO_WAIT_STACKS);
 }
 
+/* A new thread inherits its parent's rate limit, and may be gone before that has eased. */
+static void add_preemption_stacks(struct planning *planning)
+{
+    struct planned_event *event = add_remote(planning, TRACEPOINT_SWITCH);
+    event->cargo = CARGO_WAIT_STACKS;
+    event->filter = "prev_state == 0 || prev_state == 256";
+    event->source.tracepoint.next_tid.size = 0;
+    event->source.attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    limit_rate(&event->source.attr, planning->request.cpus);
+}
+
 static void add_waker_stacks(struct planning *planning)
 {
     struct planned_event *event = add_remote(planning, TRACEPOINT_WAKING);
@@ -133,11 +144,10 @@ static void plan_tracepoints(struct planning *planning)
     for (enum tracepoint_kind kind = TRACEPOINT_STAT_SLEEP;
          has_schedstats && kind < TRACEPOINT_KIND_COUNT; kind++)
         add_remote(planning, kind);
-    /* In a pid namespace a thread's first charges come before we know its number outside. */
-    if (planning->request.features->tracepoints[TRACEPOINT_STAT_RUNTIME].id &&
-        planning->request.features->in_root_namespace)
+    if (planning->request.features->tracepoints[TRACEPOINT_STAT_RUNTIME].id)
         add_remote(planning, TRACEPOINT_STAT_RUNTIME);
     add_io_check(planning);
+    add_preemption_stacks(planning);
     add_waker_stacks(planning);
     planning->plan->has_wakes = true;
 }
@@ -159,17 +169,22 @@ struct error *plan_back_end(struct planning *planning)
 {
     const struct plan_request *request = &planning->request;
     enum sched_back_end wanted = request->options->sched;
+    if (wanted == SCHED_TRACEPOINTS)
+        features_probe_tracepoints(request->features);
     if (wanted != SCHED_AUTO && wanted != SCHED_BPF)
         return NULL;
     CLEANUP(kernel_ledger_cleanup) struct kernel_ledger *ledger = NULL;
     CLEANUP(error_cleanup) struct error *failure = kernel_ledger_load(&ledger);
     if (!failure)
         failure = kernel_ledger_aim(ledger, request->target, request->cpus);
-    if (!failure)
+    if (!failure) {
         planning->plan->kernel_ledger = TAKE(ledger);
-    else if (wanted == SCHED_BPF)
+        return NULL;
+    }
+    if (wanted == SCHED_BPF)
         return error_new(ERROR_FAILED, "--sched bpf: %s", failure->message);
-    else if (feature_works(request->features, FEATURE_TRACEPOINTS)) /* else that lack is told */
+    features_probe_tracepoints(request->features);
+    if (feature_works(request->features, FEATURE_TRACEPOINTS)) /* else that lack is told */
         recording_warn(planning->recording, "bpf",
                        "using tracepoints, which cost more at each switch than bpf: %s",
                        failure->message);

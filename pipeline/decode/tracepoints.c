@@ -37,6 +37,7 @@ bool tracepoint_parse(enum tracepoint_kind kind, const char *format, size_t size
     if (parser && !tep_parse_format(parser, &event, format, size, "sched") && event) {
         bool is_switch = kind == TRACEPOINT_SWITCH;
         tracepoint->tid = find_field(event, is_switch ? "prev_pid" : "pid");
+        tracepoint->current_tid = find_field(event, "common_pid");
         tracepoint->next_tid = find_field(event, "next_pid");
         tracepoint->value = find_field(event, is_switch ? "prev_state" : "runtime");
         if (tracepoint->tid.size &&
@@ -78,6 +79,7 @@ bool tracepoint_decode(const struct tracepoint *tracepoint, struct cursor payloa
     if (tracepoint->kind == TRACEPOINT_STAT_RUNTIME) {
         event->kind = EVENT_CPU_CHARGE;
         event->charge.root_tid = root_tid;
+        event->charge.is_own = read_field(&payload, tracepoint->current_tid) == root_tid;
         event->charge.amount = read_field(&payload, tracepoint->value);
         return !payload.failed;
     }

@@ -115,9 +115,12 @@ static void write_weights(struct ledger *ledger, const struct account *account,
                              .length = ended->end - ended->start,
                              .value = ended->wait_weight,
                              .samples = account->wait.is_sampled};
+    /* A part that weighs its own length was sampled for itself, and says nothing of the others. */
+    row.flags = row.value == ended->woken - ended->start ? SAMPLE_EXACT : 0;
     batch_add_sample(&ledger->batch, row);
     row.state = STATE_RUNNABLE;
     row.value = ended->queue_weight;
+    row.flags = row.value == ended->end - ended->woken ? SAMPLE_EXACT : 0;
     row.samples &= !ended->wait_weight;
     batch_add_sample(&ledger->batch, row);
 }

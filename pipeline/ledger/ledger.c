@@ -74,8 +74,10 @@ static void on_gap(struct ledger *ledger, const struct event *event)
         ledger_miss_charges(ledger, event->gap.until);
     }
     ARRAY_EXTEND(&ledger->gaps, (size_t)event->cpu + 1);
-    ledger->gaps.items[event->cpu].from[cargo] = event->time;
-    ledger->gaps.items[event->cpu].until[cargo] = event->gap.until;
+    struct cpu_gaps *gaps = &ledger->gaps.items[event->cpu];
+    if (event->time > gaps->until[cargo])
+        gaps->from[cargo] = event->time;
+    gaps->until[cargo] = event->gap.until;
 }
 
 static void on_scheduling(struct ledger *ledger, struct account *account, const struct event *event)
@@ -131,6 +133,7 @@ static void on_thread_event(struct ledger *ledger, struct account *account,
         audit_compare(ledger, account, event);
         break;
     case EVENT_CPU_CHARGE:
+        roster_learn_root_tid(ledger, account, event->charge.root_tid);
         if (account->is_on_cpu)
             switches_count_to(ledger, account, event->time);
         audit_charge(account, event->charge.amount);

@@ -42,7 +42,7 @@ static struct account *admit_stranger(struct ledger *ledger, const struct event 
     struct account *account = roster_add(ledger, event->pid, event->tid, 0, event->time);
     if (is_launched) {
         ledger->options.launched_pid = 0;
-        account->audit.has_baseline = true;
+        account->audit.has_baseline = account->audit.follows_charges = true;
     } else {
         account->questions = QUESTION_THREAD | QUESTION_CPU_TIME;
         if (!knows_process)
@@ -109,7 +109,7 @@ void lifecycle_thread_seen(struct ledger *ledger, const struct event *event)
 
 struct account *lifecycle_account_for(struct ledger *ledger, const struct event *event)
 {
-    if (event->kind == EVENT_WAKE || event->kind == EVENT_CPU_CHARGE) {
+    if (event->kind == EVENT_WAKE || (event->kind == EVENT_CPU_CHARGE && !event->charge.is_own)) {
         struct account *named = roster_find_by_root_tid(
             ledger, event->kind == EVENT_WAKE ? event->wake.root_tid : event->charge.root_tid);
         return named && !named->ended ? named : NULL;

@@ -8,14 +8,14 @@
 #define MOST_SAMPLES 2
 #define STANDARD_ERRORS 3
 
-static int compare_kinds(const struct running_account *a, const struct running_account *b)
+static int compare_kinds(const struct thread_account *a, const struct thread_account *b)
 {
     return COMPARE(a->name, b->name) ?: COMPARE(a->title, b->title);
 }
 
 static int compare_accounts(const void *left, const void *right)
 {
-    const struct running_account *a = left, *b = right;
+    const struct thread_account *a = left, *b = right;
     return compare_kinds(a, b) ?: COMPARE(a->thread, b->thread);
 }
 
@@ -37,7 +37,7 @@ static void gather_spare(const struct account *account, sample_list *spare)
     }
 }
 
-static void share_in_group(struct running_account *group, size_t count, struct consumer *consumer)
+static void share_in_group(struct thread_account *group, size_t count, struct consumer *consumer)
 {
     sample_list spare = {0};
     struct division division = {0};
@@ -64,8 +64,9 @@ static void share_in_group(struct running_account *group, size_t count, struct c
             struct sample_row share = {owed->start,
                                        owed->span,
                                        group[next].thread,
-                                       STATE_RUNNING,
+                                       row->state,
                                        row->stack,
+                                       row->waker,
                                        .length = row->length,
                                        .value = left < owed->time ? left : owed->time};
             consumer->sample(consumer, &share);
@@ -76,7 +77,7 @@ static void share_in_group(struct running_account *group, size_t count, struct c
     ARRAY_FREE(&spare);
 }
 
-void brief_threads_share(const struct catalog *catalog, struct running_account *accounts,
+void brief_threads_share(const struct catalog *catalog, struct thread_account *accounts,
                          size_t count, struct consumer *consumer)
 {
     for (size_t i = 0; i < count; i++) {

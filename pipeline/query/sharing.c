@@ -169,12 +169,13 @@ struct sink *sharing_sink(struct sharing *sharing)
     return &sharing->sink;
 }
 
-static void share_among_brief_threads(struct sharing *sharing, const struct catalog *catalog)
+static void share_among_brief_threads(struct sharing *sharing, enum state state,
+                                      const struct catalog *catalog)
 {
-    ARRAY(struct running_account) accounts = {0};
+    ARRAY(struct thread_account) accounts = {0};
     for (thread_id id = 0; id < sharing->threads.count; id++)
         if (sharing->threads.items[id])
-            ARRAY_PUSH(&accounts, {id, &sharing->threads.items[id]->accounts[STATE_RUNNING]});
+            ARRAY_PUSH(&accounts, {id, &sharing->threads.items[id]->accounts[state]});
     brief_threads_share(catalog, accounts.items, accounts.count, sharing->consumer);
     ARRAY_FREE(&accounts);
 }
@@ -182,7 +183,8 @@ static void share_among_brief_threads(struct sharing *sharing, const struct cata
 struct error *sharing_finish(struct sharing *sharing, const struct catalog *catalog)
 {
     TRY(settle_batch(&sharing->sink, UINT64_MAX));
-    share_among_brief_threads(sharing, catalog);
+    for (enum state state = 0; state < STATE_COUNT; state++)
+        share_among_brief_threads(sharing, state, catalog);
     for (thread_id id = 0; id < sharing->threads.count; id++) {
         struct thread_share *thread = sharing->threads.items[id];
         if (!thread)

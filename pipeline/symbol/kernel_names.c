@@ -90,7 +90,7 @@ static void sort_symbols(struct kernel_names *names)
         qsort(symbols + kept, count - kept, sizeof(*symbols), compare_symbols);
 }
 
-static void load(struct kernel_names *names)
+void kernel_names_load(struct kernel_names *names)
 {
     names->is_loaded = true;
     FILE *file = fopen(names->path, "re");
@@ -134,7 +134,7 @@ static stack_id extend_by_addresses(struct kernel_names *names, stack_id stack,
                                     const struct call_chain *chain)
 {
     if (!names->is_loaded)
-        load(names);
+        kernel_names_load(names);
     bool follows_unnamed = false;
     for (size_t i = chain->count < MAX_KERNEL_FRAMES ? chain->count : MAX_KERNEL_FRAMES; i-- > 0;) {
         struct kernel_symbol *symbol = find_symbol(names, chain->addresses[i] - (i > 0));

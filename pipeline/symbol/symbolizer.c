@@ -37,6 +37,11 @@ struct symbolizer *symbolizer_new(struct catalog *catalog, struct recording *rec
     return symbolizer;
 }
 
+void symbolizer_load_kernel_names(struct symbolizer *symbolizer)
+{
+    kernel_names_load(symbolizer->kernel);
+}
+
 void symbolizer_free(struct symbolizer *symbolizer)
 {
     if (!symbolizer)

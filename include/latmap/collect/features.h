@@ -10,6 +10,7 @@ enum feature {
     FEATURE_LOCKED_MEMORY,
     FEATURE_KERNEL_STACKS,
     FEATURE_KERNEL_NAMES,
+    FEATURE_BPF,
     FEATURE_TRACEPOINTS,
     FEATURE_SCHEDSTATS,
     FEATURE_COUNTERS,
@@ -21,7 +22,6 @@ enum feature {
 
 struct feature_state {
     bool works;
-
     char *cause, *fix; /* both NULL if it works */
 };
 
@@ -34,6 +34,11 @@ struct features {
 
 /* Raises this process's soft limits on descriptors and locked memory to the hard ones. */
 void features_probe(struct features *features);
+
+/* These are slow, so each is tried only on request. Until then it does not work, for no cause. */
+void features_probe_bpf(struct features *features);
+void features_probe_tracepoints(struct features *features); /* and schedstats */
+
 void features_free(struct features *features);
 
 /* Whether there is enough for a recording of any kind. */

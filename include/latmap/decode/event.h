@@ -66,6 +66,7 @@ struct event {
         } wake;
         struct {
             uint32_t root_tid;
+            bool is_own; /* it is the event's own thread that is charged */
             uint64_t amount;
         } charge;
         struct {

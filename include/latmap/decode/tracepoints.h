@@ -22,7 +22,7 @@ struct payload_field {
 struct tracepoint {
     enum tracepoint_kind kind;
     uint32_t id; /* 0 if this kernel lacks it */
-    struct payload_field tid, next_tid;
+    struct payload_field tid, next_tid, current_tid;
     struct payload_field value; /* the state after a switch, or the time run */
 };
 

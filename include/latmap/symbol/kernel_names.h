@@ -13,6 +13,9 @@ struct kernel_names *kernel_names_new(struct catalog *catalog, struct recording 
 void kernel_names_free(struct kernel_names *names);
 DEFINE_CLEANUP(kernel_names)
 
+/* Otherwise this happens at the first need. */
+void kernel_names_load(struct kernel_names *names);
+
 /* `stack` with the kernel frames of `raw` on top. */
 stack_id kernel_names_extend(struct kernel_names *names, stack_id stack,
                              const struct raw_stack *raw);

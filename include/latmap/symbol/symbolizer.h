@@ -13,6 +13,9 @@ struct symbolizer *symbolizer_new(struct catalog *catalog, struct recording *rec
 void symbolizer_free(struct symbolizer *symbolizer);
 DEFINE_CLEANUP(symbolizer)
 
+/* Takes a tenth of a second now, which the first kernel frame would otherwise take. */
+void symbolizer_load_kernel_names(struct symbolizer *symbolizer);
+
 /* Call these in time order. A mapping replaces whatever it overlaps. */
 void symbolizer_map(struct symbolizer *symbolizer, uint32_t pid, const struct mapping *mapping);
 void symbolizer_fork(struct symbolizer *symbolizer, uint32_t parent_pid, uint32_t child_pid);
