@@ -25,6 +25,7 @@ subdir('pipeline/decode')
 subdir('pipeline/symbol')
 subdir('pipeline/ledger')
 subdir('pipeline/collect')
+subdir('pipeline/import')
 subdir('pipeline/query')
 subdir('render')
 

@@ -18,6 +18,15 @@
 #define FACT_RATIO "ratio"               /* "A,B": the counters that --ratio named */
 #define FACT_APPROXIMATE "approximate"   /* present if running time is not the kernel's count */
 
+/* Present if there is no time base: totals and COUNTER_TIME then hold thousandths of a sample. */
+#define FACT_UNTIMED "untimed"
+/* Present if rows do not say when they were, so that no range can be selected. */
+#define FACT_UNORDERED "unordered"
+/* Present if the stacks bring their own first frame, and there are no threads to speak of. */
+#define FACT_THREADLESS "threadless"
+/* Present if colour compares a stack's share of cycles samples with its share of clock samples. */
+#define FACT_CLASSIC_COLOUR "classic_colour"
+
 /* Both strings are clean (see text_append_clean). */
 struct note {
     char *key, *text;

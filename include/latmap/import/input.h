@@ -1,0 +1,26 @@
+/* Reads anything that holds stacks into a sink, telling its format by its content. */
+#pragma once
+
+#include "latmap/import/source.h"
+#include "latmap/store/recording.h"
+#include "latmap/store/rows.h"
+
+/* NULL is each one's default. */
+struct import_options {
+    const char *symfs;    /* where the binaries of a perf.data are */
+    const char *kallsyms; /* and its kernel's symbols */
+    const char *unit;     /* of folded weights: samples, ns, us, ms or s */
+};
+
+struct input_job {
+    const char *path;      /* "-" is standard input */
+    uint32_t input;        /* goes into every task_key */
+    bool summary_suffices; /* as in struct read_request */
+    const struct import_options *options;
+    struct catalog *catalog;
+    struct recording
+        *recording; /* has its facts before the first flush, and its range at the end */
+    struct sink *sink;
+};
+
+MUST_CHECK struct error *input_read(const struct input_job *job);
