@@ -16,3 +16,4 @@ int command_doctor(int argc, char **argv);
 int command_render(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_export(int argc, char **argv);
+int command_import(int argc, char **argv);

@@ -1,6 +1,8 @@
 command_sources = files(
   'doctor.c',
   'export.c',
+  'import.c',
+  'import_options.c',
   'main.c',
   'messages.c',
   'option_values.c',

@@ -1,6 +1,7 @@
 #include "reading.h"
 
 #include "commands.h"
+#include "import_options.h"
 #include "latmap/base/text.h"
 #include "latmap/query/query.h"
 #include "latmap/render/formats.h"
@@ -14,6 +15,7 @@ struct request {
     const struct reading_command *command;
     ARRAY(const char *) inputs;
     const char *format_name, *output_path;
+    struct import_options import;
     struct selection selection;
     struct output_options options;
 };
@@ -50,8 +52,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &request->selection;
+        state->child_inputs[1] = &request->import;
         if (request->command->own_options)
-            state->child_inputs[1] = &request->options;
+            state->child_inputs[2] = &request->options;
         return 0;
     case 'f':
         request->format_name = text;
@@ -129,7 +132,8 @@ static struct error *carry_out(const struct request *request)
     const struct format *format = formats;
     TRY(choose_format(request, &format));
     CLEANUP(profile_cleanup) struct profile *profile = NULL;
-    TRY(profile_load(request->inputs.items, request->inputs.count, &request->selection, &profile));
+    TRY(profile_load(request->inputs.items, request->inputs.count, &request->import,
+                     &request->selection, &profile));
     if (!time_sum(profile->time))
         return explain_no_data(profile);
 
@@ -152,6 +156,7 @@ int run_reading_command(const struct reading_command *command, int argc, char **
     const struct argp_child children[] = {
         {&selection_parser, 0,
          "Selection (REGEX is POSIX extended; TIME is like 250ms or 30s):", 1},
+        {&import_parser, 0, "Other tools' files:", 2},
         {command->own_options},
         {0},
     };

@@ -3,7 +3,6 @@
 #include "latmap/query/overlap.h"
 #include "latmap/query/sharing.h"
 #include "latmap/query/tally.h"
-#include "latmap/store/reader.h"
 
 struct query {
     const struct selection *selection;
@@ -100,14 +99,20 @@ void query_free(struct query *query)
 }
 
 struct error *profile_load(const char *const *inputs, size_t input_count,
-                           const struct selection *selection, struct profile **profile)
+                           const struct import_options *options, const struct selection *selection,
+                           struct profile **profile)
 {
     CLEANUP(query_cleanup) struct query *query = query_new(selection);
     for (uint32_t i = 0; i < input_count; i++) {
         CLEANUP(recording_free) struct recording recording = {0};
-        struct read_request request = {inputs[i], i, !selection_needs_detail(selection)};
-        TRY(store_read(&request, query_catalog(query), &recording,
-                       query_begin_input(query, &recording)));
+        struct input_job job = {.path = inputs[i],
+                                .input = i,
+                                .summary_suffices = !selection_needs_detail(selection),
+                                .options = options,
+                                .catalog = query_catalog(query),
+                                .recording = &recording,
+                                .sink = query_begin_input(query, &recording)};
+        TRY(input_read(&job));
         TRY(query_end_input(query));
     }
     *profile = query_finish(query);

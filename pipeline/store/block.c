@@ -51,7 +51,9 @@ static const char *peek(struct block_source *source, size_t size)
             source->consumed = 0;
         }
         size_t room = size - pending->size + 16 * KIB;
-        ssize_t got = read(source->descriptor, buffer_reserve(pending, room), room);
+        char *into = buffer_reserve(pending, room);
+        ssize_t got = source->stream ? (ssize_t)source->stream->pull(source->stream, into, room)
+                                     : read(source->descriptor, into, room);
         if (got < 0 && errno == EINTR)
             continue;
         if (got <= 0) {
@@ -110,6 +112,19 @@ void block_skip_payload(struct block_source *source, const struct block_header *
         source->consumed = source->pending.size;
     else if (peek(source, header->stored_size))
         source->consumed += header->stored_size;
+}
+
+bool block_is_among(struct cursor bytes)
+{
+    struct block_header header;
+    for (; bytes.left >= sizeof(header); cursor_take(&bytes, 1)) {
+        if (*bytes.at != (uint8_t)BLOCK_MAGIC[0])
+            continue;
+        memcpy(&header, bytes.at, sizeof(header));
+        if (header_is_intact(&header))
+            return true;
+    }
+    return false;
 }
 
 bool block_file_has_summary(int descriptor)

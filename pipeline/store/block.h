@@ -5,14 +5,15 @@
 
 #include "format.h"
 #include "latmap/base/buffer.h"
-#include "latmap/base/cursor.h"
+#include "latmap/store/reader.h"
 
 /* Completes `header` and appends the block to `into`. */
 void block_pack(ZSTD_CCtx *compressor, struct block_header header, const char *plain, size_t size,
                 struct buffer *into);
 
 struct block_source {
-    int descriptor;
+    int descriptor; /* -1 with a stream */
+    struct byte_stream *stream;
     int read_error; /* an errno, or 0 */
     struct buffer pending, plain;
     size_t consumed; /* of `pending` */
@@ -32,6 +33,9 @@ enum payload_status {
 enum payload_status block_read_payload(struct block_source *source,
                                        const struct block_header *header, struct cursor *content);
 void block_skip_payload(struct block_source *source, const struct block_header *header);
+
+/* Whether there is an intact header anywhere in these bytes. */
+bool block_is_among(struct cursor bytes);
 
 /* Whether the headers of a file lead to a summary. Does not move the file's offset. */
 bool block_file_has_summary(int descriptor);

@@ -12,6 +12,7 @@
 
 struct reading {
     const char *name;
+    struct byte_stream *stream;
     struct record_parser parser;
     uint32_t segment, next_sequence;
     bool saw_block, has_rows, is_complete, segment_ended;
@@ -84,7 +85,7 @@ static struct error *read_block(struct reading *reading, struct block_source *so
 
 static struct error *read_blocks(struct reading *reading, int descriptor, bool use_summary)
 {
-    CLEANUP(block_source_free) struct block_source source = {.descriptor = descriptor};
+    CLEANUP(block_source_free) struct block_source source = {descriptor, reading->stream};
     for (bool more = true; more;) {
         struct block_header header;
         uint64_t skipped = 0;
@@ -151,7 +152,14 @@ static struct error *judge(const struct reading *reading, bool is_directory)
     return NULL;
 }
 
-static struct error *explain_open_failure(const char *path)
+bool store_recognise(struct cursor start)
+{
+    /* In a tar file of a workdir there are blocks too, but in no known order. */
+    bool is_archive = start.left > 262 && !memcmp(start.at + 257, "ustar", 5);
+    return !is_archive && block_is_among(start);
+}
+
+struct error *store_open_error(const char *path)
 {
     if (errno == ENOENT)
         return error_new(ERROR_FAILED, "%s does not exist; make a recording with 'latmap record'",
@@ -167,13 +175,17 @@ struct error *store_read(const struct read_request *request, struct catalog *cat
                          struct recording *recording, struct sink *sink)
 {
     bool is_standard_input = !strcmp(request->path, "-");
-    AUTO_CLOSE int descriptor =
-        is_standard_input ? dup(STDIN_FILENO) : open(request->path, O_RDONLY | O_CLOEXEC);
-    struct stat status;
-    if (descriptor < 0 || fstat(descriptor, &status))
-        return explain_open_failure(request->path);
+    AUTO_CLOSE int descriptor = -1;
+    struct stat status = {0};
+    if (!request->stream) {
+        descriptor =
+            is_standard_input ? dup(STDIN_FILENO) : open(request->path, O_RDONLY | O_CLOEXEC);
+        if (descriptor < 0 || fstat(descriptor, &status))
+            return store_open_error(request->path);
+    }
 
     struct reading reading = {.name = is_standard_input ? "standard input" : request->path,
+                              .stream = request->stream,
                               .parser = {catalog, recording, sink, request->input}};
     struct error *error = S_ISDIR(status.st_mode)
                               ? read_directory(&reading, descriptor, request->summary_suffices)

@@ -135,6 +135,17 @@ struct error *workdir_create(const char *path, struct workdir *workdir)
     return NULL;
 }
 
+void workdir_discard(struct workdir *workdir)
+{
+    number_list segments = {0};
+    workdir_list(workdir->descriptor, &segments);
+    ARRAY_FOR_EACH (number, &segments) {
+        AUTO_FREE char *name = string_format(SEGMENT_NAME, *number);
+        unlinkat(workdir->descriptor, name, 0);
+    }
+    ARRAY_FREE(&segments);
+}
+
 void workdir_close(struct workdir *workdir)
 {
     if (workdir->created && !rmdir(workdir->created) && workdir->renamed)

@@ -23,4 +23,10 @@ struct input_job {
     struct sink *sink;
 };
 
+/* For messages. */
+static inline const char *input_name(const struct input_job *job)
+{
+    return strcmp(job->path, "-") ? job->path : "standard input";
+}
+
 MUST_CHECK struct error *input_read(const struct input_job *job);

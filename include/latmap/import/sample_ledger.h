@@ -7,7 +7,7 @@
 #include "latmap/import/input.h"
 
 enum imported_kind {
-    IMPORTED_SAMPLE,
+    IMPORTED_SAMPLE, /* only these are counted, so a scheduler tracepoint gives one too */
     IMPORTED_SWITCH_OUT,
     IMPORTED_SWITCH_IN,
     IMPORTED_WAKE,  /* `tid` is the sleeper's */

@@ -16,11 +16,14 @@ MUST_CHECK struct error *source_open(int descriptor, const char *name, struct so
 MUST_CHECK struct error *source_peek(struct source *source, size_t wanted, struct cursor *ahead);
 void source_consume(struct source *source, size_t size);
 
-/* A descriptor of all the bytes that allows pread, spooled if need be. Call it before consuming. */
+/* A descriptor of all the bytes that allows pread, spooled if need be. The source owns it. Call it
+ * before consuming. */
 MUST_CHECK struct error *source_seekable(struct source *source, int *descriptor);
 
 /* Whether compressed input broke off before its end. */
 bool source_was_cut(const struct source *source);
+
+const char *source_name(const struct source *source);
 
 void source_free(struct source *source);
 DEFINE_CLEANUP(source)

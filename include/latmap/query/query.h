@@ -1,10 +1,12 @@
 /* Makes a profile from recordings, by reading them or by being fed their rows. */
 #pragma once
 
+#include "latmap/import/input.h"
 #include "latmap/query/profile.h"
 
 /* Reads and merges the inputs. The profile may be empty; the caller owns it. */
 MUST_CHECK struct error *profile_load(const char *const *inputs, size_t input_count,
+                                      const struct import_options *options,
                                       const struct selection *selection, struct profile **profile);
 
 struct query;

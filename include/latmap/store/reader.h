@@ -1,8 +1,13 @@
 /* Reads a workdir, or the stream of `record -o -`, into a sink. */
 #pragma once
 
+#include "latmap/base/cursor.h"
 #include "latmap/store/recording.h"
 #include "latmap/store/rows.h"
+
+struct byte_stream {
+    size_t (*pull)(struct byte_stream *stream, void *into, size_t room); /* 0 at the end */
+};
 
 struct read_request {
     const char *path; /* "-" is standard input */
@@ -12,7 +17,14 @@ struct read_request {
      * recording may come as one batch for each segment.
      */
     bool summary_suffices;
+    struct byte_stream *stream; /* if not NULL, it is read and `path` only names it */
 };
+
+/* Whether an input's first bytes hold the start of a block. */
+bool store_recognise(struct cursor start);
+
+/* Says why `path` could not be opened, from errno. */
+struct error *store_open_error(const char *path);
 
 /*
  * `recording` has its facts and start_utc before the first row arrives, and its range at the end.

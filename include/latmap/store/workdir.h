@@ -19,6 +19,9 @@ struct workdir {
  */
 MUST_CHECK struct error *workdir_create(const char *path, struct workdir *workdir);
 
+/* Removes the segments written so far. */
+void workdir_discard(struct workdir *workdir);
+
 /* If nothing was written, this also puts everything back as it was. */
 void workdir_close(struct workdir *workdir);
 

@@ -1,0 +1,6 @@
+/* The flags that say how to read other tools' files. Their input is a struct import_options. */
+#pragma once
+
+#include <argp.h>
+
+extern const struct argp import_parser;

@@ -1,0 +1,201 @@
+#include "imported_thread.h"
+
+#include "latmap/symbol/scheduler_frames.h"
+
+/* A sched_switch sample and a switch record of the same switch lie closer than this. */
+#define SAME_SWITCH (200 * MICROSECOND)
+
+static void enter_in_catalog(struct imported_threads *threads, struct imported_thread *thread)
+{
+    struct catalog *catalog = threads->job->catalog;
+    uint32_t tid = thread->key.tid, pid = thread->pid ?: tid, input = threads->job->input;
+    string_id name = thread->comm ?: catalog_add_string(catalog, "[unnamed]");
+    struct process process = {{thread->key.comm, pid, input}, .title = name};
+    const struct process *known = table_find(&catalog->processes, &process.key);
+    if (known && pid != tid)
+        process.title = known->title;
+    struct thread entry = {
+        {thread->key.comm, tid, input}, catalog_add_process(catalog, &process), name};
+    thread->id = catalog_add_thread(catalog, &entry);
+}
+
+struct imported_thread *imported_thread_of(struct imported_threads *threads,
+                                           const struct imported_event *event)
+{
+    struct imported_thread_key key = {event->tid ?: event->pid};
+    key.comm = key.tid ? 0 : event->comm;
+    bool added;
+    struct imported_thread *thread = table_insert(&threads->table, &key, &added);
+    if (added) {
+        thread->id = NO_THREAD;
+        thread->stack = STACK_UNSEEN;
+    }
+    uint32_t pid = event->pid ?: thread->pid;
+    string_id comm = event->comm ?: thread->comm;
+    bool has_changed = pid != thread->pid || comm != thread->comm;
+    thread->pid = pid;
+    thread->comm = comm;
+    if (has_changed && thread->id != NO_THREAD)
+        enter_in_catalog(threads, thread);
+    return thread;
+}
+
+thread_id imported_thread_id(struct imported_threads *threads, struct imported_thread *thread)
+{
+    if (thread->id == NO_THREAD)
+        enter_in_catalog(threads, thread);
+    return thread->id;
+}
+
+static struct sample_row wait_row(struct imported_threads *threads, struct imported_thread *thread,
+                                  enum state state, uint64_t from, uint64_t to)
+{
+    const struct catalog *catalog = threads->job->catalog;
+    if (state == STATE_BLOCKED && stack_waits_for_io(catalog, thread->stack))
+        state = STATE_IO;
+    return (struct sample_row){.start = from,
+                               .thread = imported_thread_id(threads, thread),
+                               .state = state,
+                               .stack = stack_without_scheduler(catalog, thread->stack),
+                               .flags = SAMPLE_EXACT,
+                               .length = to - from,
+                               .value = to - from,
+                               .samples = 1};
+}
+
+static void end_wait(struct imported_threads *threads, struct imported_thread *thread, uint64_t end)
+{
+    if (thread->whereabouts != OFF_CPU || !threads->switches_time_waits || end <= thread->since)
+        return;
+    struct sample_row row = wait_row(threads, thread, thread->state, thread->since, end);
+    if (thread->woken > thread->since && thread->woken < end && row.state != STATE_RUNNABLE) {
+        struct sample_row queued = row;
+        queued.state = STATE_RUNNABLE;
+        queued.start = thread->woken;
+        queued.value = end - thread->woken;
+        queued.samples = 0;
+        row_batch_add(threads->batch, &queued);
+        row.value -= queued.value;
+    }
+    row_batch_add(threads->batch, &row);
+}
+
+static void switch_in(struct imported_threads *threads, struct imported_thread *thread,
+                      uint64_t time)
+{
+    if (thread->whereabouts == ON_CPU)
+        return;
+    end_wait(threads, thread, time);
+    thread->whereabouts = ON_CPU;
+    thread->since = time;
+}
+
+void imported_thread_ran(struct imported_threads *threads, struct imported_thread *thread,
+                         uint64_t time)
+{
+    threads->missing_switch_ins += thread->whereabouts == OFF_CPU && threads->switches_time_waits;
+    switch_in(threads, thread, time);
+}
+
+/* With no clock sample in between, the thread can have run only briefly. With no clock, who knows.
+ */
+static void end_wait_unseen(struct imported_threads *threads, struct imported_thread *thread,
+                            uint64_t time)
+{
+    if (!threads->has_clock)
+        thread->state = STATE_UNKNOWN;
+    imported_thread_ran(threads, thread, time);
+}
+
+static void switch_out(struct imported_threads *threads, struct imported_thread *thread,
+                       const struct imported_event *event)
+{
+    bool has_stack = event->stack != STACK_UNSEEN;
+    if (thread->whereabouts == OFF_CPU) {
+        bool is_repeat = event->time < thread->since + SAME_SWITCH &&
+                         !(has_stack && thread->stack != STACK_UNSEEN);
+        if (is_repeat && !has_stack)
+            return;
+        if (!is_repeat)
+            end_wait_unseen(threads, thread, event->time);
+    }
+    if (thread->whereabouts == ON_CPU && threads->switches_time_running &&
+        event->time > thread->since)
+        row_batch_add_total(threads->batch, imported_thread_id(threads, thread), STATE_RUNNING,
+                            thread->since, event->time - thread->since);
+    /* The last switch of a thread begins no wait. */
+    thread->whereabouts = thread->has_exited ? WHEREABOUTS_UNKNOWN : OFF_CPU;
+    thread->since = event->time;
+    thread->woken = 0;
+    thread->state = event->state;
+    thread->stack = event->stack;
+}
+
+static void release_delay(struct imported_threads *threads, struct imported_thread *thread)
+{
+    if (thread->delay.samples)
+        row_batch_add(threads->batch, &thread->delay);
+    thread->delay.samples = 0;
+}
+
+static void take_delay(struct imported_threads *threads, struct imported_thread *thread,
+                       const struct imported_event *event)
+{
+    /* The kernel reports a wait for I/O as both iowait and blocked. */
+    struct sample_row *last = &thread->delay;
+    uint64_t last_end = last->start + last->value;
+    bool is_twin = last->length == event->value && event->time < last_end + SAME_SWITCH &&
+                   last->state != STATE_SLEEPING && event->state != STATE_SLEEPING;
+    if (is_twin) {
+        last->state = event->state == STATE_IO ? STATE_IO : last->state;
+        return;
+    }
+    release_delay(threads, thread);
+    *last = wait_row(threads, thread, event->state, excess(event->time, event->value), event->time);
+    last->length = event->value;
+}
+
+void imported_thread_follow(struct imported_threads *threads, struct imported_thread *thread,
+                            const struct imported_event *event)
+{
+    if (!thread->key.tid) /* the idle task of every CPU */
+        return;
+    switch (event->kind) {
+    case IMPORTED_SWITCH_OUT:
+        switch_out(threads, thread, event);
+        break;
+    case IMPORTED_SWITCH_IN:
+        switch_in(threads, thread, event->time);
+        break;
+    case IMPORTED_WAKE:
+        thread->woken = thread->woken ?: event->time;
+        break;
+    case IMPORTED_DELAY:
+        take_delay(threads, thread, event);
+        break;
+    case IMPORTED_EXIT:
+        if (thread->whereabouts == OFF_CPU)
+            end_wait_unseen(threads, thread, event->time);
+        thread->has_exited = true;
+        break;
+    case IMPORTED_SAMPLE:
+        break;
+    }
+}
+
+void imported_threads_settle(struct imported_threads *threads, uint64_t until, bool is_last)
+{
+    for (uint32_t i = 0; i < threads->table.count; i++) {
+        struct imported_thread *thread = table_at(&threads->table, i);
+        release_delay(threads, thread);
+        if (is_last)
+            end_wait(threads, thread, until);
+        /* Its samples are in this batch, so the time that they share must be too. */
+        if (thread->whereabouts == ON_CPU && threads->switches_time_running &&
+            thread->id != NO_THREAD && until > thread->since) {
+            row_batch_add_total(threads->batch, thread->id, STATE_RUNNING, thread->since,
+                                until - thread->since);
+            thread->since = until;
+        }
+    }
+}

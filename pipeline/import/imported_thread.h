@@ -1,0 +1,56 @@
+/* One thread of an import, and its time between scheduler events. Times count from the start. */
+#pragma once
+
+#include "latmap/import/sample_ledger.h"
+#include "row_batch.h"
+
+enum whereabouts {
+    WHEREABOUTS_UNKNOWN,
+    ON_CPU,
+    OFF_CPU,
+};
+
+struct imported_thread {
+    struct imported_thread_key {
+        uint32_t tid;
+        string_id comm; /* only where there is no tid to go by */
+    } key;
+    thread_id id; /* NO_THREAD until it has a row */
+    uint32_t pid;
+    string_id comm;
+    bool has_exited;
+
+    enum whereabouts whereabouts;
+    uint64_t since, woken; /* `woken` is 0 until a wake-up is seen */
+    enum state state;      /* of the last switch out, as is `stack` */
+    stack_id stack;
+
+    struct sample_row delay; /* held back while `delay.samples`, in case its twin follows */
+};
+
+struct imported_threads {
+    const struct input_job *job;
+    struct row_batch *batch;
+    struct table table;
+    bool switches_time_waits, switches_time_running;
+    bool has_clock;
+    uint64_t missing_switch_ins;
+};
+
+/* Notes the event's pid and name. The thread holds until the next call. */
+struct imported_thread *imported_thread_of(struct imported_threads *threads,
+                                           const struct imported_event *event);
+
+/* Enters the thread in the catalog if it is not there yet. */
+thread_id imported_thread_id(struct imported_threads *threads, struct imported_thread *thread);
+
+/* For any event but a sample. */
+void imported_thread_follow(struct imported_threads *threads, struct imported_thread *thread,
+                            const struct imported_event *event);
+
+/* A clock sample shows that it was on a CPU by `time`. */
+void imported_thread_ran(struct imported_threads *threads, struct imported_thread *thread,
+                         uint64_t time);
+
+/* Adds what would otherwise miss the batch. The last also clips the waits that are still open. */
+void imported_threads_settle(struct imported_threads *threads, uint64_t until, bool is_last);

@@ -1,0 +1,71 @@
+#include "latmap/import/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "foreign.h"
+#include "latmap/base/file.h"
+#include "latmap/store/reader.h"
+
+#define RECOGNITION_SIZE (64 * KIB)
+
+struct stream_of_source {
+    struct byte_stream stream;
+    struct source *source;
+    struct error *error;
+};
+
+static size_t pull_from_source(struct byte_stream *stream, void *into, size_t room)
+{
+    struct stream_of_source *adapter = CONTAINER_OF(stream, struct stream_of_source, stream);
+    struct cursor ahead = {0};
+    if (!adapter->error)
+        adapter->error = source_peek(adapter->source, 1, &ahead);
+    size_t size = ahead.left < room ? ahead.left : room;
+    if (size)
+        memcpy(into, ahead.at, size);
+    source_consume(adapter->source, size);
+    return size;
+}
+
+static struct error *read_recording_stream(const struct input_job *job, struct source *source)
+{
+    struct stream_of_source adapter = {{pull_from_source}, source};
+    struct read_request request = {job->path, job->input, .stream = &adapter.stream};
+    CLEANUP(error_cleanup)
+    struct error *error = store_read(&request, job->catalog, job->recording, job->sink);
+    return adapter.error ?: TAKE(error);
+}
+
+static struct error *read_file(const struct input_job *job, int descriptor)
+{
+    const char *name = input_name(job);
+    CLEANUP(source_cleanup) struct source *source = NULL;
+    struct cursor start;
+    TRY(source_open(descriptor, name, &source));
+    TRY(source_peek(source, RECOGNITION_SIZE, &start));
+    if (store_recognise(start))
+        return read_recording_stream(job, source);
+    return foreign_input_error(name, start);
+}
+
+static struct error *read_directory(const struct input_job *job)
+{
+    struct read_request request = {job->path, job->input, job->summary_suffices};
+    return store_read(&request, job->catalog, job->recording, job->sink);
+}
+
+struct error *input_read(const struct input_job *job)
+{
+    bool is_standard_input = !strcmp(job->path, "-");
+    if (is_standard_input && isatty(STDIN_FILENO))
+        return error_new(ERROR_USAGE, "standard input is a terminal; pipe a recording into it");
+    AUTO_CLOSE int descriptor =
+        is_standard_input ? dup(STDIN_FILENO) : open(job->path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (descriptor < 0 || fstat(descriptor, &status))
+        return store_open_error(job->path);
+    return S_ISDIR(status.st_mode) ? read_directory(job) : read_file(job, descriptor);
+}

@@ -1,0 +1,111 @@
+#include "row_batch.h"
+
+struct merged_sample {
+    struct merged_sample_key {
+        uint32_t slot;
+        thread_id thread;
+        stack_id stack;
+        uint8_t state, counter, band, flags;
+    } key;
+    uint64_t value, samples, length;
+};
+
+struct merged_totals {
+    struct merged_totals_key {
+        uint32_t slot;
+        thread_id thread;
+    } key;
+    uint64_t time[STATE_COUNT];
+};
+
+struct row_batch row_batch_of(struct sink *sink, bool keeps_times)
+{
+    return (struct row_batch){sink, keeps_times, 0, TABLE_OF(struct merged_sample, key),
+                              TABLE_OF(struct merged_totals, key)};
+}
+
+static uint32_t slot_of(const struct row_batch *batch, uint64_t time)
+{
+    return batch->keeps_times ? (uint32_t)(time / SAMPLE_SPAN) : 0;
+}
+
+static bool stands_alone(const struct row_batch *batch, uint64_t time)
+{
+    return batch->keeps_times && time >= SAMPLE_SPAN;
+}
+
+void row_batch_add_total(struct row_batch *batch, thread_id thread, enum state state,
+                         uint64_t start, uint64_t time)
+{
+    if (stands_alone(batch, time)) {
+        struct totals_row row = {start, time, thread};
+        row.time[state] = time;
+        batch->sink->totals(batch->sink, &row);
+        return;
+    }
+    struct merged_totals_key key = {slot_of(batch, start), thread};
+    struct merged_totals *totals = table_insert(&batch->totals, &key, NULL);
+    totals->time[state] += time;
+}
+
+void row_batch_add(struct row_batch *batch, const struct sample_row *row)
+{
+    bool is_exact = row->flags & SAMPLE_EXACT;
+    if (is_exact)
+        row_batch_add_total(batch, row->thread, row->state, row->start, row->value);
+    if (row->waker || (is_exact && stands_alone(batch, row->value))) {
+        struct sample_row alone = *row;
+        alone.span = row->value;
+        batch->sink->sample(batch->sink, &alone);
+        return;
+    }
+    struct merged_sample_key key = {
+        slot_of(batch, row->start),
+        row->thread,
+        row->stack,
+        (uint8_t)row->state,
+        (uint8_t)row->counter,
+        (uint8_t)(batch->keeps_times ? band_of(row->length) : 0),
+        (uint8_t)row->flags,
+    };
+    struct merged_sample *merged = table_insert(&batch->samples, &key, NULL);
+    merged->value += row->value;
+    merged->samples += row->samples;
+    merged->length = row->length;
+}
+
+static uint64_t start_of(const struct row_batch *batch, uint32_t slot)
+{
+    return batch->keeps_times ? slot * SAMPLE_SPAN : batch->begin;
+}
+
+struct error *row_batch_flush(struct row_batch *batch, uint64_t until)
+{
+    for (uint32_t i = 0; i < batch->totals.count; i++) {
+        const struct merged_totals *merged = table_at(&batch->totals, i);
+        struct totals_row row = {start_of(batch, merged->key.slot), 0, merged->key.thread};
+        for (enum state state = 0; state < STATE_COUNT; state++)
+            row.span += row.time[state] = merged->time[state];
+        batch->sink->totals(batch->sink, &row);
+    }
+    uint64_t span = batch->keeps_times ? SAMPLE_SPAN : until - batch->begin;
+    for (uint32_t i = 0; i < batch->samples.count; i++) {
+        const struct merged_sample *merged = table_at(&batch->samples, i);
+        const struct merged_sample_key *key = &merged->key;
+        batch->sink->sample(batch->sink,
+                            &(struct sample_row){start_of(batch, key->slot), span, key->thread,
+                                                 key->state, key->stack, NO_WAKER, key->counter,
+                                                 key->flags, merged->length, merged->value,
+                                                 merged->samples});
+    }
+    table_clear(&batch->totals);
+    table_clear(&batch->samples);
+    batch->begin = until;
+    return batch->sink->flush(batch->sink, until);
+}
+
+void row_batch_free(struct row_batch *batch)
+{
+    table_free(&batch->samples);
+    table_free(&batch->totals);
+}

@@ -1,0 +1,26 @@
+/* Merges an import's rows, and derives the totals that go with them. */
+#pragma once
+
+#include "latmap/import/input.h"
+
+/* What a sample weighs where there is no time base. See FACT_UNTIMED. */
+#define UNTIMED_SAMPLE_WEIGHT 1000
+
+struct row_batch {
+    struct sink *sink;
+    bool keeps_times; /* and lengths; otherwise all rows that are alike merge */
+    uint64_t begin;
+    struct table samples, totals;
+};
+
+struct row_batch row_batch_of(struct sink *sink, bool keeps_times);
+
+/* The row's span is worked out here. A row of exact time also counts in its thread's totals. */
+void row_batch_add(struct row_batch *batch, const struct sample_row *row);
+
+/* Time that the rows without SAMPLE_EXACT share. */
+void row_batch_add_total(struct row_batch *batch, thread_id thread, enum state state,
+                         uint64_t start, uint64_t time);
+
+MUST_CHECK struct error *row_batch_flush(struct row_batch *batch, uint64_t until);
+void row_batch_free(struct row_batch *batch);

@@ -1,0 +1,43 @@
+#include "latmap/import/to_workdir.h"
+
+#include <sys/stat.h>
+
+#include "latmap/store/workdir.h"
+#include "latmap/store/writer.h"
+
+static bool is_same_file(const char *one, const char *other)
+{
+    struct stat first, second;
+    return !stat(one, &first) && !stat(other, &second) && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+static struct error *write_segments(struct input_job job, int directory)
+{
+    CLEANUP(catalog_cleanup) struct catalog *catalog = catalog_new();
+    CLEANUP(store_writer_cleanup)
+    struct store_writer *writer = store_writer_to_directory(directory, catalog, job.recording);
+    job.catalog = catalog;
+    job.sink = store_writer_sink(writer);
+    TRY(input_read(&job));
+    if (!catalog->threads.count)
+        return error_new(ERROR_NO_DATA, "no data: %s holds no samples", input_name(&job));
+    return store_writer_finish(writer);
+}
+
+struct error *import_to_workdir(const char *input, const struct import_options *options,
+                                const char *output, struct recording *recording, char **renamed)
+{
+    if (is_same_file(input, output))
+        return error_new(ERROR_USAGE, "%s is the input itself; choose another place with -o",
+                         output);
+    CLEANUP(workdir_close) struct workdir workdir = {.descriptor = -1};
+    TRY(workdir_create(output, &workdir));
+    struct error *error = write_segments(
+        (struct input_job){input, .options = options, .recording = recording}, workdir.descriptor);
+    if (error)
+        workdir_discard(&workdir);
+    else if (workdir.renamed)
+        *renamed = string_copy(workdir.renamed);
+    return error;
+}
