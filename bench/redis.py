@@ -18,7 +18,7 @@ from pathlib import Path
 import common
 from common import ENTRY_POINT, LATMAP, LOOPBACK, Command, Figure, size
 
-COUNT_PERIOD = 3_062_784
+COUNT_PERIOD = 3_062_779
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ static const struct argp_option options[] = {
     {"duration", 'd', "TIME", 0, "Stop after TIME, such as 250ms, 30s or 5m"},
     {0, 0, 0, 0, "Collectors:", 3},
     {"frequency", 'F', "HZ", 0, "Clock samples a second (default 997)"},
-    {"period", 'c', "PERIOD", 0, "Events for each counter sample (default 3062784 for CPI)"},
+    {"period", 'c', "PERIOD", 0, "Events for each counter sample (default 3062779 for CPI)"},
     {"ratio", OPTION_RATIO, "A,B", 0, "Colour by event A per event B instead of CPI"},
     {"call-graph", OPTION_CALL_GRAPH, "MODE", 0,
      "auto (the default), fp for frame pointers alone, or dwarf[,BYTES] to set how much of each "

@@ -11,7 +11,6 @@
 
 /* Threads born while we attach are caught by listing again, until none is new. */
 #define MAX_GENERATIONS 4
-#define NOT_PLANNED UINT32_MAX
 
 struct place {
     int owner; /* a tid, a cgroup's descriptor, or -1 */
@@ -186,15 +185,6 @@ static void enable_from(const struct attachment *attachment, size_t first)
 void attachment_enable(const struct attachment *attachment)
 {
     enable_from(attachment, 0);
-}
-
-void attachment_set_charges(const struct attachment *attachment, bool wanted)
-{
-    ARRAY_FOR_EACH (event, &attachment->events)
-        if (event->planned != NOT_PLANNED &&
-            attachment->plan->events.items[event->planned].source.tracepoint.kind ==
-                TRACEPOINT_STAT_RUNTIME)
-            ioctl(event->descriptor, wanted ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 struct error *attachment_note_pid(struct attachment *attachment, uint32_t pid)

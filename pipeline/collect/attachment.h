@@ -4,9 +4,11 @@
 #include "pmu.h"
 #include "ring_set.h"
 
+#define NOT_PLANNED UINT32_MAX
+
 struct open_event {
     int descriptor;
-    uint32_t planned; /* its index in the plan */
+    uint32_t planned; /* its index in the plan, or NOT_PLANNED */
     uint32_t tid;     /* 0 if it is not on a thread */
 };
 
@@ -26,9 +28,6 @@ struct attachment {
 
 MUST_CHECK struct error *attachment_open(struct attachment *attachment);
 void attachment_enable(const struct attachment *attachment);
-
-/* Turns sched_stat_runtime on or off, if it is in the plan. */
-void attachment_set_charges(const struct attachment *attachment, bool wanted);
 
 /* Tell it of pids as they are given out: before they wrap around, the tid filter must go. */
 MUST_CHECK struct error *attachment_note_pid(struct attachment *attachment, uint32_t pid);

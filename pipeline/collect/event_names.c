@@ -9,7 +9,8 @@
 #define HARDWARE(name) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name
 #define SOFTWARE(name) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##name
 
-#define PER_CYCLE 3062784
+/* A prime: a period with small factors would land on the same few places in a tight loop. */
+#define PER_CYCLE 3062779
 
 static const struct named_event events[] = {
     {"cycles", "cpu-cycles", HARDWARE(CPU_CYCLES), PER_CYCLE},

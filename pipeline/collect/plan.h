@@ -12,6 +12,15 @@ enum scope {
     SCOPE_CPU,    /* on each CPU, whatever runs */
 };
 
+/* See pace.h. */
+enum pacing {
+    UNPACED,
+    PACED_BY_WAKES,
+    PACED_BY_PREEMPTIONS,
+    PAUSED_IN_STORMS,
+    PACING_COUNT,
+};
+
 struct planned_event {
     const char *name;
     struct event_source source;
@@ -20,6 +29,7 @@ struct planned_event {
     const char *filter;        /* for the kernel, or NULL */
     const char *tid_fields[2]; /* if any, one of them must pass the filter of tid_filter.h */
     enum bpf_use bpf_use;
+    enum pacing pacing;
 };
 
 struct plan {

@@ -5,13 +5,13 @@
 
 #include "book_reader.h"
 #include "coverage.h"
+#include "pace.h"
 
 #define DRAIN_INTERVAL (10 * MILLISECOND)
 /* With the books in the kernel, nothing in /proc has to be caught while it lasts. */
 #define BOOKS_DRAIN_INTERVAL (100 * MILLISECOND)
 #define LONGEST_LOOK_BACK (5 * MILLISECOND)
-#define STORM_WINDOW (100 * MILLISECOND)
-#define STORM_SWITCHES_PER_CPU 2000 /* in that window */
+
 #define RECORDER_NICENESS (-20)
 #define NEVER UINT64_MAX
 #define BATCH_LENGTH SECOND
@@ -42,8 +42,7 @@ struct recorder {
     uint64_t batch_due; /* when the next batch should end */
     uint64_t batch_end; /* when the present one does, or NEVER while that is open */
     uint64_t scan_at;   /* when to look for threads whose fork was lost, or 0 */
-    uint64_t switches, switches_since;
-    bool is_in_storm;
+    struct pace pace;
     bool has_ended, is_done;
 };
 
@@ -168,7 +167,7 @@ static struct error *add_events(struct recorder *recorder, uint64_t until)
         coverage_add(&recorder->coverage, event, recorder->kernel_tick);
         if (event->kind == EVENT_GAP && event->gap.cargo == CARGO_TIME)
             recorder->scan_at = event->gap.until;
-        recorder->switches += event->kind == EVENT_SWITCH_OUT;
+        pace_note(&recorder->pace, event);
         if (event->kind == EVENT_FORK)
             TRY(attachment_note_pid(&recorder->attachment, event->tid));
     }
@@ -260,24 +259,6 @@ static struct error *catch_up(struct recorder *recorder)
     return NULL;
 }
 
-/* Charges double the cost of a switch, and threads that switch this often are soon read anyway. */
-static void shed_charges_in_a_storm(struct recorder *recorder, uint64_t now)
-{
-    uint64_t length = now - recorder->switches_since;
-    if (length < STORM_WINDOW)
-        return;
-    uint64_t limit = recorder->is_in_storm ? STORM_SWITCHES_PER_CPU / 2 : STORM_SWITCHES_PER_CPU;
-    bool is_in_storm =
-        scale(recorder->switches, STORM_WINDOW, length) > limit * recorder->cpus.count;
-    if (is_in_storm != recorder->is_in_storm) {
-        attachment_set_charges(&recorder->attachment, !is_in_storm);
-        ledger_miss_charges(recorder->ledger, clock_read(CLOCK_MONOTONIC));
-    }
-    recorder->is_in_storm = is_in_storm;
-    recorder->switches = 0;
-    recorder->switches_since = now;
-}
-
 struct error *recorder_work(struct recorder *recorder)
 {
     /* Bounded, so that the caller still sees signals when the rings outrun us. */
@@ -293,7 +274,7 @@ struct error *recorder_work(struct recorder *recorder)
         recorder->scan_at = 0;
         inquiry_scan(&recorder->inquiry, recorder->target, recorder->ledger, 0);
     }
-    shed_charges_in_a_storm(recorder, now);
+    pace_adjust(&recorder->pace, now, &recorder->attachment, recorder->ledger);
     /* At first every sleeping thread needs a look. */
     bool is_early = now - recorder->origin < BATCH_LENGTH;
     inquiry_answer(&recorder->inquiry, recorder->ledger, now, INQUIRY_BUDGET * (is_early ? 4 : 1));

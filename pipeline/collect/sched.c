@@ -99,7 +99,7 @@ static void add_preemption_stacks(struct planning *planning)
     event->filter = "prev_state == 0 || prev_state == 256";
     event->source.tracepoint.next_tid.size = 0;
     event->source.attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
-    limit_rate(&event->source.attr, planning->request.cpus);
+    event->pacing = PACED_BY_PREEMPTIONS;
 }
 
 static void add_waker_stacks(struct planning *planning)
@@ -107,7 +107,7 @@ static void add_waker_stacks(struct planning *planning)
     struct planned_event *event = add_remote(planning, TRACEPOINT_WAKING);
     event->cargo = CARGO_WAIT_STACKS;
     event->source.attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
-    limit_rate(&event->source.attr, planning->request.cpus);
+    event->pacing = PACED_BY_WAKES;
 }
 
 static struct perf_event_attr *add_bpf_output(struct planning *planning, enum bpf_use use,
@@ -145,7 +145,7 @@ static void plan_tracepoints(struct planning *planning)
          has_schedstats && kind < TRACEPOINT_KIND_COUNT; kind++)
         add_remote(planning, kind);
     if (planning->request.features->tracepoints[TRACEPOINT_STAT_RUNTIME].id)
-        add_remote(planning, TRACEPOINT_STAT_RUNTIME);
+        add_remote(planning, TRACEPOINT_STAT_RUNTIME)->pacing = PAUSED_IN_STORMS;
     add_io_check(planning);
     add_preemption_stacks(planning);
     add_waker_stacks(planning);

@@ -6,8 +6,8 @@
 #include "latmap/query/ratio.h"
 #include "latmap/render/wording.h"
 
-#define DEFAULT_PERIOD 3062784 /* 1,024 × 3 × 997 */
-#define PRIME_PERIOD 3062779
+#define DEFAULT_PERIOD 3062779
+#define ROUND_PERIOD 3062784 /* 1,024 × 3 × 997 */
 #define RUNS 2000
 #define STATED_RATE (RATIO_CONFIDENCE_PERCENT / 100.0)
 
@@ -136,12 +136,12 @@ TEST(the_range_holds_over_exact_loops_of_all_lengths)
     assert_true(verdicts.inside >= STATED_RATE * verdicts.coloured);
 }
 
-/* The limit that docs/cpi.md states, and its remedy. */
+/* Why the default period is a prime. */
 TEST(an_exact_loop_that_divides_the_period_defeats_the_range_until_the_period_is_prime)
 {
-    struct workload load = {{3, 1}, {32, 32}, false, DEFAULT_PERIOD, 1000};
+    struct workload load = {{3, 1}, {32, 32}, false, ROUND_PERIOD, 1000};
     assert_true(rate_inside(load) < 0.05);
-    load.period = PRIME_PERIOD;
+    load.period = DEFAULT_PERIOD;
     assert_true(rate_inside(load) >= STATED_RATE);
 }
 

@@ -1,0 +1,46 @@
+#include "pace.h"
+
+#include <sys/ioctl.h>
+
+#define WINDOW (100 * MILLISECOND)
+
+/* Each is for one CPU and one window. */
+#define STACKS 100
+#define STORM_SWITCHES 2000
+
+static void control(const struct attachment *attachment, enum pacing pacing, unsigned long request,
+                    const uint64_t *argument)
+{
+    ARRAY_FOR_EACH (event, &attachment->events)
+        if (event->planned != NOT_PLANNED &&
+            attachment->plan->events.items[event->planned].pacing == pacing)
+            ioctl(event->descriptor, request, argument);
+}
+
+void pace_adjust(struct pace *pace, uint64_t now, const struct attachment *attachment,
+                 struct ledger *ledger)
+{
+    uint64_t cpus = attachment->cpus->count, length = now - pace->since;
+    bool storm_begins = !pace->is_in_storm && pace->seen[PAUSED_IN_STORMS] > STORM_SWITCHES * cpus;
+    if (pace->since && length < WINDOW && !storm_begins)
+        return;
+    for (enum pacing pacing = PACED_BY_WAKES; pacing <= PACED_BY_PREEMPTIONS; pacing++) {
+        /* Odd, so that it does not fall in step with two threads that take turns. */
+        uint64_t period = scale(pace->seen[pacing], WINDOW, length * STACKS * cpus) | 1;
+        if (period != (pace->period[pacing] | 1))
+            control(attachment, pacing, PERF_EVENT_IOC_PERIOD, &period);
+        pace->period[pacing] = period;
+    }
+    /* Charges double the cost of a switch, and threads that switch this often are soon read anyway.
+     */
+    uint64_t limit = (pace->is_in_storm ? STORM_SWITCHES / 2 : STORM_SWITCHES) * cpus;
+    bool is_in_storm = scale(pace->seen[PAUSED_IN_STORMS], WINDOW, length) > limit;
+    if (is_in_storm != pace->is_in_storm) {
+        control(attachment, PAUSED_IN_STORMS,
+                is_in_storm ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, NULL);
+        ledger_miss_charges(ledger, clock_read(CLOCK_MONOTONIC));
+    }
+    pace->is_in_storm = is_in_storm;
+    pace->since = now;
+    memset(pace->seen, 0, sizeof(pace->seen));
+}

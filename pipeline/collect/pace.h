@@ -1,0 +1,29 @@
+/*
+ * Keeps the tracepoints back end's optional events in step with how often the target switches. The
+ * kernel's own rate limit will not do for them: one burst silences a slow event for seconds.
+ */
+#pragma once
+
+#include "attachment.h"
+
+/* All zeroes is a calm one. */
+struct pace {
+    uint64_t since;
+    uint64_t seen[PACING_COUNT];   /* events since then */
+    uint64_t period[PACING_COUNT]; /* 0 stands for 1 */
+    bool is_in_storm;
+};
+
+static inline void pace_note(struct pace *pace, const struct event *event)
+{
+    if (event->kind == EVENT_WAKE && !event->stack)
+        pace->seen[PACED_BY_WAKES]++;
+    if (event->kind != EVENT_SWITCH_OUT || event->stack || !event->switch_out.root_tid)
+        return;
+    pace->seen[PAUSED_IN_STORMS]++;
+    pace->seen[PACED_BY_PREEMPTIONS] += event->switch_out.state == STATE_RUNNABLE;
+}
+
+/* `now` is the time up to which events were noted. */
+void pace_adjust(struct pace *pace, uint64_t now, const struct attachment *attachment,
+                 struct ledger *ledger);
