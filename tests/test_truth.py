@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pytest
 
 from guests.x86 import X86Guest, guest_scenario, scenario_job
-from harness import laws
+from harness import laws, wakers
 from harness.recording import describe, total_ms
 from harness.scenario import Host, Outcome, Scenario
 
@@ -20,6 +20,7 @@ PROGRAMS = [
     "short_threads",
     "fork_exec",
     "storm",
+    "lockstep",
 ]
 PLACES = [
     pytest.param("nofp", marks=pytest.mark.root),
@@ -132,3 +133,21 @@ def test_threads_briefer_than_a_period_keep_their_cpu_time(outcome_of: OutcomeOf
 def test_a_quiet_thread_keeps_its_stacks_in_a_storm(outcome_of: OutcomeOf) -> None:
     recording = outcome_of("storm").recording
     laws.check_stacks_are_whole(recording.select("--comm", "^quiet$"), 0.99)
+
+
+def test_waits_in_lockstep_get_their_true_shares(outcome_of: OutcomeOf) -> None:
+    outcome = outcome_of("lockstep")
+    sites = ("short_wait", "long_wait")
+    (thread,) = outcome.recording.threads.values()
+    for site in sites:
+        true_share = outcome.truth.wall_ms(site) / sum(map(outcome.truth.wall_ms, sites))
+        share = outcome.recording.ms(site) / thread.observed_ms
+        assert share == pytest.approx(true_share, abs=0.05), describe(outcome.recording.stacks)
+
+
+def test_a_mutex_wait_is_charged_to_its_release(outcome_of: OutcomeOf) -> None:
+    wakers.check_mutex_is_charged_to_its_release(outcome_of("mutex").recording)
+
+
+def test_a_nap_is_woken_by_a_timer(outcome_of: OutcomeOf) -> None:
+    wakers.check_nap_is_woken_by_a_timer(outcome_of("work_nap").recording)

@@ -1,11 +1,11 @@
-"""Which waits get a stack: all the long ones, short ones fairly, and never too many."""
+"""Which waits get a stack: all the long ones, and never too many."""
 
 import os
 
 import pytest
 
 from harness import laws
-from harness.recording import Recording, describe
+from harness.recording import Recording
 from harness.scenario import Host, Scenario
 
 STACKS_PER_CPU_SECOND = 1000
@@ -22,16 +22,6 @@ def wait_stacks(recording: Recording) -> int:
         sum(stack.samples for stack in recording.stacks if stack.state == state)
         for state in ("sleeping", "runnable")
     )
-
-
-def test_waits_in_lockstep_get_their_true_shares(host: Host, back_end: str) -> None:
-    outcome = host.outcome(Scenario("lockstep", "nofp", f"--sched {back_end}", "2000"))
-    sites = ("short_wait", "long_wait")
-    (thread,) = outcome.recording.threads.values()
-    for site in sites:
-        true_share = outcome.truth.wall_ms(site) / sum(map(outcome.truth.wall_ms, sites))
-        share = outcome.recording.ms(site) / thread.observed_ms
-        assert share == pytest.approx(true_share, abs=0.05), describe(outcome.recording.stacks)
 
 
 def test_every_wait_of_a_millisecond_has_its_own_stack(host: Host) -> None:

@@ -30,20 +30,12 @@ def folded(recording: Recording, *options: str) -> Counter[str]:
     return weights
 
 
-def test_a_mutex_wait_is_charged_to_its_release(outcome_of: OutcomeOf) -> None:
-    wakers.check_mutex_is_charged_to_its_release(outcome_of("mutex").recording)
-
-
 def test_a_renamed_waker_has_its_last_name(outcome_of: OutcomeOf) -> None:
     wakers.check_holder_has_its_last_name(outcome_of("handoff").recording)
 
 
 def test_the_report_finds_the_critical_section(outcome_of: OutcomeOf) -> None:
     wakers.check_holder_was_in_its_critical_section(outcome_of("handoff").recording)
-
-
-def test_a_nap_is_woken_by_a_timer(outcome_of: OutcomeOf) -> None:
-    wakers.check_nap_is_woken_by_a_timer(outcome_of("work_nap").recording)
 
 
 def test_fsync_is_woken_by_the_kernel(outcome_of: OutcomeOf) -> None:
