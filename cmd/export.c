@@ -4,12 +4,16 @@
 #include "reading.h"
 
 static const char help[] =
-    "Writes a recording's stacks for other tools. FORMAT is json (the default) or folded. INPUT is "
+    "Writes a recording's stacks for other tools. FORMAT is json (the default), folded, "
+    "pprof, speedscope or trace (for Perfetto). INPUT is "
     "a workdir (default " DEFAULT_WORKDIR ") or - for standard input; several merge.\v"
     "Examples:\n"
     "  latmap export -f json > stacks.json\n"
     "  latmap export --state running -o cpu.folded\n"
     "  latmap export --wakers -o wakers.folded\n"
+    "  latmap export -o app.pb.gz && go tool pprof -top app.pb.gz\n"
+    "  latmap export -o app.speedscope.json\n"
+    "  latmap export --from 2s --to 3s -o app.trace.json\n"
     "  latmap export -f folded --unit ms --min-wait 10ms";
 
 enum {
@@ -21,7 +25,7 @@ static const struct argp_option options[] = {
     {"unit", OPTION_UNIT, "UNIT", 0,
      "The weight of a folded line: us (the default), ms, ns or samples"},
     {"wakers", OPTION_WAKERS, NULL, 0,
-     "Continue each folded wait into the stack that ended it; JSON always has it"},
+     "Continue each folded or speedscope wait into the stack that ended it; JSON always has it"},
     {0},
 };
 

@@ -1,5 +1,7 @@
 #include "reading.h"
 
+#include <unistd.h>
+
 #include "commands.h"
 #include "import_options.h"
 #include "latmap/base/text.h"
@@ -75,6 +77,29 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     }
 }
 
+/* The length of the format's extension that `path` ends in, or 0. */
+static size_t extension_match(const struct format *format, const char *path)
+{
+    if (text_ends_with(path, format->extension))
+        return strlen(format->extension);
+    const char *other = format->other_extension;
+    return other && text_ends_with(path, other) ? strlen(other) : 0;
+}
+
+/* The longest extension wins, so that .trace.json is not taken for .json. NULL if none fits. */
+static const char *format_named_by(const char *path, const char *command)
+{
+    const char *name = NULL;
+    size_t longest = 0;
+    for (const struct format *format = formats; format->name; format++) {
+        if (!strcmp(format->command, command) && extension_match(format, path) > longest) {
+            longest = extension_match(format, path);
+            name = format->name;
+        }
+    }
+    return name;
+}
+
 /* Writing one format under another's extension would only fail later, in the viewer. */
 static bool promises_other_format(const char *path)
 {
@@ -83,22 +108,22 @@ static bool promises_other_format(const char *path)
         if (text_ends_with(path, extensions[i]))
             return true;
     for (const struct format *format = formats; format->name; format++)
-        if (text_ends_with(path, format->extension))
+        if (extension_match(format, path))
             return true;
     return false;
 }
 
 static struct error *choose_format(const struct request *request, const struct format **chosen)
 {
-    const char *name = request->format_name, *command = request->command->name;
+    const char *command = request->command->name;
     const char *path = request->output_path ? request->output_path : "";
+    const char *name = request->format_name ?: format_named_by(path, command);
     CLEANUP(buffer_free) struct buffer offered = {0};
     for (const struct format *format = formats; format->name; format++) {
         if (strcmp(format->command, command) != 0)
             continue;
         *chosen = format;
-        if (name ? !strcmp(name, format->name)
-                 : text_ends_with(path, format->extension) || !promises_other_format(path))
+        if (name ? !strcmp(name, format->name) : !promises_other_format(path))
             return NULL;
         buffer_printf(&offered, "%s%s", offered.size ? " or " : "", format->name);
     }
@@ -127,15 +152,24 @@ static struct error *explain_no_data(const struct profile *profile)
                      figure_ms(profile->left_out).text);
 }
 
-static struct error *carry_out(const struct request *request)
+static struct error *carry_out(struct request *request)
 {
     const struct format *format = formats;
     TRY(choose_format(request, &format));
+    if (format->is_binary && !request->output_path && isatty(STDOUT_FILENO))
+        return error_new(ERROR_USAGE, "%s is not text; give -o FILE%s, or redirect the output",
+                         format->name, format->extension);
+    request->selection.keeps_schedule = format->needs_schedule;
     CLEANUP(profile_cleanup) struct profile *profile = NULL;
     TRY(profile_load(request->inputs.items, request->inputs.count, &request->import,
                      &request->selection, &profile));
     if (!time_sum(profile->time))
         return explain_no_data(profile);
+    if (format->needs_schedule && !profile_has_time_axis(profile))
+        return error_new(ERROR_USAGE,
+                         "a %s needs a time axis, and this input does not say when its stacks "
+                         "were seen; -f speedscope and -f pprof need none",
+                         format->name);
 
     struct output_file output;
     TRY(output_file_open(&output, request->output_path));

@@ -6,16 +6,24 @@ core_sources += files(
   'json.c',
   'layout.c',
   'palette.c',
+  'pprof.c',
   'report_json.c',
   'report_text.c',
+  'speedscope.c',
   'stacks_json.c',
   'summary.c',
   'svg.c',
+  'trace.c',
   'wakers_json.c',
   'wakers_text.c',
   'wording.c',
 )
 
+core_sources += custom_target('pprof_messages', input: 'pprof.proto',
+  output: ['pprof.pb-c.c', 'pprof.pb-c.h'],
+  command: [find_program('protoc-c', native: true), '--proto_path=@CURRENT_SOURCE_DIR@',
+    '--c_out=@OUTDIR@', '@INPUT@'])
+core_dependencies += dependency('libprotobuf-c')
 
 foreach name, inputs : {
   'graph_style': ['web/graph.css'],

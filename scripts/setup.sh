@@ -4,16 +4,18 @@
 set -euo pipefail
 
 build_packages=(meson ninja-build pkg-config gcc libc6-dev libdw-dev libelf-dev libtraceevent-dev
-    libtracefs-dev libzstd-dev libxxhash-dev libiberty-dev libbpf-dev clang zlib1g-dev)
+    libtracefs-dev libzstd-dev libxxhash-dev libiberty-dev libbpf-dev clang zlib1g-dev libprotobuf-c-dev
+    protobuf-c-compiler)
 test_packages=(python3-pytest libcmocka-dev make g++ binutils lld mold libc6-dbg util-linux mount
-    nginx redis-server redis-tools chromium bpftool)
+    nginx redis-server redis-tools chromium bpftool libdevel-nytprof-perl)
 guest_packages=(qemu-system-x86 qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross cpio)
 lint_packages=(clang-format clang-tidy shellcheck mypy python3-pytest libcmocka-dev g++ git)
 bench_packages=(python3 linux-perf libbpf-tools redis-server redis-tools postgresql libc6-dbg time
     util-linux mount)
 
-# Node and Rust often come from elsewhere, and Debian's packages conflict with some of those.
+# Node, Go and Rust often come from elsewhere, and Debian's packages conflict with some of those.
 command -v npm >/dev/null || { test_packages+=(npm) && lint_packages+=(npm); }
+command -v go >/dev/null || test_packages+=(golang-go)
 command -v rustc >/dev/null || test_packages+=(rustc)
 
 as_root() {

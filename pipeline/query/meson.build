@@ -11,6 +11,7 @@ core_sources += files(
   'query.c',
   'ranking.c',
   'ratio.c',
+  'schedule.c',
   'selection.c',
   'sharing.c',
   'signature.c',

@@ -46,6 +46,7 @@ void paths_build(struct paths *paths, struct catalog *catalog, const struct sele
         bool added;
         struct path *path = table_insert(&paths->table, &key, &added);
         if (added) {
+            path->frame = stack->frame;
             path->kind = frame->kind;
             path->matches = frame->matches | paths_at(paths, key.caller)->matches;
         }

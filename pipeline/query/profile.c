@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "latmap/query/overlap.h"
+#include "latmap/query/schedule.h"
 
 static char *group_name(const struct profile *profile, const struct profile_thread *thread,
                         enum grouping grouping)
@@ -55,6 +56,12 @@ double profile_ratio(const struct profile *profile)
     return ratio_quotient(&counts);
 }
 
+bool profile_has_time_axis(const struct profile *profile)
+{
+    return !recording_fact(&profile->notes, FACT_UNTIMED) &&
+           !recording_fact(&profile->notes, FACT_UNORDERED);
+}
+
 void profile_free(struct profile *profile)
 {
     if (!profile)
@@ -65,6 +72,7 @@ void profile_free(struct profile *profile)
     ARRAY_FREE(&profile->threads);
     table_free(&profile->stacks);
     overlap_free(profile->overlap);
+    schedule_free(profile->schedule);
     free(profile->events);
     free(profile);
 }

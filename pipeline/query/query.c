@@ -1,6 +1,7 @@
 #include "latmap/query/query.h"
 
 #include "latmap/query/overlap.h"
+#include "latmap/query/schedule.h"
 #include "latmap/query/sharing.h"
 #include "latmap/query/tally.h"
 
@@ -8,6 +9,7 @@ struct query {
     const struct selection *selection;
     struct profile *profile;
     struct tally *tally;
+    struct consumer *consumer; /* the first of those that end in the tally */
     struct sharing *sharing;
     const struct recording *recording;
 };
@@ -17,9 +19,15 @@ struct query *query_new(const struct selection *selection)
     struct query *query = NEW(struct query);
     *query = (struct query){selection, NEW(struct profile), tally_new(selection)};
     query->profile->catalog = catalog_new();
-    if (selection->follows_wakers)
-        query->profile->overlap =
-            overlap_new(selection, query->profile->catalog, tally_consumer(query->tally));
+    query->consumer = tally_consumer(query->tally);
+    if (selection->keeps_schedule) {
+        query->profile->schedule = schedule_new(selection, query->consumer);
+        query->consumer = schedule_consumer(query->profile->schedule);
+    }
+    if (selection->follows_wakers) {
+        query->profile->overlap = overlap_new(selection, query->profile->catalog, query->consumer);
+        query->consumer = &query->profile->overlap->consumer;
+    }
     return query;
 }
 
@@ -30,10 +38,8 @@ struct catalog *query_catalog(struct query *query)
 
 struct sink *query_begin_input(struct query *query, const struct recording *recording)
 {
-    struct overlap *overlap = query->profile->overlap;
     query->recording = recording;
-    query->sharing = sharing_new(query->selection, recording,
-                                 overlap ? &overlap->consumer : tally_consumer(query->tally));
+    query->sharing = sharing_new(query->selection, recording, query->consumer);
     return sharing_sink(query->sharing);
 }
 
@@ -76,6 +82,9 @@ struct error *query_end_input(struct query *query)
         profile->duration = whole.span;
     if (window > profile->window)
         profile->window = window;
+    uint64_t window_utc = recording->start_utc + clip_totals(&whole, range).start;
+    if (recording->start_utc && (!profile->window_utc || window_utc < profile->window_utc))
+        profile->window_utc = window_utc;
     merge_notes(&profile->notes, recording);
     return NULL;
 }

@@ -125,7 +125,7 @@ bool selection_needs_detail(const struct selection *selection)
 {
     return selection->from.kind != MOMENT_UNSET || selection->to.kind != MOMENT_UNSET ||
            selection->min_wait || selection->max_wait || selection->min_busy ||
-           selection->follows_wakers;
+           selection->follows_wakers || selection->keeps_schedule;
 }
 
 void selection_free(struct selection *selection)

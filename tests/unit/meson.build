@@ -2,6 +2,7 @@ cmocka = dependency('cmocka')
 
 foreach name : [
   'base',
+  'query_schedule',
   'query_selection',
   'query_sharing',
   'query_wakers',

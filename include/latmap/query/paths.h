@@ -13,6 +13,7 @@ struct path {
         path_id caller; /* less than this path's own id */
         string_id name;
     } key;
+    frame_id frame;  /* the first that had this name here */
     uint8_t kind;    /* enum frame_kind */
     uint8_t matches; /* which of the selection's patterns any of its frames matches */
 };

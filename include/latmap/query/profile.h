@@ -31,10 +31,12 @@ struct profile {
     ARRAY(struct profile_thread) threads; /* by thread_id, with those that were left out */
     struct table stacks;
     struct ratio ratio;
-    struct overlap *overlap; /* NULL unless the selection follows wakers */
+    struct overlap *overlap;   /* NULL unless the selection follows wakers */
+    struct schedule *schedule; /* NULL unless the selection keeps it */
 
-    uint64_t duration; /* of the longest input */
-    uint64_t window;   /* the part of it in the selected range */
+    uint64_t duration;   /* of the longest input */
+    uint64_t window;     /* the part of it in the selected range */
+    uint64_t window_utc; /* when that part begins, in nanoseconds since 1970; 0 if not known */
     uint64_t time[STATE_COUNT];
     uint64_t unattributed;      /* the part of `time` under [no stack] and [lost] */
     uint64_t left_out;          /* recorded, but hidden by the selection */
@@ -65,6 +67,9 @@ static inline bool is_idle(uint64_t running, uint64_t observed)
 
 /* CPI or the chosen ratio over the whole profile, or NAN. */
 double profile_ratio(const struct profile *profile);
+
+/* Whether every input says when its rows were. */
+bool profile_has_time_axis(const struct profile *profile);
 
 void profile_free(struct profile *profile);
 DEFINE_CLEANUP(profile)

@@ -33,6 +33,7 @@ struct selection {
     bool hide_idle;
     bool full_signatures;
     bool follows_wakers; /* also find what each waker was doing during the waits that it ended */
+    bool keeps_schedule; /* also keep when each row was */
 };
 
 /* `expression` is POSIX extended. */

@@ -31,7 +31,10 @@ struct format {
     const char *name;
     const char *extension;
     format_writer *write;
-    bool has_notes; /* it has room for the warnings, and for how much was left out */
+    bool has_notes;              /* it has room for the warnings, and for how much was left out */
+    const char *other_extension; /* may be NULL */
+    bool is_binary;
+    bool needs_schedule;
 };
 
 /* Ends with a row of zeroes. */
@@ -42,3 +45,6 @@ format_writer write_report_text;
 format_writer write_report_json;
 format_writer write_stacks_json;
 format_writer write_folded;
+format_writer write_pprof;
+format_writer write_speedscope;
+format_writer write_trace;

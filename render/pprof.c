@@ -1,0 +1,279 @@
+/*
+ * export -f pprof. Protocol buffers that follow one another merge, so each string, function and
+ * sample goes out as a profile of its own when it is first needed, and none is kept.
+ */
+#include "latmap/base/gzip_writer.h"
+#include "latmap/query/wakings.h"
+#include "latmap/render/formats.h"
+#include "latmap/render/wording.h"
+#include "render/pprof.pb-c.h"
+
+#define MAX_TIME_TYPES 3
+#define MAX_LABELS 5
+
+struct module_key {
+    string_id path, build_id;
+};
+
+struct function_key {
+    string_id name, file;
+};
+
+struct encoder {
+    const struct profile *profile;
+    struct gzip_writer *gzip;
+    struct buffer packed;
+    struct table strings, modules, functions; /* an index in the last two is an id less one */
+    bool *has_location;                       /* by frame_id, which is a location's id less one */
+    ARRAY(uint64_t) location_ids;
+    bool is_untimed, is_threadless;
+    uint64_t thousandths; /* of a sample, that rounding carries to the next stack */
+};
+
+static void write_part(struct encoder *encoder, const Pprof__Profile *part)
+{
+    char *bytes = buffer_reserve(&encoder->packed, pprof__profile__get_packed_size(part));
+    gzip_write(encoder->gzip, bytes, pprof__profile__pack(part, (uint8_t *)bytes));
+}
+
+#define WRITE_ITEM(encoder, list, item)                                                            \
+    ({                                                                                             \
+        Pprof__Profile part_ = PPROF__PROFILE__INIT;                                               \
+        __auto_type item_ = (item);                                                                \
+        part_.n_##list = 1;                                                                        \
+        part_.list = &item_;                                                                       \
+        write_part(encoder, &part_);                                                               \
+    })
+
+static int64_t string_index(struct encoder *encoder, string_id id)
+{
+    bool added;
+    const string_id *entry = table_insert(&encoder->strings, &id, &added);
+    if (added)
+        WRITE_ITEM(encoder, strings, (char *)profile_text(encoder->profile, id));
+    return table_index(&encoder->strings, entry);
+}
+
+static int64_t text_index(struct encoder *encoder, const char *text)
+{
+    return string_index(encoder, catalog_add_string(encoder->profile->catalog, text));
+}
+
+/* Addresses are those of the module's own file, so every mapping starts at 0. */
+static uint64_t mapping_of(struct encoder *encoder, const struct frame *frame)
+{
+    if (!frame->module)
+        return 0;
+    bool added;
+    struct module_key key = {frame->module, frame->build_id};
+    Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+    mapping.id = table_index(&encoder->modules, table_insert(&encoder->modules, &key, &added)) + 1;
+    if (added) {
+        mapping.address_limit = UINT64_MAX;
+        mapping.path = string_index(encoder, key.path);
+        mapping.build_id = string_index(encoder, key.build_id);
+        mapping.has_functions = true;
+        WRITE_ITEM(encoder, mappings, &mapping);
+    }
+    return mapping.id;
+}
+
+static uint64_t function_of(struct encoder *encoder, struct function_key key)
+{
+    bool added;
+    const struct function_key *entry = table_insert(&encoder->functions, &key, &added);
+    Pprof__Function function = PPROF__FUNCTION__INIT;
+    function.id = table_index(&encoder->functions, entry) + 1;
+    if (added) {
+        function.name = string_index(encoder, key.name);
+        function.file = string_index(encoder, key.file);
+        WRITE_ITEM(encoder, functions, &function);
+    }
+    return function.id;
+}
+
+static uint64_t location_of(struct encoder *encoder, const struct path *path)
+{
+    Pprof__Location location = PPROF__LOCATION__INIT;
+    location.id = (uint64_t)path->frame + 1;
+    if (encoder->has_location[path->frame])
+        return location.id;
+    encoder->has_location[path->frame] = true;
+    const struct frame *frame = catalog_frame(encoder->profile->catalog, path->frame);
+    Pprof__Line line = PPROF__LINE__INIT, *lines = &line;
+    line.function_id = function_of(encoder, (struct function_key){path->key.name, frame->file});
+    line.number = frame->line;
+    location.mapping_id = mapping_of(encoder, frame);
+    location.address = frame->offset;
+    location.n_lines = 1;
+    location.lines = &lines;
+    WRITE_ITEM(encoder, locations, &location);
+    return location.id;
+}
+
+/* pprof takes the first mapping for the program. */
+static void write_program_mapping(struct encoder *encoder)
+{
+    const struct profile *profile = encoder->profile;
+    for (uint32_t i = 0; i < profile->stacks.count; i++) {
+        for (path_id id = profile_stack(profile, i)->key.path; id != PATH_EMPTY;) {
+            const struct path *path = paths_at(&profile->paths, id);
+            const struct frame *frame = catalog_frame(profile->catalog, path->frame);
+            const char *module = profile_text(profile, frame->module);
+            if (frame->kind == FRAME_USER && *module == '/' && !strstr(basename(module), ".so")) {
+                mapping_of(encoder, frame);
+                return;
+            }
+            id = path->key.caller;
+        }
+    }
+}
+
+static Pprof__ValueType write_sample_type(struct encoder *encoder, const char *name,
+                                          const char *unit)
+{
+    Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
+    type.name = text_index(encoder, name);
+    type.unit = text_index(encoder, unit);
+    WRITE_ITEM(encoder, sample_types, &type);
+    return type;
+}
+
+/* Returns the first type. Their order is that of fill_values. */
+static Pprof__ValueType write_sample_types(struct encoder *encoder)
+{
+    const struct catalog *catalog = encoder->profile->catalog;
+    Pprof__ValueType first;
+    if (encoder->is_untimed) {
+        first = write_sample_type(encoder, "samples", "count");
+    } else {
+        first = write_sample_type(encoder, "wall", "nanoseconds");
+        write_sample_type(encoder, "cpu", "nanoseconds");
+        write_sample_type(encoder, "off_cpu", "nanoseconds");
+    }
+    for (counter_id id = COUNTER_TIME + 1; id < catalog->counters.count; id++)
+        write_sample_type(encoder, catalog_counter_name(catalog, id), "count");
+    return first;
+}
+
+static size_t fill_values(struct encoder *encoder, const struct profile_stack *stack,
+                          int64_t *values)
+{
+    size_t count = 0;
+    int64_t time = (int64_t)profile_stack_time(stack);
+    if (encoder->is_untimed) {
+        encoder->thousandths += profile_stack_time(stack);
+        values[count++] = (int64_t)(encoder->thousandths / 1000);
+        encoder->thousandths %= 1000;
+    } else {
+        values[count++] = time;
+        values[count++] = stack->key.state == STATE_RUNNING ? time : 0;
+        values[count++] = stack->key.state == STATE_RUNNING ? 0 : time;
+    }
+    for (counter_id id = COUNTER_TIME + 1; id < encoder->profile->catalog->counters.count; id++)
+        values[count++] = (int64_t)stack->events[id].count;
+    return count;
+}
+
+static Pprof__Label text_label(struct encoder *encoder, const char *key, const char *text)
+{
+    Pprof__Label label = PPROF__LABEL__INIT;
+    label.key = text_index(encoder, key);
+    label.text = text_index(encoder, *text ? text : "[unnamed]");
+    return label;
+}
+
+/* As text, because pprof takes a numeric label for a quantity. */
+static Pprof__Label id_label(struct encoder *encoder, const char *key, uint32_t id)
+{
+    char text[16];
+    snprintf(text, sizeof(text), "%u", id);
+    return text_label(encoder, key, text);
+}
+
+static size_t fill_labels(struct encoder *encoder, const struct profile_stack_key *stack,
+                          Pprof__Label labels[MAX_LABELS])
+{
+    const struct profile *profile = encoder->profile;
+    const struct profile_thread *thread = &profile->threads.items[stack->thread];
+    size_t count = 0;
+    labels[count++] = text_label(encoder, "state", state_name(stack->state));
+    if (!encoder->is_threadless) {
+        labels[count++] = text_label(encoder, "thread", profile_text(profile, thread->comm));
+        labels[count++] = id_label(encoder, "pid", thread->pid);
+        labels[count++] = id_label(encoder, "tid", thread->tid);
+    }
+    if (stack_has_waker(stack))
+        labels[count++] = text_label(encoder, "waker", profile_text(profile, stack->waker_name));
+    return count;
+}
+
+static void write_sample(struct encoder *encoder, const struct profile_stack *stack)
+{
+    encoder->location_ids.count = 0;
+    for (path_id id = stack->key.path; id != PATH_EMPTY;) {
+        const struct path *path = paths_at(&encoder->profile->paths, id);
+        ARRAY_PUSH(&encoder->location_ids, location_of(encoder, path));
+        id = path->key.caller;
+    }
+    int64_t values[MAX_TIME_TYPES + MAX_COUNTERS];
+    Pprof__Label labels[MAX_LABELS], *label_list[MAX_LABELS];
+    for (size_t i = 0; i < MAX_LABELS; i++)
+        label_list[i] = &labels[i];
+    Pprof__Sample sample = PPROF__SAMPLE__INIT;
+    sample.n_location_ids = encoder->location_ids.count;
+    sample.location_ids = encoder->location_ids.items;
+    sample.n_values = fill_values(encoder, stack, values);
+    sample.values = values;
+    sample.n_labels = fill_labels(encoder, &stack->key, labels);
+    sample.labels = label_list;
+    WRITE_ITEM(encoder, samples, &sample);
+}
+
+static void write_header(struct encoder *encoder)
+{
+    const struct profile *profile = encoder->profile;
+    string_index(encoder, 0);
+    Pprof__ValueType first_type = write_sample_types(encoder);
+    Pprof__Profile header = PPROF__PROFILE__INIT;
+    header.default_sample_type = first_type.name;
+    header.period_type = &first_type;
+    header.period = 1;
+    header.start_utc_ns = (int64_t)profile->window_utc;
+    if (profile_has_time_axis(profile))
+        header.duration_ns = (int64_t)profile->window;
+    write_part(encoder, &header);
+
+    AUTO_FREE char *left_out = phrase_left_out(profile);
+    if (left_out)
+        WRITE_ITEM(encoder, comments, text_index(encoder, left_out));
+    ARRAY_FOR_EACH (warning, &profile->notes.warnings)
+        WRITE_ITEM(encoder, comments, text_index(encoder, warning->text));
+}
+
+void write_pprof(FILE *out, const struct profile *profile, const struct output_options *options)
+{
+    (void)options;
+    struct encoder encoder = {
+        .profile = profile,
+        .gzip = gzip_writer_new(out),
+        .strings = SET_OF(string_id),
+        .modules = SET_OF(struct module_key),
+        .functions = SET_OF(struct function_key),
+        .has_location = allocate(profile->catalog->frames.count, sizeof(bool)),
+        .is_untimed = recording_fact(&profile->notes, FACT_UNTIMED) != NULL,
+        .is_threadless = recording_fact(&profile->notes, FACT_THREADLESS) != NULL,
+        .thousandths = 500,
+    };
+    write_header(&encoder);
+    write_program_mapping(&encoder);
+    for (uint32_t i = 0; i < profile->stacks.count && !ferror(out); i++)
+        write_sample(&encoder, profile_stack(profile, i));
+    gzip_writer_finish(encoder.gzip);
+    buffer_free(&encoder.packed);
+    table_free(&encoder.strings);
+    table_free(&encoder.modules);
+    table_free(&encoder.functions);
+    free(encoder.has_location);
+    ARRAY_FREE(&encoder.location_ids);
+}

@@ -1,0 +1,160 @@
+/*
+ * export -f trace: Trace Event JSON, a track for each thread. A frame is a begin event and an end
+ * event, because only their order tells a caller from a callee that lasts just as long.
+ */
+#include <inttypes.h>
+
+#include "latmap/query/schedule.h"
+#include "latmap/query/wakings.h"
+#include "latmap/render/formats.h"
+#include "latmap/render/json.h"
+
+/* Above every tid that the kernel gives out. */
+#define FIRST_SPARE_TID (UINT32_C(1) << 22)
+
+struct trace {
+    struct slice_visitor visitor;
+    FILE *out;
+    const struct profile *profile;
+    struct buffer event;
+    bool has_events;
+    struct table named_pids, used_tids;
+
+    uint32_t pid, tid; /* of the current track */
+    struct slice last; /* its frames are still open; all zeroes if none are */
+    number_list entered;
+};
+
+static void start_event(struct trace *trace, char phase, const char *name)
+{
+    trace->event.size = 0;
+    buffer_printf(&trace->event, "%s\n{\"ph\":\"%c\",\"pid\":%u,\"tid\":%u,\"name\":",
+                  trace->has_events ? "," : "", phase, trace->pid, trace->tid);
+    json_string(&trace->event, name);
+    trace->has_events = true;
+}
+
+static void finish_event(struct trace *trace)
+{
+    buffer_append_text(&trace->event, "}");
+    fwrite(trace->event.bytes, 1, trace->event.size, trace->out);
+}
+
+static void append_moment(struct trace *trace, const char *category, uint64_t time)
+{
+    buffer_printf(&trace->event, ",\"cat\":\"%s\",\"ts\":%" PRIu64 ".%03" PRIu64, category,
+                  time / MICROSECOND, time % MICROSECOND);
+}
+
+static void write_frame(struct trace *trace, char phase, path_id id, uint64_t time)
+{
+    const struct path *path = paths_at(&trace->profile->paths, id);
+    start_event(trace, phase, profile_text(trace->profile, path->key.name));
+    append_moment(trace, path->kind == FRAME_KERNEL ? "kernel" : "user", time);
+    finish_event(trace);
+}
+
+/* As in the graph, a wait ends in a frame that names its state, and running has none. */
+static void write_state(struct trace *trace, char phase, const struct slice *slice, uint64_t time)
+{
+    if (slice->stack.state == STATE_RUNNING)
+        return;
+    char name[16];
+    snprintf(name, sizeof(name), "[%s]", state_name(slice->stack.state));
+    start_event(trace, phase, name);
+    append_moment(trace, "state", time);
+    if (phase == 'B') {
+        buffer_printf(&trace->event, ",\"args\":{\"exact\":%s", slice->is_exact ? "true" : "false");
+        if (stack_has_waker(&slice->stack)) {
+            buffer_append_text(&trace->event, ",\"waker\":");
+            json_string(&trace->event, profile_text(trace->profile, slice->stack.waker_name));
+        }
+        buffer_append_text(&trace->event, "}");
+    }
+    finish_event(trace);
+}
+
+/* Ends the open frames that `next` does not share, and begins those that it adds. */
+static void change_to(struct trace *trace, const struct slice *next, uint64_t time)
+{
+    const struct paths *paths = &trace->profile->paths;
+    write_state(trace, 'E', &trace->last, time);
+    /* A caller's id is less than its callee's, so the greater id is never the shared one. */
+    for (path_id old = trace->last.stack.path, new = next->stack.path; old != new;) {
+        if (old > new) {
+            write_frame(trace, 'E', old, time);
+            old = paths_at(paths, old)->key.caller;
+        } else {
+            ARRAY_PUSH(&trace->entered, new);
+            new = paths_at(paths, new)->key.caller;
+        }
+    }
+    while (trace->entered.count)
+        write_frame(trace, 'B', trace->entered.items[--trace->entered.count], time);
+    write_state(trace, 'B', next, time);
+    trace->last = *next;
+}
+
+static void end_frames(struct trace *trace)
+{
+    change_to(trace, &(struct slice){0}, trace->last.start + trace->last.length);
+}
+
+static void add_slice(struct slice_visitor *visitor, const struct slice *slice)
+{
+    struct trace *trace = CONTAINER_OF(visitor, struct trace, visitor);
+    struct slice *last = &trace->last;
+    if (slice->start != last->start + last->length)
+        end_frames(trace);
+    if (slice->is_exact == last->is_exact &&
+        !memcmp(&slice->stack, &last->stack, sizeof(last->stack)))
+        last->length += slice->length;
+    else
+        change_to(trace, slice, slice->start);
+}
+
+static void write_name(struct trace *trace, const char *of_what, const char *name)
+{
+    start_event(trace, 'M', of_what);
+    buffer_append_text(&trace->event, ",\"args\":{\"name\":");
+    json_string(&trace->event, *name ? name : "[unnamed]");
+    buffer_append_text(&trace->event, "}");
+    finish_event(trace);
+}
+
+/* A tid can recur, within an input or in another. Each such thread needs a track of its own. */
+static void start_track(struct trace *trace, thread_id id)
+{
+    const struct profile_thread *thread = &trace->profile->threads.items[id];
+    bool is_new_pid, is_new_tid;
+    table_insert(&trace->named_pids, &thread->pid, &is_new_pid);
+    table_insert(&trace->used_tids, &thread->tid, &is_new_tid);
+    trace->pid = thread->pid;
+    trace->tid = is_new_tid ? thread->tid : FIRST_SPARE_TID + id;
+    if (is_new_pid)
+        write_name(trace, "process_name",
+                   basename(profile_text(trace->profile, thread->title ?: thread->comm)));
+    const char *comm = profile_text(trace->profile, thread->comm);
+    AUTO_FREE char *with_tid = string_format("%s (tid %u)", comm, thread->tid);
+    write_name(trace, "thread_name", is_new_tid ? comm : with_tid);
+}
+
+void write_trace(FILE *out, const struct profile *profile, const struct output_options *options)
+{
+    (void)options;
+    struct trace trace = {{add_slice}, out, profile};
+    trace.named_pids = trace.used_tids = SET_OF(uint32_t);
+    fputs("{\"traceEvents\":[", out);
+    for (thread_id id = 0; id < profile->threads.count && !ferror(out); id++) {
+        if (!time_sum(profile->threads.items[id].time))
+            continue;
+        start_track(&trace, id);
+        schedule_walk(profile, id, &trace.visitor);
+        end_frames(&trace);
+    }
+    fputs("\n],\"displayTimeUnit\":\"ms\"}\n", out);
+    buffer_free(&trace.event);
+    table_free(&trace.named_pids);
+    table_free(&trace.used_tids);
+    ARRAY_FREE(&trace.entered);
+}
