@@ -23,13 +23,14 @@ enum {
 
 static const struct argp_option options[] = {
     {"unit", OPTION_UNIT, "UNIT", 0,
-     "The weight of a folded line: us (the default), ms, ns or samples"},
+     "The weight of a folded line: us, ms, ns or samples. The default is us, or samples where "
+     "the input has no time"},
     {"wakers", OPTION_WAKERS, NULL, 0,
      "Continue each folded or speedscope wait into the stack that ended it; JSON always has it"},
     {0},
 };
 
-static struct error *parse_unit(const char *text, enum weight_unit *unit)
+static struct error *parse_unit(const char *text, struct output_options *output)
 {
     static const char *const names[] = {[UNIT_MICROSECONDS] = "us",
                                         [UNIT_MILLISECONDS] = "ms",
@@ -38,7 +39,8 @@ static struct error *parse_unit(const char *text, enum weight_unit *unit)
                                         NULL};
     unsigned index;
     TRY(option_choice("--unit", text, names, &index));
-    *unit = index;
+    output->unit = index;
+    output->demands_time = index != UNIT_SAMPLES;
     return NULL;
 }
 
@@ -47,7 +49,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     struct output_options *output = state->input;
     switch (key) {
     case OPTION_UNIT:
-        return option_result(parse_unit(text, &output->unit));
+        return option_result(parse_unit(text, output));
     case OPTION_WAKERS:
         output->wakers = true;
         return 0;

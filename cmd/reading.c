@@ -141,15 +141,15 @@ static struct error *explain_no_data(const struct profile *profile)
         return error_new(ERROR_NO_DATA, "no data: the recording holds no thread's time; record "
                                         "for longer, and check the machine with 'latmap doctor'");
     }
-    if (!profile->window)
+    if (!profile->window && !profile->is_unordered)
         return error_new(ERROR_NO_DATA,
                          "no data: --from and --to select nothing of the recording, which is %s ms "
                          "long; choose a range inside it",
                          figure_ms(profile->duration).text);
     return error_new(ERROR_NO_DATA,
-                     "no data: the selection left out all %s ms; loosen it ('latmap report' "
+                     "no data: the selection left out all %s; loosen it ('latmap report' "
                      "without it lists the threads and states)",
-                     figure_ms(profile->left_out).text);
+                     figure_weight(profile, profile->left_out).text);
 }
 
 static struct error *carry_out(struct request *request)
@@ -170,6 +170,9 @@ static struct error *carry_out(struct request *request)
                          "a %s needs a time axis, and this input does not say when its stacks "
                          "were seen; -f speedscope and -f pprof need none",
                          format->name);
+    if (profile->is_untimed && request->options.demands_time)
+        return error_new(ERROR_USAGE, "this input is weighed in samples, not in time; leave out "
+                                      "--unit, or say with --input-unit what a folded weight is");
 
     struct output_file output;
     TRY(output_file_open(&output, request->output_path));

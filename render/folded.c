@@ -65,10 +65,12 @@ void write_folded(FILE *out, const struct profile *profile, const struct output_
     merge_lines(&lines, profile, options);
 
     /* What rounding takes from one line goes to the next, so the total stays true. */
-    uint64_t unit = unit_sizes[options->unit], carried = unit / 2;
+    uint64_t unit = profile->is_untimed ? SAMPLE_WEIGHT : unit_sizes[options->unit];
+    uint64_t carried = unit / 2;
+    bool counts_samples = options->unit == UNIT_SAMPLES && !profile->is_untimed;
     for (uint32_t i = 0; i < lines.count && !ferror(out); i++) {
         const struct folded_line *line = table_at(&lines, i);
-        carried += options->unit == UNIT_SAMPLES ? line->weight.samples : line->weight.count;
+        carried += counts_samples ? line->weight.samples : line->weight.count;
         if (carried < unit)
             continue;
         text.size = 0;

@@ -137,12 +137,34 @@ static void append_geometry(struct buffer *json, const struct layout *layout)
                   COLUMN_WIDTH, ALWAYS_DRAWN_DEPTH, SPARE_ROWS, WIDE_FRAME);
 }
 
+static uint64_t common_divisor(uint64_t a, uint64_t b)
+{
+    while (b) {
+        uint64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+/* Whole samples, or a clock's equal periods, become small numbers with nothing lost. */
+static uint64_t choose_unit(const struct layout *layout)
+{
+    const struct profile *profile = layout->profile;
+    uint64_t unit = 0;
+    for (uint32_t i = 0; i < profile->stacks.count && unit != 1; i++)
+        unit = common_divisor(profile_stack_time(profile_stack(profile, i)), unit);
+    bool may_round = !profile->is_untimed && layout->tree->nodes.count > MOST_NODES_IN_NANOSECONDS;
+    uint64_t least = may_round ? MICROSECOND : 1;
+    return unit > least ? unit : least;
+}
+
 void graph_data_append(struct buffer *json, const struct layout *layout)
 {
     const struct call_tree *tree = layout->tree;
     struct encoding encoding = {
         .layout = layout,
-        .unit = tree->nodes.count > MOST_NODES_IN_NANOSECONDS ? MICROSECOND : 1,
+        .unit = choose_unit(layout),
         .names = SET_OF(struct name),
         .shades = SET_OF(struct shade),
     };
@@ -156,6 +178,7 @@ void graph_data_append(struct buffer *json, const struct layout *layout)
     append_geometry(json, layout);
     append_palette(json, layout->profile);
     append_tables(json, &encoding);
+    buffer_printf(json, ",\"untimed\":%s", layout->profile->is_untimed ? "true" : "false");
     buffer_printf(json, ",\n\"unit\":%" PRIu64 ",\"nodeCount\":%u,\"nodes\":\"", encoding.unit,
                   tree->nodes.count);
     buffer_append(json, encoding.nodes.bytes, encoding.nodes.size);

@@ -6,7 +6,7 @@
  *
  *   its index in "names" and "kinds"
  *   its number of children * 4, + 2 if it has time of its own, + 1 if it has a ratio
- *   with time of its own: a bit for each state that has any, then each one's time in "unit" ns
+ *   with time of its own: a bit for each state that has any, then each one's weight over "unit"
  *   with a ratio: its index in "shades"
  */
 #pragma once

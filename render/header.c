@@ -132,11 +132,12 @@ static void put_states(struct pen *pen)
     for (enum state state = 0; state < STATE_COUNT && band < band_count; state++) {
         if (!time[state])
             continue;
-        bool is_rough =
-            state == STATE_RUNNING && recording_fact(&layout->profile->notes, FACT_APPROXIMATE);
-        AUTO_FREE char *text = string_format("%s %s%s ms (%s)", state_name(state),
-                                             is_rough ? "about " : "", figure_ms(time[state]).text,
-                                             figure_percent(time[state], time_sum(time)).text);
+        bool is_rough = state == STATE_RUNNING && !layout->profile->is_untimed &&
+                        recording_fact(&layout->profile->notes, FACT_APPROXIMATE);
+        AUTO_FREE char *text =
+            string_format("%s %s%s (%s)", state_name(state), is_rough ? "about " : "",
+                          figure_weight(layout->profile, time[state]).text,
+                          figure_percent(time[state], time_sum(time)).text);
         bands[band].height = BAR_HEIGHT;
         ARRAY_PUSH(&layout->boxes, bands[band]);
         put_swatch(pen, bands[band++].fill, text);
@@ -147,7 +148,8 @@ static void put_scale_tick(struct pen *pen, double left, double position)
 {
     struct figure value;
     snprintf(value.text, sizeof(value.text), "%.3g",
-             scale_centre(pen->layout->profile) * pow(SCALE_REACH, position));
+             scale_centre(pen->layout->profile) *
+                 pow(SCALE_REACH, position * scale_direction(pen->layout->profile)));
     double along = (position + 1) / 2;
     double x = left + along * (SCALE_STEPS * SCALE_STEP_WIDTH -
                                text_width(value.text, strlen(value.text)));
@@ -155,19 +157,30 @@ static void put_scale_tick(struct pen *pen, double left, double position)
                {x, pen->baseline + 15, TEXT_MUTED, string_copy(value.text)});
 }
 
-static void put_scale(struct pen *pen)
+static char *scale_heading(const struct profile *profile)
 {
-    const struct profile *profile = pen->layout->profile;
-    bool is_cpi = profile->ratio.kind == RATIO_CPI;
     double overall = profile_ratio(profile);
     AUTO_FREE char *name = phrase_ratio_name(profile);
-    AUTO_FREE char *heading =
-        string_format("On CPU, by %s (overall %s):", name,
-                      isnan(overall) ? "unknown" : figure_ratio(overall).text);
+    if (profile->ratio.kind == RATIO_CLASSIC)
+        return string_format("On CPU, by %s:", name);
+    return string_format("On CPU, by %s (overall %s):", name,
+                         isnan(overall) ? "unknown" : figure_ratio(overall).text);
+}
+
+static void put_scale(struct pen *pen)
+{
+    static const struct {
+        const char *red, *violet;
+    } ends[] = {[RATIO_CPI] = {"efficient", "stalled"},
+                [RATIO_CHOSEN] = {"low", "high"},
+                [RATIO_CLASSIC] = {"larger", "smaller"}};
+    const struct profile *profile = pen->layout->profile;
+    bool is_cpi = profile->ratio.kind == RATIO_CPI;
+    AUTO_FREE char *heading = scale_heading(profile);
     put_paragraph(pen, TEXT_PLAIN, heading);
     pen->x += 8;
     make_room(pen, SCALE_STEPS * SCALE_STEP_WIDTH + 110);
-    put_text(pen, TEXT_MUTED, is_cpi ? "efficient" : "low", 5);
+    put_text(pen, TEXT_MUTED, ends[profile->ratio.kind].red, 5);
     for (int half = -2; half <= 2; half += is_cpi ? 1 : 2)
         put_scale_tick(pen, pen->x, half / 2.0);
     for (int step = 0; step < SCALE_STEPS; step++) {
@@ -178,7 +191,7 @@ static void put_scale(struct pen *pen)
         pen->x += SCALE_STEP_WIDTH;
     }
     pen->x += 7;
-    put_text(pen, TEXT_MUTED, is_cpi ? "stalled" : "high", 2 * ITEM_GAP);
+    put_text(pen, TEXT_MUTED, ends[profile->ratio.kind].violet, 2 * ITEM_GAP);
 }
 
 static void put_kinds(struct pen *pen, const char *heading)

@@ -36,12 +36,28 @@ void json_number(struct buffer *into, double number)
         buffer_append_text(into, "null");
 }
 
-void json_states(struct buffer *into, const uint64_t time[STATE_COUNT])
+void json_time(struct buffer *into, const struct profile *profile, uint64_t weight)
 {
-    buffer_append_text(into, "\"ms\": {");
+    if (profile->is_untimed)
+        buffer_append_text(into, "null");
+    else
+        json_milliseconds(into, weight);
+}
+
+void json_samples(struct buffer *into, uint64_t weight)
+{
+    buffer_printf(into, "%" PRIu64, weight / SAMPLE_WEIGHT);
+    if (weight % SAMPLE_WEIGHT)
+        buffer_printf(into, ".%03" PRIu64, weight % SAMPLE_WEIGHT);
+}
+
+void json_states(struct buffer *into, const struct profile *profile,
+                 const uint64_t time[STATE_COUNT])
+{
+    buffer_append_text(into, profile->is_untimed ? "\"ms\": null, \"samples\": {" : "\"ms\": {");
     for (enum state state = 0; state < STATE_COUNT; state++) {
         buffer_printf(into, "%s\"%s\": ", state ? ", " : "", state_name(state));
-        json_milliseconds(into, time[state]);
+        (profile->is_untimed ? json_samples : json_milliseconds)(into, time[state]);
     }
     buffer_append_text(into, "}");
 }
@@ -62,9 +78,16 @@ void json_frames(struct buffer *into, const struct profile *profile, path_id pat
 void json_notes(struct buffer *into, const struct profile *profile)
 {
     buffer_append_text(into, "\"window_ms\": ");
-    json_milliseconds(into, profile->window);
+    if (profile->is_unordered)
+        buffer_append_text(into, "null");
+    else
+        json_time(into, profile, profile->window);
     buffer_append_text(into, ", \"left_out_ms\": ");
-    json_milliseconds(into, profile->left_out);
+    json_time(into, profile, profile->left_out);
+    if (profile->is_untimed) {
+        buffer_append_text(into, ", \"left_out_samples\": ");
+        json_samples(into, profile->left_out);
+    }
     buffer_append_text(into, ",\n \"warnings\": [");
     for (size_t i = 0; i < profile->notes.warnings.count; i++) {
         buffer_append_text(into, i ? ", " : "");

@@ -61,9 +61,15 @@ double scale_centre(const struct profile *profile)
                : 1;
 }
 
+double scale_direction(const struct profile *profile)
+{
+    return profile->ratio.kind == RATIO_CLASSIC ? -1 : 1;
+}
+
 colour colour_of_ratio(const struct profile *profile, double ratio)
 {
-    return colour_on_scale(ratio > 0 ? log(ratio / scale_centre(profile)) / log(SCALE_REACH) : -1);
+    double position = ratio > 0 ? log(ratio / scale_centre(profile)) / log(SCALE_REACH) : -1;
+    return colour_on_scale(position * scale_direction(profile));
 }
 
 colour colour_of_running(const struct profile *profile, const struct call_node *node)

@@ -80,9 +80,9 @@ static void append_threads(struct buffer *json, const struct profile *profile)
                       thread == threads.items ? "" : ",", thread->pid, thread->tid);
         json_string(json, profile_text(profile, thread->comm));
         buffer_append_text(json, ", \"observed_ms\": ");
-        json_milliseconds(json, thread->observed);
+        json_time(json, profile, thread->observed);
         buffer_append_text(json, ", ");
-        json_states(json, thread->time);
+        json_states(json, profile, thread->time);
         buffer_append_text(json, "}");
     }
     buffer_append_text(json, "\n]");
@@ -96,9 +96,9 @@ void write_report_json(FILE *out, const struct profile *profile,
     CLEANUP(buffer_free) struct buffer json = {0};
     json_notes(&json, profile);
     buffer_append_text(&json, ",\n ");
-    json_states(&json, profile->time);
+    json_states(&json, profile, profile->time);
     buffer_append_text(&json, ", \"unattributed_ms\": ");
-    json_milliseconds(&json, profile->unattributed);
+    json_time(&json, profile, profile->unattributed);
     append_ratio(&json, profile);
     append_sources(&json, &profile->notes);
     append_events(&json, profile);

@@ -26,28 +26,28 @@ static void write_heading(FILE *out, const struct profile *profile)
         fprintf(out, "Warning: %s\n", warning->text);
 }
 
-static void write_time(FILE *out, const char *label, uint64_t time, uint64_t total,
+static void write_time(FILE *out, const struct profile *profile, const char *label, uint64_t time,
                        const char *remark)
 {
-    fprintf(out, "  %-10s %12s ms %7s%s\n", label, figure_ms(time).text,
-            figure_percent(time, total).text, remark);
+    fprintf(out, "  %-10s %12s %s %7s%s\n", label, figure_amount(profile, time).text,
+            unit_of(profile), figure_percent(time, time_sum(profile->time)).text, remark);
 }
 
 static void write_states(FILE *out, const struct profile *profile)
 {
-    uint64_t total = time_sum(profile->time);
-    bool approximate = recording_fact(&profile->notes, FACT_APPROXIMATE);
-    fputs("\nTime by state, over all threads:\n", out);
+    bool approximate = recording_fact(&profile->notes, FACT_APPROXIMATE) && !profile->is_untimed;
+    fprintf(out, "\n%s by state, over all threads:\n", profile->is_untimed ? "Samples" : "Time");
     for (enum state state = 0; state < STATE_COUNT; state++)
-        write_time(out, state_name(state), profile->time[state], total,
+        write_time(out, profile, state_name(state), profile->time[state],
                    state == STATE_RUNNING && approximate ? "  (approximate)" : "");
-    write_time(out, "total", total, total, "");
-    write_time(out, "no stack", profile->unattributed, total, "  (part of the total)");
+    write_time(out, profile, "total", time_sum(profile->time), "");
+    write_time(out, profile, "no stack", profile->unattributed, "  (part of the total)");
 }
 
 static void write_events(FILE *out, const struct profile *profile)
 {
-    AUTO_FREE char *name = phrase_ratio_name(profile);
+    AUTO_FREE char *name =
+        profile->ratio.kind == RATIO_CLASSIC ? string_copy("CPI") : phrase_ratio_name(profile);
     double ratio = profile_ratio(profile);
     fprintf(out, "\n%s: %s\n", name, isnan(ratio) ? "unavailable" : figure_ratio(ratio).text);
     for (counter_id id = COUNTER_TIME + 1; id < profile->catalog->counters.count; id++)
@@ -59,17 +59,20 @@ static void write_events(FILE *out, const struct profile *profile)
 static void write_threads(FILE *out, const struct profile *profile)
 {
     thread_ranking threads = rank_threads(profile);
-    fprintf(out, "\nThreads, in ms:\n%9s %8s %10s", "pid", "tid", "observed");
+    if (!threads.count)
+        return;
+    fprintf(out, "\nThreads, in %s:\n%9s %8s %10s", unit_of(profile), "pid", "tid", "observed");
     for (enum state state = 0; state < STATE_COUNT; state++)
         if (profile->time[state])
             fprintf(out, " %10s", state_name(state));
     fputs("  name\n", out);
     for (size_t i = 0; i < threads.count && i < REPORT_THREADS; i++) {
         const struct profile_thread *thread = &threads.items[i];
-        fprintf(out, "%9u %8u %10s", thread->pid, thread->tid, figure_ms(thread->observed).text);
+        fprintf(out, "%9u %8u %10s", thread->pid, thread->tid,
+                figure_amount(profile, thread->observed).text);
         for (enum state state = 0; state < STATE_COUNT; state++)
             if (profile->time[state])
-                fprintf(out, " %10s", figure_ms(thread->time[state]).text);
+                fprintf(out, " %10s", figure_amount(profile, thread->time[state]).text);
         fprintf(out, "  %s\n", profile_text(profile, thread->comm));
     }
     if (threads.count > REPORT_THREADS)

@@ -29,8 +29,12 @@ static void append_stack(struct buffer *line, const struct profile *profile,
     buffer_printf(line, ", \"state\": \"%s\"", state_name(stack->key.state));
     json_frames(line, profile, stack->key.path);
     buffer_append_text(line, ", \"ms\": ");
-    json_milliseconds(line, profile_stack_time(stack));
-    buffer_printf(line, ", \"samples\": %" PRIu64, stack->events[COUNTER_TIME].samples);
+    json_time(line, profile, profile_stack_time(stack));
+    buffer_append_text(line, ", \"samples\": ");
+    if (profile->is_untimed)
+        json_samples(line, profile_stack_time(stack));
+    else
+        buffer_printf(line, "%" PRIu64, stack->events[COUNTER_TIME].samples);
     append_counts(line, profile, stack);
     if (stack->key.waker_name) {
         buffer_append_text(line, ", \"waker\": {\"comm\": ");

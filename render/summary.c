@@ -21,7 +21,7 @@ static bool has_user_frames(const struct paths *paths, path_id id)
 void append_brief_stack(struct buffer *line, const struct profile *profile, string_id comm,
                         path_id leaf, size_t columns)
 {
-    const char *separator = ": ";
+    const char *separator = comm ? ": " : "";
     bool skips_kernel = has_user_frames(&profile->paths, leaf);
     append_fitted(line, profile_text(profile, comm), NAME_COLUMNS);
     for (path_id id = leaf; id != PATH_EMPTY;) {
@@ -43,15 +43,17 @@ void append_brief_stack(struct buffer *line, const struct profile *profile, stri
 
 static void write_stack(FILE *out, const struct profile *profile, const struct ranked_stack *stack)
 {
+    static const char *const ratio_labels[] = {
+        [RATIO_CPI] = "CPI", [RATIO_CHOSEN] = "ratio", [RATIO_CLASSIC] = "cycles over clock share"};
     CLEANUP(buffer_free) struct buffer line = {0};
     append_brief_stack(&line, profile, stack->key.comm, stack->key.path, STACK_COLUMNS);
     double ratio = ratio_estimate(&profile->ratio, &stack->counts);
     if (!isnan(ratio))
-        buffer_printf(&line, "  (%s %s)", profile->ratio.kind == RATIO_CPI ? "CPI" : "ratio",
+        buffer_printf(&line, "  (%s %s)", ratio_labels[profile->ratio.kind],
                       figure_ratio(ratio).text);
-    fprintf(out, "%10s ms %6s  %-8s  %s\n", figure_ms(stack->time).text,
-            figure_percent(stack->time, time_sum(profile->time)).text, state_name(stack->key.state),
-            buffer_text(&line));
+    fprintf(out, "%10s %s %6s  %-8s  %s\n", figure_amount(profile, stack->time).text,
+            unit_of(profile), figure_percent(stack->time, time_sum(profile->time)).text,
+            state_name(stack->key.state), buffer_text(&line));
 }
 
 static void write_side(FILE *out, const struct profile *profile, const stack_ranking *ranking,
@@ -85,13 +87,14 @@ void write_summary(FILE *out, const struct profile *profile)
     fprintf(out, "%s: %s\n", phrase_target(profile), extent);
     for (enum state state = 0; state < STATE_COUNT; state++)
         if (profile->time[state])
-            fprintf(out, "%10s ms %6s  %s\n", figure_ms(profile->time[state]).text,
-                    figure_percent(profile->time[state], total).text, state_name(state));
+            fprintf(out, "%10s %s %6s  %s\n", figure_amount(profile, profile->time[state]).text,
+                    unit_of(profile), figure_percent(profile->time[state], total).text,
+                    state_name(state));
     if (!isnan(profile_ratio(profile)))
         fprintf(out, "%s: %s\n", ratio_name, figure_ratio(profile_ratio(profile)).text);
     write_top_stacks(out, profile, SUMMARY_STACKS);
     if (profile->unattributed > total / 100)
-        fprintf(out, "%s ms (%s) has no stack.\n", figure_ms(profile->unattributed).text,
+        fprintf(out, "%s (%s) has no stack.\n", figure_weight(profile, profile->unattributed).text,
                 figure_percent(profile->unattributed, total).text);
     if (left_out)
         fprintf(out, "Note: %s.\n", left_out);

@@ -60,9 +60,10 @@ static void write_hint(FILE *out, const struct layout *layout, bool reverse)
 {
     unsigned baseline = layout->controls_top + 16;
     fprintf(out,
-            "<g id=\"hint\" fill=\"#%06x\"><text x=\"%d\" y=\"%u\">Width is time. Callers are %s."
+            "<g id=\"hint\" fill=\"#%06x\"><text x=\"%d\" y=\"%u\">Width is %s. Callers are %s."
             "</text><text x=\"%d\" y=\"%u\">%s</text></g>\n",
-            COLOUR_MUTED, MARGIN, baseline, reverse ? "above" : "below", MARGIN, baseline + 18,
+            COLOUR_MUTED, MARGIN, baseline, layout->profile->is_untimed ? "samples" : "time",
+            reverse ? "above" : "below", MARGIN, baseline + 18,
             layout->is_cut ? "Narrow stacks go higher: zoom in a browser."
                            : "Open in a browser to zoom and search.");
 }
@@ -71,12 +72,13 @@ static void append_tooltip(struct buffer *text, const struct profile *profile,
                            const struct call_node *node)
 {
     uint64_t time = time_sum(node->time);
-    buffer_printf(text, "%s (%s ms, %s)", profile_text(profile, node->key.name),
-                  figure_ms(time).text, figure_percent(time, time_sum(profile->time)).text);
+    buffer_printf(text, "%s (%s, %s)", profile_text(profile, node->key.name),
+                  figure_weight(profile, time).text,
+                  figure_percent(time, time_sum(profile->time)).text);
     for (enum state state = 0; state < STATE_COUNT; state++)
         if (node->time[state])
-            buffer_printf(text, "\n%s %s ms (%s)", state_name(state),
-                          figure_ms(node->time[state]).text,
+            buffer_printf(text, "\n%s %s (%s)", state_name(state),
+                          figure_weight(profile, node->time[state]).text,
                           figure_percent(node->time[state], time).text);
     if (is_waker_kind(node->kind))
         buffer_append_text(text, "\nThis is a waker: the time is that of the waits it ended.");

@@ -5,25 +5,26 @@
 #define LISTED_WAKINGS 200
 #define LISTED_ACTIVITIES 10
 
-static void append_time(struct buffer *json, const char *key, uint64_t time)
+static void append_time(struct buffer *json, const struct profile *profile, const char *key,
+                        uint64_t time)
 {
     buffer_printf(json, ", \"%s\": ", key);
-    json_milliseconds(json, time);
+    json_time(json, profile, time);
 }
 
 static void append_meanwhile(struct buffer *json, const struct profile *profile,
                              const struct waking *waking)
 {
     buffer_append_text(json, "{");
-    json_states(json, waking->waker_time);
-    append_time(json, "blurred_ms", waking->blurred);
+    json_states(json, profile, waking->waker_time);
+    append_time(json, profile, "blurred_ms", waking->blurred);
     buffer_append_text(json, ", \"stacks\": [");
     for (size_t i = 0; i < waking->activities.count && i < LISTED_ACTIVITIES; i++) {
         const struct waker_activity *activity = &waking->activities.items[i];
         buffer_printf(json, "%s\n    {\"state\": \"%s\"", i ? "," : "",
                       state_name(activity->state));
         json_frames(json, profile, activity->path);
-        append_time(json, "ms", activity->time);
+        append_time(json, profile, "ms", activity->time);
         buffer_append_text(json, "}");
     }
     buffer_append_text(json, "]}");
@@ -36,7 +37,7 @@ static void append_waking(struct buffer *json, const struct profile *profile,
     json_string(json, profile_text(profile, waking->key.comm));
     buffer_printf(json, ", \"state\": \"%s\"", state_name(waking->key.state));
     json_frames(json, profile, waking->key.path);
-    append_time(json, "ms", waking->time);
+    append_time(json, profile, "ms", waking->time);
     buffer_append_text(json, ", \"share\": ");
     json_number(json, (double)waking->time / (double)waiting);
     buffer_append_text(json, ",\n   \"waker\": {\"comm\": ");
@@ -61,8 +62,8 @@ void append_wakers_json(struct buffer *json, const struct profile *profile)
         unlisted -= wakings.list.items[i].time;
     }
     buffer_append_text(json, "\n ]");
-    append_time(json, "waiting_ms", wakings.waiting);
-    append_time(json, "no_waker_ms", wakings.without_waker);
-    append_time(json, "unlisted_ms", unlisted);
+    append_time(json, profile, "waiting_ms", wakings.waiting);
+    append_time(json, profile, "no_waker_ms", wakings.without_waker);
+    append_time(json, profile, "unlisted_ms", unlisted);
     buffer_append_text(json, "}");
 }

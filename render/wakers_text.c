@@ -38,9 +38,10 @@ static void write_meanwhile(FILE *out, const struct profile *profile, const stru
     }
 }
 
-static void write_share(FILE *out, uint64_t time, uint64_t waiting)
+static void write_share(FILE *out, const struct profile *profile, uint64_t time, uint64_t waiting)
 {
-    fprintf(out, "%10s ms %6s  ", figure_ms(time).text, figure_percent(time, waiting).text);
+    fprintf(out, "%10s %s %6s  ", figure_amount(profile, time).text, unit_of(profile),
+            figure_percent(time, waiting).text);
 }
 
 static void write_waking(FILE *out, const struct profile *profile, const struct waking *waking)
@@ -58,19 +59,19 @@ void write_wakers_text(FILE *out, const struct profile *profile)
     CLEANUP(wakings_free) struct wakings wakings = rank_wakings(profile);
     if (!wakings.waiting)
         return;
-    fprintf(out, "\nWho is woken by whom, of %s ms of waiting, leaf first:\n",
-            figure_ms(wakings.waiting).text);
+    fprintf(out, "\nWho is woken by whom, of %s of waiting, leaf first:\n",
+            figure_weight(profile, wakings.waiting).text);
     uint64_t unlisted = wakings.waiting - wakings.without_waker;
     for (size_t i = 0; i < wakings.list.count && i < LISTED_WAKINGS; i++) {
-        write_share(out, wakings.list.items[i].time, wakings.waiting);
+        write_share(out, profile, wakings.list.items[i].time, wakings.waiting);
         write_waking(out, profile, &wakings.list.items[i]);
         unlisted -= wakings.list.items[i].time;
     }
     if (unlisted) {
-        write_share(out, unlisted, wakings.waiting);
+        write_share(out, profile, unlisted, wakings.waiting);
         fprintf(out, "in %zu more; render --wakers shows them all\n",
                 wakings.list.count - LISTED_WAKINGS);
     }
-    write_share(out, wakings.without_waker, wakings.waiting);
+    write_share(out, profile, wakings.without_waker, wakings.waiting);
     fputs("with no known waker\n", out);
 }

@@ -27,6 +27,33 @@ struct figure figure_ms(uint64_t nanoseconds)
     return figure;
 }
 
+struct figure figure_amount(const struct profile *profile, uint64_t weight)
+{
+    if (!profile->is_untimed)
+        return figure_ms(weight);
+    struct figure figure = figure_count(weight / SAMPLE_WEIGHT);
+    char *end = figure.text + strlen(figure.text);
+    if (weight % SAMPLE_WEIGHT)
+        *end++ = '.';
+    for (uint64_t rest = weight % SAMPLE_WEIGHT; rest; rest = rest * 10 % SAMPLE_WEIGHT)
+        *end++ = (char)('0' + rest * 10 / SAMPLE_WEIGHT);
+    return figure;
+}
+
+const char *unit_of(const struct profile *profile)
+{
+    return profile->is_untimed ? "samples" : "ms";
+}
+
+struct figure figure_weight(const struct profile *profile, uint64_t weight)
+{
+    bool is_one_sample = profile->is_untimed && weight == SAMPLE_WEIGHT;
+    struct figure figure;
+    snprintf(figure.text, sizeof(figure.text), "%.40s %s", figure_amount(profile, weight).text,
+             is_one_sample ? "sample" : unit_of(profile));
+    return figure;
+}
+
 struct figure figure_percent(uint64_t part, uint64_t whole)
 {
     double percent = whole ? 100 * (double)part / (double)whole : 0;
@@ -68,6 +95,8 @@ struct figure figure_estimate(const struct ratio *ratio, const struct ratio_coun
 
 char *phrase_ratio_name(const struct profile *profile)
 {
+    if (profile->ratio.kind == RATIO_CLASSIC)
+        return string_copy("share of cycles samples over share of clock samples");
     if (profile->ratio.kind != RATIO_CHOSEN)
         return string_copy("CPI");
     return string_format("%s per %s",
@@ -75,20 +104,39 @@ char *phrase_ratio_name(const struct profile *profile)
                          catalog_counter_name(profile->catalog, profile->ratio.divisor));
 }
 
+static void append_duration(struct buffer *text, const struct profile *profile)
+{
+    /* Beside weights in samples, a figure in ms would be taken for a weight. */
+    if (profile->is_untimed) {
+        buffer_append_text(text, " in ");
+        if (profile->window < profile->duration)
+            buffer_printf(text, "%.3f s of ", to_milliseconds(profile->window) / 1000);
+        buffer_printf(text, "%.3f s", to_milliseconds(profile->duration) / 1000);
+        return;
+    }
+    if (profile->window < profile->duration)
+        buffer_printf(text, "%s ms of ", figure_ms(profile->window).text);
+    if (profile->duration < SECOND)
+        buffer_printf(text, "%s ms", figure_ms(profile->duration).text);
+    else
+        buffer_printf(text, "%.2f s", to_milliseconds(profile->duration) / 1000);
+}
+
 char *phrase_extent(const struct profile *profile)
 {
+    struct buffer text = {0};
+    if (profile->is_untimed || profile->is_unordered)
+        buffer_append_text(&text, figure_weight(profile, time_sum(profile->time)).text);
+    if (profile->is_unordered)
+        buffer_append_text(&text, " in all");
+    else
+        append_duration(&text, profile);
     size_t threads = 0;
     ARRAY_FOR_EACH (thread, &profile->threads)
-        threads += time_sum(thread->time) > 0;
-    CLEANUP(buffer_free) struct buffer span = {0};
-    if (profile->window < profile->duration)
-        buffer_printf(&span, "%s ms of ", figure_ms(profile->window).text);
-    if (profile->duration < SECOND)
-        buffer_printf(&span, "%s ms", figure_ms(profile->duration).text);
-    else
-        buffer_printf(&span, "%.2f s", to_milliseconds(profile->duration) / 1000);
-    return string_format("%s, %s thread%s", buffer_text(&span), figure_count(threads).text,
-                         threads == 1 ? "" : "s");
+        threads += time_sum(thread->time) && !thread->is_stand_in;
+    if (!recording_fact(&profile->notes, FACT_THREADLESS))
+        buffer_printf(&text, ", %s thread%s", figure_count(threads).text, threads == 1 ? "" : "s");
+    return buffer_text(&text);
 }
 
 char *phrase_left_out(const struct profile *profile)
@@ -96,9 +144,9 @@ char *phrase_left_out(const struct profile *profile)
     if (!profile->left_out)
         return NULL;
     uint64_t recorded = profile->left_out + time_sum(profile->time);
-    return string_format("the selection left out %s ms of %s ms (%s)",
-                         figure_ms(profile->left_out).text, figure_ms(recorded).text,
-                         figure_percent(profile->left_out, recorded).text);
+    return string_format(
+        "the selection left out %s of %s (%s)", figure_weight(profile, profile->left_out).text,
+        figure_weight(profile, recorded).text, figure_percent(profile->left_out, recorded).text);
 }
 
 const char *phrase_target(const struct profile *profile)

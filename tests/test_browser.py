@@ -19,6 +19,8 @@ GRAPHS = {
     "cpi": ["cpi"],
     "ratio": ["ratio"],
     "plain": ["plain"],
+    "classic": ["classic"],
+    "untimed": ["untimed"],
     "large": ["large"],
     "reversed": ["cpi", "--reverse"],
     "wakers": ["cpi", "--wakers"],
@@ -70,6 +72,20 @@ def test_inputs_merge_and_keep_their_warnings(examples: Path) -> None:
     assert (report["window_ms"], report["ms"]["running"]) == (10_000, 14_000)
     assert len(report["threads"]) == 104
     assert len(report["warnings"]) == 1
+
+
+def test_samples_do_not_merge_with_time_or_turn_into_it(examples: Path) -> None:
+    for inputs in (("cpi", "untimed"), ("untimed", "cpi")):
+        refusal = latmap("render", *inputs, cwd=examples, status=1)
+        assert "'untimed' is weighed in samples and 'cpi' in time" in refusal.stderr
+    refusal = latmap("export", "untimed", "-f", "folded", "--unit", "us", cwd=examples, status=2)
+    assert "weighed in samples" in refusal.stderr
+
+
+def test_classic_cycles_give_no_cpi_beside_another_inputs_instructions(examples: Path) -> None:
+    report = json.loads(latmap("report", "-f", "json", "cpi", "classic", cwd=examples).stdout)
+    assert report["cpi"] is None
+    assert "no ratio is shown" in report["warnings"][0]
 
 
 def test_cpi_and_a_chosen_ratio_have_their_own_keys(examples: Path) -> None:

@@ -199,7 +199,7 @@ struct call_tree call_tree_build(const struct profile *profile, enum grouping gr
             (shape & TREE_REVERSED ? add_leaf_first : add_root_first)(&builder, &stack->key);
         struct call_node *node = call_tree_node(&builder.tree, id);
         node->time[stack->key.state] += profile_stack_time(stack);
-        ratio_counts_add(&node->counts, ratio_counts_of(&profile->ratio, stack->events));
+        ratio_counts_add(&node->counts, profile_stack_counts(profile, stack));
     }
     sum_upward(&builder.tree);
     sort_siblings(&builder.tree, profile);

@@ -22,6 +22,8 @@ string_id *profile_group_names(const struct profile *profile, enum grouping grou
 {
     string_id *names = allocate(profile->threads.count + 1, sizeof(*names));
     for (thread_id id = 0; id < profile->threads.count && grouping != BY_NONE; id++) {
+        if (profile->threads.items[id].is_stand_in)
+            continue;
         AUTO_FREE char *name = group_name(profile, &profile->threads.items[id], grouping);
         names[id] = catalog_add_string(profile->catalog, name);
     }
@@ -47,8 +49,19 @@ struct profile_stack_key profile_stack_key(const struct profile *profile, thread
                                       waker_name(profile->catalog, waker), path_of[waker->stack]};
 }
 
+struct ratio_counts profile_stack_counts(const struct profile *profile,
+                                         const struct profile_stack *stack)
+{
+    /* A wait's samples are not the clock's. */
+    if (profile->ratio.kind == RATIO_CLASSIC && stack->key.state != STATE_RUNNING)
+        return (struct ratio_counts){0};
+    return ratio_counts_of(&profile->ratio, stack->events);
+}
+
 double profile_ratio(const struct profile *profile)
 {
+    if (profile->ratio.kind == RATIO_CLASSIC)
+        return NAN;
     struct ratio_counts counts = ratio_counts_of(&profile->ratio, profile->events);
     /* A cycle counter that never counted is broken: it does not mean a CPI of 0. */
     if (profile->ratio.kind == RATIO_CPI && !counts.dividend.count)

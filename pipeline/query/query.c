@@ -12,6 +12,8 @@ struct query {
     struct consumer *consumer; /* the first of those that end in the tally */
     struct sharing *sharing;
     const struct recording *recording;
+    ARRAY(bool) stand_ins; /* by thread_id, for the inputs that have ended */
+    size_t input_count, classic_count;
 };
 
 struct query *query_new(const struct selection *selection)
@@ -65,6 +67,19 @@ static void merge_notes(struct recording *merged, const struct recording *input)
         merged->start_utc = input->start_utc;
 }
 
+static void note_kind_of_input(struct query *query)
+{
+    const struct recording *recording = query->recording;
+    struct profile *profile = query->profile;
+    profile->is_untimed |= recording_fact(recording, FACT_UNTIMED) != NULL;
+    profile->is_unordered |= recording_fact(recording, FACT_UNORDERED) != NULL;
+    query->input_count++;
+    query->classic_count += recording_fact(recording, FACT_CLASSIC_COLOUR) != NULL;
+    bool is_threadless = recording_fact(recording, FACT_THREADLESS);
+    while (query->stand_ins.count < profile->catalog->threads.count)
+        ARRAY_PUSH(&query->stand_ins, is_threadless);
+}
+
 struct error *query_end_input(struct query *query)
 {
     CLEANUP(sharing_cleanup) struct sharing *sharing = TAKE(query->sharing);
@@ -86,14 +101,29 @@ struct error *query_end_input(struct query *query)
     if (recording->start_utc && (!profile->window_utc || window_utc < profile->window_utc))
         profile->window_utc = window_utc;
     merge_notes(&profile->notes, recording);
+    note_kind_of_input(query);
     return NULL;
+}
+
+static struct ratio choose_ratio(const struct query *query, struct profile *profile)
+{
+    if (!query->classic_count)
+        return ratio_find(profile->catalog, recording_fact(&profile->notes, FACT_RATIO));
+    if (query->classic_count == query->input_count)
+        return ratio_find_classic(profile->catalog);
+    recording_warn(&profile->notes, "colour",
+                   "only some inputs are coloured by their share of cycles samples, so no ratio "
+                   "is shown; read them apart to see it");
+    return (struct ratio){RATIO_NONE};
 }
 
 struct profile *query_finish(struct query *query)
 {
     struct profile *profile = TAKE(query->profile);
-    profile->ratio = ratio_find(profile->catalog, recording_fact(&profile->notes, FACT_RATIO));
+    profile->ratio = choose_ratio(query, profile);
     tally_fill(query->tally, profile);
+    for (thread_id id = 0; id < query->stand_ins.count; id++)
+        profile->threads.items[id].is_stand_in = query->stand_ins.items[id];
     return profile;
 }
 
@@ -104,7 +134,20 @@ void query_free(struct query *query)
     sharing_free(query->sharing);
     tally_free(query->tally);
     profile_free(query->profile);
+    ARRAY_FREE(&query->stand_ins);
     free(query);
+}
+
+/* `first` names the first input, whose unit all before the current one share. */
+static struct error *check_unit(const struct query *query, const char *first, const char *current)
+{
+    bool is_untimed = recording_fact(query->recording, FACT_UNTIMED);
+    if (!query->input_count || is_untimed == query->profile->is_untimed)
+        return NULL;
+    return error_new(ERROR_FAILED,
+                     "'%s' is weighed in samples and '%s' in time, so they cannot be merged; read "
+                     "them apart, or say with --input-unit what a folded weight is",
+                     is_untimed ? current : first, is_untimed ? first : current);
 }
 
 struct error *profile_load(const char *const *inputs, size_t input_count,
@@ -122,6 +165,7 @@ struct error *profile_load(const char *const *inputs, size_t input_count,
                                 .recording = &recording,
                                 .sink = query_begin_input(query, &recording)};
         TRY(input_read(&job));
+        TRY(check_unit(query, inputs[0], inputs[i]));
         TRY(query_end_input(query));
     }
     *profile = query_finish(query);

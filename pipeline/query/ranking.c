@@ -16,7 +16,7 @@ stack_ranking rank_stacks(const struct profile *profile)
                                  stack->key.path};
         struct ranked_stack *sum = table_insert(&merged, &key, NULL);
         sum->time += profile_stack_time(stack);
-        ratio_counts_add(&sum->counts, ratio_counts_of(&profile->ratio, stack->events));
+        ratio_counts_add(&sum->counts, profile_stack_counts(profile, stack));
     }
     stack_ranking ranking = {0};
     for (uint32_t i = 0; i < merged.count; i++) {
@@ -39,7 +39,7 @@ thread_ranking rank_threads(const struct profile *profile)
 {
     thread_ranking ranking = {0};
     ARRAY_FOR_EACH (thread, &profile->threads)
-        if (time_sum(thread->time))
+        if (time_sum(thread->time) && !thread->is_stand_in)
             ARRAY_PUSH(&ranking, *thread);
     ARRAY_SORT(&ranking, compare_threads);
     return ranking;

@@ -41,6 +41,12 @@ struct ratio ratio_find(struct catalog *catalog, const char *chosen)
     return cpi.dividend && cpi.divisor ? cpi : (struct ratio){RATIO_NONE};
 }
 
+struct ratio ratio_find_classic(const struct catalog *catalog)
+{
+    counter_id cycles = find_counter(catalog, "cycles");
+    return (struct ratio){cycles ? RATIO_CLASSIC : RATIO_NONE, cycles, COUNTER_TIME};
+}
+
 double ratio_quotient(const struct ratio_counts *counts)
 {
     if (!counts->divisor.count)

@@ -87,6 +87,10 @@ static uint64_t since_start(struct moment moment, const struct recording *record
 struct error *selection_range(const struct selection *selection, const struct recording *recording,
                               struct time_range *range)
 {
+    bool has_range = selection->from.kind != MOMENT_UNSET || selection->to.kind != MOMENT_UNSET;
+    if (has_range && recording_fact(recording, FACT_UNORDERED))
+        return error_new(ERROR_USAGE, "this input does not say when its stacks were taken, so "
+                                      "--from and --to cannot select from it; leave them out");
     if (!recording->start_utc &&
         (selection->from.kind == MOMENT_UTC || selection->to.kind == MOMENT_UTC))
         return error_new(ERROR_USAGE, "this recording does not know its time of day; give --from "

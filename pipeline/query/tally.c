@@ -20,7 +20,7 @@ struct tally {
     struct table rows;
     ARRAY(struct thread_sum) threads;
     ARRAY(struct event_count) events; /* by counter_id, before the selection */
-    uint64_t recorded;
+    uint64_t recorded, clock_samples;
 };
 
 static void add_totals(struct consumer *consumer, const struct totals_row *whole,
@@ -39,6 +39,8 @@ static void add_sample(struct consumer *consumer, const struct sample_row *row)
     struct event_count more = {row->samples, row->value};
     ARRAY_EXTEND(&tally->events, (size_t)row->counter + 1);
     event_count_add(&tally->events.items[row->counter], more);
+    if (row->counter == COUNTER_TIME && row->state == STATE_RUNNING)
+        tally->clock_samples += row->samples;
     if (!selection_keeps_time(tally->selection, row->state, row->length))
         return;
     struct row_key key = {row->thread, row->stack == STACK_EMPTY ? STACK_UNSEEN : row->stack,
@@ -95,14 +97,22 @@ static void add_stack(struct profile *profile, const struct row_sum *row)
         profile->unattributed += row->sum.count;
 }
 
-static double recorded_ratio(const struct tally *tally, const struct profile *profile)
+/* From all that was recorded, so that selecting keeps the colours. */
+static void calibrate_ratio(const struct tally *tally, struct profile *profile)
 {
     AUTO_FREE struct event_count *events =
         allocate(profile->catalog->counters.count, sizeof(*events));
     for (counter_id id = 0; id < tally->events.count; id++)
         events[id] = tally->events.items[id];
-    struct ratio_counts counts = ratio_counts_of(&profile->ratio, events);
-    return ratio_quotient(&counts);
+    events[COUNTER_TIME].samples = tally->clock_samples;
+    struct ratio *ratio = &profile->ratio;
+    ratio->all_dividend_samples = events[ratio->dividend].samples;
+    ratio->all_divisor_samples = events[ratio->divisor].samples;
+    if (ratio->kind == RATIO_CLASSIC &&
+        !(ratio->all_dividend_samples && ratio->all_divisor_samples))
+        ratio->kind = RATIO_NONE;
+    struct ratio_counts counts = ratio_counts_of(ratio, events);
+    profile->recorded_ratio = ratio_quotient(&counts);
 }
 
 void tally_fill(const struct tally *tally, struct profile *profile)
@@ -123,7 +133,7 @@ void tally_fill(const struct tally *tally, struct profile *profile)
             add_stack(profile, row);
     }
     profile->left_out = excess(tally->recorded, time_sum(profile->time));
-    profile->recorded_ratio = recorded_ratio(tally, profile);
+    calibrate_ratio(tally, profile);
 }
 
 void tally_free(struct tally *tally)

@@ -1,5 +1,5 @@
 /* global CallTree, Frames, ROOT, RUNNING, Tooltip */
-/* global formatMs, formatPercent, htmlElement, svgElement */
+/* global formatPercent, formatWeight, htmlElement, svgElement */
 
 /** @type {{id: string, label: string, showsState: (state: number) => boolean}[]} */
 const VIEWS = [
@@ -139,13 +139,15 @@ class Controls {
 
   describeView() {
     const shown = this.tree.time[this.zoomed];
-    if (shown === 0) return `This view has no time. It leaves out all ${formatMs(this.wholeTime)}.`;
+    const whole = formatWeight(this.tree, this.wholeTime);
+    const measure = this.tree.data.untimed ? "samples" : "time";
+    if (shown === 0) return `This view has no ${measure}. It leaves out all ${whole}.`;
     if (this.zoomed === ROOT && shown === this.wholeTime) {
-      return `Width is time: ${formatMs(shown)} across. Click a frame to zoom.`;
+      return `Width is ${measure}: ${whole} across. Click a frame to zoom.`;
     }
-    const share = `${formatPercent(shown, this.wholeTime)} of ${formatMs(this.wholeTime)}`;
-    const rest = formatMs(Math.max(0, this.wholeTime - shown));
-    return `Showing ${formatMs(shown)} (${share}); ${rest} left out.`;
+    const share = `${formatPercent(shown, this.wholeTime)} of ${whole}`;
+    const rest = formatWeight(this.tree, Math.max(0, this.wholeTime - shown));
+    return `Showing ${formatWeight(this.tree, shown)} (${share}); ${rest} left out.`;
   }
 
   find() {
@@ -155,9 +157,9 @@ class Controls {
       this.matched.textContent = "";
       return;
     }
-    const ms = this.tree.timeUnder(marked, this.zoomed);
-    const share = formatPercent(ms, this.tree.time[this.zoomed]);
-    this.matched.textContent = `Matched: ${formatMs(ms)} (${share})`;
+    const weight = this.tree.timeUnder(marked, this.zoomed);
+    const share = formatPercent(weight, this.tree.time[this.zoomed]);
+    this.matched.textContent = `Matched: ${formatWeight(this.tree, weight)} (${share})`;
   }
 }
 

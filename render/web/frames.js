@@ -131,8 +131,8 @@ class Frames {
 
     let x = box.x;
     let underLabel = "";
-    for (const { ms, fill } of this.tree.parts(place.node)) {
-      const width = (box.width * ms) / this.tree.time[place.node];
+    for (const { weight, fill } of this.tree.parts(place.node)) {
+      const width = (box.width * weight) / this.tree.time[place.node];
       if (x <= labelMiddle) underLabel = fill;
       if (width >= thinnest / 10) {
         frame.append(svgElement("rect", { ...box, x, width: box.x + box.width - x, fill }));

@@ -13,6 +13,7 @@
  * @property {string[]} names
  * @property {string} kinds
  * @property {[value: string, fill: string][]} shades
+ * @property {boolean} untimed
  * @property {number} unit
  * @property {number} nodeCount
  * @property {string} nodes
@@ -52,9 +53,9 @@ class CallTree {
     this.parent = new Int32Array(count);
     /** The first node after each node's descendants. */
     this.end = new Uint32Array(count);
-    /** Node, state and ms, for each time that a node has of its own. @type {number[]} */
+    /** Node, state and weight, for each time that a node has of its own. @type {number[]} */
     this.ownTimes = [];
-    /** In ms, with descendants, for the time that is shown. */
+    /** With descendants, for what is shown: nanoseconds, or thousandths of a sample. */
     this.time = new Float64Array(count);
     this.timeByState = new Float64Array(count * data.states.length);
     this.decode();
@@ -68,7 +69,7 @@ class CallTree {
       this.nameIndex[node] = next();
       const shape = next();
       for (let states = shape & 2 ? next() : 0, state = 0; states; states >>= 1, state++) {
-        if (states & 1) this.ownTimes.push(node, state, (next() * this.data.unit) / 1e6);
+        if (states & 1) this.ownTimes.push(node, state, next() * this.data.unit);
       }
       this.shadeIndex[node] = shape & 1 ? next() : -1;
       childrenLeft[node] = shape >>> 2;
@@ -158,9 +159,9 @@ class CallTree {
       state,
       name,
       fill: this.isWaker(node) ? kindFills[this.kind(node)] : fill,
-      ms: this.timeByState[node * states.length + state],
+      weight: this.timeByState[node * states.length + state],
     }));
     parts[RUNNING].fill = this.shade(node)?.[1] ?? kindFills[this.kind(node)];
-    return parts.filter((part) => part.ms > 0);
+    return parts.filter((part) => part.weight > 0);
   }
 }

@@ -3,11 +3,23 @@
 
 // These follow wording.c and svg.c, so that the picture reads the same with and without scripts.
 
-/** @param {number} ms */
-function formatMs(ms) {
-  if (ms >= 999.95 || ms === 0) {
-    return `${String(Math.round(ms)).replace(/\B(?=(\d{3})+$)/g, ",")} ms`;
+/** @param {number} count */
+function formatCount(count) {
+  return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
+/**
+ * @param {CallTree} tree
+ * @param {number} weight
+ */
+function formatWeight(tree, weight) {
+  if (tree.data.untimed) {
+    const fraction = String((weight % 1000) / 1000).slice(1);
+    const unit = weight === 1000 ? "sample" : "samples";
+    return `${formatCount(Math.floor(weight / 1000))}${fraction} ${unit}`;
   }
+  const ms = weight / 1e6;
+  if (ms >= 999.95 || ms === 0) return `${formatCount(Math.round(ms))} ms`;
   return `${ms.toFixed(ms >= 10 ? 1 : ms >= 1 ? 2 : 3)} ms`;
 }
 
@@ -49,11 +61,11 @@ function fitted(text, columns) {
  * @param {number} node
  */
 function describe(tree, node) {
-  const ms = tree.time[node];
+  const weight = tree.time[node];
   const parts = tree.parts(node);
   /** @type {{text: string, fill?: string}[]} */
   const lines = parts.map((part) => ({
-    text: `${part.name} ${formatMs(part.ms)} (${formatPercent(part.ms, ms)})`,
+    text: `${part.name} ${formatWeight(tree, part.weight)} (${formatPercent(part.weight, weight)})`,
     fill: part.fill,
   }));
   if (tree.isWaker(node)) {
@@ -62,6 +74,6 @@ function describe(tree, node) {
   if (tree.data.ratioName && parts[0]?.state === RUNNING) {
     lines.push({ text: `${tree.data.ratioName}: ${tree.shade(node)?.[0] ?? "too few samples"}` });
   }
-  const share = `${formatMs(ms)}, ${formatPercent(ms, tree.time[ROOT])}`;
+  const share = `${formatWeight(tree, weight)}, ${formatPercent(weight, tree.time[ROOT])}`;
   return { name: tree.name(node), share, lines };
 }

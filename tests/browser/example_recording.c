@@ -1,6 +1,6 @@
 /*
- * example_recording cpi|ratio|plain|large: streams a made-up recording with known figures, so that
- * the graph is tested with counters, and at size, on any machine.
+ * example_recording cpi|ratio|classic|plain|untimed|large: streams a made-up recording with known
+ * figures, so that the graph is tested with counters, and at size, on any machine.
  */
 #include <stdio.h>
 #include <unistd.h>
@@ -45,11 +45,14 @@ struct example {
     struct catalog *catalog;
     struct sink *sink;
     counter_id dividend, divisor;
+    bool is_untimed;
 };
 
 static void add_time(const struct example *example, struct sample_row row, double cpi)
 {
     struct sink *sink = example->sink;
+    if (example->is_untimed)
+        row.value /= MILLISECOND / SAMPLE_WEIGHT;
     struct totals_row totals = {0, row.value, row.thread};
     totals.time[row.state] = row.value;
     sink->totals(sink, &totals);
@@ -60,8 +63,9 @@ static void add_time(const struct example *example, struct sample_row row, doubl
         return;
     row.counter = example->dividend;
     row.value = row.samples * CYCLES_PER_SAMPLE;
-    sink->sample(sink, &row);
-    row.counter = example->divisor;
+    if (example->divisor)
+        sink->sample(sink, &row);
+    row.counter = example->divisor ?: example->dividend;
     row.samples = (uint64_t)((double)row.samples / cpi);
     row.value = row.samples * CYCLES_PER_SAMPLE;
     sink->sample(sink, &row);
@@ -127,6 +131,14 @@ static void add_rows(struct example *example, struct recording *recording, const
     if (!strcmp(kind, "plain")) {
         recording_warn(recording, "count", "CPI is unavailable: this machine has no counters");
         add_idle_pool(example);
+    } else if (!strcmp(kind, "untimed")) {
+        example->is_untimed = true;
+        recording_set_fact(recording, FACT_UNTIMED, "yes");
+        recording_set_fact(recording, FACT_UNORDERED, "yes");
+        recording_set_fact(recording, FACT_THREADLESS, "yes");
+    } else if (!strcmp(kind, "classic")) {
+        example->dividend = catalog_add_counter(example->catalog, "cycles");
+        recording_set_fact(recording, FACT_CLASSIC_COLOUR, "yes");
     } else {
         bool is_cpi = !strcmp(kind, "cpi");
         example->dividend = catalog_add_counter(example->catalog, is_cpi ? "cycles" : "faults");

@@ -74,7 +74,8 @@ function channels(fill) {
 }
 
 test("the script draws the picture that shows without it", async () => {
-  for (const name of ["cpi", "ratio", "plain", "reversed", "wakers", "wakers-reversed"]) {
+  const kinds = ["cpi", "ratio", "classic", "plain", "untimed"];
+  for (const name of [...kinds, "reversed", "wakers", "wakers-reversed"]) {
     const drawn = await withGraph(name, framesOf);
     const fixed = await withGraph(name, framesOf, { javaScriptEnabled: false });
     assert.ok(fixed.length > 10);
@@ -234,4 +235,11 @@ test("a graph of 200,000 stacks keeps all of its time", () =>
   withGraph("large", async (page) => {
     await page.fill("#search", "function_");
     assert.equal(await page.textContent("#matched"), "Matched: 200,000 ms (100.0%)");
+  }));
+
+test("a graph without time speaks of samples", () =>
+  withGraph("untimed", async (page) => {
+    assert.match(await page.textContent("#status"), /^Width is samples: 20,000 samples across/);
+    await page.fill("#search", "deepest");
+    assert.equal(await page.textContent("#matched"), "Matched: 3 samples (<0.1%)");
   }));

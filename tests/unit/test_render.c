@@ -11,12 +11,12 @@
 static char *written(format_writer *write, const struct profile *profile,
                      struct output_options options)
 {
-    char *text = NULL;
+    AUTO_FREE char *text = NULL;
     size_t size;
     FILE *out = open_memstream(&text, &size);
     write(out, profile, &options);
     fclose(out);
-    return text;
+    return string_copy(text);
 }
 
 TEST(folded_lines_merge_threads_and_end_waits_in_their_state)
@@ -43,6 +43,87 @@ TEST(rounding_folded_weights_keeps_their_total)
     AUTO_FREE char *text = written(write_folded, feed_finish(&feed),
                                    (struct output_options){BY_NONE, UNIT_MILLISECONDS});
     assert_string_equal(text, "b 1\ne 1\ni 1\n");
+}
+
+static void feed_folded_samples(struct feed *feed)
+{
+    recording_set_fact(&feed->recording, FACT_UNTIMED, "yes");
+    recording_set_fact(&feed->recording, FACT_UNORDERED, "yes");
+    recording_set_fact(&feed->recording, FACT_THREADLESS, "yes");
+    thread_id thread = add_thread(feed->catalog, 0, "");
+    feed_time(feed, thread, STATE_RUNNING, "app|parse", 1234000);
+    feed_time(feed, thread, STATE_RUNNING, "app|rare", 1000);
+    feed_time(feed, thread, STATE_SLEEPING, "app|wait", 2250);
+}
+
+static void assert_holds(const char *text, const char *part)
+{
+    if (!strstr(text, part))
+        fail_msg("'%s' is not in:\n%s", part, text);
+}
+
+TEST(samples_are_never_called_milliseconds)
+{
+    FEED(feed);
+    feed_folded_samples(&feed);
+    const struct profile *profile = feed_finish(&feed);
+    const struct output_options defaults = {0};
+    AUTO_FREE char *folded = written(write_folded, profile, defaults);
+    assert_string_equal(folded, "app;parse 1234\napp;rare 1\napp;wait;[sleeping] 2\n");
+    AUTO_FREE char *stacks = written(write_stacks_json, profile, defaults);
+    assert_holds(stacks, "\"window_ms\": null, \"left_out_ms\": null");
+    assert_holds(stacks, "\"wait\"], \"ms\": null, \"samples\": 2.250,");
+    AUTO_FREE char *report = written(write_report_json, profile, defaults);
+    assert_holds(report, "\"ms\": null, \"samples\": {\"running\": 1235,");
+    AUTO_FREE char *text = written(write_report_text, profile, defaults);
+    assert_holds(text, ": 1,237.25 samples in all\n");
+    assert_null(strstr(text, " ms"));
+    AUTO_FREE char *svg = written(write_svg, profile, defaults);
+    *strstr(svg, "<script>") = '\0';
+    assert_holds(svg, "<title>rare (1 sample, 0.1%)");
+    assert_null(strstr(svg, " ms"));
+    assert_null(strstr(svg, "[unnamed]"));
+}
+
+TEST(a_range_of_an_unordered_input_is_refused)
+{
+    FEED(feed);
+    feed_folded_samples(&feed);
+    feed.selection.to = (struct moment){MOMENT_SINCE_START, SECOND};
+    CLEANUP(error_cleanup) struct error *error = query_end_input(feed.query);
+    assert_true(error && error->kind == ERROR_USAGE && strstr(error->message, "does not say when"));
+}
+
+static void feed_classic(struct feed *feed, const char *frames, uint64_t clock, uint64_t cycles)
+{
+    struct sample_row row = {.thread = add_thread(feed->catalog, 1, "t")};
+    feed_totals(feed, row.thread, STATE_RUNNING, 0, clock * MILLISECOND);
+    row.samples = clock;
+    row.value = clock * MILLISECOND;
+    feed_sample(feed, frames, row);
+    row.counter = catalog_add_counter(feed->catalog, "cycles");
+    row.samples = cycles;
+    row.value = cycles * 12345;
+    feed_sample(feed, frames, row);
+}
+
+TEST(the_classic_colour_is_red_for_a_larger_share_of_cycles_and_is_not_called_cpi)
+{
+    FEED(feed);
+    recording_set_fact(&feed.recording, FACT_CLASSIC_COLOUR, "yes");
+    feed_classic(&feed, "busy", 200, 400);
+    feed_classic(&feed, "slack", 800, 100);
+    feed_time(&feed, 0, STATE_SLEEPING, "busy", SECOND);
+    const struct profile *profile = feed_finish(&feed);
+    AUTO_FREE char *svg = written(write_svg, profile, (struct output_options){0});
+    *strstr(svg, "<script>") = '\0';
+    assert_null(strstr(svg, "CPI"));
+    assert_holds(strstr(svg, "<title>busy"), "share of clock samples: 4.00 (");
+    assert_holds(strstr(svg, "<title>slack"), "share of clock samples: 0.250 (");
+    assert_int_equal(colour_of_ratio(profile, 4), colour_on_scale(-1));
+    assert_int_equal(colour_of_ratio(profile, 0), colour_on_scale(1));
+    AUTO_FREE char *report = written(write_report_json, profile, (struct output_options){0});
+    assert_holds(report, "\"cpi\": null, \"cpi_range\": null,\n \"ratio\": null");
 }
 
 static void feed_random_stacks(struct feed *feed, uint64_t *seed)
@@ -205,6 +286,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(folded_lines_merge_threads_and_end_waits_in_their_state),
         cmocka_unit_test(rounding_folded_weights_keeps_their_total),
+        cmocka_unit_test(samples_are_never_called_milliseconds),
+        cmocka_unit_test(a_range_of_an_unordered_input_is_refused),
+        cmocka_unit_test(
+            the_classic_colour_is_red_for_a_larger_share_of_cycles_and_is_not_called_cpi),
         cmocka_unit_test(frames_are_in_proportion_inside_their_callers_and_never_overlap),
         cmocka_unit_test(a_deep_stack_is_cut_only_if_it_is_narrow),
         cmocka_unit_test(a_reversed_tree_merges_leaves_across_threads),

@@ -5,11 +5,15 @@
 #include "latmap/query/paths.h"
 #include "latmap/query/ratio.h"
 
+/* What one sample weighs in an untimed profile. */
+#define SAMPLE_WEIGHT 1000
+
 struct profile_thread {
     uint32_t pid, tid;
     string_id comm, title;
     uint64_t observed, ran;     /* all its time in the selected range, and the running part */
     uint64_t time[STATE_COUNT]; /* what the selection keeps */
+    bool is_stand_in;           /* it only holds the stacks of a FACT_THREADLESS input */
 };
 
 struct profile_stack {
@@ -34,8 +38,10 @@ struct profile {
     struct overlap *overlap;   /* NULL unless the selection follows wakers */
     struct schedule *schedule; /* NULL unless the selection keeps it */
 
-    uint64_t duration;   /* of the longest input */
-    uint64_t window;     /* the part of it in the selected range */
+    bool is_untimed;   /* every "time" but the next two is a weight, in thousandths of a sample */
+    bool is_unordered; /* an input does not say when its rows were, so these two mean nothing */
+    uint64_t duration; /* of the longest input */
+    uint64_t window;   /* the part of it in the selected range */
     uint64_t window_utc; /* when that part begins, in nanoseconds since 1970; 0 if not known */
     uint64_t time[STATE_COUNT];
     uint64_t unattributed;      /* the part of `time` under [no stack] and [lost] */
@@ -52,7 +58,7 @@ enum grouping {
     BY_NONE,
 };
 
-/* The name of each thread's group, by thread_id; 0 for BY_NONE. The caller frees the array. */
+/* The name of each thread's group, by thread_id; 0 if it has none. The caller frees the array. */
 string_id *profile_group_names(const struct profile *profile, enum grouping grouping);
 
 /* Where rows with these ids are summed, if the selection keeps them. */
@@ -64,6 +70,10 @@ static inline bool is_idle(uint64_t running, uint64_t observed)
 {
     return running < observed / 100;
 }
+
+/* What a stack adds to the ratio that colours it. */
+struct ratio_counts profile_stack_counts(const struct profile *profile,
+                                         const struct profile_stack *stack);
 
 /* CPI or the chosen ratio over the whole profile, or NAN. */
 double profile_ratio(const struct profile *profile);

@@ -12,9 +12,11 @@ struct ratio {
     enum {
         RATIO_NONE,
         RATIO_CPI,
-        RATIO_CHOSEN, /* by --ratio */
+        RATIO_CHOSEN,  /* by --ratio */
+        RATIO_CLASSIC, /* a share of the cycles samples over a share of the clock's */
     } kind;
     counter_id dividend, divisor;
+    uint64_t all_dividend_samples, all_divisor_samples; /* before the selection */
 };
 
 struct ratio_counts {
@@ -23,6 +25,9 @@ struct ratio_counts {
 
 /* `chosen` is FACT_RATIO, whose counters join the catalog if they had no samples, or NULL. */
 struct ratio ratio_find(struct catalog *catalog, const char *chosen);
+
+/* The ratio of FACT_CLASSIC_COLOUR, or none if there are no cycles. */
+struct ratio ratio_find_classic(const struct catalog *catalog);
 
 /* NAN if the divisor never counted. */
 double ratio_quotient(const struct ratio_counts *counts);
@@ -57,5 +62,11 @@ static inline struct ratio_counts ratio_counts_of(const struct ratio *ratio,
 {
     if (ratio->kind == RATIO_NONE)
         return (struct ratio_counts){0};
-    return (struct ratio_counts){events[ratio->dividend], events[ratio->divisor]};
+    struct ratio_counts counts = {events[ratio->dividend], events[ratio->divisor]};
+    if (ratio->kind == RATIO_CLASSIC) {
+        /* Both shares on one denominator, so that they stay whole and can be summed. */
+        counts.dividend.count = counts.dividend.samples * ratio->all_divisor_samples;
+        counts.divisor.count = counts.divisor.samples * ratio->all_dividend_samples;
+    }
+    return counts;
 }

@@ -19,7 +19,8 @@ struct output_options {
     const char *title;
     unsigned width;
     bool reverse;
-    bool wakers; /* continue each wait into its waker's stack */
+    bool wakers;       /* continue each wait into its waker's stack */
+    bool demands_time; /* `unit` was asked for and is one of time */
 };
 
 /* A writer leaves write errors in `out`, for whoever closes it. */

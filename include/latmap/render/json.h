@@ -13,8 +13,15 @@ void json_milliseconds(struct buffer *into, uint64_t nanoseconds);
 /* null unless finite. */
 void json_number(struct buffer *into, double number);
 
-/* The member "ms", with every state. */
-void json_states(struct buffer *into, const uint64_t time[STATE_COUNT]);
+/* A weight in milliseconds, or null if the profile is untimed. */
+void json_time(struct buffer *into, const struct profile *profile, uint64_t weight);
+
+/* An untimed profile's weight, in samples. */
+void json_samples(struct buffer *into, uint64_t weight);
+
+/* The member "ms", with every state. If untimed, that is null and "samples" has the states. */
+void json_states(struct buffer *into, const struct profile *profile,
+                 const uint64_t time[STATE_COUNT]);
 
 /* The member "frames", root first, after a comma. */
 void json_frames(struct buffer *into, const struct profile *profile, path_id path);

@@ -25,6 +25,9 @@ colour colour_on_scale(double position);
 /* 1 for CPI, so that graphs compare, and the recording's own value for a chosen ratio. */
 double scale_centre(const struct profile *profile);
 
+/* 1 if low values are red, -1 if high ones are. */
+double scale_direction(const struct profile *profile);
+
 colour colour_of_ratio(const struct profile *profile, double ratio);
 
 /* The colour of a node's running time. */

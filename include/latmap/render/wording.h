@@ -15,6 +15,15 @@ struct figure figure_count(uint64_t count);
 /* Milliseconds without the unit, to three digits or more: 12,345 or 12.3 or 0.012. */
 struct figure figure_ms(uint64_t nanoseconds);
 
+/* A profile's weight without its unit: figure_ms, or samples if it is untimed. */
+struct figure figure_amount(const struct profile *profile, uint64_t weight);
+
+/* "ms" or "samples" */
+const char *unit_of(const struct profile *profile);
+
+/* "12.3 ms", "1 sample" or "2.5 samples". */
+struct figure figure_weight(const struct profile *profile, uint64_t weight);
+
 /* 12.3% */
 struct figure figure_percent(uint64_t part, uint64_t whole);
 
@@ -29,7 +38,7 @@ struct figure figure_estimate(const struct ratio *ratio, const struct ratio_coun
 /* "CPI", or "page-faults per task-clock". */
 char *phrase_ratio_name(const struct profile *profile);
 
-/* "10.0 s, 4 threads" */
+/* "10.0 s, 4 threads", or as much of that as is known. */
 char *phrase_extent(const struct profile *profile);
 
 /* How much the selection hides, or NULL if it hides nothing. */
