@@ -1,105 +1,37 @@
 #include "graph_data.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 #include "latmap/render/json.h"
-#include "latmap/render/wording.h"
+#include "tree_code.h"
 
-/* A larger tree has its times in microseconds, which saves two digits for each. */
-#define MOST_NODES_IN_NANOSECONDS 20000
-
-struct name {
-    string_id text;
-    uint32_t kind;
-};
-
-struct shade {
-    struct figure value;
-    colour fill;
-};
-
-struct encoding {
-    const struct layout *layout;
-    uint64_t unit;
-    struct buffer nodes;
-    struct table names, shades;
-};
-
-static void append_number(struct buffer *into, uint64_t number)
+static const struct coded_name *name_at(const struct tree_code *code, uint32_t index)
 {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    char *at = buffer_reserve(into, 13);
-    for (; number >= 32; number /= 32)
-        *at++ = digits[32 + number % 32];
-    *at++ = digits[number];
-    into->size = (size_t)(at - into->bytes);
+    return table_at(&code->names, index);
 }
 
-static uint32_t index_in(struct table *table, const void *key)
-{
-    return table_index(table, table_insert(table, key, NULL));
-}
-
-static uint32_t shade_index(struct encoding *encoding, const struct call_node *node)
-{
-    const struct profile *profile = encoding->layout->profile;
-    struct shade shade = {.fill = colour_of_running(profile, node)};
-    struct figure value = figure_estimate(&profile->ratio, &node->counts);
-    memcpy(shade.value.text, value.text, strlen(value.text));
-    return index_in(&encoding->shades, &shade);
-}
-
-/* Leaves in `own` the time that no child has, and returns the number of children. */
-static uint64_t subtract_children(const struct call_tree *tree, const struct call_node *node,
-                                  uint64_t own[STATE_COUNT])
-{
-    uint64_t children = 0;
-    memcpy(own, node->time, sizeof(node->time));
-    for (node_id id = node->first_child; id; id = call_tree_node(tree, id)->next_sibling) {
-        for (enum state state = 0; state < STATE_COUNT; state++)
-            own[state] -= call_tree_node(tree, id)->time[state];
-        children++;
-    }
-    return children;
-}
-
-static void encode_node(struct encoding *encoding, const struct call_node *node)
-{
-    uint64_t own[STATE_COUNT], children = subtract_children(encoding->layout->tree, node, own);
-    unsigned states = 0;
-    for (enum state state = 0; state < STATE_COUNT; state++)
-        states |= own[state] ? 1U << state : 0;
-    double ratio = ratio_estimate(&encoding->layout->profile->ratio, &node->counts);
-
-    struct buffer *nodes = &encoding->nodes;
-    append_number(nodes, index_in(&encoding->names, &(struct name){node->key.name, node->kind}));
-    append_number(nodes, children * 4 + (states ? 2 : 0) + (isnan(ratio) ? 0 : 1));
-    if (states)
-        append_number(nodes, states);
-    for (enum state state = 0; state < STATE_COUNT; state++) {
-        uint64_t rounded = (own[state] + encoding->unit / 2) / encoding->unit;
-        if (own[state])
-            append_number(nodes, rounded ? rounded : 1);
-    }
-    if (!isnan(ratio))
-        append_number(nodes, shade_index(encoding, node));
-}
-
-static void append_tables(struct buffer *json, const struct encoding *encoding)
+static void append_names(struct buffer *json, const struct profile *profile,
+                         const struct tree_code *code)
 {
     buffer_append_text(json, ",\n\"names\":[");
-    for (uint32_t i = 0; i < encoding->names.count; i++) {
-        const struct name *name = table_at(&encoding->names, i);
+    for (uint32_t i = 0; i < code->names.count; i++) {
         buffer_append_text(json, i ? "," : "");
-        json_string(json, profile_text(encoding->layout->profile, name->text));
+        json_string(json, profile_text(profile, name_at(code, i)->key.text));
     }
     buffer_append_text(json, "],\n\"kinds\":\"");
-    for (uint32_t i = 0; i < encoding->names.count; i++)
-        append_number(json, ((const struct name *)table_at(&encoding->names, i))->kind);
-    buffer_append_text(json, "\",\n\"shades\":[");
-    for (uint32_t i = 0; i < encoding->shades.count; i++) {
-        const struct shade *shade = table_at(&encoding->shades, i);
+    for (uint32_t i = 0; i < code->names.count; i++)
+        tree_code_append_number(json, name_at(code, i)->key.kind);
+    buffer_append_text(json, "\",\n\"totals\":\"");
+    for (uint32_t i = 0; i < code->names.count && code->has_totals; i++)
+        tree_code_append_number(json, name_at(code, i)->total);
+    buffer_append_text(json, "\"");
+}
+
+static void append_shades(struct buffer *json, const struct tree_code *code)
+{
+    buffer_append_text(json, ",\n\"shades\":[");
+    for (uint32_t i = 0; i < code->shades.count; i++) {
+        const struct coded_shade *shade = table_at(&code->shades, i);
         buffer_printf(json, "%s[\"%s\",\"#%06x\"]", i ? "," : "", shade->value.text, shade->fill);
     }
     buffer_append_text(json, "]");
@@ -131,59 +63,37 @@ static void append_geometry(struct buffer *json, const struct layout *layout)
                   "\"geometry\":{\"width\":%u,\"height\":%u,\"controlsTop\":%u,\"graphTop\":%u,"
                   "\"margin\":%d,\"rowHeight\":%d,\"frameHeight\":%d,\"frameGap\":%g,"
                   "\"thinnest\":%g,\"labelInset\":%d,\"labelBaseline\":%g,\"columnWidth\":%g,"
-                  "\"alwaysDrawnDepth\":%d,\"spareRows\":%d,\"wideFrame\":%d}",
+                  "\"alwaysDrawnDepth\":%d,\"spareRows\":%d,\"wideFrame\":%d,"
+                  "\"mostFrames\":%d,\"thinnestStep\":%g}",
                   layout->width, layout->height, layout->controls_top, layout->graph_top, MARGIN,
                   ROW_HEIGHT, FRAME_HEIGHT, FRAME_GAP, THINNEST_FRAME, LABEL_INSET, LABEL_BASELINE,
-                  COLUMN_WIDTH, ALWAYS_DRAWN_DEPTH, SPARE_ROWS, WIDE_FRAME);
+                  COLUMN_WIDTH, ALWAYS_DRAWN_DEPTH, SPARE_ROWS, WIDE_FRAME, MOST_FRAMES,
+                  THINNEST_STEP);
 }
 
-static uint64_t common_divisor(uint64_t a, uint64_t b)
+/* A bit for each state that has time. */
+static unsigned states_of(const struct profile *profile)
 {
-    while (b) {
-        uint64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
+    unsigned states = 0;
+    for (enum state state = 0; state < STATE_COUNT; state++)
+        states |= profile->time[state] ? 1U << state : 0;
+    return states;
 }
 
-/* Whole samples, or a clock's equal periods, become small numbers with nothing lost. */
-static uint64_t choose_unit(const struct layout *layout)
+void graph_data_append(struct buffer *json, const struct layout *layout, size_t budget)
 {
     const struct profile *profile = layout->profile;
-    uint64_t unit = 0;
-    for (uint32_t i = 0; i < profile->stacks.count && unit != 1; i++)
-        unit = common_divisor(profile_stack_time(profile_stack(profile, i)), unit);
-    bool may_round = !profile->is_untimed && layout->tree->nodes.count > MOST_NODES_IN_NANOSECONDS;
-    uint64_t least = may_round ? MICROSECOND : 1;
-    return unit > least ? unit : least;
-}
-
-void graph_data_append(struct buffer *json, const struct layout *layout)
-{
-    const struct call_tree *tree = layout->tree;
-    struct encoding encoding = {
-        .layout = layout,
-        .unit = choose_unit(layout),
-        .names = SET_OF(struct name),
-        .shades = SET_OF(struct shade),
-    };
-    node_id id = NODE_ROOT;
-    do {
-        encode_node(&encoding, call_tree_node(tree, id));
-        id = call_tree_next(tree, id);
-    } while (id != NODE_ROOT);
-
+    CLEANUP(tree_code_free) struct tree_code code = tree_code_build(profile, layout->tree, budget);
     buffer_append_text(json, "{");
     append_geometry(json, layout);
-    append_palette(json, layout->profile);
-    append_tables(json, &encoding);
-    buffer_printf(json, ",\"untimed\":%s", layout->profile->is_untimed ? "true" : "false");
-    buffer_printf(json, ",\n\"unit\":%" PRIu64 ",\"nodeCount\":%u,\"nodes\":\"", encoding.unit,
-                  tree->nodes.count);
-    buffer_append(json, encoding.nodes.bytes, encoding.nodes.size);
+    append_palette(json, profile);
+    append_names(json, profile, &code);
+    append_shades(json, &code);
+    buffer_printf(json,
+                  ",\n\"untimed\":%s,\"usedStates\":%u,\"unit\":%" PRIu64 ",\"lightest\":%" PRIu64
+                  ",\"recentCallees\":%d,\"nodeCount\":%u,\"nodes\":\"",
+                  profile->is_untimed ? "true" : "false", states_of(profile), code.unit,
+                  code.lightest, RECENT_CALLEES, code.node_count);
+    buffer_append(json, code.nodes.bytes, code.nodes.size);
     buffer_append_text(json, "\"}");
-    buffer_free(&encoding.nodes);
-    table_free(&encoding.names);
-    table_free(&encoding.shades);
 }

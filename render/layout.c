@@ -5,8 +5,6 @@
 #include "header.h"
 #include "latmap/render/wording.h"
 
-/* More than this would only make the file large and slow to open. */
-#define MOST_FRAMES 10000
 #define FEWEST_COLUMNS 3
 
 static double width_of(uint64_t part, uint64_t whole, double whole_width)
@@ -18,7 +16,7 @@ static double width_of(uint64_t part, uint64_t whole, double whole_width)
 static bool place_frames(struct layout *layout, double thinnest)
 {
     const struct call_tree *tree = layout->tree;
-    uint64_t total = time_sum(call_tree_node(tree, NODE_ROOT)->time);
+    uint64_t total = call_tree_node(tree, NODE_ROOT)->total;
     double full_width = layout->width - 2 * MARGIN;
     layout->frames.count = 0;
     ARRAY_PUSH(&layout->frames, {NODE_ROOT, MARGIN, 0, full_width});
@@ -26,7 +24,7 @@ static bool place_frames(struct layout *layout, double thinnest)
         struct placed_frame parent = layout->frames.items[i];
         for (node_id id = call_tree_node(tree, parent.node)->first_child; id;
              id = call_tree_node(tree, id)->next_sibling) {
-            double width = width_of(time_sum(call_tree_node(tree, id)->time), total, full_width);
+            double width = width_of(call_tree_node(tree, id)->total, total, full_width);
             if (width >= thinnest)
                 ARRAY_PUSH(&layout->frames, {id, parent.x, 0, width});
             parent.x += width;
@@ -62,7 +60,7 @@ struct layout layout_build(const struct profile *profile, const struct call_tree
 
     double thinnest = THINNEST_FRAME;
     while (!place_frames(&layout, thinnest))
-        thinnest *= 1.5;
+        thinnest *= THINNEST_STEP;
     cut_narrow_towers(&layout);
     uint32_t top_depth = depth_at(&layout, layout.frames.count - 1);
     ARRAY_FOR_EACH (frame, &layout.frames)
@@ -72,11 +70,12 @@ struct layout layout_build(const struct profile *profile, const struct call_tree
     return layout;
 }
 
-static colour band_fill(const struct layout *layout, const struct call_node *node, enum state state)
+static colour band_fill(const struct layout *layout, uint32_t kind, const struct node_sums *sums,
+                        enum state state)
 {
-    if (is_waker_kind(node->kind))
-        return colour_of_kind(node->kind);
-    return state == STATE_RUNNING ? colour_of_running(layout->profile, node)
+    if (is_waker_kind(kind))
+        return colour_of_kind(kind);
+    return state == STATE_RUNNING ? colour_of_running(layout->profile, kind, &sums->counts)
                                   : colour_of_state(state);
 }
 
@@ -84,15 +83,16 @@ size_t layout_bands(const struct layout *layout, const struct placed_frame *fram
                     struct box bands[STATE_COUNT])
 {
     const struct call_node *node = call_tree_node(layout->tree, frame->node);
+    struct node_sums sums = call_tree_sums(layout->tree, frame->node);
     double painted = frame->width > 4 * FRAME_GAP ? frame->width - FRAME_GAP : frame->width;
     double x = frame->x;
     size_t count = 0;
     for (enum state state = 0; state < STATE_COUNT; state++) {
-        if (!node->time[state])
+        if (!sums.time[state])
             continue;
-        double width = width_of(node->time[state], time_sum(node->time), painted);
-        bands[count++] =
-            (struct box){x, frame->y, width, FRAME_HEIGHT, band_fill(layout, node, state)};
+        double width = width_of(sums.time[state], node->total, painted);
+        bands[count++] = (struct box){x, frame->y, width, FRAME_HEIGHT,
+                                      band_fill(layout, node->kind, &sums, state)};
         x += width;
     }
     return count;

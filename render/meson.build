@@ -13,6 +13,7 @@ core_sources += files(
   'stacks_json.c',
   'summary.c',
   'svg.c',
+  'tree_code.c',
   'trace.c',
   'wakers_json.c',
   'wakers_text.c',

@@ -72,10 +72,11 @@ colour colour_of_ratio(const struct profile *profile, double ratio)
     return colour_on_scale(position * scale_direction(profile));
 }
 
-colour colour_of_running(const struct profile *profile, const struct call_node *node)
+colour colour_of_running(const struct profile *profile, uint32_t kind,
+                         const struct ratio_counts *counts)
 {
-    double ratio = ratio_estimate(&profile->ratio, &node->counts);
-    return isnan(ratio) ? colour_of_kind(node->kind) : colour_of_ratio(profile, ratio);
+    double ratio = ratio_estimate(&profile->ratio, counts);
+    return isnan(ratio) ? colour_of_kind(kind) : colour_of_ratio(profile, ratio);
 }
 
 colour colour_of_text_on(colour background)

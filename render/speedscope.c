@@ -28,13 +28,10 @@ static uint64_t time_in(const uint64_t time[STATE_COUNT], unsigned states)
 
 static uint64_t own_time(const struct call_tree *tree, node_id id, unsigned states)
 {
-    const struct call_node *node = call_tree_node(tree, id);
-    uint64_t time = time_in(node->time, states);
-    for (node_id child = node->first_child; child != NODE_ROOT;) {
-        node = call_tree_node(tree, child);
-        time -= time_in(node->time, states);
-        child = node->next_sibling;
-    }
+    uint64_t time = time_in(call_tree_sums(tree, id).time, states);
+    for (node_id child = call_tree_node(tree, id)->first_child; child != NODE_ROOT;
+         child = call_tree_node(tree, child)->next_sibling)
+        time -= time_in(call_tree_sums(tree, child).time, states);
     return time;
 }
 

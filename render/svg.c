@@ -12,6 +12,10 @@ extern const unsigned char graph_style[], graph_script[];
 #define ONE_LINE_CONTROLS_WIDTH 720
 #define CONTROLS_LINE_HEIGHT 28
 
+/* What the frames and the tree's data may take together, which keeps the file under 5 MB. */
+#define SIZE_BUDGET 4800000
+#define LEAST_DATA_BUDGET 1000000
+
 static void write_escaped(FILE *out, const char *text)
 {
     while (*text) {
@@ -68,24 +72,26 @@ static void write_hint(FILE *out, const struct layout *layout, bool reverse)
                            : "Open in a browser to zoom and search.");
 }
 
-static void append_tooltip(struct buffer *text, const struct profile *profile,
-                           const struct call_node *node)
+static void append_tooltip(struct buffer *text, const struct layout *layout, node_id id)
 {
-    uint64_t time = time_sum(node->time);
+    const struct profile *profile = layout->profile;
+    const struct call_node *node = call_tree_node(layout->tree, id);
+    struct node_sums sums = call_tree_sums(layout->tree, id);
+    uint64_t time = node->total;
     buffer_printf(text, "%s (%s, %s)", profile_text(profile, node->key.name),
                   figure_weight(profile, time).text,
                   figure_percent(time, time_sum(profile->time)).text);
     for (enum state state = 0; state < STATE_COUNT; state++)
-        if (node->time[state])
+        if (sums.time[state])
             buffer_printf(text, "\n%s %s (%s)", state_name(state),
-                          figure_weight(profile, node->time[state]).text,
-                          figure_percent(node->time[state], time).text);
+                          figure_weight(profile, sums.time[state]).text,
+                          figure_percent(sums.time[state], time).text);
     if (is_waker_kind(node->kind))
         buffer_append_text(text, "\nThis is a waker: the time is that of the waits it ended.");
-    if (profile->ratio.kind == RATIO_NONE || !node->time[STATE_RUNNING])
+    if (profile->ratio.kind == RATIO_NONE || !sums.time[STATE_RUNNING])
         return;
     AUTO_FREE char *name = phrase_ratio_name(profile);
-    buffer_printf(text, "\n%s: %s", name, figure_estimate(&profile->ratio, &node->counts).text);
+    buffer_printf(text, "\n%s: %s", name, figure_estimate(&profile->ratio, &sums.counts).text);
 }
 
 /* Each band reaches the frame's end under those after it, so the first is the whole frame. */
@@ -107,7 +113,7 @@ static void write_frames(FILE *out, const struct layout *layout)
     fputs("<g id=\"frames\">\n", out);
     ARRAY_FOR_EACH (frame, &layout->frames) {
         text.size = 0;
-        append_tooltip(&text, layout->profile, call_tree_node(layout->tree, frame->node));
+        append_tooltip(&text, layout, frame->node);
         fputs("<g><title>", out);
         write_escaped(out, buffer_text(&text));
         fputs("</title>", out);
@@ -126,10 +132,20 @@ static void write_frames(FILE *out, const struct layout *layout)
     fputs("</g>\n", out);
 }
 
-static void write_script(FILE *out, const struct layout *layout)
+static void write_frames_and_script(FILE *out, const struct layout *layout)
 {
+    AUTO_FREE char *frames = NULL;
+    size_t size = 0;
+    FILE *measured = open_memstream(&frames, &size);
+    if (!measured)
+        abort();
+    write_frames(measured, layout);
+    fclose(measured);
+    fwrite(frames, 1, size, out);
+
     CLEANUP(buffer_free) struct buffer json = {0};
-    graph_data_append(&json, layout);
+    graph_data_append(&json, layout,
+                      LEAST_DATA_BUDGET + excess(SIZE_BUDGET - LEAST_DATA_BUDGET, size));
     fputs("<metadata id=\"data\">", out);
     write_escaped(out, buffer_text(&json));
     fprintf(out, "</metadata>\n<script><![CDATA[\n%s]]></script>\n", graph_script);
@@ -154,7 +170,6 @@ void write_svg(FILE *out, const struct profile *profile, const struct output_opt
             layout.width, layout.height, layout.width, layout.height, graph_style, COLOUR_PAPER);
     write_header(out, &layout);
     write_hint(out, &layout, options->reverse);
-    write_frames(out, &layout);
-    write_script(out, &layout);
+    write_frames_and_script(out, &layout);
     fputs("</svg>\n", out);
 }

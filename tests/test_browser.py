@@ -22,6 +22,7 @@ GRAPHS = {
     "classic": ["classic"],
     "untimed": ["untimed"],
     "large": ["large"],
+    "vast": ["vast"],
     "reversed": ["cpi", "--reverse"],
     "wakers": ["cpi", "--wakers"],
     "wakers-reversed": ["cpi", "--wakers", "--reverse"],
@@ -63,8 +64,9 @@ def test_in_chromium(browser_results: str, case: str) -> None:
     assert passed, browser_results
 
 
-def test_a_graph_of_200000_stacks_is_under_5_mb(examples: Path) -> None:
-    assert (examples / "large.svg").stat().st_size < 5_000_000
+@pytest.mark.parametrize("name", ["large", "vast"])
+def test_a_graph_of_very_many_frames_is_under_5_mb(examples: Path, name: str) -> None:
+    assert (examples / f"{name}.svg").stat().st_size < 5_000_000
 
 
 def test_inputs_merge_and_keep_their_warnings(examples: Path) -> None:

@@ -26,9 +26,9 @@ struct builder {
 static node_id child_of(struct call_tree *tree, node_id parent, string_id name, uint32_t kind)
 {
     bool added;
-    struct call_node *node = table_insert(&tree->nodes, &(struct call_key){parent, name}, &added);
-    node_id id = table_index(&tree->nodes, node);
+    node_id id = trie_insert(&tree->nodes, parent, name, &added);
     if (added) {
+        struct call_node *node = call_tree_node(tree, id);
         struct call_node *above = call_tree_node(tree, parent);
         node->kind = kind;
         node->depth = above->depth + 1;
@@ -106,10 +106,10 @@ static void builder_init(struct builder *builder, const struct profile *profile,
 {
     *builder = (struct builder){
         .profile = profile,
-        .tree = {TABLE_OF(struct call_node, key)},
+        .tree = {trie_new(sizeof(struct call_node), catalog_add_string(profile->catalog, "all"))},
         .group_names = profile_group_names(profile, grouping),
         .groups = TABLE_OF(struct group, name),
-        .placements = allocate(profile->paths.table.count, sizeof(*builder->placements)),
+        .placements = allocate(profile->paths.trie.count, sizeof(*builder->placements)),
     };
     for (enum state state = 0; state < STATE_COUNT; state++) {
         AUTO_FREE char *name = string_format("[%s]", state_name(state));
@@ -120,9 +120,7 @@ static void builder_init(struct builder *builder, const struct profile *profile,
         group->running += profile->threads.items[id].ran;
         group->observed += profile->threads.items[id].observed;
     }
-    struct call_key key = {UINT32_MAX, catalog_add_string(profile->catalog, "all")};
-    struct call_node *root = table_insert(&builder->tree.nodes, &key, NULL);
-    root->kind = NODE_GROUP;
+    call_tree_node(&builder->tree, NODE_ROOT)->kind = NODE_GROUP;
 }
 
 static void builder_free(struct builder *builder)
@@ -133,15 +131,34 @@ static void builder_free(struct builder *builder)
     ARRAY_FREE(&builder->unplaced);
 }
 
+static void add_own_sums(struct call_tree *tree, const struct profile *profile, const node_id *tips)
+{
+    for (enum state state = STATE_RUNNING + 1; state < STATE_COUNT; state++)
+        if (profile->time[state])
+            tree->waits[state] = allocate(tree->nodes.count, sizeof(*tree->waits[state]));
+    if (profile->ratio.kind != RATIO_NONE)
+        tree->counts = allocate(tree->nodes.count, sizeof(*tree->counts));
+    for (uint32_t i = 0; i < profile->stacks.count; i++) {
+        const struct profile_stack *stack = profile_stack(profile, i);
+        call_tree_node(tree, tips[i])->total += profile_stack_time(stack);
+        if (tree->waits[stack->key.state])
+            tree->waits[stack->key.state][tips[i]] += profile_stack_time(stack);
+        if (tree->counts)
+            ratio_counts_add(&tree->counts[tips[i]], profile_stack_counts(profile, stack));
+    }
+}
+
 /* A child is always newer than its parent. */
 static void sum_upward(struct call_tree *tree)
 {
     for (node_id id = tree->nodes.count - 1; id != NODE_ROOT; id--) {
-        const struct call_node *node = call_tree_node(tree, id);
-        struct call_node *parent = call_tree_node(tree, node->key.parent);
-        for (enum state state = 0; state < STATE_COUNT; state++)
-            parent->time[state] += node->time[state];
-        ratio_counts_add(&parent->counts, node->counts);
+        node_id parent = call_tree_node(tree, id)->key.parent;
+        call_tree_node(tree, parent)->total += call_tree_node(tree, id)->total;
+        for (enum state state = STATE_RUNNING + 1; state < STATE_COUNT; state++)
+            if (tree->waits[state])
+                tree->waits[state][parent] += tree->waits[state][id];
+        if (tree->counts)
+            ratio_counts_add(&tree->counts[parent], tree->counts[id]);
     }
 }
 
@@ -151,12 +168,13 @@ struct sibling {
     node_id id;
 };
 
-static uint64_t rank_of(const struct call_node *node)
+static uint64_t rank_of(const struct call_tree *tree, node_id id)
 {
-    uint64_t running = node->time[STATE_RUNNING];
+    const struct call_node *node = call_tree_node(tree, id);
+    uint64_t running = call_tree_sums(tree, id).time[STATE_RUNNING];
     if (node->kind >= NODE_GROUP)
         return UINT64_MAX - running;
-    return running < time_sum(node->time) - running;
+    return running < node->total - running;
 }
 
 static int compare_siblings(const void *first, const void *second)
@@ -175,7 +193,7 @@ static void sort_siblings(struct call_tree *tree, const struct profile *profile)
         siblings.count = 0;
         for (node_id id = *link; id; id = call_tree_node(tree, id)->next_sibling) {
             const struct call_node *node = call_tree_node(tree, id);
-            ARRAY_PUSH(&siblings, {rank_of(node), profile_text(profile, node->key.name), id});
+            ARRAY_PUSH(&siblings, {rank_of(tree, id), profile_text(profile, node->key.name), id});
         }
         ARRAY_SORT(&siblings, compare_siblings);
         ARRAY_FOR_EACH (sibling, &siblings) {
@@ -187,23 +205,29 @@ static void sort_siblings(struct call_tree *tree, const struct profile *profile)
     ARRAY_FREE(&siblings);
 }
 
-struct call_tree call_tree_build(const struct profile *profile, enum grouping grouping,
-                                 unsigned shape)
+/* Leaves in `tips` the node where each of the profile's stacks ends. */
+static struct call_tree grow_nodes(const struct profile *profile, enum grouping grouping,
+                                   unsigned shape, node_id *tips)
 {
     CLEANUP(builder_free) struct builder builder;
     builder_init(&builder, profile, grouping);
     builder.with_wakers = shape & TREE_WITH_WAKERS;
-    for (uint32_t i = 0; i < profile->stacks.count; i++) {
-        const struct profile_stack *stack = profile_stack(profile, i);
-        node_id id =
-            (shape & TREE_REVERSED ? add_leaf_first : add_root_first)(&builder, &stack->key);
-        struct call_node *node = call_tree_node(&builder.tree, id);
-        node->time[stack->key.state] += profile_stack_time(stack);
-        ratio_counts_add(&node->counts, profile_stack_counts(profile, stack));
-    }
-    sum_upward(&builder.tree);
-    sort_siblings(&builder.tree, profile);
+    for (uint32_t i = 0; i < profile->stacks.count; i++)
+        tips[i] = (shape & TREE_REVERSED ? add_leaf_first : add_root_first)(
+            &builder, &profile_stack(profile, i)->key);
+    trie_seal(&builder.tree.nodes);
     return builder.tree;
+}
+
+struct call_tree call_tree_build(const struct profile *profile, enum grouping grouping,
+                                 unsigned shape)
+{
+    AUTO_FREE node_id *tips = allocate(profile->stacks.count, sizeof(*tips));
+    struct call_tree tree = grow_nodes(profile, grouping, shape, tips);
+    add_own_sums(&tree, profile, tips);
+    sum_upward(&tree);
+    sort_siblings(&tree, profile);
+    return tree;
 }
 
 node_id call_tree_next(const struct call_tree *tree, node_id id)
@@ -217,5 +241,8 @@ node_id call_tree_next(const struct call_tree *tree, node_id id)
 
 void call_tree_free(struct call_tree *tree)
 {
-    table_free(&tree->nodes);
+    trie_free(&tree->nodes);
+    for (enum state state = 0; state < STATE_COUNT; state++)
+        free(tree->waits[state]);
+    free(tree->counts);
 }

@@ -36,22 +36,21 @@ void paths_build(struct paths *paths, struct catalog *catalog, const struct sele
     for (frame_id id = 0; id < catalog->frames.count; id++)
         frames[id] = show_frame(catalog, catalog_frame(catalog, id), selection);
 
-    paths->table = TABLE_OF(struct path, key);
+    paths->trie = trie_new(sizeof(struct path), UINT32_MAX);
     paths->of_stack = allocate(catalog->stacks.count, sizeof(*paths->of_stack));
-    table_insert(&paths->table, &(struct path_key){PATH_EMPTY, UINT32_MAX}, NULL);
     for (stack_id id = STACK_EMPTY + 1; id < catalog->stacks.count; id++) {
         const struct stack_node *stack = catalog_stack(catalog, id);
         const struct shown_frame *frame = &frames[stack->frame];
-        struct path_key key = {paths->of_stack[stack->caller], frame->name};
+        path_id caller = paths->of_stack[stack->caller];
         bool added;
-        struct path *path = table_insert(&paths->table, &key, &added);
+        paths->of_stack[id] = trie_insert(&paths->trie, caller, frame->name, &added);
         if (added) {
-            path->frame = stack->frame;
+            struct path *path = trie_at(&paths->trie, paths->of_stack[id]);
             path->kind = frame->kind;
-            path->matches = frame->matches | paths_at(paths, key.caller)->matches;
+            path->matches = frame->matches | paths_at(paths, caller)->matches;
         }
-        paths->of_stack[id] = table_index(&paths->table, path);
     }
+    trie_seal(&paths->trie);
 }
 
 bool paths_selected(const struct paths *paths, path_id id, const struct selection *selection)
@@ -72,6 +71,6 @@ void paths_names(const struct paths *paths, path_id id, name_list *names)
 
 void paths_free(struct paths *paths)
 {
-    table_free(&paths->table);
+    trie_free(&paths->trie);
     free(paths->of_stack);
 }

@@ -61,7 +61,7 @@ frame_id catalog_add_frame(struct catalog *catalog, const struct frame *frame)
 
 stack_id catalog_add_stack(struct catalog *catalog, stack_id caller, frame_id frame)
 {
-    return add(&catalog->stacks, &(struct stack_node){caller, frame});
+    return trie_insert(&catalog->stacks, caller, frame, NULL);
 }
 
 waker_id catalog_add_waker(struct catalog *catalog, const struct waker *waker)
@@ -103,7 +103,7 @@ struct catalog *catalog_new(void)
     *catalog = (struct catalog){
         .string_index = SET_OF(uint64_t),
         .frames = SET_OF(struct frame),
-        .stacks = SET_OF(struct stack_node),
+        .stacks = trie_new(sizeof(struct stack_node), UINT32_MAX),
         .processes = TABLE_OF(struct process, key),
         .threads = TABLE_OF(struct thread, key),
         .wakers = SET_OF(struct waker),
@@ -111,7 +111,6 @@ struct catalog *catalog_new(void)
     };
     catalog_add_counter(catalog, "");
     catalog_add_waker(catalog, &(struct waker){.kind = WAKER_KIND_COUNT, .thread = NO_THREAD});
-    catalog_add_stack(catalog, STACK_EMPTY, UINT32_MAX);
     for (size_t i = 0; i < COUNT_OF(markers); i++) {
         struct frame marker = {.name = catalog_add_string(catalog, markers[i]),
                                .kind = FRAME_MARKER};
@@ -129,7 +128,7 @@ void catalog_free(struct catalog *catalog)
     ARRAY_FREE(&catalog->strings);
     table_free(&catalog->string_index);
     table_free(&catalog->frames);
-    table_free(&catalog->stacks);
+    trie_free(&catalog->stacks);
     table_free(&catalog->processes);
     table_free(&catalog->threads);
     table_free(&catalog->wakers);

@@ -133,7 +133,9 @@ class Controls {
     this.idleButton.setAttribute("aria-pressed", `${this.hidesIdle}`);
     this.resetButton.hidden = node === ROOT;
     const cut = this.frames.isCut ? " Narrow stacks go higher: zoom to see their tops." : "";
-    this.status.textContent = this.describeView() + cut;
+    const { lightest } = this.tree.data;
+    const light = ` Frames under ${formatWeight(this.tree, lightest)} are merged into their callers.`;
+    this.status.textContent = this.describeView() + (lightest ? light : "") + cut;
     this.find();
   }
 
@@ -157,9 +159,22 @@ class Controls {
       this.matched.textContent = "";
       return;
     }
-    const weight = this.tree.timeUnder(marked, this.zoomed);
-    const share = formatPercent(weight, this.tree.time[this.zoomed]);
-    this.matched.textContent = `Matched: ${formatWeight(this.tree, weight)} (${share})`;
+    this.matched.textContent = `Matched: ${this.describeMatch(marked)}`;
+  }
+
+  /** @param {boolean[]} marked */
+  describeMatch(marked) {
+    const { tree, zoomed } = this;
+    const shown = tree.time[zoomed];
+    /** @param {number} weight */
+    const figure = (weight) => `${formatWeight(tree, weight)} (${formatPercent(weight, shown)})`;
+    const bounds = zoomed === ROOT && shown === this.wholeTime ? tree.boundsUnder(marked) : null;
+    if (bounds && bounds.least < bounds.most) {
+      return `${figure(bounds.least)} to ${figure(bounds.most)}`;
+    }
+    if (bounds) return figure(bounds.least);
+    const weight = tree.timeUnder(marked, zoomed);
+    return `${tree.data.lightest && weight < shown ? "at least " : ""}${figure(weight)}`;
   }
 }
 

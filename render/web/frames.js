@@ -48,17 +48,19 @@ class Frames {
   }
 
   /**
-   * The zoomed frame and those below it take the whole width.
+   * The zoomed frame and those below it take the whole width. Stops once there are too many.
    * @param {number} zoomed
+   * @param {number} thinnest
    */
-  place(zoomed) {
+  placeDownTo(zoomed, thinnest) {
     const { time, parent, end } = this.tree;
-    const { margin, thinnest } = this.geometry;
+    const { margin, mostFrames } = this.geometry;
     const full = this.geometry.width - 2 * margin;
     const chain = [];
     for (let node = zoomed; node >= ROOT; node = parent[node]) chain.push(node);
     const places = chain.reverse().map((node, depth) => ({ node, depth, x: margin, width: full }));
     for (let i = places.length - 1; i < places.length; i++) {
+      if (places.length > mostFrames) break;
       const { node, depth } = places[i];
       for (let child = node + 1, x = places[i].x; child < end[node]; child = end[child]) {
         const width = (full * time[child]) / time[zoomed];
@@ -67,6 +69,15 @@ class Frames {
       }
     }
     return places;
+  }
+
+  /** @param {number} zoomed */
+  place(zoomed) {
+    const { thinnest, thinnestStep, mostFrames, width } = this.geometry;
+    for (let least = thinnest; ; least *= thinnestStep) {
+      const places = this.placeDownTo(zoomed, least);
+      if (places.length <= mostFrames || least > width) return places;
+    }
   }
 
   /** @param {Place[]} places */

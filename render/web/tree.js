@@ -2,7 +2,7 @@
 /* exported CallTree, ROOT, RUNNING */
 
 /**
- * What graph_data.h describes.
+ * What graph_data.c writes; tree_code.h describes the nodes.
  * @typedef {object} GraphData
  * @property {Geometry} geometry
  * @property {string | null} ratioName
@@ -12,19 +12,25 @@
  * @property {number[]} wakerKinds
  * @property {string[]} names
  * @property {string} kinds
+ * @property {string} totals
  * @property {[value: string, fill: string][]} shades
  * @property {boolean} untimed
+ * @property {number} usedStates
  * @property {number} unit
+ * @property {number} lightest
+ * @property {number} recentCallees
  * @property {number} nodeCount
  * @property {string} nodes
  *
  * @typedef {Record<"width" | "height" | "controlsTop" | "graphTop" | "margin" | "rowHeight" |
  *   "frameHeight" | "frameGap" | "thinnest" | "labelInset" | "labelBaseline" | "columnWidth" |
- *   "alwaysDrawnDepth" | "spareRows" | "wideFrame", number>} Geometry
+ *   "alwaysDrawnDepth" | "spareRows" | "wideFrame" | "mostFrames" | "thinnestStep",
+ *   number>} Geometry
  */
 
 const ROOT = 0;
 const RUNNING = 0;
+const ONE_CHILD = 4;
 
 /** @param {string} text */
 function numberReader(text) {
@@ -38,6 +44,22 @@ function numberReader(text) {
       number += (value % 32) * place;
       if (value < 32) return number;
     }
+  };
+}
+
+/**
+ * Turns a node's symbol into the index of its name.
+ * @param {GraphData} data
+ * @returns {(symbol: number, caller: number) => number}
+ */
+function nameReader({ names, recentCallees }) {
+  const callees = new Uint32Array(names.length * recentCallees);
+  const nextPlace = new Uint32Array(names.length);
+  return (symbol, caller) => {
+    if (symbol < recentCallees) return callees[caller * recentCallees + symbol];
+    const name = symbol - recentCallees;
+    if (caller >= 0) callees[caller * recentCallees + (nextPlace[caller]++ % recentCallees)] = name;
+    return name;
   };
 }
 
@@ -57,17 +79,24 @@ class CallTree {
     this.ownTimes = [];
     /** With descendants, for what is shown: nanoseconds, or thousandths of a sample. */
     this.time = new Float64Array(count);
-    this.timeByState = new Float64Array(count * data.states.length);
+    /** The same for each state; empty for one that has no time. */
+    this.timeByState = data.states.map(
+      (_, state) => new Float64Array(data.usedStates & (1 << state) ? count : 0),
+    );
+    /** The time under each name in the whole graph, if nodes were left out and it is known. */
+    this.nameTotals = data.totals ? Array.from(data.names, numberReader(data.totals)) : null;
     this.decode();
   }
 
   decode() {
     const next = numberReader(this.data.nodes);
+    const nameOf = nameReader(this.data);
     const childrenLeft = new Uint32Array(this.data.nodeCount);
     for (let node = ROOT, parent = -1; node < this.data.nodeCount; node++) {
       this.parent[node] = parent;
-      this.nameIndex[node] = next();
-      const shape = next();
+      const symbol = next();
+      this.nameIndex[node] = nameOf(symbol >>> 1, parent < 0 ? -1 : this.nameIndex[parent]);
+      const shape = symbol & 1 ? ONE_CHILD : next();
       for (let states = shape & 2 ? next() : 0, state = 0; states; states >>= 1, state++) {
         if (states & 1) this.ownTimes.push(node, state, next() * this.data.unit);
       }
@@ -87,25 +116,37 @@ class CallTree {
    */
   show(showsState, hidesIdle) {
     const { time, timeByState, ownTimes, parent } = this;
-    const stateCount = this.data.states.length;
     const hidden = new Uint8Array(time.length);
     for (let node = ROOT + 1; hidesIdle && node < time.length; node++) {
       hidden[node] = hidden[parent[node]] || Number(this.kind(node) === this.data.idleKind);
     }
     time.fill(0);
-    timeByState.fill(0);
+    for (const column of timeByState) column.fill(0);
     for (let i = 0; i < ownTimes.length; i += 3) {
       const node = ownTimes[i];
       if (hidden[node] || !showsState(ownTimes[i + 1])) continue;
       time[node] += ownTimes[i + 2];
-      timeByState[node * stateCount + ownTimes[i + 1]] = ownTimes[i + 2];
+      timeByState[ownTimes[i + 1]][node] = ownTimes[i + 2];
     }
-    for (let node = time.length - 1; node > ROOT; node--) {
-      time[parent[node]] += time[node];
-      for (let state = 0; state < stateCount; state++) {
-        timeByState[parent[node] * stateCount + state] += timeByState[node * stateCount + state];
-      }
+    for (const column of [time, ...timeByState]) {
+      for (let node = column.length - 1; node > ROOT; node--) column[parent[node]] += column[node];
     }
+  }
+
+  /**
+   * The least and the most that marked names can have in the whole graph, with the nodes that were
+   * left out. The two are equal for one name.
+   * @param {boolean[]} marked by name index
+   */
+  boundsUnder(marked) {
+    if (!this.nameTotals) return null;
+    let [least, most] = [this.timeUnder(marked, ROOT), 0];
+    this.nameTotals.forEach((total, name) => {
+      if (!marked[name] || name === this.nameIndex[ROOT]) return;
+      least = Math.max(least, total * this.data.unit);
+      most += total * this.data.unit;
+    });
+    return { least, most: Math.min(most, this.time[ROOT]) };
   }
 
   /**
@@ -159,7 +200,7 @@ class CallTree {
       state,
       name,
       fill: this.isWaker(node) ? kindFills[this.kind(node)] : fill,
-      weight: this.timeByState[node * states.length + state],
+      weight: this.timeByState[state][node] ?? 0,
     }));
     parts[RUNNING].fill = this.shade(node)?.[1] ?? kindFills[this.kind(node)];
     return parts.filter((part) => part.weight > 0);

@@ -1,6 +1,6 @@
 /*
- * example_recording cpi|ratio|classic|plain|untimed|large: streams a made-up recording with known
- * figures, so that the graph is tested with counters, and at size, on any machine.
+ * example_recording cpi|ratio|classic|plain|untimed|large|vast: streams a made-up recording with
+ * known figures, so that the graph is tested with counters, and at size, on any machine.
  */
 #include <stdio.h>
 #include <unistd.h>
@@ -12,6 +12,8 @@
 #define CYCLES_PER_SAMPLE 3000000
 #define IDLE_THREADS 100
 #define LARGE_STACKS 200000
+#define UNLIKE_STACKS 20000
+#define UNLIKE_DEPTH 100
 
 #define LOOP "_start|main|event_loop|"
 #define WORKER "clone3|start_thread|worker_main|"
@@ -122,10 +124,38 @@ static void add_many_stacks(const struct example *example)
     }
 }
 
+/* Stacks with little in common, which no graph of a bearable size can hold. */
+static void add_unlike_stacks(const struct example *example)
+{
+    struct catalog *catalog = example->catalog;
+    struct sample_row row = {.thread = add_thread(catalog, 70, "server"), .value = MILLISECOND};
+    frame_id frames[2000];
+    for (size_t i = 0; i < COUNT_OF(frames); i++) {
+        AUTO_FREE char *name = string_format("function_%zu", i);
+        frames[i] =
+            catalog_add_frame(catalog, &(struct frame){.name = catalog_add_string(catalog, name)});
+    }
+    frame_id needle = catalog_stack(catalog, add_stack(catalog, "needle"))->frame;
+    uint64_t seed = 1;
+    for (unsigned i = 0; i < UNLIKE_STACKS; i++) {
+        row.stack = STACK_EMPTY;
+        for (unsigned depth = 0; depth < UNLIKE_DEPTH; depth++) {
+            bool is_needle = i % 100 == 0 && depth % 30 == 29;
+            frame_id frame = is_needle ? needle : frames[random_below(&seed, COUNT_OF(frames))];
+            row.stack = catalog_add_stack(catalog, row.stack, frame);
+        }
+        add_time(example, row, 1);
+    }
+}
+
 static void add_rows(struct example *example, struct recording *recording, const char *kind)
 {
     if (!strcmp(kind, "large")) {
         add_many_stacks(example);
+        return;
+    }
+    if (!strcmp(kind, "vast")) {
+        add_unlike_stacks(example);
         return;
     }
     if (!strcmp(kind, "plain")) {

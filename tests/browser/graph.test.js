@@ -243,3 +243,15 @@ test("a graph without time speaks of samples", () =>
     await page.fill("#search", "deepest");
     assert.equal(await page.textContent("#matched"), "Matched: 3 samples (<0.1%)");
   }));
+
+test("frames that the file has no room for still count in totals and searches", () =>
+  withGraph("vast", async (page) => {
+    assert.match(await page.textContent("#status"), /20,000 ms across.*under 2.00 ms are merged/);
+    await page.fill("#search", "needle");
+    assert.equal(await page.textContent("#matched"), "Matched: 200.0 ms (1.0%)");
+    await page.fill("#search", "function_(7|8)$");
+    assert.match(await page.textContent("#matched"), /^Matched: .* \([45]\..%\) to .* \((9|10)\..%\)$/);
+    await zoomTo(page, "server");
+    await page.fill("#search", "needle");
+    assert.match(await page.textContent("#matched"), /^Matched: at least 0 ms/);
+  }));

@@ -4,6 +4,7 @@
 #include "latmap/base/memory.h"
 #include "latmap/base/table.h"
 #include "latmap/base/text.h"
+#include "latmap/base/trie.h"
 #include "latmap/base/units.h"
 
 struct pair {
@@ -50,6 +51,24 @@ TEST(cleaning_escapes_controls_and_keeps_letters)
     assert_string_equal(buffer_text(&clean), "a\\x00\\x1b[m\\x0a\\xff\\xc2\\x9b caf\xc3\xa9");
 }
 
+TEST(a_trie_agrees_with_a_table)
+{
+    CLEANUP(trie_free) struct trie trie = trie_new(sizeof(struct trie_key), UINT32_MAX);
+    CLEANUP(table_free) struct table table = SET_OF(struct trie_key);
+    table_insert(&table, trie_at(&trie, 0), NULL);
+    uint64_t seed = 5;
+    for (int i = 0; i < 50000; i++) {
+        struct trie_key key = {(uint32_t)random_below(&seed, 1 + random_below(&seed, trie.count)),
+                               (uint32_t)random_below(&seed, 3)};
+        bool in_trie, in_table;
+        uint32_t id = trie_insert(&trie, key.parent, key.label, &in_trie);
+        assert_int_equal(id, table_index(&table, table_insert(&table, &key, &in_table)));
+        assert_int_equal(in_trie, in_table);
+        assert_memory_equal(trie_at(&trie, id), &key, sizeof(key));
+    }
+    assert_in_range(trie.count, 1000, 49000);
+}
+
 TEST(any_bytes_come_out_clean)
 {
     uint64_t seed = 3;
@@ -80,6 +99,7 @@ int main(void)
         cmocka_unit_test(table_agrees_with_a_plain_array),
         cmocka_unit_test(varints_read_back_and_cut_ones_fail),
         cmocka_unit_test(cleaning_escapes_controls_and_keeps_letters),
+        cmocka_unit_test(a_trie_agrees_with_a_table),
         cmocka_unit_test(any_bytes_come_out_clean),
         cmocka_unit_test(durations_and_sizes),
     };

@@ -181,7 +181,8 @@ static void assert_first_branch(const struct profile *profile, unsigned shape, c
     CLEANUP(call_tree_free) struct call_tree tree = call_tree_build(profile, BY_NAME, shape);
     CLEANUP(buffer_free) struct buffer names = {0};
     const struct call_node *node = call_tree_node(&tree, NODE_ROOT);
-    assert_memory_equal(node->time, profile->time, sizeof(node->time));
+    struct node_sums whole = call_tree_sums(&tree, NODE_ROOT);
+    assert_memory_equal(whole.time, profile->time, sizeof(whole.time));
     while (node->first_child) {
         node = call_tree_node(&tree, node->first_child);
         buffer_printf(&names, "|%s", profile_text(profile, node->key.name));

@@ -161,7 +161,7 @@ static void check_frames(const struct layout *layout)
     ARRAY_FOR_EACH (frame, &layout->frames) {
         const struct call_node *node = call_tree_node(tree, frame->node);
         placed[frame->node] = *frame;
-        assert_true(fabs(frame->width - (double)time_sum(node->time) * scale) < SLACK);
+        assert_true(fabs(frame->width - (double)node->total * scale) < SLACK);
         assert_true(frame->y >= layout->graph_top && frame->y + FRAME_HEIGHT <= layout->height);
         check_paint(layout, frame);
         if (previous) {
@@ -173,7 +173,7 @@ static void check_frames(const struct layout *layout)
         previous = frame;
     }
     for (node_id id = NODE_ROOT; id < tree->nodes.count; id++)
-        if ((double)time_sum(call_tree_node(tree, id)->time) * scale > THINNEST_FRAME + SLACK)
+        if ((double)call_tree_node(tree, id)->total * scale > THINNEST_FRAME + SLACK)
             assert_true(placed[id].width > 0);
 }
 
@@ -187,8 +187,8 @@ TEST(frames_are_in_proportion_inside_their_callers_and_never_overlap)
         struct call_tree tree = call_tree_build(profile, round % 4, round % 3 ? 0 : TREE_REVERSED);
         struct layout_request request = {.width = MIN_WIDTH + (unsigned)random_below(&seed, 2000)};
         CLEANUP(layout_free) struct layout layout = layout_build(profile, &tree, &request);
-        assert_memory_equal(call_tree_node(&tree, NODE_ROOT)->time, profile->time,
-                            sizeof(profile->time));
+        struct node_sums whole = call_tree_sums(&tree, NODE_ROOT);
+        assert_memory_equal(whole.time, profile->time, sizeof(profile->time));
         check_frames(&layout);
         ARRAY_FOR_EACH (box, &layout.boxes)
             assert_true(box->x + box->width <= layout.width && box->y < layout.controls_top);

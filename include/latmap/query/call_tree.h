@@ -25,12 +25,20 @@ struct call_node {
     } key;
     node_id first_child, next_sibling;
     uint32_t depth, kind;
-    uint64_t time[STATE_COUNT]; /* with its descendants', as is `counts` */
+    uint64_t total; /* its time in all states, with its descendants' */
+};
+
+/* With the descendants'. */
+struct node_sums {
+    uint64_t time[STATE_COUNT];
     struct ratio_counts counts;
 };
 
 struct call_tree {
-    struct table nodes;
+    struct trie nodes;
+    /* By node_id, and NULL for what the profile lacks. Running time is the rest of a total. */
+    uint64_t *waits[STATE_COUNT];
+    struct ratio_counts *counts;
     bool has_wakers;
 };
 
@@ -60,5 +68,17 @@ static inline bool is_waker_kind(uint32_t kind)
 
 static inline struct call_node *call_tree_node(const struct call_tree *tree, node_id id)
 {
-    return table_at(&tree->nodes, id);
+    return trie_at(&tree->nodes, id);
+}
+
+static inline struct node_sums call_tree_sums(const struct call_tree *tree, node_id id)
+{
+    struct node_sums sums = {.time[STATE_RUNNING] = call_tree_node(tree, id)->total};
+    for (enum state state = STATE_RUNNING + 1; state < STATE_COUNT; state++) {
+        sums.time[state] = tree->waits[state] ? tree->waits[state][id] : 0;
+        sums.time[STATE_RUNNING] -= sums.time[state];
+    }
+    if (tree->counts)
+        sums.counts = tree->counts[id];
+    return sums;
 }

@@ -19,7 +19,7 @@ struct path {
 };
 
 struct paths {
-    struct table table;
+    struct trie trie;
     path_id *of_stack; /* by stack_id */
 };
 
@@ -38,5 +38,5 @@ void paths_free(struct paths *paths);
 
 static inline const struct path *paths_at(const struct paths *paths, path_id id)
 {
-    return table_at(&paths->table, id);
+    return trie_at(&paths->trie, id);
 }

@@ -31,7 +31,8 @@ double scale_direction(const struct profile *profile);
 colour colour_of_ratio(const struct profile *profile, double ratio);
 
 /* The colour of a node's running time. */
-colour colour_of_running(const struct profile *profile, const struct call_node *node);
+colour colour_of_running(const struct profile *profile, uint32_t kind,
+                         const struct ratio_counts *counts);
 
 /* Ink or paper, whichever reads better on it. */
 colour colour_of_text_on(colour background);

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 #include "latmap/base/array.h"
-#include "latmap/base/table.h"
+#include "latmap/base/trie.h"
 
 typedef uint32_t string_id; /* 0 is "" */
 typedef uint32_t frame_id;
@@ -99,7 +99,8 @@ struct waker {
 struct catalog {
     struct table string_index;
     ARRAY(char *) strings;
-    struct table frames, stacks, processes, threads, wakers, counters;
+    struct trie stacks;
+    struct table frames, processes, threads, wakers, counters;
 };
 
 struct catalog *catalog_new(void);
@@ -140,7 +141,7 @@ static inline const struct frame *catalog_frame(const struct catalog *catalog, f
 
 static inline const struct stack_node *catalog_stack(const struct catalog *catalog, stack_id id)
 {
-    return table_at(&catalog->stacks, id);
+    return trie_at(&catalog->stacks, id);
 }
 
 static inline struct process *catalog_process(const struct catalog *catalog, process_id id)

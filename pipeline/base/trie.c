@@ -1,0 +1,76 @@
+#include "latmap/base/trie.h"
+
+#include <string.h>
+
+#include "latmap/base/memory.h"
+
+struct younger_child {
+    struct trie_key key;
+    uint32_t id;
+};
+
+static void grow(struct trie *trie)
+{
+    if (trie->capacity >= UINT32_C(1) << 30)
+        abort();
+    trie->capacity = trie->capacity ? trie->capacity * 2 : 64;
+    trie->entries = reallocate(trie->entries, trie->capacity, trie->entry_size);
+    trie->eldest = reallocate(trie->eldest, trie->capacity, sizeof(*trie->eldest));
+}
+
+static uint32_t append(struct trie *trie, struct trie_key key)
+{
+    if (trie->count == trie->capacity)
+        grow(trie);
+    char *entry = trie_at(trie, trie->count);
+    memcpy(entry, &key, sizeof(key));
+    if (trie->entry_size > sizeof(key))
+        memset(entry + sizeof(key), 0, trie->entry_size - sizeof(key));
+    trie->eldest[trie->count] = 0;
+    return trie->count++;
+}
+
+struct trie trie_new(uint32_t entry_size, uint32_t root_label)
+{
+    struct trie trie = {entry_size, .younger = TABLE_OF(struct younger_child, key)};
+    append(&trie, (struct trie_key){0, root_label});
+    return trie;
+}
+
+static uint32_t find_or_append(struct trie *trie, struct trie_key key)
+{
+    uint32_t eldest = trie->eldest[key.parent];
+    if (!eldest) {
+        eldest = append(trie, key);
+        trie->eldest[key.parent] = eldest;
+        return eldest;
+    }
+    if (!memcmp(trie_at(trie, eldest), &key, sizeof(key)))
+        return eldest;
+    struct younger_child *child = table_insert(&trie->younger, &key, NULL);
+    if (!child->id)
+        child->id = append(trie, key);
+    return child->id;
+}
+
+uint32_t trie_insert(struct trie *trie, uint32_t parent, uint32_t label, bool *added)
+{
+    uint32_t count_before = trie->count;
+    uint32_t id = find_or_append(trie, (struct trie_key){parent, label});
+    if (added)
+        *added = id == count_before;
+    return id;
+}
+
+void trie_seal(struct trie *trie)
+{
+    free(TAKE(trie->eldest));
+    table_free(&trie->younger);
+}
+
+void trie_free(struct trie *trie)
+{
+    trie_seal(trie);
+    free(trie->entries);
+    *trie = (struct trie){0};
+}
