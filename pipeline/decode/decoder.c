@@ -40,6 +40,33 @@ uint32_t decoder_add_source(struct decoder *decoder, const struct event_source *
     return (uint32_t)decoder->sources.count - 1;
 }
 
+struct event_source *decoder_source(struct decoder *decoder, uint32_t source)
+{
+    return &decoder->sources.items[source];
+}
+
+void decoder_set_architecture(struct decoder *decoder, enum architecture architecture)
+{
+    decoder->architecture = architecture;
+}
+
+bool decoder_source_of(const struct decoder *decoder, uint64_t id, uint32_t *source)
+{
+    const struct known_id *known = table_find(&decoder->ids, &id);
+    *source = known ? known->source : 0;
+    return known;
+}
+
+uint64_t decoder_time(const struct decoder *decoder, const struct perf_event_header *record)
+{
+    if (!decoder->sources.count)
+        return 0;
+    uint32_t source = 0;
+    if (decoder->sources.count > 1)
+        decoder_source_of(decoder, record_id(&decoder->sources.items[0].attr, record), &source);
+    return record_time(&decoder->sources.items[source].attr, record);
+}
+
 void decoder_add_id(struct decoder *decoder, uint64_t id, uint32_t source, uint8_t generation)
 {
     *(struct known_id *)table_insert(&decoder->ids, &id, NULL) =
@@ -91,7 +118,7 @@ static void decode_file_identity(const struct perf_event_header *record, struct 
         map->device_major = cursor_u32(body);
         map->device_minor = cursor_u32(body);
         map->inode = cursor_u64(body);
-        cursor_u64(body); /* the inode's generation */
+        map->inode_generation = cursor_u64(body);
     }
     cursor_u64(body); /* protection and flags */
 }
@@ -108,7 +135,7 @@ static bool decode_map(const struct perf_event_header *record, struct cursor *bo
     if (record->type == PERF_RECORD_MMAP2)
         decode_file_identity(record, body, &event->map);
     event->map.path = cursor_string(body);
-    return !(record->misc & PERF_RECORD_MISC_MMAP_DATA) && event->map.end > event->map.start;
+    return !(record->misc & PERF_RECORD_MISC_MMAP_DATA) && !record_is_of_guest(record) && event->map.end > event->map.start;
 }
 
 static void decode_task(const struct perf_event_header *record, struct cursor *body,
@@ -174,7 +201,8 @@ bool decoder_decode(struct decoder *decoder, const struct perf_event_header *rec
         return false;
     const struct event_source *source = &decoder->sources.items[known ? known->source : 0];
     memset(event, 0, sizeof(*event));
-    event->is_target = source->sees_only_target;
+    event->source = known ? known->source : 0;
+ event->is_target = source->sees_only_target;
     event->generation = known ? known->generation : 0;
 
     struct cursor body = cursor_over(record + 1, record->size - sizeof(*record));

@@ -3,6 +3,8 @@
 #define PC 0xfe
 #define NO 0xff
 #define DEFAULT_CHAIN_LIMIT 127
+/* PERF_SAMPLE_BRANCH_COUNTERS, of Linux 6.8. */
+#define BRANCHES_HAVE_COUNTERS (UINT64_C(1) << 19)
 
 /* The DWARF number of each register in perf's order. */
 static unsigned dwarf_number(enum architecture architecture, unsigned index)
@@ -47,20 +49,42 @@ static void parse_task(struct cursor *body, uint64_t type, struct event *event)
     event->time = optional(body, type & PERF_SAMPLE_TIME);
 }
 
-static void skip_counter_values(struct cursor *body, uint64_t format)
+static struct readings parse_readings(struct cursor *body, uint64_t format)
 {
-    uint64_t count = format & PERF_FORMAT_GROUP ? cursor_u64(body) : 1;
-    optional(body, format & PERF_FORMAT_TOTAL_TIME_ENABLED);
-    optional(body, format & PERF_FORMAT_TOTAL_TIME_RUNNING);
-    size_t words = 1 + (size_t)__builtin_popcountll(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST));
-    cursor_take_array(body, count, words * sizeof(uint64_t));
+    uint8_t times = !!(format & PERF_FORMAT_TOTAL_TIME_ENABLED) + !!(format & PERF_FORMAT_TOTAL_TIME_RUNNING);
+    uint8_t stride = 1 + !!(format & PERF_FORMAT_ID) + !!(format & PERF_FORMAT_LOST);
+    struct readings readings = {.count = 1, .stride = stride + times, .id_at = 1 + times};
+    uint64_t count = 1;
+    if (format & PERF_FORMAT_GROUP) {
+        count = cursor_u64(body);
+        cursor_take_array(body, times, sizeof(uint64_t));
+        readings = (struct readings){.count = (uint32_t)count, .stride = stride, .id_at = 1};
+    }
+    readings.words = cursor_take_array(body, count, readings.stride * sizeof(uint64_t));
+    return format & PERF_FORMAT_ID ? readings : (struct readings){0};
 }
 
-static void parse_chain(struct cursor *body, unsigned limit, struct raw_stack *stack)
+bool record_is_of_guest(const struct perf_event_header *record)
+{
+    return (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) >= PERF_RECORD_MISC_HYPERVISOR;
+}
+
+/* Where an address belongs if no context marker says, or NULL. */
+static struct call_chain *chain_of_mode(const struct perf_event_header *record, struct raw_stack *stack)
+{
+    if (record_is_of_guest(record))
+        return NULL;
+    bool in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    return in_kernel ? &stack->kernel : &stack->user;
+}
+
+static void parse_chain(const struct perf_event_header *record, struct cursor *body, unsigned limit, struct raw_stack *stack)
 {
     uint64_t count = cursor_u64(body);
     const uint64_t *entries = cursor_take_array(body, count, sizeof(*entries));
-    struct call_chain *chain = NULL;
+    struct call_chain *chain = chain_of_mode(record, stack);
+    if (chain)
+        chain->addresses = entries;
     for (uint64_t i = 0; entries && i < count; i++) {
         if (entries[i] < (uint64_t)PERF_CONTEXT_MAX) {
             if (chain)
@@ -114,13 +138,15 @@ static void skip_branches(struct cursor *body, const struct perf_event_attr *att
     uint64_t count = cursor_u64(body);
     optional(body, attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX);
     cursor_take_array(body, count, sizeof(struct perf_branch_entry));
+ if (attr->branch_sample_type & BRANCHES_HAVE_COUNTERS)
+ cursor_take_array(body, count, sizeof(uint64_t));
 }
 
 static void use_lone_address(const struct perf_event_header *record, struct perf_sample *sample)
 {
-    bool in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
-    struct raw_stack *stack = &sample->stack;
-    *(in_kernel ? &stack->kernel : &stack->user) = (struct call_chain){&sample->lone_address, 1};
+    struct call_chain *chain = chain_of_mode(record, &sample->stack);
+    if (chain)
+        *chain = (struct call_chain){&sample->lone_address, 1};
 }
 
 void sample_parse(const struct perf_event_attr *attr, enum architecture architecture,
@@ -137,13 +163,13 @@ void sample_parse(const struct perf_event_attr *attr, enum architecture architec
     event->cpu = (uint32_t)optional(body, type & PERF_SAMPLE_CPU);
     sample->period = type & PERF_SAMPLE_PERIOD ? cursor_u64(body) : attr->sample_period;
     if (type & PERF_SAMPLE_READ)
-        skip_counter_values(body, attr->read_format);
+        event->readings = parse_readings(body, attr->read_format);
 
     sample->has_stack = type & (PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER);
     if (sample->has_stack)
-        sample->stack = (struct raw_stack){0};
+        sample->stack = (struct raw_stack){.is_lone_address = !(type & PERF_SAMPLE_CALLCHAIN)};
     if (type & PERF_SAMPLE_CALLCHAIN)
-        parse_chain(body, attr->sample_max_stack ? attr->sample_max_stack : DEFAULT_CHAIN_LIMIT,
+        parse_chain(record, body, attr->sample_max_stack ? attr->sample_max_stack : DEFAULT_CHAIN_LIMIT,
                     &sample->stack);
     if (type & PERF_SAMPLE_IP && !sample->stack.kernel.count && !sample->stack.user.count)
         use_lone_address(record, sample);
@@ -190,5 +216,18 @@ uint64_t record_id(const struct perf_event_attr *attr, const struct perf_event_h
     size_t distance = type & PERF_SAMPLE_IDENTIFIER ? 0 : size_of_fields(type, between);
     struct cursor body = cursor_over(record + 1, record->size - sizeof(*record));
     cursor_take(&body, is_sample ? distance : body.left - distance - sizeof(uint64_t));
+    return cursor_u64(&body);
+}
+
+uint64_t record_time(const struct perf_event_attr *attr, const struct perf_event_header *record)
+{
+    uint64_t type = attr->sample_type;
+    bool is_sample = record->type == PERF_RECORD_SAMPLE;
+    if (!(type & PERF_SAMPLE_TIME) || !(is_sample || attr->sample_id_all))
+        return 0;
+    uint64_t before = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID;
+    uint64_t from_end = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+    struct cursor body = cursor_over(record + 1, record->size - sizeof(*record));
+    cursor_take(&body, is_sample ? size_of_fields(type, before) : body.left - size_of_fields(type, from_end));
     return cursor_u64(&body);
 }

@@ -20,3 +20,7 @@ void trailer_parse(const struct perf_event_attr *attr, struct cursor *body, stru
 
 /* The record's id, or 0 if `attr` puts none in records. */
 uint64_t record_id(const struct perf_event_attr *attr, const struct perf_event_header *record);
+uint64_t record_time(const struct perf_event_attr *attr, const struct perf_event_header *record);
+
+/* Its addresses are a virtual machine's, and mean nothing among the host's mappings. */
+bool record_is_of_guest(const struct perf_event_header *record);

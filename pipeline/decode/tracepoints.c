@@ -2,6 +2,8 @@
 
 #include <event-parse.h>
 
+#include "latmap/base/buffer.h"
+
 /* The bits of prev_state. Higher ones mark a preemption. */
 enum {
     REPORT_INTERRUPTIBLE = 0x01,
@@ -10,6 +12,8 @@ enum {
     REPORT_DEAD = 0x10 | 0x20,
     REPORT_NOTHING_TO_DO = 0x40 | 0x80, /* a parked or idle kernel thread */
 };
+
+enum { RAW_DEAD = 0x40, RAW_KILLABLE = 0x80, RAW_IDLE = 0x402 };
 
 const char *tracepoint_name(enum tracepoint_kind kind)
 {
@@ -28,18 +32,37 @@ static struct payload_field find_field(struct tep_event *event, const char *name
     return (struct payload_field){(uint16_t)field->offset, (uint16_t)field->size};
 }
 
+/* How to print is most of a format's grammar, and of no use here. A file's could be hostile. */
+static struct buffer without_printing(const char *format, size_t size)
+{
+    static const char heading[] = "print fmt:";
+    const char *printing = memmem(format, size, heading, strlen(heading));
+    struct buffer fields = {0};
+    buffer_append(&fields, format, printing ? (size_t)(printing - format) : size);
+    buffer_printf(&fields, "%s \"-\"\n", heading);
+    return fields;
+}
+
+static const char *value_name(enum tracepoint_kind kind)
+{
+    if (kind == TRACEPOINT_SWITCH)
+        return "prev_state";
+    return kind == TRACEPOINT_STAT_RUNTIME ? "runtime" : "delay";
+}
+
 bool tracepoint_parse(enum tracepoint_kind kind, const char *format, size_t size,
                       struct tracepoint *tracepoint)
 {
-    *tracepoint = (struct tracepoint){.kind = kind};
+    *tracepoint = (struct tracepoint){.kind = kind, .has_raw_states = memmem(format, size, "\"K\"", 3)};
+ CLEANUP(buffer_free) struct buffer fields = without_printing(format, size);
     struct tep_handle *parser = tep_alloc();
     struct tep_event *event = NULL;
-    if (parser && !tep_parse_format(parser, &event, format, size, "sched") && event) {
+    if (parser && !tep_parse_format(parser, &event, fields.bytes, fields.size, "sched") && event) {
         bool is_switch = kind == TRACEPOINT_SWITCH;
         tracepoint->tid = find_field(event, is_switch ? "prev_pid" : "pid");
         tracepoint->current_tid = find_field(event, "common_pid");
         tracepoint->next_tid = find_field(event, "next_pid");
-        tracepoint->value = find_field(event, is_switch ? "prev_state" : "runtime");
+        tracepoint->value = find_field(event, value_name(kind));
         if (tracepoint->tid.size &&
             (tracepoint->value.size || !(is_switch || kind == TRACEPOINT_STAT_RUNTIME)))
             tracepoint->id = (uint32_t)event->id;
@@ -67,6 +90,13 @@ static enum state state_after_switch(uint64_t report)
     return report & REPORT_STOPPED ? STATE_STOPPED : STATE_RUNNABLE;
 }
 
+static uint64_t report_of_raw_state(uint64_t state)
+{
+    if ((state & RAW_IDLE) == RAW_IDLE)
+        return REPORT_NOTHING_TO_DO;
+    return state & RAW_DEAD ? REPORT_DEAD : state & ~(uint64_t)RAW_KILLABLE;
+}
+
 bool tracepoint_decode(const struct tracepoint *tracepoint, struct cursor payload,
                        struct event *event)
 {
@@ -87,10 +117,13 @@ bool tracepoint_decode(const struct tracepoint *tracepoint, struct cursor payloa
         event->kind = EVENT_WAKE;
         event->wake.root_tid = root_tid;
         event->wake.state = ended_wait[tracepoint->kind];
+ event->wake.delay = read_field(&payload, tracepoint->value);
         return !payload.failed;
     }
     uint64_t report = read_field(&payload, tracepoint->value);
-    event->kind = report & REPORT_DEAD ? EVENT_EXIT : EVENT_SWITCH_OUT;
+    if (tracepoint->has_raw_states)
+ report = report_of_raw_state(report);
+ event->kind = report & REPORT_DEAD ? EVENT_EXIT : EVENT_SWITCH_OUT;
     event->switch_out.state = state_after_switch(report);
     event->switch_out.root_tid = root_tid;
     event->next_root_tid = (uint32_t)read_field(&payload, tracepoint->next_tid);

@@ -75,7 +75,7 @@ struct site code_map_locate(const struct code_map *map, uint64_t address)
              elf_file_address(&site.module->file, file_offset, &site.address))
         site.kind = SITE_IN_MODULE;
     else
-        site.kind = SITE_UNREADABLE;
+        site = (struct site){SITE_UNREADABLE, site.module, file_offset};
     return site;
 }
 

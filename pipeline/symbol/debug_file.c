@@ -70,7 +70,7 @@ static bool search_under(const struct search *search, const char *root)
 }
 
 bool debug_file_open(struct elf_file *debug, const struct elf_file *file, const char *path,
-                     uint32_t pid)
+                     const char *root)
 {
     *debug = CLOSED_ELF_FILE;
     AUTO_ELF_END Elf *elf = elf_file_begin(file);
@@ -78,6 +78,6 @@ bool debug_file_open(struct elf_file *debug, const struct elf_file *file, const 
         return false;
     struct search search = {.debug = debug, .file = file, .path = path};
     search.link = dwelf_elf_gnu_debuglink(elf, &search.link_checksum);
-    AUTO_FREE char *target_root = string_format("/proc/%u/root", pid);
-    return search_under(&search, "") || search_under(&search, target_root);
+    
+    return search_under(&search, "") || search_under(&search, root);
 }

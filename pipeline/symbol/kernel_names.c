@@ -4,11 +4,14 @@
 
 #include "latmap/base/text.h"
 #include "latmap/symbol/address_range.h"
+#include "latmap/symbol/kernel_origin.h"
 
 #define MAX_KERNEL_FRAMES 500
 /* kallsyms gives no sizes. Code this far from any symbol is unlisted, as BPF programs can be. */
 #define MAX_FUNCTION_SIZE (128 * 1024)
 #define KERNEL "[kernel]"
+#define RECENT_BITS 12
+#define NO_FRAME UINT32_MAX
 
 struct kernel_symbol {
     struct address_range range;
@@ -24,14 +27,26 @@ struct kernel_names {
     bool is_loaded;
     ARRAY(struct kernel_symbol) symbols;
     struct buffer lines;
+    struct kernel_origin origin; /* its archive is NULL for the running kernel */
+    struct recent_address {
+        uint64_t address;
+        frame_id frame;
+    } recent[1 << RECENT_BITS];
 };
 
 struct kernel_names *kernel_names_new(struct catalog *catalog, struct recording *recording,
                                       const char *path)
 {
     struct kernel_names *names = NEW(struct kernel_names);
-    *names = (struct kernel_names){.catalog = catalog, .recording = recording, .path = path};
+    names->catalog = catalog;
+    names->recording = recording;
+    names->path = path;
     return names;
+}
+
+void kernel_names_use_archive(struct kernel_names *names, const struct archive *archive)
+{
+    names->origin.archive = archive;
 }
 
 void kernel_names_free(struct kernel_names *names)
@@ -51,6 +66,8 @@ static void add_symbol(struct kernel_names *names, const char *line)
     if (!address || rest[0] != ' ' || !rest[1] || !strchr("tTwW", rest[1]) || rest[2] != ' ')
         return;
     const char *name = rest + 3;
+ if (names->origin.archive && name[0] == '_')
+ kernel_origin_see_symbol(&names->origin, name, address);
     size_t count = names->symbols.count;
     if (count && names->symbols.items[count - 1].range.start == address) /* an alias */
         return;
@@ -90,10 +107,9 @@ static void sort_symbols(struct kernel_names *names)
         qsort(symbols + kept, count - kept, sizeof(*symbols), compare_symbols);
 }
 
-void kernel_names_load(struct kernel_names *names)
+static void read_symbols(struct kernel_names *names, const char *path)
 {
-    names->is_loaded = true;
-    FILE *file = fopen(names->path, "re");
+    FILE *file = fopen(path, "re");
     if (file) {
         /* By default, stdio reads files of /proc a kilobyte at a time. */
         char room[BUFSIZ];
@@ -104,6 +120,31 @@ void kernel_names_load(struct kernel_names *names)
         fclose(file);
     }
     sort_symbols(names);
+}
+
+static void load_archived(struct kernel_names *names)
+{
+    for (enum kallsyms_place place = 0; place < KALLSYMS_PLACE_COUNT; place++) {
+        AUTO_FREE char *path = kernel_origin_try(&names->origin, place);
+        if (path)
+            read_symbols(names, path);
+        if (names->symbols.count && kernel_origin_fits(&names->origin))
+            return;
+        names->symbols.count = names->lines.size = 0;
+    }
+    recording_warn(names->recording, "kernel_names",
+                   "kernel functions are shown as offsets, for want of the recorded kernel's symbols; "
+                   "give --kallsyms a copy of its /proc/kallsyms, made as root");
+}
+
+void kernel_names_load(struct kernel_names *names)
+{
+    names->is_loaded = true;
+    if (names->origin.archive) {
+        load_archived(names);
+        return;
+    }
+    read_symbols(names, names->path);
     if (!names->symbols.count)
         recording_warn(names->recording, "kernel_names",
                        "kernel functions have no names because %s gives no addresses; run as root, "
@@ -130,6 +171,33 @@ static struct kernel_symbol *find_symbol(const struct kernel_names *names, uint6
     return symbol && range_holds(&symbol->range, address) ? symbol : NULL;
 }
 
+static frame_id frame_of_symbol(struct kernel_names *names, struct kernel_symbol *symbol)
+{
+    if (!symbol->has_frame)
+        symbol->frame = frame_of_line(names->catalog, names->lines.bytes + symbol->line);
+    symbol->has_frame = true;
+    return symbol->frame;
+}
+
+static frame_id find_frame(struct kernel_names *names, uint64_t address)
+{
+    const struct kernel_origin *origin = &names->origin;
+    struct kernel_symbol *symbol = find_symbol(names, address - origin->slide);
+    if (!origin->archive)
+        return symbol ? frame_of_symbol(names, symbol) : NO_FRAME;
+    if (symbol && kernel_origin_confirms(origin, address, names->lines.bytes + symbol->line))
+        return frame_of_symbol(names, symbol);
+    return kernel_origin_offset_frame(origin, names->catalog, address);
+}
+
+static frame_id frame_at(struct kernel_names *names, uint64_t address)
+{
+    struct recent_address *recent = &names->recent[address_slot(address, RECENT_BITS)];
+    if (recent->address != address || !address)
+        *recent = (struct recent_address){address, find_frame(names, address)};
+    return recent->frame;
+}
+
 static stack_id extend_by_addresses(struct kernel_names *names, stack_id stack,
                                     const struct call_chain *chain)
 {
@@ -137,16 +205,12 @@ static stack_id extend_by_addresses(struct kernel_names *names, stack_id stack,
         kernel_names_load(names);
     bool follows_unnamed = false;
     for (size_t i = chain->count < MAX_KERNEL_FRAMES ? chain->count : MAX_KERNEL_FRAMES; i-- > 0;) {
-        struct kernel_symbol *symbol = find_symbol(names, chain->addresses[i] - (i > 0));
-        if (symbol && !symbol->has_frame) {
-            symbol->frame = frame_of_line(names->catalog, names->lines.bytes + symbol->line);
-            symbol->has_frame = true;
-        }
-        if (symbol)
-            stack = catalog_add_stack(names->catalog, stack, symbol->frame);
+        frame_id frame = frame_at(names, chain->addresses[i] - (i > 0 && names->symbols.count));
+        if (frame != NO_FRAME)
+            stack = catalog_add_stack(names->catalog, stack, frame);
         else if (!follows_unnamed)
             stack = catalog_add_stack(names->catalog, stack, frame_of_line(names->catalog, KERNEL));
-        follows_unnamed = !symbol;
+        follows_unnamed = frame == NO_FRAME;
     }
     return stack;
 }

@@ -93,7 +93,7 @@ static bool has_inode_of(int descriptor, const struct mapping *mapping)
     return same_inode && maps_alike(descriptor, mapping);
 }
 
-static bool adopt_if_same(struct elf_file *file, int descriptor, const struct mapping *mapping)
+bool mapped_file_adopt(struct elf_file *file, int descriptor, const struct mapping *mapping)
 {
     if (!elf_file_adopt(file, descriptor))
         return false;
@@ -109,13 +109,13 @@ __attribute__((format(printf, 3, 4))) static bool
 try_path(struct elf_file *file, const struct mapping *mapping, const char *format, ...)
 {
     AUTO_FREE char *path = FORMAT_ARGUMENTS(format);
-    return adopt_if_same(file, open_regular_file(path), mapping);
+    return mapped_file_adopt(file, open_regular_file(path), mapping);
 }
 
 bool mapped_file_open(struct elf_file *file, uint32_t pid, const struct mapping *mapping)
 {
     if (is_vdso(mapping))
-        return adopt_if_same(file, copy_own_vdso(), mapping);
+        return mapped_file_adopt(file, copy_own_vdso(), mapping);
     *file = CLOSED_ELF_FILE;
     bool can_verify = mapping->inode || mapping->build_id_size;
     if (can_verify && try_path(file, mapping, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid,

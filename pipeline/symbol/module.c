@@ -88,7 +88,7 @@ bool module_was_rewritten(const struct module *module)
 
 bool module_open(struct module *module, uint32_t pid, const struct mapping *mapping)
 {
-    if (mapped_file_open(&module->file, pid, mapping)) {
+    if (module->archive ? archive_open(module->archive, &module->file, &module->origin) : mapped_file_open(&module->file, pid, mapping)) {
         if (!module->status.st_size) {
             fstat(module->file.descriptor, &module->status);
             memcpy(module->origin.build_id, module->file.build_id.bytes, MAX_BUILD_ID_SIZE);
@@ -101,6 +101,14 @@ bool module_open(struct module *module, uint32_t pid, const struct mapping *mapp
     return !module->is_missing;
 }
 
+static void open_debug_file(struct module *module)
+{
+    const struct archive *archive = module->archive;
+    AUTO_FREE char *root = archive ? string_copy(archive->symfs ?: "") : string_format("/proc/%u/root", module->pid);
+    if (!debug_file_open(&module->debug, &module->file, module->path, root) && archive)
+        archive_open_debug(archive, &module->debug, &module->file.build_id);
+}
+
 static void load(struct module *module)
 {
     if (module->is_loaded)
@@ -108,7 +116,7 @@ static void load(struct module *module)
     module->is_loaded = true;
     if (module_was_rewritten(module))
         return;
-    debug_file_open(&module->debug, &module->file, module->path, module->pid);
+    open_debug_file(module);
     cfi_load(&module->cfi, &module->file, &module->debug);
 
     AUTO_ELF_END Elf *elf = elf_file_begin(&module->file);
@@ -223,6 +231,11 @@ static const char *short_name(const struct module *module)
 frame_id module_anonymous_frame(const struct module *module, struct catalog *catalog)
 {
     return add_frame(module, catalog, 0, string_format("[%s]", short_name(module)));
+}
+
+frame_id module_offset_frame(const struct module *module, struct catalog *catalog, uint64_t file_offset)
+{
+    return add_frame(module, catalog, file_offset, string_format("[%s+0x%" PRIx64 "]", short_name(module), file_offset));
 }
 
 static frame_id make_frame(const struct module *module, struct catalog *catalog, uint64_t address)

@@ -2,6 +2,7 @@
 
 #include "latmap/symbol/kernel_names.h"
 #include "latmap/symbol/mapped_file.h"
+#include "latmap/symbol/site_frames.h"
 #include "latmap/symbol/start_frames.h"
 #include "latmap/symbol/unwind.h"
 
@@ -11,29 +12,43 @@ struct process_code {
     uint32_t pid;
     struct address_space *space;
     struct start_frames start_frames;
+ uint64_t layout; /* a number that changes with `space` */
 };
 
 struct symbolizer {
     struct catalog *catalog;
-    struct recording *recording;
-    struct table processes;
+    struct site_frames names;
+ struct table processes;
     struct module_cache modules;
     struct kernel_names *kernel;
-    uint64_t stack_count;
-    bool has_warned_of_file;
+    uint64_t stack_count, layout_count;
 
     /* Scratch space for one stack. */
     struct backtrace trace;
     frame_id frames[MAX_USER_FRAMES];
+
+    /* The stack before, root first, with which the next mostly shares its outer frames. */
+    struct {
+        struct stack_node node;
+        stack_id stack;
+    } previous[MAX_USER_FRAMES];
 };
 
 struct symbolizer *symbolizer_new(struct catalog *catalog, struct recording *recording)
 {
     struct symbolizer *symbolizer = NEW(struct symbolizer);
     symbolizer->catalog = catalog;
-    symbolizer->recording = recording;
+    symbolizer->names = site_frames_of(catalog, recording);
     symbolizer->processes = TABLE_OF(struct process_code, pid);
     symbolizer->kernel = kernel_names_new(catalog, recording, "/proc/kallsyms");
+    return symbolizer;
+}
+
+struct symbolizer *symbolizer_of_archive(struct catalog *catalog, struct recording *recording, const struct archive *archive)
+{
+    struct symbolizer *symbolizer = symbolizer_new(catalog, recording);
+    symbolizer->modules.archive = archive;
+    kernel_names_use_archive(symbolizer->kernel, archive);
     return symbolizer;
 }
 
@@ -51,6 +66,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
     table_free(&symbolizer->processes);
     module_cache_free(&symbolizer->modules);
     kernel_names_free(symbolizer->kernel);
+ site_frames_free(&symbolizer->names);
     free(symbolizer);
 }
 
@@ -63,6 +79,7 @@ void symbolizer_map(struct symbolizer *symbolizer, uint32_t pid, const struct ma
         region.module = module_cache_get(&symbolizer->modules, pid, mapping);
     struct process_code *process = table_insert(&symbolizer->processes, &pid, NULL);
     address_space_map(&process->space, &region);
+ process->layout = ++symbolizer->layout_count;
     module_cache_trim(&symbolizer->modules);
 }
 
@@ -75,7 +92,7 @@ void symbolizer_fork(struct symbolizer *symbolizer, uint32_t parent_pid, uint32_
     if (!parent)
         return;
     struct process_code child = {child_pid, address_space_share(parent->space),
-                                 parent->start_frames};
+                                 parent->start_frames, parent->layout};
     *(struct process_code *)table_insert(&symbolizer->processes, &child_pid, NULL) = child;
 }
 
@@ -93,35 +110,40 @@ void symbolizer_exit(struct symbolizer *symbolizer, uint32_t pid)
     table_remove(&symbolizer->processes, &pid);
 }
 
-static void warn_of_missing_file(struct symbolizer *symbolizer, const struct module *module)
+static stack_id intern_frames(struct symbolizer *symbolizer, stack_id stack, size_t count)
 {
-    /* Generated code may be mapped from a file in memory, which is not ELF. */
-    if (symbolizer->has_warned_of_file || !module->is_missing || strstr(module->path, "/memfd:"))
-        return;
-    symbolizer->has_warned_of_file = true;
-    recording_warn(symbolizer->recording, "missing_file",
-                   "functions in %s have no names because the file was replaced, deleted or not "
-                   "readable; root can read it for as long as the process runs",
-                   module->path);
+    for (size_t depth = 0; depth < count; depth++) {
+        __auto_type known = &symbolizer->previous[depth];
+        frame_id frame = symbolizer->frames[count - 1 - depth];
+        if (!known->stack || known->node.caller != stack || known->node.frame != frame) {
+            known->node = (struct stack_node){stack, frame};
+            known->stack = catalog_add_stack(symbolizer->catalog, stack, frame);
+        }
+        stack = known->stack;
+    }
+    return stack;
 }
 
-static frame_id frame_at(struct symbolizer *symbolizer, const struct site *site)
+/* A file holds millions of chains, made of few addresses. */
+static stack_id archived_chain(struct symbolizer *symbolizer, const struct process_code *process, const struct raw_stack *raw)
 {
-    struct catalog *catalog = symbolizer->catalog;
-    if (site->kind == SITE_IN_MODULE)
-        return module_frame(site->module, catalog, site->address);
-    if (site->kind == SITE_UNREADABLE) {
-        warn_of_missing_file(symbolizer, site->module);
-        return module_anonymous_frame(site->module, catalog);
-    }
-    struct frame unknown = {.name = catalog_add_string(catalog, "[unknown]"),
-                            .kind = site->kind == SITE_GENERATED ? FRAME_JIT : FRAME_USER};
-    return catalog_add_frame(catalog, &unknown);
+    struct code_map map = {process->space, &symbolizer->modules, process->pid};
+    enum chain_end end;
+    size_t count = site_frames_of_chain(&symbolizer->names, &map, process->layout, &raw->user, symbolizer->frames, &end);
+    if (!count)
+        return STACK_EMPTY;
+    bool is_cut = end == CHAIN_ENDS_SHORT || (end == CHAIN_ENDS_UNSEEN && raw->user_is_cut);
+    stack_id root = STACK_EMPTY;
+    if (is_cut && !raw->is_lone_address)
+        root = start_frames_root(&process->start_frames, symbolizer->catalog, symbolizer->frames, count);
+    return intern_frames(symbolizer, root, count);
 }
 
 static stack_id user_stack(struct symbolizer *symbolizer, struct process_code *process,
                            const struct raw_stack *raw)
 {
+    if (symbolizer->modules.archive && raw->user.count && !raw->copy_size)
+        return archived_chain(symbolizer, process, raw);
     struct catalog *catalog = symbolizer->catalog;
     struct code_map map = {process->space, &symbolizer->modules, process->pid};
     unwind(&map, raw, &symbolizer->trace);
@@ -130,16 +152,14 @@ static stack_id user_stack(struct symbolizer *symbolizer, struct process_code *p
         return STACK_EMPTY;
     frame_id *frames = symbolizer->frames;
     for (size_t i = 0; i < count; i++)
-        frames[i] = frame_at(symbolizer, &symbolizer->trace.sites[i]);
+        frames[i] = site_frame(&symbolizer->names, &symbolizer->trace.sites[i]);
 
-    stack_id stack = STACK_EMPTY;
+    stack_id root = STACK_EMPTY;
     if (symbolizer->trace.is_whole)
         start_frames_learn(&process->start_frames, catalog, frames, count);
     else
-        stack = start_frames_root(&process->start_frames, catalog, frames, count);
-    while (count > 0)
-        stack = catalog_add_stack(catalog, stack, frames[--count]);
-    return stack;
+        root = start_frames_root(&process->start_frames, catalog, frames, count);
+    return intern_frames(symbolizer, root, count);
 }
 
 stack_id symbolizer_stack(struct symbolizer *symbolizer, uint32_t pid, const struct raw_stack *raw)

@@ -19,18 +19,25 @@ struct unwinder {
     uint64_t floor;       /* its stack pointer is at least this */
 };
 
+const struct unwind_rule *locate_frame(const struct code_map *map, uint64_t pc, bool is_return_address, struct site *site)
+{
+    /* A call may be the last instruction of its function. */
+    *site = code_map_locate(map, pc - is_return_address);
+    const struct unwind_rule *rule = site_rule(site);
+    /* A signal handler returns to the very start of the trampoline. */
+    if (rule->kind == RULE_SIGNAL || rule->kind == RULE_SIGRETURN || site->kind == SITE_UNREADABLE)
+        site->address += is_return_address;
+    return rule;
+}
+
 /* Returns the rule for the new frame, or NULL if there is no code there or no room for it. */
 static const struct unwind_rule *add_frame(const struct code_map *map, struct backtrace *trace,
                                            uint64_t pc, bool is_return_address)
 {
-    /* A call may be the last instruction of its function. */
-    struct site site = code_map_locate(map, pc - is_return_address);
+    struct site site;
+    const struct unwind_rule *rule = locate_frame(map, pc, is_return_address, &site);
     if ((site.kind == SITE_UNMAPPED && trace->count) || trace->count == MAX_USER_FRAMES)
         return NULL;
-    const struct unwind_rule *rule = site_rule(&site);
-    /* A signal handler returns to the very start of the trampoline. */
-    if (rule->kind == RULE_SIGNAL || rule->kind == RULE_SIGRETURN)
-        site.address += is_return_address;
     trace->sites[trace->count++] = site;
     trace->is_whole = rule->kind == RULE_ENTRY;
     return rule;

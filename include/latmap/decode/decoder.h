@@ -32,6 +32,9 @@ DEFINE_CLEANUP(decoder)
 /* Returns its number. All sources must keep their id and time in the same place. */
 uint32_t decoder_add_source(struct decoder *decoder, const struct event_source *source);
 
+/* A file may say what a source means after it has said that there is one. */
+struct event_source *decoder_source(struct decoder *decoder, uint32_t source);
+
 /*
  * Records with this id come from that source. A thread born during an attach can both inherit
  * events and be given its own: only those of the latest generation count for it.
@@ -44,6 +47,14 @@ void decoder_add_id(struct decoder *decoder, uint64_t id, uint32_t source, uint8
  */
 bool decoder_decode(struct decoder *decoder, const struct perf_event_header *record,
                     struct event *event);
+
+/* The time that decoding would give, or 0 if the record has none. */
+uint64_t decoder_time(const struct decoder *decoder, const struct perf_event_header *record);
+
+/* False if no source has this id. */
+bool decoder_source_of(const struct decoder *decoder, uint64_t id, uint32_t *source);
+
+void decoder_set_architecture(struct decoder *decoder, enum architecture architecture);
 
 /* The perf_event_attr.sample_regs_user that unwinding needs. */
 uint64_t unwinding_register_mask(enum architecture architecture);

@@ -41,6 +41,13 @@ enum cargo {
     CARGO_COUNT,
 };
 
+/* The counters that were read with a sample. Each entry is `stride` words, its count first. */
+struct readings {
+    const uint64_t *words;
+    uint32_t count;
+    uint8_t stride, id_at;
+};
+
 struct event {
     enum event_kind kind;
     uint32_t pid, tid, cpu;
@@ -49,6 +56,8 @@ struct event {
     bool is_target;                /* its source sees nothing but the target */
     uint8_t generation;            /* see struct event_source */
     const struct raw_stack *stack; /* or NULL */
+    uint32_t source; /* its number in the decoder */
+    struct readings readings;
     union {
         struct {
             counter_id counter;
@@ -63,6 +72,7 @@ struct event {
             uint32_t root_tid;
             enum state state;       /* of the wait that ends, or STATE_UNKNOWN */
             const char *waker_name; /* or NULL */
+ uint64_t delay; /* the length of that wait, if its state is known */
         } wake;
         struct {
             uint32_t root_tid;

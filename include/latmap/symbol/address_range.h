@@ -38,3 +38,9 @@ static inline size_t ranges_up_to(const void *items, size_t count, size_t size, 
     }
     return low;
 }
+
+/* The place of an address in a cache of 2^bits entries. */
+static inline size_t address_slot(uint64_t address, unsigned bits)
+{
+    return address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
+}

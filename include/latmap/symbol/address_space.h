@@ -30,7 +30,7 @@ struct site {
         SITE_IN_MODULE,
     } kind;
     struct module *module;
-    uint64_t address; /* in the module for SITE_IN_MODULE, otherwise in the process */
+    uint64_t address; /* in the module if it has one (as a file offset if unreadable), or the process */
 };
 
 /* What it takes to find code in one process. */

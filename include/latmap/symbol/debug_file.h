@@ -4,8 +4,8 @@
 #include "latmap/symbol/elf_file.h"
 
 /*
- * Looks by build id and then by .gnu_debuglink, in our root directory and in that of `pid`.
+ * Looks by build id and then by .gnu_debuglink, in our root directory and in `root`.
  * `path` is where the process found `file`. On failure `debug` is closed.
  */
 bool debug_file_open(struct elf_file *debug, const struct elf_file *file, const char *path,
-                     uint32_t pid);
+                     const char *root);

@@ -4,6 +4,7 @@
 #include "latmap/decode/raw_stack.h"
 #include "latmap/store/catalog.h"
 #include "latmap/store/recording.h"
+#include "latmap/symbol/archive.h"
 
 struct kernel_names;
 
@@ -12,6 +13,9 @@ struct kernel_names *kernel_names_new(struct catalog *catalog, struct recording 
                                       const char *path);
 void kernel_names_free(struct kernel_names *names);
 DEFINE_CLEANUP(kernel_names)
+
+/* The addresses are those of the kernel that `archive` describes, which need not be running. */
+void kernel_names_use_archive(struct kernel_names *names, const struct archive *archive);
 
 /* Otherwise this happens at the first need. */
 void kernel_names_load(struct kernel_names *names);

@@ -1,0 +1,98 @@
+#include "latmap/symbol/site_frames.h"
+
+#define RECENT_BITS 15
+
+struct recent_site {
+    uint64_t address, layout;
+    frame_id frame;
+    uint8_t end; /* enum chain_end, were this the last frame */
+    bool is_filled, is_return_address, is_mapped;
+};
+
+struct site_frames site_frames_of(struct catalog *catalog, struct recording *recording)
+{
+    return (struct site_frames){catalog, recording, SET_OF(string_id), NULL};
+}
+
+void site_frames_free(struct site_frames *names)
+{
+    table_free(&names->missing);
+    free(names->recent);
+}
+
+static void warn_of_archived_files(const struct site_frames *names)
+{
+    const char *first = catalog_string(names->catalog, *(string_id *)table_at(&names->missing, 0));
+    uint32_t others = names->missing.count - 1;
+    AUTO_FREE char *more = others ? string_format(" and %u more file%s", others, others > 1 ? "s" : "") : NULL;
+    recording_warn(names->recording, "missing_file",
+                   "functions in %s%s are shown as offsets, because no file here matches the recorded "
+                   "build id or inode; give --symfs a folder that holds the recorded binaries",
+                   first, more ?: "");
+}
+
+static void warn_of_missing_file(struct site_frames *names, const struct module *module)
+{
+    /* Generated code may be mapped from a file in memory, which is not ELF. */
+    if (!module->is_missing || strstr(module->path, "/memfd:") || (names->missing.count && !module->archive))
+        return;
+    bool added;
+    string_id path = catalog_add_string(names->catalog, module->path);
+    table_insert(&names->missing, &path, &added);
+    if (!module->archive)
+        recording_warn(names->recording, "missing_file",
+                       "functions in %s have no names because the file was replaced, deleted or not "
+                       "readable; root can read it for as long as the process runs",
+                       module->path);
+    else if (added)
+        warn_of_archived_files(names);
+}
+
+frame_id site_frame(struct site_frames *names, const struct site *site)
+{
+    struct catalog *catalog = names->catalog;
+    if (site->kind == SITE_IN_MODULE)
+        return module_frame(site->module, catalog, site->address);
+    if (site->kind == SITE_UNREADABLE) {
+        warn_of_missing_file(names, site->module);
+        return site->module->archive ? module_offset_frame(site->module, catalog, site->address)
+                                     : module_anonymous_frame(site->module, catalog);
+    }
+    struct frame unknown = {.name = catalog_add_string(catalog, "[unknown]"),
+                            .kind = site->kind == SITE_GENERATED ? FRAME_JIT : FRAME_USER};
+    return catalog_add_frame(catalog, &unknown);
+}
+
+static void look_up(struct site_frames *names, const struct code_map *map, struct recent_site *recent)
+{
+    struct site site;
+    bool is_entry = locate_frame(map, recent->address, recent->is_return_address, &site)->kind == RULE_ENTRY;
+    recent->frame = site_frame(names, &site);
+    recent->is_mapped = site.kind != SITE_UNMAPPED;
+    recent->end = is_entry ? CHAIN_ENDS_AT_ENTRY : site.kind == SITE_UNREADABLE ? CHAIN_ENDS_UNSEEN : CHAIN_ENDS_SHORT;
+    recent->is_filled = true;
+}
+
+size_t site_frames_of_chain(struct site_frames *names, const struct code_map *map, uint64_t layout,
+                            const struct call_chain *chain, frame_id frames[MAX_USER_FRAMES], enum chain_end *end)
+{
+    if (!names->recent)
+        names->recent = allocate(1 << RECENT_BITS, sizeof(*names->recent));
+    size_t count = 0, limit = chain->count < MAX_USER_FRAMES ? chain->count : MAX_USER_FRAMES;
+    enum chain_end last = CHAIN_ENDS_SHORT;
+    while (count < limit && last != CHAIN_ENDS_AT_ENTRY) {
+        uint64_t address = chain->addresses[count];
+        bool is_return = count > 0;
+        struct recent_site *recent = &names->recent[address_slot(address + (layout << 32), RECENT_BITS)];
+        if (recent->address != address || recent->layout != layout || recent->is_return_address != is_return || !recent->is_filled) {
+            *recent = (struct recent_site){address, layout, .is_return_address = is_return};
+            look_up(names, map, recent);
+        }
+        if (!recent->is_mapped && is_return)
+            break;
+        frames[count++] = recent->frame;
+        last = recent->end;
+    }
+    *end = last;
+    return count;
+}
