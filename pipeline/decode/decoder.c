@@ -81,6 +81,7 @@ static bool decode_sample(struct decoder *decoder, const struct event_source *so
     sample_parse(&source->attr, decoder->architecture, record, &body, event, sample);
     if (body.failed)
         return false;
+    event->period = sample->period;
     event->stack = sample->has_stack ? &sample->stack : NULL;
     switch (source->role) {
     case ROLE_SAMPLER:
@@ -135,7 +136,8 @@ static bool decode_map(const struct perf_event_header *record, struct cursor *bo
     if (record->type == PERF_RECORD_MMAP2)
         decode_file_identity(record, body, &event->map);
     event->map.path = cursor_string(body);
-    return !(record->misc & PERF_RECORD_MISC_MMAP_DATA) && !record_is_of_guest(record) && event->map.end > event->map.start;
+    return !(record->misc & PERF_RECORD_MISC_MMAP_DATA) && !record_is_of_guest(record) &&
+           event->map.end > event->map.start;
 }
 
 static void decode_task(const struct perf_event_header *record, struct cursor *body,
@@ -202,7 +204,7 @@ bool decoder_decode(struct decoder *decoder, const struct perf_event_header *rec
     const struct event_source *source = &decoder->sources.items[known ? known->source : 0];
     memset(event, 0, sizeof(*event));
     event->source = known ? known->source : 0;
- event->is_target = source->sees_only_target;
+    event->is_target = source->sees_only_target;
     event->generation = known ? known->generation : 0;
 
     struct cursor body = cursor_over(record + 1, record->size - sizeof(*record));

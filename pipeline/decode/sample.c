@@ -51,7 +51,8 @@ static void parse_task(struct cursor *body, uint64_t type, struct event *event)
 
 static struct readings parse_readings(struct cursor *body, uint64_t format)
 {
-    uint8_t times = !!(format & PERF_FORMAT_TOTAL_TIME_ENABLED) + !!(format & PERF_FORMAT_TOTAL_TIME_RUNNING);
+    uint8_t times =
+        !!(format & PERF_FORMAT_TOTAL_TIME_ENABLED) + !!(format & PERF_FORMAT_TOTAL_TIME_RUNNING);
     uint8_t stride = 1 + !!(format & PERF_FORMAT_ID) + !!(format & PERF_FORMAT_LOST);
     struct readings readings = {.count = 1, .stride = stride + times, .id_at = 1 + times};
     uint64_t count = 1;
@@ -70,7 +71,8 @@ bool record_is_of_guest(const struct perf_event_header *record)
 }
 
 /* Where an address belongs if no context marker says, or NULL. */
-static struct call_chain *chain_of_mode(const struct perf_event_header *record, struct raw_stack *stack)
+static struct call_chain *chain_of_mode(const struct perf_event_header *record,
+                                        struct raw_stack *stack)
 {
     if (record_is_of_guest(record))
         return NULL;
@@ -78,7 +80,8 @@ static struct call_chain *chain_of_mode(const struct perf_event_header *record, 
     return in_kernel ? &stack->kernel : &stack->user;
 }
 
-static void parse_chain(const struct perf_event_header *record, struct cursor *body, unsigned limit, struct raw_stack *stack)
+static void parse_chain(const struct perf_event_header *record, struct cursor *body, unsigned limit,
+                        struct raw_stack *stack)
 {
     uint64_t count = cursor_u64(body);
     const uint64_t *entries = cursor_take_array(body, count, sizeof(*entries));
@@ -138,8 +141,8 @@ static void skip_branches(struct cursor *body, const struct perf_event_attr *att
     uint64_t count = cursor_u64(body);
     optional(body, attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX);
     cursor_take_array(body, count, sizeof(struct perf_branch_entry));
- if (attr->branch_sample_type & BRANCHES_HAVE_COUNTERS)
- cursor_take_array(body, count, sizeof(uint64_t));
+    if (attr->branch_sample_type & BRANCHES_HAVE_COUNTERS)
+        cursor_take_array(body, count, sizeof(uint64_t));
 }
 
 static void use_lone_address(const struct perf_event_header *record, struct perf_sample *sample)
@@ -169,7 +172,8 @@ void sample_parse(const struct perf_event_attr *attr, enum architecture architec
     if (sample->has_stack)
         sample->stack = (struct raw_stack){.is_lone_address = !(type & PERF_SAMPLE_CALLCHAIN)};
     if (type & PERF_SAMPLE_CALLCHAIN)
-        parse_chain(record, body, attr->sample_max_stack ? attr->sample_max_stack : DEFAULT_CHAIN_LIMIT,
+        parse_chain(record, body,
+                    attr->sample_max_stack ? attr->sample_max_stack : DEFAULT_CHAIN_LIMIT,
                     &sample->stack);
     if (type & PERF_SAMPLE_IP && !sample->stack.kernel.count && !sample->stack.user.count)
         use_lone_address(record, sample);
@@ -226,8 +230,10 @@ uint64_t record_time(const struct perf_event_attr *attr, const struct perf_event
     if (!(type & PERF_SAMPLE_TIME) || !(is_sample || attr->sample_id_all))
         return 0;
     uint64_t before = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID;
-    uint64_t from_end = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+    uint64_t from_end = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
+                        PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
     struct cursor body = cursor_over(record + 1, record->size - sizeof(*record));
-    cursor_take(&body, is_sample ? size_of_fields(type, before) : body.left - size_of_fields(type, from_end));
+    cursor_take(&body, is_sample ? size_of_fields(type, before)
+                                 : body.left - size_of_fields(type, from_end));
     return cursor_u64(&body);
 }

@@ -13,7 +13,11 @@ enum {
     REPORT_NOTHING_TO_DO = 0x40 | 0x80, /* a parked or idle kernel thread */
 };
 
-enum { RAW_DEAD = 0x40, RAW_KILLABLE = 0x80, RAW_IDLE = 0x402 };
+enum {
+    RAW_DEAD = 0x40,
+    RAW_KILLABLE = 0x80,
+    RAW_IDLE = 0x402
+};
 
 const char *tracepoint_name(enum tracepoint_kind kind)
 {
@@ -53,8 +57,9 @@ static const char *value_name(enum tracepoint_kind kind)
 bool tracepoint_parse(enum tracepoint_kind kind, const char *format, size_t size,
                       struct tracepoint *tracepoint)
 {
-    *tracepoint = (struct tracepoint){.kind = kind, .has_raw_states = memmem(format, size, "\"K\"", 3)};
- CLEANUP(buffer_free) struct buffer fields = without_printing(format, size);
+    *tracepoint =
+        (struct tracepoint){.kind = kind, .has_raw_states = memmem(format, size, "\"K\"", 3)};
+    CLEANUP(buffer_free) struct buffer fields = without_printing(format, size);
     struct tep_handle *parser = tep_alloc();
     struct tep_event *event = NULL;
     if (parser && !tep_parse_format(parser, &event, fields.bytes, fields.size, "sched") && event) {
@@ -117,13 +122,13 @@ bool tracepoint_decode(const struct tracepoint *tracepoint, struct cursor payloa
         event->kind = EVENT_WAKE;
         event->wake.root_tid = root_tid;
         event->wake.state = ended_wait[tracepoint->kind];
- event->wake.delay = read_field(&payload, tracepoint->value);
+        event->wake.delay = read_field(&payload, tracepoint->value);
         return !payload.failed;
     }
     uint64_t report = read_field(&payload, tracepoint->value);
     if (tracepoint->has_raw_states)
- report = report_of_raw_state(report);
- event->kind = report & REPORT_DEAD ? EVENT_EXIT : EVENT_SWITCH_OUT;
+        report = report_of_raw_state(report);
+    event->kind = report & REPORT_DEAD ? EVENT_EXIT : EVENT_SWITCH_OUT;
     event->switch_out.state = state_after_switch(report);
     event->switch_out.root_tid = root_tid;
     event->next_root_tid = (uint32_t)read_field(&payload, tracepoint->next_tid);

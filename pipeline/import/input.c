@@ -7,6 +7,7 @@
 
 #include "foreign.h"
 #include "latmap/base/file.h"
+#include "latmap/import/perf_data.h"
 #include "latmap/store/reader.h"
 
 #define RECOGNITION_SIZE (64 * KIB)
@@ -48,11 +49,15 @@ static struct error *read_file(const struct input_job *job, int descriptor)
     TRY(source_peek(source, RECOGNITION_SIZE, &start));
     if (store_recognise(start))
         return read_recording_stream(job, source);
+    if (perf_data_recognise(start))
+        return perf_data_read(job, source);
     return foreign_input_error(name, start);
 }
 
-static struct error *read_directory(const struct input_job *job)
+static struct error *read_directory(const struct input_job *job, int directory)
 {
+    if (classic_directory_recognise(directory))
+        return classic_directory_read(job, directory);
     struct read_request request = {job->path, job->input, job->summary_suffices};
     return store_read(&request, job->catalog, job->recording, job->sink);
 }
@@ -67,5 +72,5 @@ struct error *input_read(const struct input_job *job)
     struct stat status;
     if (descriptor < 0 || fstat(descriptor, &status))
         return store_open_error(job->path);
-    return S_ISDIR(status.st_mode) ? read_directory(job) : read_file(job, descriptor);
+    return S_ISDIR(status.st_mode) ? read_directory(job, descriptor) : read_file(job, descriptor);
 }

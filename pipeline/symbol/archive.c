@@ -72,15 +72,18 @@ void archive_map_kernel(struct archive *archive, const struct mapping *mapping)
         archive->anchor = catalog_add_string(archive->catalog, mapping->path + strlen(KERNEL_PATH));
         archive->anchor_address = mapping->file_offset;
     } else if (archive->kernel_modules.count < MAX_KERNEL_MODULES) {
-        ARRAY_PUSH(&archive->kernel_modules, (struct kernel_module){range, module_name(archive->catalog, mapping->path)});
+        ARRAY_PUSH(&archive->kernel_modules,
+                   (struct kernel_module){range, module_name(archive->catalog, mapping->path)});
     }
 }
 
-char *archive_cached_path(const struct archive *archive, const struct build_id *id, const char *name)
+char *archive_cached_path(const struct archive *archive, const struct build_id *id,
+                          const char *name)
 {
     char text[BUILD_ID_TEXT_SIZE] = {0};
     build_id_format(id, text);
-    return string_format("%s/.build-id/%.2s/%s%s%s", archive->cache, text, text + 2, name[0] ? "/" : "", name);
+    return string_format("%s/.build-id/%.2s/%s%s%s", archive->cache, text, text + 2,
+                         name[0] ? "/" : "", name);
 }
 
 static struct build_id running_kernel_id(void)
@@ -92,7 +95,8 @@ static struct build_id running_kernel_id(void)
         uint64_t name_size = cursor_u32(&rest), size = cursor_u32(&rest), type = cursor_u32(&rest);
         const char *name = cursor_take(&rest, (name_size + 3) / 4 * 4);
         const void *bytes = cursor_take(&rest, (size + 3) / 4 * 4);
-        if (name && bytes && type == NT_GNU_BUILD_ID && name_size == 4 && !memcmp(name, "GNU", 4) && size <= MAX_BUILD_ID_SIZE) {
+        if (name && bytes && type == NT_GNU_BUILD_ID && name_size == 4 && !memcmp(name, "GNU", 4) &&
+            size <= MAX_BUILD_ID_SIZE) {
             memcpy(id.bytes, bytes, size);
             id.size = (uint8_t)size;
         }
@@ -102,11 +106,13 @@ static struct build_id running_kernel_id(void)
 
 bool archive_is_of_running_kernel(const struct archive *archive)
 {
-    struct build_id recorded = archive_build_id(archive, KERNEL_PATH), running = running_kernel_id();
+    struct build_id recorded = archive_build_id(archive, KERNEL_PATH),
+                    running = running_kernel_id();
     if (recorded.size && running.size)
         return build_id_equal(&recorded, &running);
     struct utsname system;
-    return !uname(&system) && !strcmp(system.release, catalog_string(archive->catalog, archive->release)) &&
+    return !uname(&system) &&
+           !strcmp(system.release, catalog_string(archive->catalog, archive->release)) &&
            !strcmp(system.nodename, catalog_string(archive->catalog, archive->host));
 }
 
@@ -119,7 +125,8 @@ static bool try_path(struct elf_file *file, const struct mapping *mapping, char 
 }
 
 /* An inode outlives its content: a linker's new output often gets the old one's. */
-static bool is_unchanged(const struct archive *archive, int descriptor, const struct mapping *mapping)
+static bool is_unchanged(const struct archive *archive, int descriptor,
+                         const struct mapping *mapping)
 {
     long generation = 0;
     if (mapping->inode_generation && !ioctl(descriptor, FS_IOC_GETVERSION, &generation) &&
@@ -128,17 +135,21 @@ static bool is_unchanged(const struct archive *archive, int descriptor, const st
     struct stat status;
     const struct timespec *written = &archive->written;
     return !fstat(descriptor, &status) &&
-           (!written->tv_sec || (COMPARE(status.st_mtim.tv_sec, written->tv_sec) ?: COMPARE(status.st_mtim.tv_nsec, written->tv_nsec)) <= 0);
+           (!written->tv_sec || (COMPARE(status.st_mtim.tv_sec, written->tv_sec)
+                                     ?: COMPARE(status.st_mtim.tv_nsec, written->tv_nsec)) <= 0);
 }
 
-static bool open_without_build_id(const struct archive *archive, struct elf_file *file, const struct mapping *mapping)
+static bool open_without_build_id(const struct archive *archive, struct elf_file *file,
+                                  const struct mapping *mapping)
 {
     if (mapping->path[0] != '/')
         return archive_is_of_running_kernel(archive) && mapped_file_open(file, 0, mapping);
     /* The user vouches for these, and a copy has another inode. */
-    if (archive->symfs && try_path(file, &(struct mapping){0}, string_format("%s%s", archive->symfs, mapping->path)))
+    if (archive->symfs &&
+        try_path(file, &(struct mapping){0}, string_format("%s%s", archive->symfs, mapping->path)))
         return true;
-    if (mapping->inode && try_path(file, mapping, string_copy(mapping->path)) && is_unchanged(archive, file->descriptor, mapping))
+    if (mapping->inode && try_path(file, mapping, string_copy(mapping->path)) &&
+        is_unchanged(archive, file->descriptor, mapping))
         return true;
     elf_file_close(file);
     return false;
@@ -147,13 +158,15 @@ static bool open_without_build_id(const struct archive *archive, struct elf_file
 bool archive_open(const struct archive *archive, struct elf_file *file, struct mapping *mapping)
 {
     *file = CLOSED_ELF_FILE;
-    struct build_id id = mapping->build_id_size ? mapping_build_id(mapping) : archive_build_id(archive, mapping->path);
+    struct build_id id = mapping->build_id_size ? mapping_build_id(mapping)
+                                                : archive_build_id(archive, mapping->path);
     if (!id.size)
         return open_without_build_id(archive, file, mapping);
     memcpy(mapping->build_id, id.bytes, sizeof(id.bytes));
     mapping->build_id_size = id.size;
     if (mapping->path[0] != '/')
-        return mapped_file_open(file, 0, mapping) || try_path(file, mapping, archive_cached_path(archive, &id, "vdso"));
+        return mapped_file_open(file, 0, mapping) ||
+               try_path(file, mapping, archive_cached_path(archive, &id, "vdso"));
 
     AUTO_FREE char *path = mapping_plain_path(mapping);
     const char *symfs = archive->symfs;
@@ -166,7 +179,8 @@ bool archive_open(const struct archive *archive, struct elf_file *file, struct m
            try_path(file, mapping, archive_cached_path(archive, &id, ""));
 }
 
-bool archive_open_debug(const struct archive *archive, struct elf_file *debug, const struct build_id *id)
+bool archive_open_debug(const struct archive *archive, struct elf_file *debug,
+                        const struct build_id *id)
 {
     struct mapping wanted = {.build_id_size = id->size};
     memcpy(wanted.build_id, id->bytes, sizeof(id->bytes));

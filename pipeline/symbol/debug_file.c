@@ -78,6 +78,6 @@ bool debug_file_open(struct elf_file *debug, const struct elf_file *file, const 
         return false;
     struct search search = {.debug = debug, .file = file, .path = path};
     search.link = dwelf_elf_gnu_debuglink(elf, &search.link_checksum);
-    
+
     return search_under(&search, "") || search_under(&search, root);
 }

@@ -66,8 +66,8 @@ static void add_symbol(struct kernel_names *names, const char *line)
     if (!address || rest[0] != ' ' || !rest[1] || !strchr("tTwW", rest[1]) || rest[2] != ' ')
         return;
     const char *name = rest + 3;
- if (names->origin.archive && name[0] == '_')
- kernel_origin_see_symbol(&names->origin, name, address);
+    if (names->origin.archive && name[0] == '_')
+        kernel_origin_see_symbol(&names->origin, name, address);
     size_t count = names->symbols.count;
     if (count && names->symbols.items[count - 1].range.start == address) /* an alias */
         return;
@@ -132,9 +132,10 @@ static void load_archived(struct kernel_names *names)
             return;
         names->symbols.count = names->lines.size = 0;
     }
-    recording_warn(names->recording, "kernel_names",
-                   "kernel functions are shown as offsets, for want of the recorded kernel's symbols; "
-                   "give --kallsyms a copy of its /proc/kallsyms, made as root");
+    recording_warn(
+        names->recording, "kernel_names",
+        "kernel functions are shown as offsets, for want of the recorded kernel's symbols; "
+        "give --kallsyms a copy of its /proc/kallsyms, made as root");
 }
 
 void kernel_names_load(struct kernel_names *names)

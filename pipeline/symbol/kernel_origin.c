@@ -14,10 +14,12 @@ char *kernel_origin_try(struct kernel_origin *origin, enum kallsyms_place place)
     *origin = (struct kernel_origin){.archive = archive, .place = place};
     if (archive->kallsyms)
         return place == KALLSYMS_GIVEN ? string_copy(archive->kallsyms) : NULL;
-    if (place == KALLSYMS_RUNNING && (is_anonymous(archive) || archive_is_of_running_kernel(archive)))
+    if (place == KALLSYMS_RUNNING &&
+        (is_anonymous(archive) || archive_is_of_running_kernel(archive)))
         return string_copy("/proc/kallsyms");
     struct build_id id = archive_build_id(archive, KERNEL_PATH);
-    return place == KALLSYMS_CACHED && id.size ? archive_cached_path(archive, &id, "kallsyms") : NULL;
+    return place == KALLSYMS_CACHED && id.size ? archive_cached_path(archive, &id, "kallsyms")
+                                               : NULL;
 }
 
 static bool is_word(const char *text, const char *word, const char *ends)
@@ -29,7 +31,8 @@ static bool is_word(const char *text, const char *word, const char *ends)
 void kernel_origin_see_symbol(struct kernel_origin *origin, const char *line, uint64_t address)
 {
     const struct archive *archive = origin->archive;
-    if (archive->anchor_address && is_word(line, catalog_string(archive->catalog, archive->anchor), "\r\n")) {
+    if (archive->anchor_address &&
+        is_word(line, catalog_string(archive->catalog, archive->anchor), "\r\n")) {
         origin->has_anchor = true;
         origin->slide = archive->anchor_address - address;
     }
@@ -53,9 +56,11 @@ static const struct kernel_module *module_at(const struct archive *archive, uint
     /* Old versions of perf stretch a module up to the next, or to the end of memory. */
     const struct kernel_module *nearest = NULL;
     ARRAY_FOR_EACH (module, &archive->kernel_modules)
-        if (range_holds(&module->range, address) && (!nearest || module->range.start > nearest->range.start))
+        if (range_holds(&module->range, address) &&
+            (!nearest || module->range.start > nearest->range.start))
             nearest = module;
-    if (nearest && nearest->range.start < archive->kernel_text.start && range_holds(&archive->kernel_text, address))
+    if (nearest && nearest->range.start < archive->kernel_text.start &&
+        range_holds(&archive->kernel_text, address))
         return NULL;
     return nearest;
 }
@@ -73,12 +78,14 @@ bool kernel_origin_confirms(const struct kernel_origin *origin, uint64_t address
                   : origin->place == KALLSYMS_GIVEN;
 }
 
-frame_id kernel_origin_offset_frame(const struct kernel_origin *origin, struct catalog *catalog, uint64_t address)
+frame_id kernel_origin_offset_frame(const struct kernel_origin *origin, struct catalog *catalog,
+                                    uint64_t address)
 {
     const struct kernel_module *module = module_at(origin->archive, address);
     uint64_t base = module ? module->range.start : origin->archive->anchor_address;
     const char *owner = module ? catalog_string(catalog, module->name) : "kernel";
-    struct frame frame = {.kind = FRAME_KERNEL, .offset = address < base ? address : address - base};
+    struct frame frame = {.kind = FRAME_KERNEL,
+                          .offset = address < base ? address : address - base};
     AUTO_FREE char *name = string_format("[%s+0x%" PRIx64 "]", owner, frame.offset);
     AUTO_FREE char *path = string_format("[%s]", owner);
     frame.name = catalog_add_string(catalog, name);

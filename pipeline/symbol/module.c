@@ -88,7 +88,8 @@ bool module_was_rewritten(const struct module *module)
 
 bool module_open(struct module *module, uint32_t pid, const struct mapping *mapping)
 {
-    if (module->archive ? archive_open(module->archive, &module->file, &module->origin) : mapped_file_open(&module->file, pid, mapping)) {
+    if (module->archive ? archive_open(module->archive, &module->file, &module->origin)
+                        : mapped_file_open(&module->file, pid, mapping)) {
         if (!module->status.st_size) {
             fstat(module->file.descriptor, &module->status);
             memcpy(module->origin.build_id, module->file.build_id.bytes, MAX_BUILD_ID_SIZE);
@@ -104,7 +105,8 @@ bool module_open(struct module *module, uint32_t pid, const struct mapping *mapp
 static void open_debug_file(struct module *module)
 {
     const struct archive *archive = module->archive;
-    AUTO_FREE char *root = archive ? string_copy(archive->symfs ?: "") : string_format("/proc/%u/root", module->pid);
+    AUTO_FREE char *root =
+        archive ? string_copy(archive->symfs ?: "") : string_format("/proc/%u/root", module->pid);
     if (!debug_file_open(&module->debug, &module->file, module->path, root) && archive)
         archive_open_debug(archive, &module->debug, &module->file.build_id);
 }
@@ -233,9 +235,11 @@ frame_id module_anonymous_frame(const struct module *module, struct catalog *cat
     return add_frame(module, catalog, 0, string_format("[%s]", short_name(module)));
 }
 
-frame_id module_offset_frame(const struct module *module, struct catalog *catalog, uint64_t file_offset)
+frame_id module_offset_frame(const struct module *module, struct catalog *catalog,
+                             uint64_t file_offset)
 {
-    return add_frame(module, catalog, file_offset, string_format("[%s+0x%" PRIx64 "]", short_name(module), file_offset));
+    return add_frame(module, catalog, file_offset,
+                     string_format("[%s+0x%" PRIx64 "]", short_name(module), file_offset));
 }
 
 static frame_id make_frame(const struct module *module, struct catalog *catalog, uint64_t address)

@@ -17,7 +17,8 @@ static bool is_file_of(const struct module *module, const struct mapping *mappin
     }
     if (!mapping->inode)
         return !origin->inode && !strcmp(origin->path, mapping->path);
-    if (origin->inode_generation && mapping->inode_generation && origin->inode_generation != mapping->inode_generation)
+    if (origin->inode_generation && mapping->inode_generation &&
+        origin->inode_generation != mapping->inode_generation)
         return false;
     return origin->inode == mapping->inode && origin->device_major == mapping->device_major &&
            origin->device_minor == mapping->device_minor;
@@ -34,7 +35,8 @@ static struct module *find_newest(const struct module_cache *cache, const struct
 
 static bool is_current(struct module *module, uint32_t pid, const struct mapping *mapping)
 {
-    return module_is_open(module) ? !module_was_rewritten(module) : module_open(module, pid, mapping) || !module->status.st_size;
+    return module_is_open(module) ? !module_was_rewritten(module)
+                                  : module_open(module, pid, mapping) || !module->status.st_size;
 }
 
 struct module *module_cache_get(struct module_cache *cache, uint32_t pid,
@@ -44,9 +46,9 @@ struct module *module_cache_get(struct module_cache *cache, uint32_t pid,
     if (!module || !(cache->archive || is_current(module, pid, mapping))) {
         module = module_new(pid, mapping);
         module->archive = cache->archive;
- if (!cache->archive)
- module_open(module, pid, mapping);
- ARRAY_PUSH(&cache->modules, module);
+        if (!cache->archive)
+            module_open(module, pid, mapping);
+        ARRAY_PUSH(&cache->modules, module);
     }
     module->pid = pid;
     module->last_used = ++cache->clock;

@@ -24,26 +24,30 @@ static void warn_of_archived_files(const struct site_frames *names)
 {
     const char *first = catalog_string(names->catalog, *(string_id *)table_at(&names->missing, 0));
     uint32_t others = names->missing.count - 1;
-    AUTO_FREE char *more = others ? string_format(" and %u more file%s", others, others > 1 ? "s" : "") : NULL;
-    recording_warn(names->recording, "missing_file",
-                   "functions in %s%s are shown as offsets, because no file here matches the recorded "
-                   "build id or inode; give --symfs a folder that holds the recorded binaries",
-                   first, more ?: "");
+    AUTO_FREE char *more =
+        others ? string_format(" and %u more file%s", others, others > 1 ? "s" : "") : NULL;
+    recording_warn(
+        names->recording, "missing_file",
+        "functions in %s%s are shown as offsets, because no file here matches the recorded "
+        "build id or inode; give --symfs a folder that holds the recorded binaries",
+        first, more ?: "");
 }
 
 static void warn_of_missing_file(struct site_frames *names, const struct module *module)
 {
     /* Generated code may be mapped from a file in memory, which is not ELF. */
-    if (!module->is_missing || strstr(module->path, "/memfd:") || (names->missing.count && !module->archive))
+    if (!module->is_missing || strstr(module->path, "/memfd:") ||
+        (names->missing.count && !module->archive))
         return;
     bool added;
     string_id path = catalog_add_string(names->catalog, module->path);
     table_insert(&names->missing, &path, &added);
     if (!module->archive)
-        recording_warn(names->recording, "missing_file",
-                       "functions in %s have no names because the file was replaced, deleted or not "
-                       "readable; root can read it for as long as the process runs",
-                       module->path);
+        recording_warn(
+            names->recording, "missing_file",
+            "functions in %s have no names because the file was replaced, deleted or not "
+            "readable; root can read it for as long as the process runs",
+            module->path);
     else if (added)
         warn_of_archived_files(names);
 }
@@ -63,18 +67,23 @@ frame_id site_frame(struct site_frames *names, const struct site *site)
     return catalog_add_frame(catalog, &unknown);
 }
 
-static void look_up(struct site_frames *names, const struct code_map *map, struct recent_site *recent)
+static void look_up(struct site_frames *names, const struct code_map *map,
+                    struct recent_site *recent)
 {
     struct site site;
-    bool is_entry = locate_frame(map, recent->address, recent->is_return_address, &site)->kind == RULE_ENTRY;
+    bool is_entry =
+        locate_frame(map, recent->address, recent->is_return_address, &site)->kind == RULE_ENTRY;
     recent->frame = site_frame(names, &site);
     recent->is_mapped = site.kind != SITE_UNMAPPED;
-    recent->end = is_entry ? CHAIN_ENDS_AT_ENTRY : site.kind == SITE_UNREADABLE ? CHAIN_ENDS_UNSEEN : CHAIN_ENDS_SHORT;
+    recent->end = is_entry                       ? CHAIN_ENDS_AT_ENTRY
+                  : site.kind == SITE_UNREADABLE ? CHAIN_ENDS_UNSEEN
+                                                 : CHAIN_ENDS_SHORT;
     recent->is_filled = true;
 }
 
 size_t site_frames_of_chain(struct site_frames *names, const struct code_map *map, uint64_t layout,
-                            const struct call_chain *chain, frame_id frames[MAX_USER_FRAMES], enum chain_end *end)
+                            const struct call_chain *chain, frame_id frames[MAX_USER_FRAMES],
+                            enum chain_end *end)
 {
     if (!names->recent)
         names->recent = allocate(1 << RECENT_BITS, sizeof(*names->recent));
@@ -83,8 +92,10 @@ size_t site_frames_of_chain(struct site_frames *names, const struct code_map *ma
     while (count < limit && last != CHAIN_ENDS_AT_ENTRY) {
         uint64_t address = chain->addresses[count];
         bool is_return = count > 0;
-        struct recent_site *recent = &names->recent[address_slot(address + (layout << 32), RECENT_BITS)];
-        if (recent->address != address || recent->layout != layout || recent->is_return_address != is_return || !recent->is_filled) {
+        struct recent_site *recent =
+            &names->recent[address_slot(address + (layout << 32), RECENT_BITS)];
+        if (recent->address != address || recent->layout != layout ||
+            recent->is_return_address != is_return || !recent->is_filled) {
             *recent = (struct recent_site){address, layout, .is_return_address = is_return};
             look_up(names, map, recent);
         }

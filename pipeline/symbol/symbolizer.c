@@ -12,13 +12,13 @@ struct process_code {
     uint32_t pid;
     struct address_space *space;
     struct start_frames start_frames;
- uint64_t layout; /* a number that changes with `space` */
+    uint64_t layout; /* a number that changes with `space` */
 };
 
 struct symbolizer {
     struct catalog *catalog;
     struct site_frames names;
- struct table processes;
+    struct table processes;
     struct module_cache modules;
     struct kernel_names *kernel;
     uint64_t stack_count, layout_count;
@@ -44,7 +44,8 @@ struct symbolizer *symbolizer_new(struct catalog *catalog, struct recording *rec
     return symbolizer;
 }
 
-struct symbolizer *symbolizer_of_archive(struct catalog *catalog, struct recording *recording, const struct archive *archive)
+struct symbolizer *symbolizer_of_archive(struct catalog *catalog, struct recording *recording,
+                                         const struct archive *archive)
 {
     struct symbolizer *symbolizer = symbolizer_new(catalog, recording);
     symbolizer->modules.archive = archive;
@@ -66,7 +67,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
     table_free(&symbolizer->processes);
     module_cache_free(&symbolizer->modules);
     kernel_names_free(symbolizer->kernel);
- site_frames_free(&symbolizer->names);
+    site_frames_free(&symbolizer->names);
     free(symbolizer);
 }
 
@@ -79,7 +80,7 @@ void symbolizer_map(struct symbolizer *symbolizer, uint32_t pid, const struct ma
         region.module = module_cache_get(&symbolizer->modules, pid, mapping);
     struct process_code *process = table_insert(&symbolizer->processes, &pid, NULL);
     address_space_map(&process->space, &region);
- process->layout = ++symbolizer->layout_count;
+    process->layout = ++symbolizer->layout_count;
     module_cache_trim(&symbolizer->modules);
 }
 
@@ -125,17 +126,20 @@ static stack_id intern_frames(struct symbolizer *symbolizer, stack_id stack, siz
 }
 
 /* A file holds millions of chains, made of few addresses. */
-static stack_id archived_chain(struct symbolizer *symbolizer, const struct process_code *process, const struct raw_stack *raw)
+static stack_id archived_chain(struct symbolizer *symbolizer, const struct process_code *process,
+                               const struct raw_stack *raw)
 {
     struct code_map map = {process->space, &symbolizer->modules, process->pid};
     enum chain_end end;
-    size_t count = site_frames_of_chain(&symbolizer->names, &map, process->layout, &raw->user, symbolizer->frames, &end);
+    size_t count = site_frames_of_chain(&symbolizer->names, &map, process->layout, &raw->user,
+                                        symbolizer->frames, &end);
     if (!count)
         return STACK_EMPTY;
     bool is_cut = end == CHAIN_ENDS_SHORT || (end == CHAIN_ENDS_UNSEEN && raw->user_is_cut);
     stack_id root = STACK_EMPTY;
     if (is_cut && !raw->is_lone_address)
-        root = start_frames_root(&process->start_frames, symbolizer->catalog, symbolizer->frames, count);
+        root = start_frames_root(&process->start_frames, symbolizer->catalog, symbolizer->frames,
+                                 count);
     return intern_frames(symbolizer, root, count);
 }
 

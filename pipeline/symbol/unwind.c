@@ -19,7 +19,8 @@ struct unwinder {
     uint64_t floor;       /* its stack pointer is at least this */
 };
 
-const struct unwind_rule *locate_frame(const struct code_map *map, uint64_t pc, bool is_return_address, struct site *site)
+const struct unwind_rule *locate_frame(const struct code_map *map, uint64_t pc,
+                                       bool is_return_address, struct site *site)
 {
     /* A call may be the last instruction of its function. */
     *site = code_map_locate(map, pc - is_return_address);

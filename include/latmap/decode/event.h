@@ -56,7 +56,8 @@ struct event {
     bool is_target;                /* its source sees nothing but the target */
     uint8_t generation;            /* see struct event_source */
     const struct raw_stack *stack; /* or NULL */
-    uint32_t source; /* its number in the decoder */
+    uint32_t source;               /* its number in the decoder */
+    uint64_t period;               /* of a sample, a tracepoint's too */
     struct readings readings;
     union {
         struct {
@@ -72,7 +73,7 @@ struct event {
             uint32_t root_tid;
             enum state state;       /* of the wait that ends, or STATE_UNKNOWN */
             const char *waker_name; /* or NULL */
- uint64_t delay; /* the length of that wait, if its state is known */
+            uint64_t delay;         /* the length of that wait, if its state is known */
         } wake;
         struct {
             uint32_t root_tid;

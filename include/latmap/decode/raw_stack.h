@@ -49,8 +49,8 @@ struct raw_stack {
     const char *kernel_text; /* instead of `kernel`: the content of /proc/PID/task/TID/stack */
     struct call_chain user;  /* the kernel's walk by frame pointer: junk if there are none */
     bool user_is_cut;        /* that walk stopped at its depth limit */
-    bool is_lone_address; /* no call graph was asked for */
- struct registers registers;
- const uint8_t *copy; /* the user stack from the stack pointer up */
+    bool is_lone_address;    /* no call graph was asked for */
+    struct registers registers;
+    const uint8_t *copy; /* the user stack from the stack pointer up */
     size_t copy_size;
 };

@@ -24,7 +24,7 @@ struct tracepoint {
     uint32_t id; /* 0 if this kernel lacks it */
     struct payload_field tid, next_tid, current_tid;
     struct payload_field value; /* the state after a switch, or the time run or waited */
- bool has_raw_states; /* before Linux 4.14, a switch gave the task's own state bits */
+    bool has_raw_states;        /* before Linux 4.14, a switch gave the task's own state bits */
 };
 
 /* Its name in the sched group. */

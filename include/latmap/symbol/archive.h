@@ -38,11 +38,13 @@ void archive_map_kernel(struct archive *archive, const struct mapping *mapping);
 struct build_id archive_build_id(const struct archive *archive, const char *path);
 
 /* The path of a file in the cache's entry for `id`. The caller frees it. */
-char *archive_cached_path(const struct archive *archive, const struct build_id *id, const char *name);
+char *archive_cached_path(const struct archive *archive, const struct build_id *id,
+                          const char *name);
 
 /* By its build id or, where none was recorded, by its release and host name. */
 bool archive_is_of_running_kernel(const struct archive *archive);
 
 /* Opens only the file that was mapped, and gives `mapping` its build id if one was recorded. */
 bool archive_open(const struct archive *archive, struct elf_file *file, struct mapping *mapping);
-bool archive_open_debug(const struct archive *archive, struct elf_file *debug, const struct build_id *id);
+bool archive_open_debug(const struct archive *archive, struct elf_file *debug,
+                        const struct build_id *id);

@@ -1,4 +1,5 @@
-/* Decides whether a list of kernel symbols is the recorded kernel's, and how far that one had moved. */
+/* Decides whether a list of kernel symbols is the recorded kernel's, and how far that one had
+ * moved. */
 #pragma once
 
 #include "latmap/symbol/archive.h"
@@ -28,4 +29,5 @@ bool kernel_origin_confirms(const struct kernel_origin *origin, uint64_t address
 bool kernel_origin_fits(const struct kernel_origin *origin);
 
 /* [kernel+0xOFFSET], or the like for a module. */
-frame_id kernel_origin_offset_frame(const struct kernel_origin *origin, struct catalog *catalog, uint64_t address);
+frame_id kernel_origin_offset_frame(const struct kernel_origin *origin, struct catalog *catalog,
+                                    uint64_t address);

@@ -14,5 +14,6 @@ struct build_id mapping_build_id(const struct mapping *mapping);
 /* On failure `file` is closed. */
 bool mapped_file_open(struct elf_file *file, uint32_t pid, const struct mapping *mapping);
 
-/* Takes `descriptor`, and keeps it only if it has the mapping's build id or, failing one, its inode. */
+/* Takes `descriptor`, and keeps it only if it has the mapping's build id or, failing one, its
+ * inode. */
 bool mapped_file_adopt(struct elf_file *file, int descriptor, const struct mapping *mapping);

@@ -15,10 +15,10 @@ struct module {
     char *path;
     struct mapping origin; /* with `pid`, the way to open the file again */
     uint32_t pid;
- const struct archive *archive; /* the other way, if the process is of the past */
- uint32_t users;     /* the regions that refer to it */
-    uint64_t last_used; /* by the clock of its cache */
-    bool is_missing;    /* the file could not be opened when it was last needed */
+    const struct archive *archive; /* the other way, if the process is of the past */
+    uint32_t users;                /* the regions that refer to it */
+    uint64_t last_used;            /* by the clock of its cache */
+    bool is_missing;               /* the file could not be opened when it was last needed */
 
     struct elf_file file;
     struct stat status; /* when the file was first opened */
@@ -61,7 +61,8 @@ frame_id module_frame(struct module *module, struct catalog *catalog, uint64_t a
 frame_id module_anonymous_frame(const struct module *module, struct catalog *catalog);
 
 /* [MODULE+0xOFFSET], for a module whose file cannot be had. */
-frame_id module_offset_frame(const struct module *module, struct catalog *catalog, uint64_t file_offset);
+frame_id module_offset_frame(const struct module *module, struct catalog *catalog,
+                             uint64_t file_offset);
 
 /* For a module that has given a rule. */
 bool module_is_stub(const struct module *module, uint64_t address);

@@ -7,7 +7,8 @@
 struct module_cache {
     ARRAY(struct module *) modules;
     uint64_t clock;
- const struct archive *archive; /* NULL while recording. With one, files are opened at first use */
+    const struct archive
+        *archive; /* NULL while recording. With one, files are opened at first use */
 };
 
 /* The module behind a mapping that has a file. It is opened now, while the file is still there. */

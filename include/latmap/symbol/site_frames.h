@@ -30,4 +30,5 @@ enum chain_end {
  * number. Maps with the same `layout` must be equal: answers are remembered by it.
  */
 size_t site_frames_of_chain(struct site_frames *names, const struct code_map *map, uint64_t layout,
-                            const struct call_chain *chain, frame_id frames[MAX_USER_FRAMES], enum chain_end *end);
+                            const struct call_chain *chain, frame_id frames[MAX_USER_FRAMES],
+                            enum chain_end *end);

@@ -11,8 +11,10 @@ struct symbolizer;
 
 /* Borrows both. Names that cannot be had are explained by a warning in `recording`. */
 struct symbolizer *symbolizer_new(struct catalog *catalog, struct recording *recording);
-/* For processes of the past. It never looks at those that have their pids now. Borrows all three. */
-struct symbolizer *symbolizer_of_archive(struct catalog *catalog, struct recording *recording, const struct archive *archive);
+/* For processes of the past. It never looks at those that have their pids now. Borrows all three.
+ */
+struct symbolizer *symbolizer_of_archive(struct catalog *catalog, struct recording *recording,
+                                         const struct archive *archive);
 void symbolizer_free(struct symbolizer *symbolizer);
 DEFINE_CLEANUP(symbolizer)
 

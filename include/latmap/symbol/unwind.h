@@ -15,4 +15,5 @@ struct backtrace {
 void unwind(const struct code_map *map, const struct raw_stack *raw, struct backtrace *trace);
 
 /* Finds the place of one frame, and returns its rule. */
-const struct unwind_rule *locate_frame(const struct code_map *map, uint64_t pc, bool is_return_address, struct site *site);
+const struct unwind_rule *locate_frame(const struct code_map *map, uint64_t pc,
+                                       bool is_return_address, struct site *site);

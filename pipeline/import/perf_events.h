@@ -1,0 +1,18 @@
+/* What each event of a perf.data is called, and what its samples mean. */
+#pragma once
+
+#include "perf_header.h"
+
+struct perf_meaning {
+    counter_id counter;
+    bool is_silent; /* it only carries other records */
+    bool is_switch, is_exit;
+    bool has_period; /* if not, each sample weighs `usual_period` */
+    bool is_inherited;
+    uint64_t usual_period;
+};
+
+typedef ARRAY(struct perf_meaning) perf_meaning_list;
+
+/* Gives a meaning for each of the decoder's sources, and tells the decoder of tracepoints. */
+void perf_events_explain(struct perf_header *header, perf_meaning_list *meanings);

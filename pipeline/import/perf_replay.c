@@ -1,0 +1,157 @@
+#include "perf_replay.h"
+
+struct last_reading {
+    struct {
+        uint64_t id, tid;
+    } key;
+    uint64_t count;
+};
+
+struct perf_replay perf_replay_of(struct perf_header *header, struct perf_listener *listener)
+{
+    return (struct perf_replay){.header = header,
+                                .listener = listener,
+                                .tasks = perf_tasks_of(header),
+                                .readings = TABLE_OF(struct last_reading, key)};
+}
+
+void perf_replay_free(struct perf_replay *replay)
+{
+    perf_tasks_free(&replay->tasks);
+    ARRAY_FREE(&replay->meanings);
+    table_free(&replay->readings);
+}
+
+static struct imported_event about(const struct perf_replay *replay, const struct perf_task *task)
+{
+    return (struct imported_event){.pid = task->pid,
+                                   .tid = task->tid,
+                                   .comm = task->comm,
+                                   .time = replay->time,
+                                   .stack = STACK_UNSEEN};
+}
+
+static struct error *tell(struct perf_replay *replay, enum imported_kind kind,
+                          struct imported_event event)
+{
+    event.kind = kind;
+    return replay->listener->take(replay->listener, &event);
+}
+
+/* A sample that reads counters stands for what each has counted since it was last read. */
+static struct error *tell_readings(struct perf_replay *replay, const struct event *event,
+                                   struct imported_event sample)
+{
+    const struct readings *readings = &event->readings;
+    for (size_t i = 0; i < readings->count; i++) {
+        const uint64_t *words = readings->words + i * readings->stride;
+        uint32_t source;
+        if (!decoder_source_of(replay->header->decoder, words[readings->id_at], &source))
+            continue;
+        const struct perf_meaning *meaning = &replay->meanings.items[source];
+        struct last_reading wanted = {
+            {words[readings->id_at], meaning->is_inherited ? event->tid : 0}};
+        struct last_reading *last = table_insert(&replay->readings, &wanted.key, NULL);
+        sample.event = meaning->counter;
+        sample.value = excess(words[0], last->count);
+        last->count = words[0];
+        if (sample.value && !meaning->is_silent)
+            TRY(tell(replay, IMPORTED_SAMPLE, sample));
+    }
+    return NULL;
+}
+
+static struct error *tell_switch(struct perf_replay *replay, const struct event *event,
+                                 struct imported_event leaving)
+{
+    struct perf_tasks *tasks = &replay->tasks;
+    perf_task_of(tasks, event->pid, event->tid)->has_switched = true;
+    bool has_payload = event->kind != EVENT_SAMPLE;
+    leaving.state = has_payload ? event->switch_out.state : STATE_UNKNOWN;
+    if (event->kind == EVENT_EXIT)
+        TRY(tell(replay, IMPORTED_EXIT, leaving));
+    TRY(tell(replay, IMPORTED_SWITCH_OUT, leaving));
+    if (!has_payload)
+        return NULL;
+    perf_tasks_learn_root_tid(tasks, event->switch_out.root_tid, event->tid);
+    const struct perf_task *next = perf_task_of_root_tid(tasks, event->next_root_tid);
+    return next && next->has_switched ? tell(replay, IMPORTED_SWITCH_IN, about(replay, next))
+                                      : NULL;
+}
+
+static struct error *tell_wake(struct perf_replay *replay, const struct event *event)
+{
+    const struct perf_task *sleeper = perf_task_of_root_tid(&replay->tasks, event->wake.root_tid);
+    if (event->wake.state == STATE_UNKNOWN)
+        return sleeper && sleeper->has_switched
+                   ? tell(replay, IMPORTED_WAKE, about(replay, sleeper))
+                   : NULL;
+    if (!sleeper && replay->tasks.is_in_pid_namespace)
+        return NULL;
+    struct imported_event delay =
+        about(replay, sleeper ?: &(struct perf_task){.tid = event->wake.root_tid});
+    delay.state = event->wake.state;
+    delay.value = event->wake.delay;
+    return tell(replay, IMPORTED_DELAY, delay);
+}
+
+static struct error *replay_sample(struct perf_replay *replay, const struct event *event)
+{
+    const struct perf_meaning *meaning = &replay->meanings.items[event->source];
+    if (meaning->is_silent)
+        return NULL;
+    replay->samples++;
+    struct imported_event sample =
+        about(replay, perf_task_of(&replay->tasks, event->pid, event->tid));
+    if (event->stack)
+        sample.stack = symbolizer_stack(replay->tasks.symbolizer, event->pid, event->stack);
+    sample.event = meaning->counter;
+    sample.value = meaning->has_period ? event->period : meaning->usual_period;
+    TRY(event->readings.count ? tell_readings(replay, event, sample)
+                              : tell(replay, IMPORTED_SAMPLE, sample));
+    if (meaning->is_switch)
+        return tell_switch(replay, event, sample);
+    if (meaning->is_exit)
+        return tell(replay, IMPORTED_EXIT, sample);
+    return event->kind == EVENT_WAKE ? tell_wake(replay, event) : NULL;
+}
+
+static struct error *replay_sideband(struct perf_replay *replay, const struct event *event)
+{
+    perf_tasks_follow(&replay->tasks, event);
+    if (event->kind == EVENT_LOST)
+        replay->lost_records += event->lost.records;
+    if (event->kind != EVENT_SWITCH_IN && event->kind != EVENT_SWITCH_OUT &&
+        event->kind != EVENT_EXIT)
+        return NULL;
+    struct imported_event told =
+        about(replay, perf_task_of(&replay->tasks, event->pid, event->tid));
+    if (event->kind == EVENT_EXIT)
+        return tell(replay, IMPORTED_EXIT, told);
+    told.state = event->switch_out.state;
+    return tell(replay, event->kind == EVENT_SWITCH_IN ? IMPORTED_SWITCH_IN : IMPORTED_SWITCH_OUT,
+                told);
+}
+
+struct error *perf_replay_record(struct perf_replay *replay, const struct perf_event_header *record)
+{
+    bool is_sample = record->type == PERF_RECORD_SAMPLE;
+    if (is_sample && replay->revision != replay->header->revision) {
+        perf_events_explain(replay->header, &replay->meanings);
+        replay->revision = replay->header->revision;
+    }
+    if (record->type == PERF_RECORD_LOST_SAMPLES) {
+        struct cursor body = cursor_over(record + 1, record->size - sizeof(*record));
+        replay->lost_samples += cursor_u64(&body);
+        return NULL;
+    }
+    struct event event;
+    if (!decoder_decode(replay->header->decoder, record, &event)) {
+        replay->unreadable_samples += is_sample;
+        return NULL;
+    }
+    /* `perf record --off-cpu` appends samples with times that are made up to sort last. */
+    if (event.time && event.time <= INT64_MAX)
+        replay->time = event.time;
+    return is_sample ? replay_sample(replay, &event) : replay_sideband(replay, &event);
+}
