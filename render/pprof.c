@@ -26,7 +26,6 @@ struct encoder {
     struct table strings, modules, functions; /* an index in the last two is an id less one */
     bool *has_location;                       /* by frame_id, which is a location's id less one */
     ARRAY(uint64_t) location_ids;
-    bool is_untimed, is_threadless;
     uint64_t thousandths; /* of a sample, that rounding carries to the next stack */
 };
 
@@ -144,7 +143,7 @@ static Pprof__ValueType write_sample_types(struct encoder *encoder)
 {
     const struct catalog *catalog = encoder->profile->catalog;
     Pprof__ValueType first;
-    if (encoder->is_untimed) {
+    if (encoder->profile->is_untimed) {
         first = write_sample_type(encoder, "samples", "count");
     } else {
         first = write_sample_type(encoder, "wall", "nanoseconds");
@@ -161,10 +160,10 @@ static size_t fill_values(struct encoder *encoder, const struct profile_stack *s
 {
     size_t count = 0;
     int64_t time = (int64_t)profile_stack_time(stack);
-    if (encoder->is_untimed) {
+    if (encoder->profile->is_untimed) {
         encoder->thousandths += profile_stack_time(stack);
-        values[count++] = (int64_t)(encoder->thousandths / 1000);
-        encoder->thousandths %= 1000;
+        values[count++] = (int64_t)(encoder->thousandths / SAMPLE_WEIGHT);
+        encoder->thousandths %= SAMPLE_WEIGHT;
     } else {
         values[count++] = time;
         values[count++] = stack->key.state == STATE_RUNNING ? time : 0;
@@ -198,7 +197,7 @@ static size_t fill_labels(struct encoder *encoder, const struct profile_stack_ke
     const struct profile_thread *thread = &profile->threads.items[stack->thread];
     size_t count = 0;
     labels[count++] = text_label(encoder, "state", state_name(stack->state));
-    if (!encoder->is_threadless) {
+    if (!thread->is_stand_in) {
         labels[count++] = text_label(encoder, "thread", profile_text(profile, thread->comm));
         labels[count++] = id_label(encoder, "pid", thread->pid);
         labels[count++] = id_label(encoder, "tid", thread->tid);
@@ -261,9 +260,7 @@ void write_pprof(FILE *out, const struct profile *profile, const struct output_o
         .modules = SET_OF(struct module_key),
         .functions = SET_OF(struct function_key),
         .has_location = allocate(profile->catalog->frames.count, sizeof(bool)),
-        .is_untimed = recording_fact(&profile->notes, FACT_UNTIMED) != NULL,
-        .is_threadless = recording_fact(&profile->notes, FACT_THREADLESS) != NULL,
-        .thousandths = 500,
+        .thousandths = SAMPLE_WEIGHT / 2,
     };
     write_header(&encoder);
     write_program_mapping(&encoder);

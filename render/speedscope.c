@@ -15,7 +15,6 @@ struct document {
     struct call_tree tree;
     struct table names; /* the index of a string_id is its frame's number */
     struct buffer text;
-    bool is_untimed;
 };
 
 static uint64_t time_in(const uint64_t time[STATE_COUNT], unsigned states)
@@ -44,8 +43,9 @@ static void write_string(struct document *document, const char *text)
 
 static void write_weight(const struct document *document, uint64_t weight)
 {
-    if (document->is_untimed)
-        fprintf(document->out, "%" PRIu64 ".%03" PRIu64, weight / 1000, weight % 1000);
+    if (document->profile->is_untimed)
+        fprintf(document->out, "%" PRIu64 ".%03" PRIu64, weight / SAMPLE_WEIGHT,
+                weight % SAMPLE_WEIGHT);
     else
         fprintf(document->out, "%" PRIu64, weight);
 }
@@ -67,7 +67,7 @@ static void write_profile(struct document *document, const char *name, unsigned 
     const struct call_tree *tree = &document->tree;
     ARRAY(uint64_t) weights = {0};
     fprintf(out, "{\"type\":\"sampled\",\"name\":\"%s\",\"unit\":\"%s\",\"samples\":[", name,
-            document->is_untimed ? "none" : "nanoseconds");
+            document->profile->is_untimed ? "none" : "nanoseconds");
     for (node_id id = NODE_ROOT; (id = call_tree_next(tree, id)) != NODE_ROOT && !ferror(out);) {
         uint64_t weight = own_time(tree, id, states);
         if (!weight)
@@ -106,7 +106,6 @@ void write_speedscope(FILE *out, const struct profile *profile,
         .profile = profile,
         .tree = call_tree_build(profile, options->grouping, options->wakers ? TREE_WITH_WAKERS : 0),
         .names = SET_OF(string_id),
-        .is_untimed = recording_fact(&profile->notes, FACT_UNTIMED) != NULL,
     };
     /* The viewer knows the format by this address, and does not fetch it. */
     fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\n"

@@ -40,10 +40,16 @@ static void finish_event(struct trace *trace)
     fwrite(trace->event.bytes, 1, trace->event.size, trace->out);
 }
 
+/*
+ * Viewers hold microseconds as doubles, and drop a callee that rounding puts past its caller's end.
+ * Steps of 1/1024 are exact there, and still tell every nanosecond.
+ */
 static void append_moment(struct trace *trace, const char *category, uint64_t time)
 {
-    buffer_printf(&trace->event, ",\"cat\":\"%s\",\"ts\":%" PRIu64 ".%03" PRIu64, category,
-                  time / MICROSECOND, time % MICROSECOND);
+    const uint64_t step_in_ten_places = UINT64_C(10000000000) / 1024;
+    uint64_t steps = (time % MICROSECOND * 1024 + MICROSECOND / 2) / MICROSECOND;
+    buffer_printf(&trace->event, ",\"cat\":\"%s\",\"ts\":%" PRIu64 ".%010" PRIu64, category,
+                  time / MICROSECOND, steps * step_in_ten_places);
 }
 
 static void write_frame(struct trace *trace, char phase, path_id id, uint64_t time)

@@ -69,12 +69,6 @@ double profile_ratio(const struct profile *profile)
     return ratio_quotient(&counts);
 }
 
-bool profile_has_time_axis(const struct profile *profile)
-{
-    return !recording_fact(&profile->notes, FACT_UNTIMED) &&
-           !recording_fact(&profile->notes, FACT_UNORDERED);
-}
-
 void profile_free(struct profile *profile)
 {
     if (!profile)

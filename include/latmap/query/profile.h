@@ -79,7 +79,10 @@ struct ratio_counts profile_stack_counts(const struct profile *profile,
 double profile_ratio(const struct profile *profile);
 
 /* Whether every input says when its rows were. */
-bool profile_has_time_axis(const struct profile *profile);
+static inline bool profile_has_time_axis(const struct profile *profile)
+{
+    return !profile->is_untimed && !profile->is_unordered;
+}
 
 void profile_free(struct profile *profile);
 DEFINE_CLEANUP(profile)
