@@ -11,10 +11,10 @@ test_packages=(python3-pytest libcmocka-dev make g++ binutils lld mold libc6-dbg
 guest_packages=(qemu-system-x86 qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross cpio)
 lint_packages=(clang-format clang-tidy shellcheck mypy python3-pytest libcmocka-dev g++ git)
 bench_packages=(python3 linux-perf libbpf-tools redis-server redis-tools postgresql libc6-dbg time
-    util-linux mount)
+    util-linux mount libdevel-nytprof-perl chromium)
 
 # Node, Go and Rust often come from elsewhere, and Debian's packages conflict with some of those.
-command -v npm >/dev/null || { test_packages+=(npm) && lint_packages+=(npm); }
+command -v npm >/dev/null || { test_packages+=(npm) && lint_packages+=(npm) && bench_packages+=(npm); }
 command -v go >/dev/null || test_packages+=(golang-go)
 command -v rustc >/dev/null || test_packages+=(rustc)
 
