@@ -18,8 +18,9 @@ static void grow(struct trie *trie)
     trie->eldest = reallocate(trie->eldest, trie->capacity, sizeof(*trie->eldest));
 }
 
-static uint32_t append(struct trie *trie, struct trie_key key)
+uint32_t trie_append(struct trie *trie, uint32_t parent, uint32_t label)
 {
+    struct trie_key key = {parent, label};
     if (trie->count == trie->capacity)
         grow(trie);
     char *entry = trie_at(trie, trie->count);
@@ -33,7 +34,7 @@ static uint32_t append(struct trie *trie, struct trie_key key)
 struct trie trie_new(uint32_t entry_size, uint32_t root_label)
 {
     struct trie trie = {entry_size, .younger = TABLE_OF(struct younger_child, key)};
-    append(&trie, (struct trie_key){0, root_label});
+    trie_append(&trie, 0, root_label);
     return trie;
 }
 
@@ -41,7 +42,7 @@ static uint32_t find_or_append(struct trie *trie, struct trie_key key)
 {
     uint32_t eldest = trie->eldest[key.parent];
     if (!eldest) {
-        eldest = append(trie, key);
+        eldest = trie_append(trie, key.parent, key.label);
         trie->eldest[key.parent] = eldest;
         return eldest;
     }
@@ -49,7 +50,7 @@ static uint32_t find_or_append(struct trie *trie, struct trie_key key)
         return eldest;
     struct younger_child *child = table_insert(&trie->younger, &key, NULL);
     if (!child->id)
-        child->id = append(trie, key);
+        child->id = trie_append(trie, key.parent, key.label);
     return child->id;
 }
 

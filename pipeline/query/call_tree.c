@@ -23,19 +23,34 @@ struct builder {
     ARRAY(path_id) unplaced;
 };
 
+static node_id adopt(struct call_tree *tree, node_id id, uint32_t kind)
+{
+    struct call_node *node = call_tree_node(tree, id);
+    struct call_node *above = call_tree_node(tree, node->key.parent);
+    node->kind = kind;
+    node->depth = above->depth + 1;
+    node->next_sibling = above->first_child;
+    above->first_child = id;
+    return id;
+}
+
 static node_id child_of(struct call_tree *tree, node_id parent, string_id name, uint32_t kind)
 {
     bool added;
     node_id id = trie_insert(&tree->nodes, parent, name, &added);
-    if (added) {
-        struct call_node *node = call_tree_node(tree, id);
-        struct call_node *above = call_tree_node(tree, parent);
-        node->kind = kind;
-        node->depth = above->depth + 1;
-        node->next_sibling = above->first_child;
-        above->first_child = id;
-    }
-    return id;
+    return added ? adopt(tree, id, kind) : id;
+}
+
+/* With one group a path is placed only once, and only a state's node can have its name already. */
+static node_id place_path(struct builder *builder, node_id parent, const struct path *path)
+{
+    bool is_new = builder->groups.count == 1 && !builder->with_wakers;
+    for (enum state state = 0; state < STATE_COUNT; state++)
+        is_new &= path->key.name != builder->state_names[state];
+    struct call_tree *tree = &builder->tree;
+    if (is_new)
+        return adopt(tree, trie_append(&tree->nodes, parent, path->key.name), path->kind);
+    return child_of(tree, parent, path->key.name, path->kind);
 }
 
 static node_id add_group(struct builder *builder, node_id parent, thread_id thread)
@@ -83,8 +98,7 @@ static node_id add_root_first(struct builder *builder, const struct profile_stac
     node_id node = id == PATH_EMPTY ? base : builder->placements[id].node;
     while (builder->unplaced.count) {
         id = builder->unplaced.items[--builder->unplaced.count];
-        const struct path *path = paths_at(paths, id);
-        node = child_of(&builder->tree, node, path->key.name, path->kind);
+        node = place_path(builder, node, paths_at(paths, id));
         builder->placements[id] = (struct placement){base + 1, node};
     }
     return add_waker(builder, add_state(builder, node, stack->state), stack);

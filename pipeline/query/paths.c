@@ -10,6 +10,7 @@ enum {
 struct shown_frame {
     string_id name;
     uint8_t kind, matches;
+    bool has_namesake;
 };
 
 static struct shown_frame show_frame(struct catalog *catalog, const struct frame *frame,
@@ -30,25 +31,43 @@ static struct shown_frame show_frame(struct catalog *catalog, const struct frame
     return shown;
 }
 
-void paths_build(struct paths *paths, struct catalog *catalog, const struct selection *selection)
+/* By frame_id. The caller frees the array. */
+static struct shown_frame *show_frames(struct catalog *catalog, const struct selection *selection)
 {
-    AUTO_FREE struct shown_frame *frames = allocate(catalog->frames.count, sizeof(*frames));
+    struct shown_frame *frames = allocate(catalog->frames.count, sizeof(*frames));
     for (frame_id id = 0; id < catalog->frames.count; id++)
         frames[id] = show_frame(catalog, catalog_frame(catalog, id), selection);
+    AUTO_FREE uint32_t *uses = allocate(catalog->strings.count, sizeof(*uses));
+    for (frame_id id = 0; id < catalog->frames.count; id++)
+        uses[frames[id].name]++;
+    for (frame_id id = 0; id < catalog->frames.count; id++)
+        frames[id].has_namesake = uses[frames[id].name] > 1;
+    return frames;
+}
 
+static path_id extend(struct paths *paths, path_id caller, const struct shown_frame *frame)
+{
+    /* The catalog's stacks all differ, so only frames of one name can bring two to one path. */
+    bool may_merge = frame->has_namesake || paths_at(paths, caller)->may_merge, added = true;
+    path_id id = may_merge ? trie_insert(&paths->trie, caller, frame->name, &added)
+                           : trie_append(&paths->trie, caller, frame->name);
+    if (added) {
+        struct path *path = trie_at(&paths->trie, id);
+        path->kind = frame->kind;
+        path->matches = frame->matches | paths_at(paths, caller)->matches;
+        path->may_merge = may_merge;
+    }
+    return id;
+}
+
+void paths_build(struct paths *paths, struct catalog *catalog, const struct selection *selection)
+{
+    AUTO_FREE struct shown_frame *frames = show_frames(catalog, selection);
     paths->trie = trie_new(sizeof(struct path), UINT32_MAX);
     paths->of_stack = allocate(catalog->stacks.count, sizeof(*paths->of_stack));
     for (stack_id id = STACK_EMPTY + 1; id < catalog->stacks.count; id++) {
         const struct stack_node *stack = catalog_stack(catalog, id);
-        const struct shown_frame *frame = &frames[stack->frame];
-        path_id caller = paths->of_stack[stack->caller];
-        bool added;
-        paths->of_stack[id] = trie_insert(&paths->trie, caller, frame->name, &added);
-        if (added) {
-            struct path *path = trie_at(&paths->trie, paths->of_stack[id]);
-            path->kind = frame->kind;
-            path->matches = frame->matches | paths_at(paths, caller)->matches;
-        }
+        paths->of_stack[id] = extend(paths, paths->of_stack[stack->caller], &frames[stack->frame]);
     }
     trie_seal(&paths->trie);
 }

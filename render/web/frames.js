@@ -11,8 +11,8 @@
  */
 function createElement(tag, attributes, children, namespace) {
   const element = document.createElementNS(namespace, tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, `${value}`);
-  element.append(...children);
+  for (const name in attributes) element.setAttribute(name, `${attributes[name]}`);
+  if (children.length) element.append(...children);
   return element;
 }
 
@@ -23,6 +23,14 @@ const svgElement = (tag, attributes, ...children) =>
 /** @type {(tag: string, attributes: Record<string, string | number>, ...children: (Node | string)[]) => HTMLElement} */
 const htmlElement = (tag, attributes, ...children) =>
   /** @type {HTMLElement} */ (createElement(tag, attributes, children, "http://www.w3.org/1999/xhtml"));
+
+/**
+ * Long fractions are slow to print and to parse again.
+ * @param {number} pixels
+ */
+function rounded(pixels) {
+  return Math.round(pixels * 100) / 100;
+}
 
 /** @param {string} fill as #rrggbb */
 function isDark(fill) {
@@ -133,7 +141,7 @@ class Frames {
   /** @param {Place} place */
   drawFrame(place) {
     const { labelInset, labelBaseline, columnWidth, thinnest } = this.geometry;
-    const { name, share, lines } = describe(this.tree, place.node);
+    const { name, share, lines, parts } = describe(this.tree, place.node);
     const title = [`${name} (${share})`, ...lines.map((line) => line.text)].join("\n");
     const frame = svgElement("g", {}, svgElement("title", {}, title));
     const box = this.box(place);
@@ -142,11 +150,13 @@ class Frames {
 
     let x = box.x;
     let underLabel = "";
-    for (const { weight, fill } of this.tree.parts(place.node)) {
+    for (const { weight, fill } of parts) {
       const width = (box.width * weight) / this.tree.time[place.node];
       if (x <= labelMiddle) underLabel = fill;
       if (width >= thinnest / 10) {
-        frame.append(svgElement("rect", { ...box, x, width: box.x + box.width - x, fill }));
+        const { y, height } = box;
+        const toEnd = rounded(box.x + box.width - x);
+        frame.appendChild(svgElement("rect", { x: rounded(x), y, width: toEnd, height, fill }));
       }
       x += width;
     }

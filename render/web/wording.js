@@ -5,7 +5,7 @@
 
 /** @param {number} count */
 function formatCount(count) {
-  return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+  return count < 1000 ? String(count) : String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
 /**
@@ -75,5 +75,5 @@ function describe(tree, node) {
     lines.push({ text: `${tree.data.ratioName}: ${tree.shade(node)?.[0] ?? "too few samples"}` });
   }
   const share = `${formatWeight(tree, weight)}, ${formatPercent(weight, tree.time[ROOT])}`;
-  return { name: tree.name(node), share, lines };
+  return { name: tree.name(node), share, lines, parts };
 }

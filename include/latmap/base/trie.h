@@ -28,6 +28,9 @@ struct trie trie_new(uint32_t entry_size, uint32_t root_label);
 /* The id of the child with this label. A new one is zero after its key. `added` may be NULL. */
 uint32_t trie_insert(struct trie *trie, uint32_t parent, uint32_t label, bool *added);
 
+/* Adds a child that trie_insert will not find, which is quicker. For keys that come only once. */
+uint32_t trie_append(struct trie *trie, uint32_t parent, uint32_t label);
+
 /* Frees what only inserting needs. The entries stay. */
 void trie_seal(struct trie *trie);
 

@@ -16,6 +16,7 @@ struct path {
     frame_id frame;  /* the first that had this name here */
     uint8_t kind;    /* enum frame_kind */
     uint8_t matches; /* which of the selection's patterns any of its frames matches */
+    bool may_merge;  /* it can stand for several stacks */
 };
 
 struct paths {
