@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "foreign.h"
 #include "latmap/base/file.h"
 #include "latmap/import/perf_data.h"
 #include "latmap/store/reader.h"
+#include "text_formats.h"
 
 #define RECOGNITION_SIZE (64 * KIB)
 
@@ -47,11 +47,11 @@ static struct error *read_file(const struct input_job *job, int descriptor)
     struct cursor start;
     TRY(source_open(descriptor, name, &source));
     TRY(source_peek(source, RECOGNITION_SIZE, &start));
-    if (store_recognise(start))
-        return read_recording_stream(job, source);
     if (perf_data_recognise(start))
         return perf_data_read(job, source);
-    return foreign_input_error(name, start);
+    if (store_recognise(start))
+        return read_recording_stream(job, source);
+    return text_read(job, source);
 }
 
 static struct error *read_directory(const struct input_job *job, int directory)

@@ -1,0 +1,166 @@
+/* `perf script` text: a heading for each sample, and under it a line for each frame. */
+#include "script_events.h"
+#include "script_frame.h"
+#include "script_scheduler.h"
+#include "script_stack.h"
+#include "text_formats.h"
+
+struct script_reader {
+    const struct input_job *job;
+    struct lines *lines;
+    struct script_form form;
+    struct sample_ledger *ledger;
+    struct script_events events;
+    struct script_scheduler scheduler;
+    struct script_stack stack;
+    struct text_cache comms;
+
+    /* The sample whose frames are being read. */
+    bool has_sample, is_record;
+    struct imported_event sample;
+    struct scheduler_news news;
+    stack_id own_frame; /* on the heading's line; it stands in for a call chain */
+};
+
+static struct error *end_sample(struct script_reader *reader)
+{
+    stack_id stack = script_stack_take(&reader->stack) ?: reader->own_frame;
+    if (!reader->has_sample)
+        return NULL;
+    reader->has_sample = false;
+    reader->sample.stack = stack ?: STACK_UNSEEN;
+    if (!reader->is_record)
+        TRY(sample_ledger_add(reader->ledger, &reader->sample));
+    for (size_t i = 0; i < reader->news.count; i++) {
+        struct imported_event *event = &reader->news.events[i];
+        event->stack = event->stack ?: reader->sample.stack;
+        TRY(sample_ledger_add(reader->ledger, event));
+    }
+    return NULL;
+}
+
+static string_id comm_of(struct script_reader *reader, struct span text)
+{
+    uint32_t hash = text_hash(text);
+    const uint32_t *known = text_cache_find(&reader->comms, text, hash);
+    if (known)
+        return *known;
+    string_id comm = catalog_add_bytes(reader->job->catalog, text.at, span_size(text));
+    text_cache_add(&reader->comms, text, hash, comm);
+    return comm;
+}
+
+/* Takes the frame, if there is one, off the end of `rest`. */
+static stack_id take_own_frame(struct script_reader *reader, struct span *rest, bool has_payload)
+{
+    const char *start = script_frame_find_column(*rest) ?: has_payload ? rest->end : rest->at;
+    if (start == rest->end || !script_stack_add(&reader->stack, (struct span){start, rest->end}))
+        return STACK_EMPTY;
+    rest->end = start;
+    return script_stack_take(&reader->stack);
+}
+
+static struct error *begin_sample(struct script_reader *reader, struct script_heading *heading)
+{
+    TRY(end_sample(reader));
+    reader->has_sample = true;
+    reader->is_record = script_heading_is_record(heading);
+    reader->own_frame = STACK_EMPTY;
+    reader->sample = (struct imported_event){IMPORTED_SAMPLE, heading->pid, heading->tid,
+                                             comm_of(reader, heading->comm), heading->time};
+    if (!reader->is_record) {
+        const struct script_event *event = script_events_counted(&reader->events, heading->event);
+        if (!event)
+            return error_new(ERROR_FAILED, "%s has more than the limit of %d events; record fewer",
+                             input_name(reader->job), MAX_COUNTERS - 1);
+        reader->sample.event = event->counter;
+        reader->sample.value = heading->period ?: event->period;
+        reader->own_frame = take_own_frame(reader, &heading->rest, event->is_tracepoint);
+    }
+    if (!script_scheduler_read(&reader->scheduler, heading, &reader->sample, &reader->news))
+        lines_reject(reader->lines);
+    return NULL;
+}
+
+static bool add_frame(struct script_reader *reader, struct span line)
+{
+    bool is_leaf = script_stack_is_empty(&reader->stack);
+    bool needs_heading = reader->form.anchor != NO_HEADINGS;
+    if ((needs_heading && !reader->has_sample) || script_frame_is_source_line(line) ||
+        !script_stack_add(&reader->stack, line))
+        return false;
+    reader->has_sample = true;
+    if (reader->stack.inner.count > MAX_TEXT_DEPTH)
+        lines_refuse_depth(reader->lines);
+    else if (is_leaf) /* the leaf's address varies far more than its callers' do */
+        script_stack_add_block(&reader->stack, reader->lines);
+    return true;
+}
+
+static struct error *reject(struct script_reader *reader, bool follows_blank)
+{
+    lines_reject(reader->lines);
+    /* It may be a damaged heading, whose frames are no part of the sample before. */
+    return follows_blank && !script_stack_is_empty(&reader->stack) ? end_sample(reader) : NULL;
+}
+
+static struct error *read_line(struct script_reader *reader, struct span line, bool follows_blank)
+{
+    enum heading_anchor anchor = reader->form.anchor;
+    if (anchor == NO_HEADINGS && (follows_blank || !reader->form.has_call_chains))
+        TRY(end_sample(reader));
+    struct script_heading heading;
+    bool may_be_heading = *line.at != '\t' && (anchor == ANCHOR_TIME ? !span_starts_with(line, "# ")
+                                                                     : !line_is_chatter(line));
+    if (may_be_heading && script_heading_parse(line, anchor, &heading))
+        return begin_sample(reader, &heading);
+    if (add_frame(reader, line) || script_frame_is_source_line(line) || line_is_chatter(line) ||
+        span_starts_with(line, "PERF_RECORD_"))
+        return NULL;
+    return reject(reader, follows_blank);
+}
+
+static void meet_events(struct script_reader *reader, struct span start)
+{
+    while (start.at < start.end) {
+        struct span line = span_take_line(&start);
+        struct script_heading heading;
+        script_events_read_comment(&reader->events, line);
+        if (!span_starts_with(line, "\t") && !line_is_chatter(line) &&
+            script_heading_parse(line, reader->form.anchor, &heading) && span_size(heading.event) &&
+            !script_heading_is_record(&heading))
+            script_events_meet(&reader->events, heading.event);
+    }
+    script_events_count_all(&reader->events);
+}
+
+static struct error *read_lines(struct script_reader *reader)
+{
+    bool follows_blank = true;
+    for (struct span line; lines_next(reader->lines, &line); follows_blank = line.at == line.end)
+        if (line.at < line.end)
+            TRY(read_line(reader, line, follows_blank));
+    TRY(lines_conclude(reader->lines, "'perf script' text", reader->job->recording));
+    TRY(end_sample(reader));
+    return sample_ledger_finish(reader->ledger);
+}
+
+struct error *perf_script_read(const struct input_job *job, struct lines *lines, struct span start,
+                               struct script_form form)
+{
+    struct script_reader reader = {job,
+                                   lines,
+                                   form,
+                                   sample_ledger_new(job),
+                                   {job->catalog},
+                                   script_scheduler_of(job->catalog),
+                                   {job->catalog}};
+    meet_events(&reader, start);
+    struct error *error = read_lines(&reader);
+    sample_ledger_free(reader.ledger);
+    script_events_free(&reader.events);
+    script_scheduler_free(&reader.scheduler);
+    script_stack_free(&reader.stack);
+    text_cache_free(&reader.comms);
+    return error;
+}

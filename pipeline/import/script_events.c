@@ -1,0 +1,109 @@
+#include "script_events.h"
+
+#include "latmap/base/text.h"
+#include "latmap/base/units.h"
+
+static char *span_copy(struct span span)
+{
+    return string_format("%.*s", (int)span_size(span), span.at);
+}
+
+static bool is_modifier_list(struct span text)
+{
+    for (const char *at = text.at; at < text.end; at++)
+        if (!strchr("ukhIGHpPSDWebR", *at))
+            return false;
+    return true;
+}
+
+/* NAME[:MODIFIERS], PMU/NAME[:MODIFIERS][,TERMS]/[MODIFIERS] or NAME/TERMS/[MODIFIERS]. */
+static void split_name(struct span name, struct script_event *event)
+{
+    struct span modifiers = {name.end, name.end};
+    const char *open = span_find(name, '/'), *close = span_find_last(name, '/');
+    if (open && open < close) {
+        struct span first = {open + 1, span_find((struct span){open, close}, ',') ?: close};
+        struct span before = {name.at, open};
+        bool is_core = span_is(before, "cpu") || span_starts_with(before, "cpu_") ||
+                       span_starts_with(before, "armv");
+        modifiers.at = close + 1;
+        name = !span_find(first, '=') ? first
+               : is_core              ? (struct span){name.at, close + 1}
+                                      : before;
+    }
+    for (const char *colon; (colon = span_find_last(name, ':')) &&
+                            is_modifier_list((struct span){colon + 1, name.end});
+         name.end = colon)
+        modifiers = (struct span){colon + 1, name.end};
+    event->bare = span_copy(span_is(name, "cpu-cycles") ? span_of("cycles") : name);
+    event->modifiers = span_copy(modifiers);
+    event->is_tracepoint = span_find(name, ':');
+}
+
+struct script_event *script_events_meet(struct script_events *events, struct span printed)
+{
+    ARRAY_FOR_EACH (event, &events->known)
+        if (span_is(printed, event->printed))
+            return event;
+    if (events->known.count == MAX_COUNTERS)
+        return NULL;
+    struct script_event event = {span_copy(printed)};
+    split_name(printed, &event);
+    event.period = event.is_tracepoint;
+    ARRAY_PUSH(&events->known, event);
+    return &events->known.items[events->known.count - 1];
+}
+
+static void give_counter(struct script_events *events, struct script_event *event)
+{
+    bool has_twin = false;
+    ARRAY_FOR_EACH (other, &events->known)
+        has_twin |=
+            !strcmp(other->bare, event->bare) && strcmp(other->modifiers, event->modifiers) != 0;
+    bool keeps_modifiers = has_twin && *event->modifiers;
+    AUTO_FREE char *name = string_format("%s:%s", event->bare, event->modifiers);
+    event->counter = catalog_add_counter(events->catalog, keeps_modifiers ? name : event->bare);
+}
+
+const struct script_event *script_events_counted(struct script_events *events, struct span printed)
+{
+    struct script_event *event = script_events_meet(events, printed);
+    if (event && !event->counter && *event->bare)
+        give_counter(events, event);
+    return event;
+}
+
+void script_events_count_all(struct script_events *events)
+{
+    ARRAY_FOR_EACH (event, &events->known)
+        if (strcmp(event->bare, "dummy") != 0)
+            give_counter(events, event);
+}
+
+void script_events_read_comment(struct script_events *events, struct span line)
+{
+    if (!span_starts_with(line, "# event : name = "))
+        return;
+    struct span name = span_after(line, "name = "), rate = span_after(line, "sample_freq } = ");
+    name.end = span_find_text(name, ", ") ?: name.end;
+    rate.end = span_find(rate, ',') ?: rate.end;
+    struct script_event *event = script_events_meet(events, name);
+    uint64_t number;
+    if (!event || !span_to_number(rate, &number) || !number)
+        return;
+    /* At a frequency the kernel keeps changing the period, except that of a clock. */
+    if (!span_find_text(line, ", freq = 1"))
+        event->period = number;
+    else if (text_ends_with(event->bare, "-clock"))
+        event->period = SECOND / number;
+}
+
+void script_events_free(struct script_events *events)
+{
+    ARRAY_FOR_EACH (event, &events->known) {
+        free(event->printed);
+        free(event->bare);
+        free(event->modifiers);
+    }
+    ARRAY_FREE(&events->known);
+}

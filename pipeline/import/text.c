@@ -1,0 +1,139 @@
+/* Tells which text an input is from its first lines. */
+#include "filter.h"
+#include "foreign.h"
+#include "script_frame.h"
+#include "text_formats.h"
+
+#define SURVEY_SIZE (128 * KIB)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* How many lines look like what. */
+struct census {
+    size_t lines; /* apart from chatter */
+    size_t headings[NO_HEADINGS];
+    size_t frames, chained_frames, unheaded_stacks;
+    size_t folded, folded_with_callers;
+};
+
+enum line_kind {
+    LINE_BLANK,
+    LINE_FRAME,
+    LINE_OTHER,
+};
+
+static enum line_kind count_line(struct census *census, struct span line, enum line_kind previous)
+{
+    struct script_heading heading;
+    struct script_frame frame;
+    bool is_indented = *line.at == '\t', is_folded = folded_line_is_sound(line);
+    bool has_callers = is_folded && span_find(line, ';');
+    const char *column = script_frame_find_column(line);
+    census->lines++;
+    if (!is_indented && !has_callers && script_heading_parse(line, ANCHOR_TIME, &heading)) {
+        census->headings[ANCHOR_TIME]++;
+    } else if (!is_indented && !is_folded && script_heading_parse(line, ANCHOR_EVENT, &heading) &&
+               (heading.tid || heading.period || column || !span_size(heading.rest))) {
+        census->headings[ANCHOR_EVENT]++;
+    } else if (!is_indented && !has_callers && column && column > line.at && !is_folded) {
+        census->headings[ANCHOR_NONE]++;
+        census->frames++;
+    } else if (!has_callers && script_frame_parse(line, &frame)) {
+        census->frames++;
+        census->chained_frames += is_indented || previous == LINE_BLANK;
+        census->unheaded_stacks += previous == LINE_BLANK;
+        census->headings[ANCHOR_NONE] += previous == LINE_OTHER;
+        return LINE_FRAME;
+    } else {
+        census->folded += is_folded;
+        census->folded_with_callers += has_callers;
+    }
+    return LINE_OTHER;
+}
+
+static struct census take_census(struct span text)
+{
+    struct census census = {0};
+    for (enum line_kind previous = LINE_BLANK; text.at < text.end;) {
+        struct span line = span_take_line(&text);
+        if (line.at == line.end)
+            previous = LINE_BLANK;
+        else if (!line_is_chatter(line) &&
+                 !(previous != LINE_BLANK && script_frame_is_source_line(line)))
+            previous = count_line(&census, line, previous);
+    }
+    return census;
+}
+
+static struct script_form form_of(const struct census *census)
+{
+    const size_t *headings = census->headings;
+    /* A few stray lines must not pass for the headings of text that has none. */
+    size_t enough = census->frames / MAX_STACK_DEPTH + 1;
+    if (headings[ANCHOR_TIME] && headings[ANCHOR_TIME] >= headings[ANCHOR_EVENT])
+        return (struct script_form){ANCHOR_TIME};
+    if (headings[ANCHOR_EVENT] >= enough && headings[ANCHOR_EVENT] * 2 >= headings[ANCHOR_NONE])
+        return (struct script_form){ANCHOR_EVENT};
+    bool has_call_chains = census->chained_frames > 1;
+    if (headings[ANCHOR_NONE] > census->unheaded_stacks &&
+        (has_call_chains || !census->unheaded_stacks))
+        return (struct script_form){ANCHOR_NONE};
+    return (struct script_form){NO_HEADINGS, has_call_chains};
+}
+
+static struct error *undo_encoding(struct source *source)
+{
+    struct cursor start;
+    TRY(source_peek(source, SURVEY_SIZE, &start));
+    struct filter *transcoder = transcoder_for(start);
+    if (transcoder) {
+        source_add_filter(source, transcoder);
+        TRY(source_peek(source, SURVEY_SIZE, &start));
+    }
+    const char *at = (const char *)start.at;
+    if (span_starts_with((struct span){at, at + start.left}, BYTE_ORDER_MARK))
+        source_consume(source, strlen(BYTE_ORDER_MARK));
+    return NULL;
+}
+
+/* The whole lines at the start: more of them if the first say nothing, or are very long. */
+static struct error *survey(struct source *source, struct span *start, struct census *census)
+{
+    for (size_t wanted = SURVEY_SIZE;; wanted *= 8) {
+        struct cursor bytes;
+        TRY(source_peek(source, wanted, &bytes));
+        const char *at = (const char *)bytes.at;
+        bool is_all = bytes.left < wanted;
+        *start = (struct span){at, at + (is_all ? bytes.left : wanted)};
+        struct span whole = {at, is_all ? start->end : span_find_last(*start, '\n') ?: at};
+        *census = take_census(whole);
+        if (census->lines)
+            *start = whole;
+        if (census->lines || is_all || wanted > MAX_LINE_LENGTH)
+            return NULL;
+    }
+}
+
+struct error *text_read(const struct input_job *job, struct source *source)
+{
+    struct span start;
+    struct census census;
+    TRY(undo_encoding(source));
+    TRY(survey(source, &start, &census));
+    struct lines lines = {source};
+
+    size_t scripted = census.frames + census.headings[ANCHOR_TIME] + census.headings[ANCHOR_EVENT];
+    bool is_script = census.frames ? scripted * 3 >= census.lines
+                                   : scripted * 2 > census.lines ||
+                                         census.headings[ANCHOR_TIME] * 10 > census.lines;
+    bool is_folded =
+        census.folded * 2 > census.lines || census.folded_with_callers * 10 > census.lines;
+    if (is_script && scripted > census.folded_with_callers)
+        return perf_script_read(job, &lines, start, form_of(&census));
+    if (is_folded)
+        return folded_read(job, &lines, start);
+    if (span_size(start) > MAX_LINE_LENGTH && !span_find(start, '\n'))
+        return line_length_error(source, 1);
+    if (!census.lines && span_starts_with(start, "#"))
+        return error_new(ERROR_NO_DATA, "no data: %s holds only comments", input_name(job));
+    return foreign_input_error(input_name(job), cursor_over(start.at, span_size(start)));
+}

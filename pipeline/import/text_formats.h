@@ -1,0 +1,22 @@
+/* The readers of text. Each is told what the input's first lines show of its form. */
+#pragma once
+
+#include "lines.h"
+#include "script_heading.h"
+
+/* Tells which of them it is, and refuses anything else. */
+MUST_CHECK struct error *text_read(const struct input_job *job, struct source *source);
+
+struct script_form {
+    enum heading_anchor anchor;
+    bool has_call_chains; /* matters only with NO_HEADINGS, where otherwise each line is a sample */
+};
+
+/* `start` is the first lines, and holds only until `lines` is used. */
+MUST_CHECK struct error *perf_script_read(const struct input_job *job, struct lines *lines,
+                                          struct span start, struct script_form form);
+MUST_CHECK struct error *folded_read(const struct input_job *job, struct lines *lines,
+                                     struct span start);
+
+/* Whether it is some text and then a weight. */
+bool folded_line_is_sound(struct span line);
