@@ -63,8 +63,8 @@ static struct error *open_output(struct run *run)
         TRY(workdir_create(run->request.output, &run->workdir));
         run->writer = store_writer_to_directory(run->workdir.descriptor, catalog, &run->recording);
     }
-    run->tee =
-        tee_of(store_writer_sink(run->writer), query_begin_input(run->query, &run->recording));
+    run->tee = (struct tee){catalog, store_writer_sink(run->writer),
+                            query_begin_input(run->query, &run->recording)};
     return NULL;
 }
 
@@ -83,7 +83,7 @@ static struct error *begin(struct run *run)
     TRY(recorder_attach(&request->recorder, &run->target, query_catalog(run->query),
                         &run->recording, &run->recorder));
     TRY(open_output(run));
-    TRY(recorder_start(run->recorder, &run->tee.sink));
+    TRY(recorder_start(run->recorder, tee_sink(&run->tee)));
     if (!request->command)
         return NULL;
     struct error *error = launch_release(&run->launch, request->command[0]);
@@ -151,6 +151,7 @@ static struct error *sum_up(struct run *run)
             ERROR_FAILED,
             "%s exited before the recording began; start it with: latmap record -- COMMAND",
             run->target.description);
+    profile->merged_threads = run->tee.threads_merged;
     write_summary(stderr, profile);
     fputc('\n', stderr);
     say_warnings(&run->recording);
@@ -209,6 +210,7 @@ int command_record(int argc, char **argv)
         else if (status != EXIT_USAGE)
             status = EXIT_RECORDER_FAILED;
     }
+    tee_free(&run.tee);
     query_free(run.query);
     recording_free(&run.recording);
     exit_watch_free(&run.exit_watch);

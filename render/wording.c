@@ -131,7 +131,7 @@ char *phrase_extent(const struct profile *profile)
         buffer_append_text(&text, " in all");
     else
         append_duration(&text, profile);
-    size_t threads = 0;
+    size_t threads = profile->merged_threads;
     ARRAY_FOR_EACH (thread, &profile->threads)
         threads += time_sum(thread->time) && !thread->is_stand_in;
     if (!recording_fact(&profile->notes, FACT_THREADLESS))

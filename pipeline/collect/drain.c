@@ -8,6 +8,7 @@
 
 #include <unistd.h>
 
+#include "fair_share.h"
 #include "latmap/base/file.h"
 #include "latmap/base/units.h"
 
@@ -69,6 +70,7 @@ static void *run(void *argument)
 {
     struct drain *drain = argument;
     pthread_setname_np(pthread_self(), "latmap-drain");
+    fair_share_put_first();
 
     AUTO_FREE struct pollfd *waits = allocate(drain->ring_count + 1, sizeof(*waits));
     waits[0] = (struct pollfd){drain->poke, POLLIN};

@@ -5,7 +5,8 @@
 #define WINDOW (100 * MILLISECOND)
 
 /* Each is for one CPU and one window. */
-#define STACKS 100
+#define CALM_STACKS 300 /* up to this many, all are taken */
+#define STACKS 60
 #define STORM_SWITCHES 2000
 
 static void control(const struct attachment *attachment, enum pacing pacing, unsigned long request,
@@ -26,7 +27,8 @@ void pace_adjust(struct pace *pace, uint64_t now, const struct attachment *attac
         return;
     for (enum pacing pacing = PACED_BY_WAKES; pacing <= PACED_BY_PREEMPTIONS; pacing++) {
         /* Odd, so that it does not fall in step with two threads that take turns. */
-        uint64_t period = scale(pace->seen[pacing], WINDOW, length * STACKS * cpus) | 1;
+        uint64_t rate = scale(pace->seen[pacing], WINDOW, length * cpus);
+        uint64_t period = rate <= CALM_STACKS ? 1 : rate / STACKS | 1;
         if (period != (pace->period[pacing] | 1))
             control(attachment, pacing, PERF_EVENT_IOC_PERIOD, &period);
         pace->period[pacing] = period;

@@ -21,7 +21,8 @@ static inline void pace_note(struct pace *pace, const struct event *event)
     if (event->kind != EVENT_SWITCH_OUT || event->stack || !event->switch_out.root_tid)
         return;
     pace->seen[PAUSED_IN_STORMS]++;
-    pace->seen[PACED_BY_PREEMPTIONS] += event->switch_out.state == STATE_RUNNABLE;
+    pace->seen[event->switch_out.state == STATE_RUNNABLE ? PACED_BY_PREEMPTIONS
+                                                         : PACED_BY_SLEEPS]++;
 }
 
 /* `now` is the time up to which events were noted. */

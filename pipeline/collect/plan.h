@@ -16,6 +16,7 @@ enum scope {
 enum pacing {
     UNPACED,
     PACED_BY_WAKES,
+    PACED_BY_SLEEPS,
     PACED_BY_PREEMPTIONS,
     PAUSED_IN_STORMS,
     PACING_COUNT,

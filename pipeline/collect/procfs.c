@@ -154,11 +154,24 @@ void procfs_executable_mappings(struct task task, mapping_handler *handler, void
     }
 }
 
-uint32_t procfs_last_pid(void)
+/* The file is three averages, then RUNNABLE/ALL, then the last pid. */
+static uint32_t load_field(unsigned index)
 {
     CLEANUP(buffer_free) struct buffer load = {0};
-    const char *last = file_read(&load, "/proc/loadavg") ? strrchr(buffer_text(&load), ' ') : NULL;
-    return last ? (uint32_t)strtoul(last, NULL, 10) : 0;
+    const char *field = file_read(&load, "/proc/loadavg") ? buffer_text(&load) : NULL;
+    for (; field && index; index--)
+        field = strchr(field + 1, ' ');
+    return field ? (uint32_t)strtoul(field, NULL, 10) : 0;
+}
+
+uint32_t procfs_runnable_threads(void)
+{
+    return load_field(3);
+}
+
+uint32_t procfs_last_pid(void)
+{
+    return load_field(4);
 }
 
 void parse_number_list(const char *text, number_list *numbers)

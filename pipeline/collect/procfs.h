@@ -30,6 +30,9 @@ void procfs_list_threads(uint32_t pid, task_list *threads);
 typedef void mapping_handler(void *context, uint32_t pid, const struct mapping *mapping);
 void procfs_executable_mappings(struct task task, mapping_handler *handler, void *context);
 
+/* How many threads of the whole system are on a CPU or waiting for one. */
+uint32_t procfs_runnable_threads(void);
+
 /* The pid that the kernel gave out last. */
 uint32_t procfs_last_pid(void);
 

@@ -5,6 +5,7 @@
 
 #include "book_reader.h"
 #include "coverage.h"
+#include "fair_share.h"
 #include "pace.h"
 
 #define DRAIN_INTERVAL (10 * MILLISECOND)
@@ -12,7 +13,6 @@
 #define BOOKS_DRAIN_INTERVAL (100 * MILLISECOND)
 #define LONGEST_LOOK_BACK (5 * MILLISECOND)
 
-#define RECORDER_NICENESS (-20)
 #define NEVER UINT64_MAX
 #define BATCH_LENGTH SECOND
 #define FIRST_LOOKS_BUDGET (50 * MILLISECOND)
@@ -43,6 +43,7 @@ struct recorder {
     uint64_t batch_end; /* when the present one does, or NEVER while that is open */
     uint64_t scan_at;   /* when to look for threads whose fork was lost, or 0 */
     struct pace pace;
+    struct fair_share *fair_share;
     bool has_ended, is_done;
 };
 
@@ -88,14 +89,8 @@ struct error *recorder_attach(const struct recorder_options *options, const stru
 {
     CLEANUP(recorder_cleanup) struct recorder *recorder = NEW(struct recorder);
     *recorder = (struct recorder){*options, target, catalog, recording};
-    /*
-     * Our work is small, but beside hundreds of busy threads a fair share would not get it done,
-     * and late work is lost records. A niceness that the user chose stays, and so does ours without
-     * privilege.
-     */
-    if (!getpriority(PRIO_PROCESS, 0))
-        setpriority(PRIO_PROCESS, 0, RECORDER_NICENESS);
     online_cpus(&recorder->cpus);
+    recorder->fair_share = fair_share_start(recorder->cpus.count);
     note_host(recorder);
     TRY(make_plan(recorder));
     TRY(ring_set_open(&recorder->rings, &recorder->cpus, &recorder->plan,
@@ -331,6 +326,7 @@ void recorder_free(struct recorder *recorder)
     coverage_free(&recorder->coverage);
     plan_free(&recorder->plan);
     features_free(&recorder->features);
+    fair_share_stop(recorder->fair_share);
     ARRAY_FREE(&recorder->cpus);
     free(recorder);
 }

@@ -88,18 +88,26 @@ static void add_wait_stacks(struct planning *planning)
     struct perf_event_attr attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES);
     limit_rate(&attr, planning->scope == SCOPE_THREAD ? planning->request.threads
                                                       : planning->request.cpus);
+    /* Beside those for each CPU, it only has to keep a quiet thread from being drowned out. */
+    if (planning->plan->has_wakes)
+        attr.sample_freq /= 4;
     plan_add(planning, "context-switches", attr, ROLE_WAIT_STACK, CARGO_WAIT_STACKS);
 }
 
-/* A new thread inherits its parent's rate limit, and may be gone before that has eased. */
-static void add_preemption_stacks(struct planning *planning)
+/*
+ * These take every stack for as long as the whole target switches rarely enough. The limit for each
+ * thread does not: a new thread inherits its parent's, and that of one which mostly sleeps creeps
+ * up.
+ */
+static void add_switch_stacks(struct planning *planning, enum pacing pacing)
 {
     struct planned_event *event = add_remote(planning, TRACEPOINT_SWITCH);
     event->cargo = CARGO_WAIT_STACKS;
-    event->filter = "prev_state == 0 || prev_state == 256";
+    event->filter =
+        pacing == PACED_BY_SLEEPS ? "prev_state & 15" : "prev_state == 0 || prev_state == 256";
     event->source.tracepoint.next_tid.size = 0;
     event->source.attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
-    event->pacing = PACED_BY_PREEMPTIONS;
+    event->pacing = pacing;
 }
 
 static void add_waker_stacks(struct planning *planning)
@@ -147,7 +155,8 @@ static void plan_tracepoints(struct planning *planning)
     if (planning->request.features->tracepoints[TRACEPOINT_STAT_RUNTIME].id)
         add_remote(planning, TRACEPOINT_STAT_RUNTIME)->pacing = PAUSED_IN_STORMS;
     add_io_check(planning);
-    add_preemption_stacks(planning);
+    add_switch_stacks(planning, PACED_BY_SLEEPS);
+    add_switch_stacks(planning, PACED_BY_PREEMPTIONS);
     add_waker_stacks(planning);
     planning->plan->has_wakes = true;
 }

@@ -10,6 +10,7 @@
 #include "segment_summary.h"
 
 #define DEFAULT_SEGMENT_SPAN (600 * SECOND)
+#define MAX_SUMMARY_ROWS 250000 /* it is held in memory until the segment ends */
 #define DEFAULT_SEGMENT_BYTES (64 * MIB)
 
 struct store_writer {
@@ -110,7 +111,8 @@ static struct error *flush(struct sink *sink, uint64_t until)
     writer->flushed_until = until;
     TRY(write_packed(writer));
     if (until - writer->segment_begin >= writer->span_limit ||
-        writer->segment_bytes >= writer->size_limit)
+        writer->segment_bytes >= writer->size_limit ||
+        writer->summary.samples.count >= MAX_SUMMARY_ROWS)
         return end_segment(writer, BLOCK_SEGMENT_END);
     return NULL;
 }

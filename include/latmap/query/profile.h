@@ -33,15 +33,16 @@ struct profile {
     struct recording notes; /* the facts, warnings and start of all inputs together */
     struct paths paths;
     ARRAY(struct profile_thread) threads; /* by thread_id, with those that were left out */
+    size_t merged_threads;                /* more, whose time came in under one of those */
     struct table stacks;
     struct ratio ratio;
     struct overlap *overlap;   /* NULL unless the selection follows wakers */
     struct schedule *schedule; /* NULL unless the selection keeps it */
 
-    bool is_untimed;   /* every "time" but the next two is a weight, in thousandths of a sample */
-    bool is_unordered; /* an input does not say when its rows were, so these two mean nothing */
-    uint64_t duration; /* of the longest input */
-    uint64_t window;   /* the part of it in the selected range */
+    bool is_untimed;     /* every "time" but the next two is a weight, in thousandths of a sample */
+    bool is_unordered;   /* an input does not say when its rows were, so these two mean nothing */
+    uint64_t duration;   /* of the longest input */
+    uint64_t window;     /* the part of it in the selected range */
     uint64_t window_utc; /* when that part begins, in nanoseconds since 1970; 0 if not known */
     uint64_t time[STATE_COUNT];
     uint64_t unattributed;      /* the part of `time` under [no stack] and [lost] */
