@@ -15,6 +15,7 @@ struct wait {
     stack_id stack;      /* STACK_UNSEEN until one is taken */
     waker_id waker;
     bool is_sampled; /* a stack was taken that no row has counted yet */
+    bool is_birth;   /* a new thread's wait for its first CPU, which is like no other */
     bool is_gap;     /* not a wait at all, but time without records */
 };
 

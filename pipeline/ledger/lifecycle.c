@@ -70,6 +70,7 @@ void lifecycle_fork(struct ledger *ledger, const struct event *event)
     account->audit.follows_charges = event->time >= ledger->charges_since;
     account->audit.asked_at = event->time;
     switches_assume(ledger, account, STATE_RUNNABLE, event->time);
+    account->wait.is_birth = true;
     if (parent) {
         catalog_thread(ledger->catalog, account->thread)->name =
             catalog_thread(ledger->catalog, parent->thread)->name;

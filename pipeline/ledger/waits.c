@@ -183,7 +183,7 @@ void wait_write(struct ledger *ledger, struct account *account, uint64_t end)
     if (is_real_stack(wait->stack) && wait->state != STATE_RUNNABLE)
         account->last_wait_stack = wait->stack;
     note_site(account, end);
-    if (length < LONGEST_BORROWER && wait->stack != STACK_LOST &&
+    if (length < LONGEST_BORROWER && wait->stack != STACK_LOST && !wait->is_birth &&
         share_with_stratum(ledger, account, start, end))
         return;
     wait_write_whole(ledger, account, end);

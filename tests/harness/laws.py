@@ -43,9 +43,12 @@ def check_conservation(recording: Recording, truth: Truth) -> None:
     """A thread's states add up to its life, within 1%."""
     check_books_balance(recording)
     assert recording.threads.keys() == truth.threads.keys()
+    leaving = recording.through("do_exit", state="runnable")
     for tid, measured in truth.threads.items():
         thread = recording.threads[tid]
-        untimed = UNTIMED_THREAD_EXIT_MS if measured.joined else UNTIMED_PROCESS_EDGES_MS
+        untimed: float = UNTIMED_THREAD_EXIT_MS if measured.joined else UNTIMED_PROCESS_EDGES_MS
+        # Once it has woken its joiner, a thread can still be preempted on its way out.
+        untimed += total_ms(stack for stack in leaving if stack.tid == tid)
         least = measured.least_lifetime_ms * 0.99
         most = measured.most_lifetime_ms * 1.01 + untimed
         assert thread.pid == measured.pid
