@@ -8,15 +8,17 @@ enum {
 };
 
 struct shown_frame {
+    frame_id id;
     string_id name;
     uint8_t kind, matches;
     bool has_namesake;
 };
 
-static struct shown_frame show_frame(struct catalog *catalog, const struct frame *frame,
+static struct shown_frame show_frame(struct catalog *catalog, frame_id id,
                                      const struct selection *selection)
 {
-    struct shown_frame shown = {frame->name, (uint8_t)frame->kind};
+    const struct frame *frame = catalog_frame(catalog, id);
+    struct shown_frame shown = {id, frame->name, (uint8_t)frame->kind};
     const char *name = catalog_string(catalog, frame->name);
     if (!selection->full_signatures && frame->kind != FRAME_JIT && strchr(name, '(')) {
         CLEANUP(buffer_free) struct buffer text = {0};
@@ -36,7 +38,7 @@ static struct shown_frame *show_frames(struct catalog *catalog, const struct sel
 {
     struct shown_frame *frames = allocate(catalog->frames.count, sizeof(*frames));
     for (frame_id id = 0; id < catalog->frames.count; id++)
-        frames[id] = show_frame(catalog, catalog_frame(catalog, id), selection);
+        frames[id] = show_frame(catalog, id, selection);
     AUTO_FREE uint32_t *uses = allocate(catalog->strings.count, sizeof(*uses));
     for (frame_id id = 0; id < catalog->frames.count; id++)
         uses[frames[id].name]++;
@@ -53,6 +55,7 @@ static path_id extend(struct paths *paths, path_id caller, const struct shown_fr
                            : trie_append(&paths->trie, caller, frame->name);
     if (added) {
         struct path *path = trie_at(&paths->trie, id);
+        path->frame = frame->id;
         path->kind = frame->kind;
         path->matches = frame->matches | paths_at(paths, caller)->matches;
         path->may_merge = may_merge;
