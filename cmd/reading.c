@@ -166,10 +166,12 @@ static struct error *carry_out(struct request *request)
     if (!time_sum(profile->time))
         return explain_no_data(profile);
     if (format->needs_schedule && !profile_has_time_axis(profile))
-        return error_new(ERROR_USAGE,
-                         "a %s needs a time axis, and this input does not say when its stacks "
-                         "were seen; -f speedscope and -f pprof need none",
-                         format->name);
+        return error_new(
+            ERROR_USAGE,
+            "a %s needs a time axis, and this input %s; -f speedscope and -f pprof need none",
+            format->name,
+            profile->is_untimed ? "is weighed in samples, not in time"
+                                : "does not say when its stacks were seen");
     if (profile->is_untimed && request->options.demands_time)
         return error_new(ERROR_USAGE, "this input is weighed in samples, not in time; leave out "
                                       "--unit, or say with --input-unit what a folded weight is");
