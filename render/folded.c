@@ -65,7 +65,7 @@ void write_folded(FILE *out, const struct profile *profile, const struct output_
     merge_lines(&lines, profile, options);
 
     /* What rounding takes from one line goes to the next, so the total stays true. */
-    uint64_t unit = profile->is_untimed ? SAMPLE_WEIGHT : unit_sizes[options->unit];
+    uint64_t unit = profile->is_untimed ? UNTIMED_SAMPLE_WEIGHT : unit_sizes[options->unit];
     uint64_t carried = unit / 2;
     bool counts_samples = options->unit == UNIT_SAMPLES && !profile->is_untimed;
     for (uint32_t i = 0; i < lines.count && !ferror(out); i++) {

@@ -169,18 +169,14 @@ static char *scale_heading(const struct profile *profile)
 
 static void put_scale(struct pen *pen)
 {
-    static const struct {
-        const char *red, *violet;
-    } ends[] = {[RATIO_CPI] = {"efficient", "stalled"},
-                [RATIO_CHOSEN] = {"low", "high"},
-                [RATIO_CLASSIC] = {"larger", "smaller"}};
     const struct profile *profile = pen->layout->profile;
     bool is_cpi = profile->ratio.kind == RATIO_CPI;
+    bool is_classic = profile->ratio.kind == RATIO_CLASSIC;
     AUTO_FREE char *heading = scale_heading(profile);
     put_paragraph(pen, TEXT_PLAIN, heading);
     pen->x += 8;
     make_room(pen, SCALE_STEPS * SCALE_STEP_WIDTH + 110);
-    put_text(pen, TEXT_MUTED, ends[profile->ratio.kind].red, 5);
+    put_text(pen, TEXT_MUTED, is_cpi ? "efficient" : is_classic ? "larger" : "low", 5);
     for (int half = -2; half <= 2; half += is_cpi ? 1 : 2)
         put_scale_tick(pen, pen->x, half / 2.0);
     for (int step = 0; step < SCALE_STEPS; step++) {
@@ -191,7 +187,7 @@ static void put_scale(struct pen *pen)
         pen->x += SCALE_STEP_WIDTH;
     }
     pen->x += 7;
-    put_text(pen, TEXT_MUTED, ends[profile->ratio.kind].violet, 2 * ITEM_GAP);
+    put_text(pen, TEXT_MUTED, is_cpi ? "stalled" : is_classic ? "smaller" : "high", 2 * ITEM_GAP);
 }
 
 static void put_kinds(struct pen *pen, const char *heading)

@@ -46,9 +46,9 @@ void json_time(struct buffer *into, const struct profile *profile, uint64_t weig
 
 void json_samples(struct buffer *into, uint64_t weight)
 {
-    buffer_printf(into, "%" PRIu64, weight / SAMPLE_WEIGHT);
-    if (weight % SAMPLE_WEIGHT)
-        buffer_printf(into, ".%03" PRIu64, weight % SAMPLE_WEIGHT);
+    buffer_printf(into, "%" PRIu64, weight / UNTIMED_SAMPLE_WEIGHT);
+    if (weight % UNTIMED_SAMPLE_WEIGHT)
+        buffer_printf(into, ".%03" PRIu64, weight % UNTIMED_SAMPLE_WEIGHT);
 }
 
 void json_states(struct buffer *into, const struct profile *profile,

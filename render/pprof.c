@@ -162,8 +162,8 @@ static size_t fill_values(struct encoder *encoder, const struct profile_stack *s
     int64_t time = (int64_t)profile_stack_time(stack);
     if (encoder->profile->is_untimed) {
         encoder->thousandths += profile_stack_time(stack);
-        values[count++] = (int64_t)(encoder->thousandths / SAMPLE_WEIGHT);
-        encoder->thousandths %= SAMPLE_WEIGHT;
+        values[count++] = (int64_t)(encoder->thousandths / UNTIMED_SAMPLE_WEIGHT);
+        encoder->thousandths %= UNTIMED_SAMPLE_WEIGHT;
     } else {
         values[count++] = time;
         values[count++] = stack->key.state == STATE_RUNNING ? time : 0;
@@ -260,7 +260,7 @@ void write_pprof(FILE *out, const struct profile *profile, const struct output_o
         .modules = SET_OF(struct module_key),
         .functions = SET_OF(struct function_key),
         .has_location = allocate(profile->catalog->frames.count, sizeof(bool)),
-        .thousandths = SAMPLE_WEIGHT / 2,
+        .thousandths = UNTIMED_SAMPLE_WEIGHT / 2,
     };
     write_header(&encoder);
     write_program_mapping(&encoder);

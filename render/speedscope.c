@@ -44,8 +44,8 @@ static void write_string(struct document *document, const char *text)
 static void write_weight(const struct document *document, uint64_t weight)
 {
     if (document->profile->is_untimed)
-        fprintf(document->out, "%" PRIu64 ".%03" PRIu64, weight / SAMPLE_WEIGHT,
-                weight % SAMPLE_WEIGHT);
+        fprintf(document->out, "%" PRIu64 ".%03" PRIu64, weight / UNTIMED_SAMPLE_WEIGHT,
+                weight % UNTIMED_SAMPLE_WEIGHT);
     else
         fprintf(document->out, "%" PRIu64, weight);
 }

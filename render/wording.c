@@ -31,12 +31,13 @@ struct figure figure_amount(const struct profile *profile, uint64_t weight)
 {
     if (!profile->is_untimed)
         return figure_ms(weight);
-    struct figure figure = figure_count(weight / SAMPLE_WEIGHT);
+    struct figure figure = figure_count(weight / UNTIMED_SAMPLE_WEIGHT);
     char *end = figure.text + strlen(figure.text);
-    if (weight % SAMPLE_WEIGHT)
+    if (weight % UNTIMED_SAMPLE_WEIGHT)
         *end++ = '.';
-    for (uint64_t rest = weight % SAMPLE_WEIGHT; rest; rest = rest * 10 % SAMPLE_WEIGHT)
-        *end++ = (char)('0' + rest * 10 / SAMPLE_WEIGHT);
+    for (uint64_t rest = weight % UNTIMED_SAMPLE_WEIGHT; rest;
+         rest = rest * 10 % UNTIMED_SAMPLE_WEIGHT)
+        *end++ = (char)('0' + rest * 10 / UNTIMED_SAMPLE_WEIGHT);
     return figure;
 }
 
@@ -47,7 +48,7 @@ const char *unit_of(const struct profile *profile)
 
 struct figure figure_weight(const struct profile *profile, uint64_t weight)
 {
-    bool is_one_sample = profile->is_untimed && weight == SAMPLE_WEIGHT;
+    bool is_one_sample = profile->is_untimed && weight == UNTIMED_SAMPLE_WEIGHT;
     struct figure figure;
     snprintf(figure.text, sizeof(figure.text), "%.40s %s", figure_amount(profile, weight).text,
              is_one_sample ? "sample" : unit_of(profile));

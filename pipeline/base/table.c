@@ -60,15 +60,16 @@ static inline struct table_slot *probe(const struct table *table, const void *ke
     }
 }
 
-static void grow(struct table *table)
+/* `capacity` is a power of two. */
+static void resize(struct table *table, uint32_t capacity)
 {
-    if (table->capacity >= UINT32_C(1) << 30)
-        abort();
     uint32_t old_slot_count = table->capacity * 2;
     AUTO_FREE struct table_slot *old_slots = table->slots;
-    table->capacity = table->capacity ? table->capacity * 2 : 8;
+    table->capacity = capacity;
     table->entries = reallocate(table->entries, table->capacity, table->entry_size);
     table->slots = allocate((size_t)table->capacity * 2, sizeof(*table->slots));
+    prefer_huge_pages(table->entries, (size_t)capacity * table->entry_size);
+    prefer_huge_pages(table->slots, (size_t)capacity * 2 * sizeof(*table->slots));
     table->slot_mask = table->capacity * 2 - 1;
     for (uint32_t i = 0; i < old_slot_count; i++) {
         if (!old_slots[i].position)
@@ -78,6 +79,17 @@ static void grow(struct table *table)
             at++;
         table->slots[at & table->slot_mask] = old_slots[i];
     }
+}
+
+void table_reserve(struct table *table, uint32_t count)
+{
+    if (count > UINT32_C(1) << 30)
+        abort();
+    uint32_t capacity = 8;
+    while (capacity < count)
+        capacity *= 2;
+    if (capacity > table->capacity)
+        resize(table, capacity);
 }
 
 void *table_find(const struct table *table, const void *key)
@@ -92,14 +104,14 @@ void *table_insert(struct table *table, const void *key, bool *added)
 {
     uint32_t hash = hash_key(key, table->key_size);
     if (!table->capacity)
-        grow(table);
+        table_reserve(table, table->count + 1);
     struct table_slot *slot = probe(table, key, hash);
     if (added)
         *added = !slot->position;
     if (slot->position)
         return table_at(table, slot->position - 1);
     if (table->count == table->capacity) {
-        grow(table);
+        table_reserve(table, table->count + 1);
         slot = probe(table, key, hash);
     }
     char *entry = table_at(table, table->count++);

@@ -16,6 +16,8 @@ static void grow(struct trie *trie)
     trie->capacity = trie->capacity ? trie->capacity * 2 : 64;
     trie->entries = reallocate(trie->entries, trie->capacity, trie->entry_size);
     trie->eldest = reallocate(trie->eldest, trie->capacity, sizeof(*trie->eldest));
+    prefer_huge_pages(trie->entries, (size_t)trie->capacity * trie->entry_size);
+    prefer_huge_pages(trie->eldest, trie->capacity * sizeof(*trie->eldest));
 }
 
 uint32_t trie_append(struct trie *trie, uint32_t parent, uint32_t label)

@@ -9,6 +9,7 @@
 /* What a workdir can hold. */
 #define MAX_TOTAL_WEIGHT (UINT64_C(1) << 59)
 #define MAX_WEIGHT_LENGTH 40
+#define BATCH_STACKS 4096 /* few enough to stay in the processor's cache */
 #define WAKER_PREFIX "woken by "
 
 /* The stack that the first `length` bytes of the previous line made. */
@@ -200,7 +201,7 @@ static struct error *read_line(struct folded_reader *reader, struct span line)
     reader->has_states |= row.state != STATE_RUNNING;
     row.stack = stack_of(reader, line);
     row_batch_add(&reader->batch, &row);
-    return NULL;
+    return reader->batch.samples.count < BATCH_STACKS ? NULL : row_batch_flush(&reader->batch, 0);
 }
 
 /* A name may end in a number, so there are two columns only if every line has them. */

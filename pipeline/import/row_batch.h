@@ -3,9 +3,6 @@
 
 #include "latmap/import/input.h"
 
-/* What a sample weighs where there is no time base. See FACT_UNTIMED. */
-#define UNTIMED_SAMPLE_WEIGHT 1000
-
 struct row_batch {
     struct sink *sink;
     bool keeps_times; /* and lengths; otherwise all rows that are alike merge */

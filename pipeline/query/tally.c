@@ -10,6 +10,11 @@ struct row_sum {
     struct event_count sum;
 };
 
+struct row_place {
+    struct row_key key;
+    uint32_t index_plus_one;
+};
+
 struct thread_sum {
     uint64_t observed, running;
 };
@@ -17,7 +22,10 @@ struct thread_sum {
 struct tally {
     struct consumer consumer;
     const struct selection *selection;
-    struct table rows;
+    ARRAY(struct row_sum) rows;
+    /* Most stacks have one row, which needs no hashing. Each holds an index plus one, or 0. */
+    number_list first_rows; /* by stack_id */
+    struct table further_rows;
     ARRAY(struct thread_sum) threads;
     ARRAY(struct event_count) events; /* by counter_id, before the selection */
     uint64_t recorded, clock_samples;
@@ -33,6 +41,20 @@ static void add_totals(struct consumer *consumer, const struct totals_row *whole
     tally->recorded += time_sum(whole->time);
 }
 
+static struct row_sum *row_of(struct tally *tally, const struct row_key *key)
+{
+    ARRAY_EXTEND(&tally->first_rows, (size_t)key->stack + 1);
+    uint32_t *place = &tally->first_rows.items[key->stack];
+    if (*place && memcmp(&tally->rows.items[*place - 1].key, key, sizeof(*key)) != 0)
+        place =
+            &((struct row_place *)table_insert(&tally->further_rows, key, NULL))->index_plus_one;
+    if (!*place) {
+        ARRAY_PUSH(&tally->rows, {*key});
+        *place = (uint32_t)tally->rows.count;
+    }
+    return &tally->rows.items[*place - 1];
+}
+
 static void add_sample(struct consumer *consumer, const struct sample_row *row)
 {
     struct tally *tally = CONTAINER_OF(consumer, struct tally, consumer);
@@ -46,8 +68,7 @@ static void add_sample(struct consumer *consumer, const struct sample_row *row)
     struct row_key key = {row->thread, row->stack == STACK_EMPTY ? STACK_UNSEEN : row->stack,
                           row->state == STATE_RUNNING ? NO_WAKER : row->waker, (uint16_t)row->state,
                           (uint16_t)row->counter};
-    struct row_sum *entry = table_insert(&tally->rows, &key, NULL);
-    event_count_add(&entry->sum, more);
+    event_count_add(&row_of(tally, &key)->sum, more);
 }
 
 struct tally *tally_new(const struct selection *selection)
@@ -55,7 +76,7 @@ struct tally *tally_new(const struct selection *selection)
     struct tally *tally = NEW(struct tally);
     tally->consumer = (struct consumer){add_totals, add_sample};
     tally->selection = selection;
-    tally->rows = TABLE_OF(struct row_sum, key);
+    tally->further_rows = TABLE_OF(struct row_place, key);
     return tally;
 }
 
@@ -126,8 +147,8 @@ void tally_fill(const struct tally *tally, struct profile *profile)
     profile->events = allocate(catalog->counters.count, sizeof(*profile->events));
     profile->stacks = TABLE_OF(struct profile_stack, key);
     profile->stacks.entry_size += catalog->counters.count * (uint32_t)sizeof(struct event_count);
-    for (uint32_t i = 0; i < tally->rows.count; i++) {
-        const struct row_sum *row = table_at(&tally->rows, i);
+    table_reserve(&profile->stacks, (uint32_t)tally->rows.count - tally->further_rows.count);
+    ARRAY_FOR_EACH (row, &tally->rows) {
         path_id path = profile->paths.of_stack[row->key.stack];
         if (thread_kept[row->key.thread] && paths_selected(&profile->paths, path, tally->selection))
             add_stack(profile, row);
@@ -140,7 +161,9 @@ void tally_free(struct tally *tally)
 {
     if (!tally)
         return;
-    table_free(&tally->rows);
+    ARRAY_FREE(&tally->rows);
+    ARRAY_FREE(&tally->first_rows);
+    table_free(&tally->further_rows);
     ARRAY_FREE(&tally->threads);
     ARRAY_FREE(&tally->events);
     free(tally);

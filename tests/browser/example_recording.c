@@ -54,7 +54,7 @@ static void add_time(const struct example *example, struct sample_row row, doubl
 {
     struct sink *sink = example->sink;
     if (example->is_untimed)
-        row.value /= MILLISECOND / SAMPLE_WEIGHT;
+        row.value /= MILLISECOND / UNTIMED_SAMPLE_WEIGHT;
     struct totals_row totals = {0, row.value, row.thread};
     totals.time[row.state] = row.value;
     sink->totals(sink, &totals);

@@ -40,6 +40,9 @@ char *string_format(const char *format, ...) __attribute__((format(printf, 1, 2)
 char *string_vformat(const char *format, va_list arguments)
     __attribute__((format(printf, 1, 0), returns_nonnull));
 
+/* For a block that will be filled: if it is large, that then takes far fewer page faults. */
+void prefer_huge_pages(void *block, size_t size);
+
 /* Formats the arguments that follow the parameter `format` of the calling function. */
 #define FORMAT_ARGUMENTS(format)                                                                   \
     ({                                                                                             \

@@ -27,6 +27,9 @@ struct table {
 /* An empty table whose entries are all key. */
 #define SET_OF(type) ((struct table){.key_size = sizeof(type), .entry_size = sizeof(type)})
 
+/* Makes room for this many entries in all. */
+void table_reserve(struct table *table, uint32_t count);
+
 /* The entry with this key, or NULL. */
 void *table_find(const struct table *table, const void *key);
 

@@ -5,9 +5,6 @@
 #include "latmap/query/paths.h"
 #include "latmap/query/ratio.h"
 
-/* What one sample weighs in an untimed profile. */
-#define SAMPLE_WEIGHT 1000
-
 struct profile_thread {
     uint32_t pid, tid;
     string_id comm, title;

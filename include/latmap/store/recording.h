@@ -20,6 +20,7 @@
 
 /* Present if there is no time base: totals and COUNTER_TIME then hold thousandths of a sample. */
 #define FACT_UNTIMED "untimed"
+#define UNTIMED_SAMPLE_WEIGHT 1000
 /* Present if rows do not say when they were, so that no range can be selected. */
 #define FACT_UNORDERED "unordered"
 /* Present if the stacks bring their own first frame, and there are no threads to speak of. */
