@@ -134,7 +134,8 @@ struct error *perf_header_read(struct perf_header *header, int descriptor,
     uint64_t own_size = cursor_u64(&start), entry_size = cursor_u64(&start);
     struct section events = take_section(&start), data = take_section(&start);
     take_section(&start); /* event types, long out of use */
-    if (start.failed || own_size < FILE_HEADER_SIZE || data.offset < own_size)
+    if (start.failed || own_size < FILE_HEADER_SIZE || own_size > file.size ||
+        data.offset < own_size)
         return damaged(header, "header");
     TRY(read_events(&file, events, entry_size));
 

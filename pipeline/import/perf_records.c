@@ -119,6 +119,7 @@ static void begin_inflating(struct perf_records *records, uint32_t type, struct 
 {
     if (type == RECORD_COMPRESSED_PADDED)
         body = cursor_split(&body, cursor_u64(&body));
+    records->extent.is_cut |= body.failed;
     if (!records->inflater && !(records->inflater = ZSTD_createDStream()))
         abort();
     records->deflated = (ZSTD_inBuffer){body.at, body.left, 0};

@@ -9,6 +9,7 @@ foreach name : [
   'render',
   'ledger',
   'counters',
+  'perf_queue',
   'ratio_range',
   'store',
 ]
