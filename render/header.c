@@ -162,7 +162,7 @@ static char *scale_heading(const struct profile *profile)
     double overall = profile_ratio(profile);
     AUTO_FREE char *name = phrase_ratio_name(profile);
     if (profile->ratio.kind == RATIO_CLASSIC)
-        return string_format("On CPU, by %s:", name);
+        return string_format("On CPU, by the classic rule, %s:", name);
     return string_format("On CPU, by %s (overall %s):", name,
                          isnan(overall) ? "unknown" : figure_ratio(overall).text);
 }

@@ -11,7 +11,7 @@ from harness.recording import Recording
 MS = 1_000_000
 START = 5000 * MS
 HOT, COLD, NAP, DISK = (in_app(0x1, leaf) for leaf in (0xA, 0xB, 0xC, 0xD))
-EXPECTED_MS = {
+EXPECTED_MS: dict[str, dict[tuple[str, str], float]] = {
     "freq.data": {("running", "[app+0xa]"): 300_000 / 997, ("running", "[app+0xb]"): 100_000 / 997},
     "sched.data": {
         ("sleeping", "[no stack]"): 10,
@@ -30,7 +30,7 @@ def write_directory(folder: Path, *counted: Event) -> Recording:
             count.sample(event, 2 * START + i * MS, HOT if i % 2 else COLD, period)
 
     sched = PerfFile([SWITCH, SLEEP, BLOCKED])
-    sched.sample(SWITCH, START, COLD, tid=5)
+    sched.switch(START, COLD, state=0, tid=5)
     sched.delay(SLEEP, START + 10 * MS, 4000 * MS)
     sched.switch(START + 20 * MS, NAP, state=1)
     sched.delay(SLEEP, START + 100 * MS, 70 * MS)
@@ -69,7 +69,9 @@ def test_counts_alone_are_not_time(tmp_path: Path) -> None:
     (tmp_path / "freq.data").unlink()
     (tmp_path / "sched.data").unlink()
     assert recording.report["ms"] is None
-    assert [line.split()[-1] for line in recording.output("export", "-f", "folded").splitlines()] == ["200", "200"]
+    assert [
+        line.split()[-1] for line in recording.output("export", "-f", "folded").splitlines()
+    ] == ["200", "200"]
 
 
 def test_import_keeps_everything(tmp_path: Path) -> None:

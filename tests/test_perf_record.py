@@ -1,6 +1,5 @@
 """Recordings that perf makes here, against what `perf script` says of them."""
 
-import json
 import os
 import re
 import shutil
@@ -12,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.paths import program
-from harness.processes import Argument, latmap, run
+from harness.processes import Argument, run
 from harness.recording import Recording
 from harness.truth import Truth
 
@@ -21,6 +20,7 @@ pytestmark = [pytest.mark.root, pytest.mark.skipif(not shutil.which("perf"), rea
 MOUNT_TRACEFS = 'mountpoint -q "$0" || mount -t tracefs nodev "$0" && exec "$@"'
 WITH_TRACEFS = ("unshare", "--mount", "sh", "-c", MOUNT_TRACEFS, "/sys/kernel/tracing")
 CLOCK = ("-e", "cpu-clock:u", "-c", "500000")
+TIMER = "timer:hrtimer_start"
 LIBRARY = "a function of a library"
 
 Stacks = Counter[tuple[str, ...]]
@@ -68,7 +68,7 @@ def comparable(frames: Iterable[str], binary: Path) -> tuple[str, ...]:
 def perf_stacks(path: Path, binary: Path) -> Stacks:
     with path.open() as file:
         source = "-" if path.suffix == ".pipe" else path
-        command: list[Argument] = ["perf", "script", "-i", source, "--no-inline"]
+        command: list[Argument] = ["perf", "script", "-i", str(source), "--no-inline"]
         text = run([*command, "-F", "tid,ip,sym"], stdin=file).stdout
     samples = (sample.splitlines()[1:] for sample in text.strip().split("\n\n"))
     return Counter(comparable((line.split()[1] for line in s[::-1]), binary) for s in samples)
@@ -93,7 +93,8 @@ def our_stacks(path: Path, binary: Path, event: str, period: int) -> Stacks:
 )
 def test_agrees_with_perf_script(tmp_path: Path, name: str, build: str, options: list[str]) -> None:
     binary, path = program("work_nap", build), tmp_path / name
-    perf_record(path, "-N", *CLOCK, *options, binary, 200)
+    # Without -N: perf unwinds through the vDSO only by the copy in its cache.
+    perf_record(path, *CLOCK, *options, binary, 200)
     theirs = perf_stacks(path, binary)
     assert sum(count for stack, count in theirs.items() if "spin_for" in stack) > 20
     assert our_stacks(path, binary, "cpu-clock", 500_000) == theirs
@@ -101,10 +102,10 @@ def test_agrees_with_perf_script(tmp_path: Path, name: str, build: str, options:
 
 def test_kernel_frames_agree_with_perf_script(tmp_path: Path) -> None:
     binary, path = program("work_nap", "fp"), tmp_path / "perf.data"
-    perf_record(path, "-N", "-e", "syscalls:sys_enter_clock_nanosleep", "-g", binary, 200)
+    perf_record(path, "-N", "-e", TIMER, "-g", binary, 200)
     theirs = perf_stacks(path, binary)
     assert any(stack[-1].startswith("ffff") for stack in theirs if stack)
-    assert our_stacks(path, binary, "syscalls:sys_enter_clock_nanosleep", 1) == theirs
+    assert our_stacks(path, binary, TIMER, 1) == theirs
 
 
 @pytest.mark.parametrize("name", ["perf.data", "perf.pipe"])
@@ -117,9 +118,8 @@ def test_switches_time_the_waits(tmp_path: Path, name: str) -> None:
 
 
 def names_and_warnings(path: Path, *options: Argument) -> tuple[set[str], int]:
-    result = latmap("export", path, "-f", "json", *options)
-    frames = {frame for stack in json.loads(result.stdout)["stacks"] for frame in stack["frames"]}
-    return frames, result.stderr.count("--symfs")
+    recording = Recording(path, *options)
+    return recording.frames, sum("--symfs" in text for text in recording.report["warnings"])
 
 
 @pytest.mark.parametrize("name", ["perf.data", "perf.pipe"])

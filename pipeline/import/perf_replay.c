@@ -1,5 +1,8 @@
 #include "perf_replay.h"
 
+/* perf explains its events before their samples, so once is usual. */
+#define MAX_EXPLANATIONS 16
+
 struct last_reading {
     struct {
         uint64_t id, tid;
@@ -137,6 +140,9 @@ struct error *perf_replay_record(struct perf_replay *replay, const struct perf_e
 {
     bool is_sample = record->type == PERF_RECORD_SAMPLE;
     if (is_sample && replay->revision != replay->header->revision) {
+        if (++replay->explanations > MAX_EXPLANATIONS)
+            return error_new(ERROR_FAILED, "%s is a damaged perf.data, whose events keep changing",
+                             input_name(replay->header->job));
         perf_events_explain(replay->header, &replay->meanings);
         replay->revision = replay->header->revision;
     }

@@ -14,7 +14,8 @@ struct perf_replay {
     struct perf_listener *listener;
     struct perf_tasks tasks;
     perf_meaning_list meanings;
-    uint32_t revision;     /* of the header, when they were made */
+    uint32_t explanations; /* how often they have been made */
+    uint32_t revision;     /* of the header, the last time */
     struct table readings; /* the last count of each member of a group */
     uint64_t time;
     uint64_t samples, unreadable_samples, lost_records, lost_samples;

@@ -32,6 +32,10 @@ struct symbolizer {
         struct stack_node node;
         stack_id stack;
     } previous[MAX_USER_FRAMES];
+    struct chain_root {
+        frame_id outermost, next;
+        stack_id stack;
+    } previous_root;
 };
 
 struct symbolizer *symbolizer_new(struct catalog *catalog, struct recording *recording)
@@ -125,6 +129,19 @@ static stack_id intern_frames(struct symbolizer *symbolizer, stack_id stack, siz
     return stack;
 }
 
+static stack_id root_of_cut_chain(struct symbolizer *symbolizer, size_t count)
+{
+    const frame_id *frames = symbolizer->frames;
+    struct chain_root root = {frames[count - 1], frames[count - 1 - (count > 1)]};
+    struct chain_root *previous = &symbolizer->previous_root;
+    if (root.outermost != previous->outermost || root.next != previous->next) {
+        root.stack =
+            start_frames_root(&(struct start_frames){0}, symbolizer->catalog, frames, count);
+        *previous = root;
+    }
+    return previous->stack;
+}
+
 /* A file holds millions of chains, made of few addresses. */
 static stack_id archived_chain(struct symbolizer *symbolizer, const struct process_code *process,
                                const struct raw_stack *raw)
@@ -138,8 +155,7 @@ static stack_id archived_chain(struct symbolizer *symbolizer, const struct proce
     bool is_cut = end == CHAIN_ENDS_SHORT || (end == CHAIN_ENDS_UNSEEN && raw->user_is_cut);
     stack_id root = STACK_EMPTY;
     if (is_cut && !raw->is_lone_address)
-        root = start_frames_root(&process->start_frames, symbolizer->catalog, symbolizer->frames,
-                                 count);
+        root = root_of_cut_chain(symbolizer, count);
     return intern_frames(symbolizer, root, count);
 }
 

@@ -107,8 +107,8 @@ class PerfFile:
         body += words(len(chain), *chain) + struct.pack("<I", 28) + payload.ljust(28, b"\0")
         self.records.append(record(9, body, misc=2))
 
-    def switch(self, time: int, chain: Sequence[int], state: int) -> None:
-        self.sample(SWITCH, time, chain, payload=struct.pack("<8xIIQ", 0, PID, state))
+    def switch(self, time: int, chain: Sequence[int], state: int, tid: int = PID) -> None:
+        self.sample(SWITCH, time, chain, payload=struct.pack("<8xIIQ", 0, tid, state), tid=tid)
 
     def delay(self, event: Event, time: int, length: int) -> None:
         """As in a kernel, it is reported by another thread, and with that one's stack."""
