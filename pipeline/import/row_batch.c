@@ -79,6 +79,22 @@ static uint64_t start_of(const struct row_batch *batch, uint32_t slot)
     return batch->keeps_times ? slot * SAMPLE_SPAN : batch->begin;
 }
 
+/* Exact time lies where its totals do, so that a range cuts both alike. */
+static uint64_t span_of_sample(const struct row_batch *batch, const struct merged_sample_key *key,
+                               uint64_t until)
+{
+    if (!batch->keeps_times)
+        return until - batch->begin;
+    if (!(key->flags & SAMPLE_EXACT))
+        return SAMPLE_SPAN;
+    const struct merged_totals *totals =
+        table_find(&batch->totals, &(struct merged_totals_key){key->slot, key->thread});
+    uint64_t span = 0;
+    for (enum state state = 0; state < STATE_COUNT; state++)
+        span += totals->time[state];
+    return span;
+}
+
 struct error *row_batch_flush(struct row_batch *batch, uint64_t until)
 {
     for (uint32_t i = 0; i < batch->totals.count; i++) {
@@ -88,10 +104,10 @@ struct error *row_batch_flush(struct row_batch *batch, uint64_t until)
             row.span += row.time[state] = merged->time[state];
         batch->sink->totals(batch->sink, &row);
     }
-    uint64_t span = batch->keeps_times ? SAMPLE_SPAN : until - batch->begin;
     for (uint32_t i = 0; i < batch->samples.count; i++) {
         const struct merged_sample *merged = table_at(&batch->samples, i);
         const struct merged_sample_key *key = &merged->key;
+        uint64_t span = span_of_sample(batch, key, until);
         batch->sink->sample(batch->sink,
                             &(struct sample_row){start_of(batch, key->slot), span, key->thread,
                                                  key->state, key->stack, NO_WAKER, key->counter,

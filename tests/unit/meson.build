@@ -10,6 +10,7 @@ foreach name : [
   'ledger',
   'counters',
   'perf_queue',
+  'import_text',
   'ratio_range',
   'store',
 ]
