@@ -75,7 +75,7 @@ def corpus(name: str) -> Path:
 def tidied(frame: str) -> str:
     """Undoes the differences between a name here and in FlameGraph's results."""
     frame = re.sub(r"_\[k\]$|^L(?=\w+/)", "", frame)
-    return re.sub(r"\(.*|['\"]", "", frame)
+    return re.sub(r"\(.*|['\"]", "", frame).replace(";", ":")
 
 
 @pytest.mark.parametrize(

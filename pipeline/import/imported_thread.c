@@ -15,8 +15,14 @@ static void enter_in_catalog(struct imported_threads *threads, struct imported_t
     if (known && pid != tid)
         process.title = known->title;
     struct thread entry = {
-        {thread->key.comm, tid, input}, catalog_add_process(catalog, &process), name};
+        {thread->birth, tid, input}, catalog_add_process(catalog, &process), name};
     thread->id = catalog_add_thread(catalog, &entry);
+}
+
+/* perf calls a thread whose name it has not seen ":TID". */
+static bool is_real_name(const struct catalog *catalog, string_id comm)
+{
+    return comm && *catalog_string(catalog, comm) != ':';
 }
 
 struct imported_thread *imported_thread_of(struct imported_threads *threads,
@@ -29,9 +35,14 @@ struct imported_thread *imported_thread_of(struct imported_threads *threads,
     if (added) {
         thread->id = NO_THREAD;
         thread->stack = STACK_UNSEEN;
+        thread->birth = event->comm;
     }
     uint32_t pid = event->pid ?: thread->pid;
-    string_id comm = event->comm ?: thread->comm;
+    bool may_rename = event->kind == IMPORTED_SAMPLE || !thread->comm;
+    string_id comm = may_rename && event->comm ? event->comm : thread->comm;
+    /* As in perf's own output, what ran before an exec stays under the name that it ran as. */
+    if (comm != thread->comm && is_real_name(threads->job->catalog, thread->comm))
+        thread->birth = comm;
     bool has_changed = pid != thread->pid || comm != thread->comm;
     thread->pid = pid;
     thread->comm = comm;

@@ -18,6 +18,7 @@ struct imported_thread {
     thread_id id; /* NO_THREAD until it has a row */
     uint32_t pid;
     string_id comm;
+    uint64_t birth; /* tells its entries in the catalog apart, one for each name that it had */
     bool has_exited;
 
     enum whereabouts whereabouts;
