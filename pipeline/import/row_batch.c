@@ -74,6 +74,17 @@ void row_batch_add(struct row_batch *batch, const struct sample_row *row)
     merged->length = row->length;
 }
 
+void row_batch_add_clock(struct row_batch *batch, const struct sample_row *row)
+{
+    struct sample_row time = *row;
+    time.flags = SAMPLE_EXACT;
+    if (stands_alone(batch, row->value)) {
+        row_batch_add(batch, row);
+        time.counter = COUNTER_TIME;
+    }
+    row_batch_add(batch, &time);
+}
+
 static uint64_t start_of(const struct row_batch *batch, uint32_t slot)
 {
     return batch->keeps_times ? slot * SAMPLE_SPAN : batch->begin;
@@ -95,6 +106,28 @@ static uint64_t span_of_sample(const struct row_batch *batch, const struct merge
     return span;
 }
 
+static void deliver_sample(const struct row_batch *batch, const struct merged_sample *merged,
+                           uint64_t until)
+{
+    const struct merged_sample_key *key = &merged->key;
+    struct sample_row row = {.start = start_of(batch, key->slot),
+                             .span = span_of_sample(batch, key, until),
+                             .thread = key->thread,
+                             .state = key->state,
+                             .stack = key->stack,
+                             .counter = key->counter,
+                             .length = merged->length,
+                             .value = merged->value,
+                             .samples = merged->samples};
+    bool is_clock = key->counter != COUNTER_TIME && (key->flags & SAMPLE_EXACT);
+    if (is_clock) {
+        batch->sink->sample(batch->sink, &row);
+        row.counter = COUNTER_TIME;
+    }
+    row.flags = key->flags;
+    batch->sink->sample(batch->sink, &row);
+}
+
 struct error *row_batch_flush(struct row_batch *batch, uint64_t until)
 {
     for (uint32_t i = 0; i < batch->totals.count; i++) {
@@ -104,16 +137,8 @@ struct error *row_batch_flush(struct row_batch *batch, uint64_t until)
             row.span += row.time[state] = merged->time[state];
         batch->sink->totals(batch->sink, &row);
     }
-    for (uint32_t i = 0; i < batch->samples.count; i++) {
-        const struct merged_sample *merged = table_at(&batch->samples, i);
-        const struct merged_sample_key *key = &merged->key;
-        uint64_t span = span_of_sample(batch, key, until);
-        batch->sink->sample(batch->sink,
-                            &(struct sample_row){start_of(batch, key->slot), span, key->thread,
-                                                 key->state, key->stack, NO_WAKER, key->counter,
-                                                 key->flags, merged->length, merged->value,
-                                                 merged->samples});
-    }
+    for (uint32_t i = 0; i < batch->samples.count; i++)
+        deliver_sample(batch, table_at(&batch->samples, i), until);
     table_clear(&batch->totals);
     table_clear(&batch->samples);
     batch->begin = until;

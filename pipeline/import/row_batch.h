@@ -15,6 +15,9 @@ struct row_batch row_batch_of(struct sink *sink, bool keeps_times);
 /* The row's span is worked out here. A row of exact time also counts in its thread's totals. */
 void row_batch_add(struct row_batch *batch, const struct sample_row *row);
 
+/* A counter row whose value is also exact time. As row_batch_add for each, at half the cost. */
+void row_batch_add_clock(struct row_batch *batch, const struct sample_row *row);
+
 /* Time that the rows without SAMPLE_EXACT share. */
 void row_batch_add_total(struct row_batch *batch, thread_id thread, enum state state,
                          uint64_t start, uint64_t time);

@@ -132,16 +132,18 @@ static void add_sample(struct sample_ledger *ledger, struct imported_thread *thr
                              .samples = 1};
     if (ledger->is_timed && role == ROLE_SCHEDULER)
         row.stack = stack_without_scheduler(ledger->job->catalog, row.stack);
-    if (event->event)
-        row_batch_add(&ledger->batch, &row);
-
-    row.counter = COUNTER_TIME;
     if (role == ledger->clock) {
         imported_thread_ran(&ledger->threads, thread, excess(event->time, event->value));
         if (ledger->origin && event->time + event->value > ledger->end)
             ledger->end = event->time + event->value;
-        row.flags = SAMPLE_EXACT;
-    } else if (event->event == ledger->weight && !ledger->is_timed) {
+        row_batch_add_clock(&ledger->batch, &row);
+        return;
+    }
+    if (event->event)
+        row_batch_add(&ledger->batch, &row);
+
+    row.counter = COUNTER_TIME;
+    if (event->event == ledger->weight && !ledger->is_timed) {
         row.value = UNTIMED_SAMPLE_WEIGHT;
         row.flags = SAMPLE_EXACT;
     } else if (event->event == ledger->weight && ledger->threads.switches_time_running &&
