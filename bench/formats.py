@@ -165,7 +165,7 @@ def graph_figures(folded: Path, graph: Path) -> list[Figure]:
 
 
 def benchmark(work: Work, folder: Path, scale: float, tenfold: bool) -> list[Figure]:
-    source, output = folder / "input", folder / "output"
+    source, output = folder / "input", folder / ("graph.svg" if work.counts_stacks else "output")
 
     def our_cost(amount: int) -> Cost:
         print(f"{work.name}: {amount:,}", file=sys.stderr)

@@ -38,6 +38,9 @@ function isDark(fill) {
   return 0.299 * red + 0.587 * green + 0.114 * blue < 120;
 }
 
+/** Among more frames than this, those without a label get no <title>: the card shows the same. */
+const MOST_TITLES = 500;
+
 /** Draws the frames again, by the rules of layout.c. */
 class Frames {
   /**
@@ -106,7 +109,8 @@ class Frames {
     const places = this.cutNarrowTowers(this.tree.time[zoomed] > 0 ? this.place(zoomed) : []);
     const rows = (places.at(-1)?.depth ?? 0) + 1;
     this.resize(Math.max(height, graphTop + rows * rowHeight + margin));
-    this.places = new Map(places.map((place) => [this.drawFrame(place), place]));
+    const isCrowded = places.length > MOST_TITLES;
+    this.places = new Map(places.map((place) => [this.drawFrame(place, isCrowded), place]));
     const drawn = document.createDocumentFragment();
     for (const [element, { node }] of this.places) {
       if (node < zoomed) element.classList.add("below-zoom");
@@ -138,19 +142,29 @@ class Frames {
     };
   }
 
-  /** @param {Place} place */
-  drawFrame(place) {
+  /** @param {number} node */
+  titleOf(node) {
+    const { name, share, lines } = describe(this.tree, node);
+    const text = [`${name} (${share})`, ...lines.map((line) => line.text)].join("\n");
+    return svgElement("title", {}, text);
+  }
+
+  /**
+   * @param {Place} place
+   * @param {boolean} isCrowded
+   */
+  drawFrame(place, isCrowded) {
     const { labelInset, labelBaseline, columnWidth, thinnest } = this.geometry;
-    const { name, share, lines, parts } = describe(this.tree, place.node);
-    const title = [`${name} (${share})`, ...lines.map((line) => line.text)].join("\n");
-    const frame = svgElement("g", {}, svgElement("title", {}, title));
+    const name = this.tree.name(place.node);
     const box = this.box(place);
     const columns = Math.floor((place.width - 1.5 * labelInset) / columnWidth);
+    const frame = svgElement("g", {});
+    if (columns >= 3 || !isCrowded) frame.appendChild(this.titleOf(place.node));
     const labelMiddle = box.x + labelInset + (Math.min(columns, columnsOf(name)) * columnWidth) / 2;
 
     let x = box.x;
     let underLabel = "";
-    for (const { weight, fill } of parts) {
+    for (const { weight, fill } of this.tree.parts(place.node)) {
       const width = (box.width * weight) / this.tree.time[place.node];
       if (x <= labelMiddle) underLabel = fill;
       if (width >= thinnest / 10) {

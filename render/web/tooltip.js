@@ -11,7 +11,7 @@ class Tooltip {
     this.card = htmlElement("div", { id: "tooltip", role: "tooltip" });
     const size = { width: this.width, height: 400 };
     this.holder = svgElement("foreignObject", { id: "tooltip-holder", ...size }, this.card);
-    /** @type {{element: Element, title: Element} | null} */
+    /** @type {{element: Element, title: Element | null} | null} */
     this.shown = null;
     this.hide();
     document.documentElement.append(this.outline, this.holder);
@@ -30,7 +30,8 @@ class Tooltip {
   show(element, place) {
     this.hide();
     // The browser would show the frame's <title> on top of the card.
-    this.shown = { element, title: element.removeChild(element.children[0]) };
+    this.shown = { element, title: element.querySelector("title") };
+    this.shown.title?.remove();
     const { name, share, lines } = describe(this.frames.tree, place.node);
     this.card.replaceChildren(
       htmlElement("b", {}, fitted(name, 600)),
@@ -61,7 +62,7 @@ class Tooltip {
   }
 
   hide() {
-    this.shown?.element.prepend(this.shown.title);
+    if (this.shown?.title) this.shown.element.prepend(this.shown.title);
     this.shown = null;
     this.outline.replaceChildren();
     this.holder.style.display = "none";

@@ -187,7 +187,7 @@ class CallTree {
    * @returns {[value: string, fill: string] | undefined} nothing if it has too few samples
    */
   shade(node) {
-    return this.data.shades[this.shadeIndex[node]];
+    return this.shadeIndex[node] < 0 ? undefined : this.data.shades[this.shadeIndex[node]];
   }
 
   /**
@@ -196,13 +196,15 @@ class CallTree {
    */
   parts(node) {
     const { states, kindFills } = this.data;
-    const parts = states.map(({ name, fill }, state) => ({
-      state,
-      name,
-      fill: this.isWaker(node) ? kindFills[this.kind(node)] : fill,
-      weight: this.timeByState[state][node] ?? 0,
-    }));
-    parts[RUNNING].fill = this.shade(node)?.[1] ?? kindFills[this.kind(node)];
-    return parts.filter((part) => part.weight > 0);
+    const parts = [];
+    for (let state = 0; state < states.length; state++) {
+      const column = this.timeByState[state];
+      if (!column.length || !column[node]) continue;
+      let { fill } = states[state];
+      if (state === RUNNING) fill = this.shade(node)?.[1] ?? kindFills[this.kind(node)];
+      else if (this.isWaker(node)) fill = kindFills[this.kind(node)];
+      parts.push({ state, name: states[state].name, fill, weight: column[node] });
+    }
+    return parts;
   }
 }

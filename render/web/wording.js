@@ -75,5 +75,5 @@ function describe(tree, node) {
     lines.push({ text: `${tree.data.ratioName}: ${tree.shade(node)?.[0] ?? "too few samples"}` });
   }
   const share = `${formatWeight(tree, weight)}, ${formatPercent(weight, tree.time[ROOT])}`;
-  return { name: tree.name(node), share, lines, parts };
+  return { name: tree.name(node), share, lines };
 }
