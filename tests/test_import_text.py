@@ -291,6 +291,7 @@ def test_folded_weights(tmp_path: Path) -> None:
     assert Recording(path).report["ms"] is None
     assert folded(path, "--input-unit", "ms") == {"a;b": 1750, "a;c": 20_000}
     assert folded(saved(tmp_path, "a;b 1 5\na;worker 2 7 9\n")) == {"a;b": 5, "a;worker 2": 9}
+    assert folded(saved(tmp_path, "a;b 1\n 4\n")) == {"a;b": 1, "[no stack]": 4}
     check_one_message(latmap("report", path, "--input-unit", "days", status=2), "days")
 
 

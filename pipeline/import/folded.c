@@ -172,20 +172,32 @@ static waker_id take_waker(struct folded_reader *reader, struct span *text)
     return catalog_add_waker(reader->catalog, &waker);
 }
 
+static bool take_weights(const struct folded_reader *reader, struct span *line, uint64_t *weight)
+{
+    /* py-spy writes this for samples that had no frames. */
+    if (*line->at == ' ' && parse_weight(span_trim(*line), reader->unit, weight)) {
+        *line = span_of("[no stack]");
+        return true;
+    }
+    uint64_t before;
+    if (!take_weight(line, reader->unit, weight))
+        return false;
+    if (reader->has_two_weights)
+        take_weight(line, reader->unit, &before);
+    return true;
+}
+
 static struct error *read_line(struct folded_reader *reader, struct span line)
 {
     struct sample_row row = {.thread = reader->thread, .flags = SAMPLE_EXACT};
-    uint64_t before;
     bool may_be_chatter = line.at == line.end || *line.at == '#' || !span_find(line, ';');
     if (may_be_chatter && line_is_chatter(line))
         return NULL;
-    if (!take_weight(&line, reader->unit, &row.value)) {
+    if (!take_weights(reader, &line, &row.value)) {
         if (!line_is_chatter(line))
             lines_reject(reader->lines);
         return NULL;
     }
-    if (reader->has_two_weights)
-        take_weight(&line, reader->unit, &before);
     if (row.value >= MAX_TOTAL_WEIGHT - reader->total)
         return error_new(ERROR_FAILED,
                          "at line %" PRIu64 " of %s the weights add up to more than the limit of "
