@@ -7,7 +7,8 @@
 
 static const char help[] =
     "Draws a recording as one flame graph of its time on and off the CPU. FORMAT is svg. INPUT is "
-    "a workdir (default " DEFAULT_WORKDIR ") or - for standard input; several merge.\v"
+    "a workdir (default " DEFAULT_WORKDIR
+    "), a perf.data, 'perf script' text, folded stacks, or - for standard input; several merge.\v"
     "Examples:\n"
     "  latmap render > latency.svg\n"
     "  latmap render --hide-idle --by thread -o busy.svg\n"

@@ -5,7 +5,7 @@ static const char help[] =
     "Sums up a recording: time by state, CPI, threads, the top stacks, and who is woken by whom. "
     "FORMAT is text (the "
     "default) or json. INPUT is a workdir (default " DEFAULT_WORKDIR
-    ") or - for standard input; several merge.\v"
+    "), a perf.data, 'perf script' text, folded stacks, or - for standard input; several merge.\v"
     "Examples:\n"
     "  latmap report\n"
     "  latmap report --hide-idle --from 2s --to 5s\n"

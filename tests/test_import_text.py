@@ -348,6 +348,13 @@ def test_refusals(tmp_path: Path, reason: str) -> None:
     assert not (tmp_path / "workdir").exists()
 
 
+def test_import_keeps_an_event_that_never_fired(tmp_path: Path) -> None:
+    path = saved(tmp_path, "# event : name = major-faults, size = 128\n" + SCRIPT)
+    latmap("import", path, "-o", tmp_path / "workdir")
+    assert Recording(tmp_path / "workdir").report == Recording(path).report
+    assert Recording(path).report["events"]["major-faults"] == {"samples": 0, "count": 0}
+
+
 def test_a_failed_import_leaves_the_earlier_recording(tmp_path: Path) -> None:
     workdir = tmp_path / "workdir"
     latmap("import", saved(tmp_path, SCRIPT), "-o", workdir)

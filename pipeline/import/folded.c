@@ -100,6 +100,8 @@ static frame_id frame_of(struct folded_reader *reader, struct span text)
 
 static size_t common_length(struct span text, const struct buffer *other)
 {
+    if (!other->bytes)
+        return 0;
     size_t limit = span_size(text) < other->size ? span_size(text) : other->size, length = 0;
     while (length + 8 <= limit && !memcmp(text.at + length, other->bytes + length, 8))
         length += 8;
@@ -155,7 +157,9 @@ static enum state take_state(struct span *text, bool may_be_unknown)
 static waker_id take_waker(struct folded_reader *reader, struct span *text)
 {
     const char *start = reader->has_states ? span_find_text(*text, "];" WAKER_PREFIX) : NULL;
-    struct span wait = {text->at, start ? start + 1 : text->at};
+    if (!start)
+        return NO_WAKER;
+    struct span wait = {text->at, start + 1};
     if (take_state(&wait, true) == STATE_RUNNING)
         return NO_WAKER;
     struct span rest = {start + strlen("];" WAKER_PREFIX), text->end};

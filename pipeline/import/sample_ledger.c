@@ -208,12 +208,27 @@ struct error *sample_ledger_add(struct sample_ledger *ledger, const struct impor
     return ledger->surveyed.count < SURVEYED_EVENTS ? NULL : begin(ledger);
 }
 
+/* A workdir keeps only the events that rows name, and one that never fired is worth knowing of. */
+static void name_every_event(struct sample_ledger *ledger)
+{
+    const struct catalog *catalog = ledger->job->catalog;
+    if (!catalog->threads.count)
+        return;
+    for (counter_id id = COUNTER_TIME + 1; id < catalog->counters.count && id < MAX_COUNTERS; id++)
+        if (!ledger->roles[id])
+            row_batch_add(&ledger->batch, &(struct sample_row){.start = ledger->end,
+                                                               .thread = catalog->threads.count - 1,
+                                                               .stack = STACK_UNSEEN,
+                                                               .counter = id});
+}
+
 struct error *sample_ledger_finish(struct sample_ledger *ledger)
 {
     if (!ledger->has_begun)
         TRY(begin(ledger));
     struct recording *recording = ledger->job->recording;
     imported_threads_settle(&ledger->threads, ledger->end, true);
+    name_every_event(ledger);
     if (ledger->threads.missing_switch_ins)
         recording_warn(recording, "switch-ins",
                        "%s does not say when %" PRIu64 " waits ended, so they last until their "
