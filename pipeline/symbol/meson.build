@@ -2,6 +2,7 @@ core_sources += files(
   'address_space.c',
   'archive.c',
   'cfi.c',
+  'chain_cache.c',
   'code_arm64.c',
   'code_x86_64.c',
   'debug_file.c',

@@ -1,5 +1,6 @@
 #include "latmap/symbol/symbolizer.h"
 
+#include "latmap/symbol/chain_cache.h"
 #include "latmap/symbol/kernel_names.h"
 #include "latmap/symbol/mapped_file.h"
 #include "latmap/symbol/site_frames.h"
@@ -18,6 +19,7 @@ struct process_code {
 struct symbolizer {
     struct catalog *catalog;
     struct site_frames names;
+    struct chain_cache callers;
     struct table processes;
     struct module_cache modules;
     struct kernel_names *kernel;
@@ -72,6 +74,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
     module_cache_free(&symbolizer->modules);
     kernel_names_free(symbolizer->kernel);
     site_frames_free(&symbolizer->names);
+    chain_cache_free(&symbolizer->callers);
     free(symbolizer);
 }
 
@@ -142,21 +145,39 @@ static stack_id root_of_cut_chain(struct symbolizer *symbolizer, size_t count)
     return previous->stack;
 }
 
-/* A file holds millions of chains, made of few addresses. */
+static stack_id intern_chain(struct symbolizer *symbolizer, const struct raw_stack *raw,
+                             size_t count, enum chain_end end)
+{
+    bool is_cut = end == CHAIN_ENDS_SHORT || (end == CHAIN_ENDS_UNSEEN && raw->user_is_cut);
+    stack_id root =
+        is_cut && !raw->is_lone_address ? root_of_cut_chain(symbolizer, count) : STACK_EMPTY;
+    return intern_frames(symbolizer, root, count);
+}
+
+/* A file holds millions of chains, which differ mostly in their innermost address. */
 static stack_id archived_chain(struct symbolizer *symbolizer, const struct process_code *process,
                                const struct raw_stack *raw)
 {
     struct code_map map = {process->space, &symbolizer->modules, process->pid};
+    struct call_chain leaf = {raw->user.addresses, 1},
+                      callers = {raw->user.addresses + 1, raw->user.count - 1};
+    frame_id *frames = symbolizer->frames;
     enum chain_end end;
-    size_t count = site_frames_of_chain(&symbolizer->names, &map, process->layout, &raw->user,
-                                        symbolizer->frames, &end);
-    if (!count)
-        return STACK_EMPTY;
-    bool is_cut = end == CHAIN_ENDS_SHORT || (end == CHAIN_ENDS_UNSEEN && raw->user_is_cut);
-    stack_id root = STACK_EMPTY;
-    if (is_cut && !raw->is_lone_address)
-        root = root_of_cut_chain(symbolizer, count);
-    return intern_frames(symbolizer, root, count);
+    site_frames_of_chain(&symbolizer->names, &map, process->layout, &leaf, frames, &end);
+    if (end == CHAIN_ENDS_AT_ENTRY || !callers.count)
+        return intern_chain(symbolizer, raw, 1, end);
+    stack_id *known =
+        chain_cache_entry(&symbolizer->callers, process->layout * 2 + raw->user_is_cut, callers);
+    if (*known)
+        return catalog_add_stack(symbolizer->catalog, *known, frames[0]);
+
+    size_t count =
+        site_frames_of_chain(&symbolizer->names, &map, process->layout, &raw->user, frames, &end);
+    stack_id stack = intern_chain(symbolizer, raw, count, end);
+    /* The root depends on the two outermost frames, so the leaf must be neither. */
+    if (count > 2)
+        *known = catalog_stack(symbolizer->catalog, stack)->caller;
+    return stack;
 }
 
 static stack_id user_stack(struct symbolizer *symbolizer, struct process_code *process,
