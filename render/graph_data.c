@@ -64,11 +64,11 @@ static void append_geometry(struct buffer *json, const struct layout *layout)
                   "\"margin\":%d,\"rowHeight\":%d,\"frameHeight\":%d,\"frameGap\":%g,"
                   "\"thinnest\":%g,\"labelInset\":%d,\"labelBaseline\":%g,\"columnWidth\":%g,"
                   "\"alwaysDrawnDepth\":%d,\"spareRows\":%d,\"wideFrame\":%d,"
-                  "\"mostFrames\":%d,\"thinnestStep\":%g}",
+                  "\"mostFrames\":%d,\"mostWideFrames\":%d,\"thinnestStep\":%g}",
                   layout->width, layout->height, layout->controls_top, layout->graph_top, MARGIN,
                   ROW_HEIGHT, FRAME_HEIGHT, FRAME_GAP, THINNEST_FRAME, LABEL_INSET, LABEL_BASELINE,
                   COLUMN_WIDTH, ALWAYS_DRAWN_DEPTH, SPARE_ROWS, WIDE_FRAME, MOST_FRAMES,
-                  THINNEST_STEP);
+                  MOST_WIDE_FRAMES, THINNEST_STEP);
 }
 
 /* A bit for each state that has time. */

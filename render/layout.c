@@ -13,7 +13,7 @@ static double width_of(uint64_t part, uint64_t whole, double whole_width)
 }
 
 /* Parents come before their children. Fails if there would be too many. */
-static bool place_frames(struct layout *layout, double thinnest)
+static bool place_frames(struct layout *layout, double thinnest, size_t most)
 {
     const struct call_tree *tree = layout->tree;
     uint64_t total = call_tree_node(tree, NODE_ROOT)->total;
@@ -29,7 +29,7 @@ static bool place_frames(struct layout *layout, double thinnest)
                 ARRAY_PUSH(&layout->frames, {id, parent.x, 0, width});
             parent.x += width;
         }
-        if (layout->frames.count > MOST_FRAMES)
+        if (layout->frames.count > most)
             return false;
     }
     return true;
@@ -59,8 +59,10 @@ struct layout layout_build(const struct profile *profile, const struct call_tree
     layout.graph_top = layout.controls_top + request->controls_height;
 
     double thinnest = THINNEST_FRAME;
-    while (!place_frames(&layout, thinnest))
+    while (thinnest < WIDE_FRAME && !place_frames(&layout, thinnest, MOST_FRAMES))
         thinnest *= THINNEST_STEP;
+    if (thinnest >= WIDE_FRAME)
+        layout.is_cut = !place_frames(&layout, WIDE_FRAME, MOST_WIDE_FRAMES);
     cut_narrow_towers(&layout);
     uint32_t top_depth = depth_at(&layout, layout.frames.count - 1);
     ARRAY_FOR_EACH (frame, &layout.frames)

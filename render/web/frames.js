@@ -62,16 +62,17 @@ class Frames {
    * The zoomed frame and those below it take the whole width. Stops once there are too many.
    * @param {number} zoomed
    * @param {number} thinnest
+   * @param {number} most
    */
-  placeDownTo(zoomed, thinnest) {
+  placeDownTo(zoomed, thinnest, most) {
     const { time, parent, end } = this.tree;
-    const { margin, mostFrames } = this.geometry;
+    const { margin } = this.geometry;
     const full = this.geometry.width - 2 * margin;
     const chain = [];
     for (let node = zoomed; node >= ROOT; node = parent[node]) chain.push(node);
     const places = chain.reverse().map((node, depth) => ({ node, depth, x: margin, width: full }));
     for (let i = places.length - 1; i < places.length; i++) {
-      if (places.length > mostFrames) break;
+      if (places.length > most) break;
       const { node, depth } = places[i];
       for (let child = node + 1, x = places[i].x; child < end[node]; child = end[child]) {
         const width = (full * time[child]) / time[zoomed];
@@ -84,11 +85,12 @@ class Frames {
 
   /** @param {number} zoomed */
   place(zoomed) {
-    const { thinnest, thinnestStep, mostFrames, width } = this.geometry;
-    for (let least = thinnest; ; least *= thinnestStep) {
-      const places = this.placeDownTo(zoomed, least);
-      if (places.length <= mostFrames || least > width) return places;
+    const { thinnest, thinnestStep, mostFrames, wideFrame, mostWideFrames } = this.geometry;
+    for (let least = thinnest; least < wideFrame; least *= thinnestStep) {
+      const places = this.placeDownTo(zoomed, least, mostFrames);
+      if (places.length <= mostFrames) return places;
     }
+    return this.placeDownTo(zoomed, wideFrame, mostWideFrames);
   }
 
   /** @param {Place[]} places */
@@ -99,7 +101,7 @@ class Frames {
       if (width >= wideFrame) limit = Math.max(limit, depth + spareRows);
     }
     const kept = places.filter(({ depth }) => depth <= limit);
-    this.isCut = kept.length < places.length;
+    this.isCut = kept.length < places.length || places.length > this.geometry.mostWideFrames;
     return kept;
   }
 

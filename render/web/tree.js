@@ -24,8 +24,8 @@
  *
  * @typedef {Record<"width" | "height" | "controlsTop" | "graphTop" | "margin" | "rowHeight" |
  *   "frameHeight" | "frameGap" | "thinnest" | "labelInset" | "labelBaseline" | "columnWidth" |
- *   "alwaysDrawnDepth" | "spareRows" | "wideFrame" | "mostFrames" | "thinnestStep",
- *   number>} Geometry
+ *   "alwaysDrawnDepth" | "spareRows" | "wideFrame" | "mostFrames" | "mostWideFrames" |
+ *   "thinnestStep", number>} Geometry
  */
 
 const ROOT = 0;

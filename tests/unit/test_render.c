@@ -214,6 +214,24 @@ TEST(a_deep_stack_is_cut_only_if_it_is_narrow)
     }
 }
 
+TEST(frames_wide_enough_for_a_label_do_not_give_way_in_a_crowd)
+{
+    const unsigned towers = 10, depth = MOST_FRAMES / 8;
+    FEED(feed);
+    for (unsigned tower = 0; tower < towers; tower++) {
+        CLEANUP(buffer_free) struct buffer frames = {0};
+        for (unsigned level = 0; level < depth; level++)
+            buffer_printf(&frames, "%sf%u", level ? "|" : "", tower);
+        feed_time(&feed, add_thread(feed.catalog, 1, "t"), STATE_RUNNING, buffer_text(&frames), 1);
+    }
+    const struct profile *profile = feed_finish(&feed);
+    CLEANUP(call_tree_free) struct call_tree tree = call_tree_build(profile, BY_NONE, 0);
+    struct layout_request request = {.width = DEFAULT_WIDTH};
+    CLEANUP(layout_free) struct layout layout = layout_build(profile, &tree, &request);
+    assert_int_equal(layout.frames.count, 1 + towers * depth);
+    assert_false(layout.is_cut);
+}
+
 TEST(a_reversed_tree_merges_leaves_across_threads)
 {
     FEED(feed);
@@ -292,6 +310,7 @@ int main(void)
             the_classic_colour_is_red_for_a_larger_share_of_cycles_and_is_not_called_cpi),
         cmocka_unit_test(frames_are_in_proportion_inside_their_callers_and_never_overlap),
         cmocka_unit_test(a_deep_stack_is_cut_only_if_it_is_narrow),
+        cmocka_unit_test(frames_wide_enough_for_a_label_do_not_give_way_in_a_crowd),
         cmocka_unit_test(a_reversed_tree_merges_leaves_across_threads),
         cmocka_unit_test(the_scale_stays_apart_from_the_blues_for_colour_blind_readers),
         cmocka_unit_test(names_are_cut_between_characters),
