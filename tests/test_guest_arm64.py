@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping
-from functools import cache
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -83,7 +83,12 @@ def machine(cpi: int | None) -> Machine:
 
 @pytest.fixture(scope="module")
 def boot(tmp_path_factory: pytest.TempPathFactory) -> Boot:
-    return cache(lambda cpi: machine(cpi).run(JOBS[cpi], tmp_path_factory.mktemp("arm64")))
+    with ThreadPoolExecutor(2) as pool:
+        boots = {
+            cpi: pool.submit(machine(cpi).run, JOBS[cpi], tmp_path_factory.mktemp("arm64"))
+            for cpi in (4, 2, None)
+        }
+    return lambda cpi: boots[cpi].result()
 
 
 @pytest.fixture(params=[2, 4])

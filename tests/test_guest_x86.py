@@ -7,7 +7,7 @@ import pytest
 from guests.x86 import X86Guest, guest_scenario, scenario_job
 from harness import laws
 from harness.recording import STATES, Recording, describe
-from harness.scenario import Outcome
+from harness.scenario import BACK_ENDS, Outcome
 
 OutcomeOf = Callable[[str], Outcome]
 
@@ -47,6 +47,7 @@ def jobs(back_end: str) -> dict[str, str]:
 
 @pytest.fixture
 def outcome_of(x86_guest: X86Guest, back_end: str) -> OutcomeOf:
+    x86_guest.run_together(map(jobs, BACK_ENDS))
     return lambda job: x86_guest.outcome(jobs(back_end), job)
 
 

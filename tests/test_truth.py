@@ -7,7 +7,7 @@ import pytest
 from guests.x86 import X86Guest, guest_scenario, scenario_job
 from harness import laws, wakers
 from harness.recording import describe, total_ms
-from harness.scenario import Host, Outcome, Scenario
+from harness.scenario import BACK_ENDS, Host, Outcome, Scenario
 
 PROGRAMS = [
     "work_nap",
@@ -35,16 +35,20 @@ OutcomeOf = Callable[[str], Outcome]
 each_program = pytest.mark.parametrize("program", PROGRAMS)
 
 
+def guest_jobs(back_end: str) -> dict[str, str]:
+    return {
+        name: scenario_job(guest_scenario(name, back_end, GUEST_MILLISECONDS.get(name, 1500)))
+        for name in PROGRAMS
+    }
+
+
 @pytest.fixture(params=PLACES)
 def outcome_of(request: pytest.FixtureRequest, back_end: str, host: Host) -> OutcomeOf:
     if request.param != "x86-guest":
         return lambda name: host.outcome(Scenario(name, request.param, f"--sched {back_end}"))
     guest: X86Guest = request.getfixturevalue("x86_guest")
-    jobs = {
-        name: scenario_job(guest_scenario(name, back_end, GUEST_MILLISECONDS.get(name, 1500)))
-        for name in PROGRAMS
-    }
-    return lambda name: guest.outcome(jobs, name)
+    guest.run_together(map(guest_jobs, BACK_ENDS))
+    return lambda name: guest.outcome(guest_jobs(back_end), name)
 
 
 @each_program

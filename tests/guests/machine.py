@@ -2,6 +2,7 @@
 
 import contextlib
 import subprocess
+import threading
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,9 @@ from harness.processes import Argument, run, started
 
 RESULTS_DISK_BYTES = 256 << 20
 CONSOLE_LINES_SHOWN = 40
+
+# Machines may run side by side, but they fill one cache.
+preparing = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -71,8 +75,9 @@ class Machine:
 
     def run(self, jobs: Mapping[str, str], folder: Path) -> Results:
         """Runs `sh -e` scripts in order as root, each in an empty folder that has its name."""
-        kernel = debian.kernel(self.architecture.debian_name)
-        self._initramfs(kernel, jobs, folder / "root").pack(folder / "initramfs")
+        with preparing:
+            kernel = debian.kernel(self.architecture.debian_name)
+            self._initramfs(kernel, jobs, folder / "root").pack(folder / "initramfs")
         with (folder / "results.tar").open("wb") as disk:
             disk.truncate(RESULTS_DISK_BYTES)
         console = self._boot(kernel, folder)

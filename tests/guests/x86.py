@@ -1,7 +1,8 @@
 """The x86-64 guest: a slow disk, and the host's own latmap and test programs."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from guests.machine import X86_64, Machine, Results
@@ -61,18 +62,25 @@ class X86Guest:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.boots: dict[str, Results | None] = {}
+        self.pool = ThreadPoolExecutor(2)
+        self.boots: dict[str, Future[Results]] = {}
         self.outcomes: dict[Path, Outcome] = {}
+
+    def start(self, jobs: Mapping[str, str], cpus: int = 1) -> Future[Results]:
+        key = repr((jobs, cpus))
+        if key not in self.boots:
+            folder = self.folder / str(len(self.boots))
+            self.boots[key] = self.pool.submit(self._boot, jobs, files_for(jobs), cpus, folder)
+        return self.boots[key]
+
+    def run_together(self, job_sets: Iterable[Mapping[str, str]]) -> None:
+        """Counted time keeps them from disturbing each other. None is left running."""
+        for boot in [self.start(jobs) for jobs in job_sets]:
+            boot.exception()
 
     def run(self, jobs: Mapping[str, str], cpus: int = 1) -> Results:
         """The jobs may call the functions of steps.sh."""
-        key = repr((jobs, cpus))
-        if key not in self.boots:
-            self.boots[key] = None
-            self.boots[key] = self._boot(jobs, cpus, self.folder / str(len(self.boots)))
-        results = self.boots[key]
-        assert results, "the guest failed in an earlier test"
-        return results
+        return self.start(jobs, cpus).result()
 
     def outcome(self, jobs: Mapping[str, str], name: str) -> Outcome:
         folder = self.run(jobs).folder(name)
@@ -80,14 +88,16 @@ class X86Guest:
             self.outcomes[folder] = Outcome(folder)
         return self.outcomes[folder]
 
-    def _boot(self, jobs: Mapping[str, str], cpus: int, folder: Path) -> Results:
+    def _boot(
+        self, jobs: Mapping[str, str], files: Mapping[str, Path], cpus: int, folder: Path
+    ) -> Results:
         folder.mkdir()
         with (folder / "disk").open("wb") as disk:
             disk.truncate(DISK_BYTES)
         throttle = f"throttling.iops-total={DISK_REQUESTS_PER_SECOND}"
         machine = Machine(
             X86_64,
-            files_for(jobs),
+            files,
             environment={"LATMAP": "latmap", "PROGRAMS": "/programs", "SAMPLING": LIGHT_SAMPLING},
             cpus=cpus,
             qemu_options=(
