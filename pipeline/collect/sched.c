@@ -88,9 +88,6 @@ static void add_wait_stacks(struct planning *planning)
     struct perf_event_attr attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES);
     limit_rate(&attr, planning->scope == SCOPE_THREAD ? planning->request.threads
                                                       : planning->request.cpus);
-    /* Beside those for each CPU, it only has to keep a quiet thread from being drowned out. */
-    if (planning->plan->has_wakes)
-        attr.sample_freq /= 4;
     plan_add(planning, "context-switches", attr, ROLE_WAIT_STACK, CARGO_WAIT_STACKS);
 }
 

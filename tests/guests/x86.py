@@ -52,8 +52,8 @@ def scenario_job(scenario: Scenario) -> str:
     return f"{disk}{scenario.command}"
 
 
-def guest_scenario(name: str, back_end: str, milliseconds: int = 1500) -> Scenario:
-    options = f"--sched {back_end} {LIGHT_SAMPLING}"
+def guest_scenario(name: str, back_end: str, milliseconds: int = 1500, more: str = "") -> Scenario:
+    options = f"--sched {back_end} {LIGHT_SAMPLING} {more}"
     return Scenario(name, record_options=options, arguments=str(milliseconds))
 
 
