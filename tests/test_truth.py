@@ -28,10 +28,13 @@ PLACES = [
     pytest.param("x86-guest", marks=[pytest.mark.guest, pytest.mark.slow]),
 ]
 # An emulated recorder is slow to start, and these need it to look in /proc.
-GUEST_MILLISECONDS = {"many_threads": 4000, "short_sleeps": 3000, "short_threads": 3000}
-# Emulated, this one is on the CPU for a third of its time, so the clock's samples weigh heavily.
-GUEST_MILLISECONDS["lockstep"] = 3000
-GUEST_OPTIONS = {"lockstep": "-F 997"}
+GUEST_MILLISECONDS = {
+    "many_threads": 4000,
+    "short_sleeps": 3000,
+    "short_threads": 3000,
+    "lockstep": 3000,
+}
+GUEST_ARGUMENTS = {"lockstep": "5"}
 
 OutcomeOf = Callable[[str], Outcome]
 
@@ -42,7 +45,7 @@ def guest_jobs(back_end: str) -> dict[str, str]:
     return {
         name: scenario_job(
             guest_scenario(
-                name, back_end, GUEST_MILLISECONDS.get(name, 1500), GUEST_OPTIONS.get(name, "")
+                name, back_end, GUEST_MILLISECONDS.get(name, 1500), GUEST_ARGUMENTS.get(name, "")
             )
         )
         for name in PROGRAMS

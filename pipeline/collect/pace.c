@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 
 #define WINDOW (100 * MILLISECOND)
+#define SHORTEST_WINDOW (10 * MILLISECOND)
 
 /* Each is for one CPU and one window. */
 #define CALM_STACKS 300 /* up to this many, all are taken */
@@ -18,12 +19,22 @@ static void control(const struct attachment *attachment, enum pacing pacing, uns
             ioctl(event->descriptor, request, argument);
 }
 
+/* Whether a whole window's stacks have been taken already. */
+static bool is_flooded(const struct pace *pace, uint64_t cpus)
+{
+    for (enum pacing pacing = PACED_BY_WAKES; pacing <= PACED_BY_PREEMPTIONS; pacing++)
+        if (pace->seen[pacing] / (pace->period[pacing] | 1) > CALM_STACKS * cpus)
+            return true;
+    return false;
+}
+
 void pace_adjust(struct pace *pace, uint64_t now, const struct attachment *attachment,
                  struct ledger *ledger)
 {
+    if (!pace->since)
+        pace->since = now - SHORTEST_WINDOW;
     uint64_t cpus = attachment->cpus->count, length = now - pace->since;
-    bool storm_begins = !pace->is_in_storm && pace->seen[PAUSED_IN_STORMS] > STORM_SWITCHES * cpus;
-    if (pace->since && length < WINDOW && !storm_begins)
+    if (length < SHORTEST_WINDOW || (length < WINDOW && !is_flooded(pace, cpus)))
         return;
     for (enum pacing pacing = PACED_BY_WAKES; pacing <= PACED_BY_PREEMPTIONS; pacing++) {
         /* Odd, so that it does not fall in step with two threads that take turns. */

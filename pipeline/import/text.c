@@ -1,4 +1,6 @@
 /* Tells which text an input is from its first lines. */
+#include <ctype.h>
+
 #include "filter.h"
 #include "foreign.h"
 #include "script_frame.h"
@@ -13,6 +15,7 @@ struct census {
     size_t headings[NO_HEADINGS];
     size_t frames, chained_frames, unheaded_stacks;
     size_t folded, folded_with_callers;
+    size_t jit_symbols;
 };
 
 enum line_kind {
@@ -20,6 +23,20 @@ enum line_kind {
     LINE_FRAME,
     LINE_OTHER,
 };
+
+/* START SIZE NAME, which could pass for an address and a symbol. */
+static bool is_jit_symbol(struct span line)
+{
+    const char *at = line.at;
+    for (int number = 0; number < 2; number++) {
+        const char *start = at;
+        while (at < line.end && isxdigit((unsigned char)*at))
+            at++;
+        if (at - start < (number ? 1 : 6) || line.end - at < 2 || *at++ != ' ')
+            return false;
+    }
+    return *at != '(';
+}
 
 static enum line_kind count_line(struct census *census, struct span line, enum line_kind previous)
 {
@@ -29,6 +46,7 @@ static enum line_kind count_line(struct census *census, struct span line, enum l
     bool has_callers = is_folded && span_find(line, ';');
     const char *column = script_frame_find_column(line);
     census->lines++;
+    census->jit_symbols += is_jit_symbol(line);
     if (!is_indented && !has_callers && script_heading_parse(line, ANCHOR_TIME, &heading)) {
         census->headings[ANCHOR_TIME]++;
     } else if (!is_indented && !is_folded && script_heading_parse(line, ANCHOR_EVENT, &heading) &&
@@ -119,6 +137,11 @@ struct error *text_read(const struct input_job *job, struct source *source)
     struct census census;
     TRY(undo_encoding(source));
     TRY(survey(source, &start, &census));
+    if (census.lines && census.jit_symbols == census.lines)
+        return error_new(ERROR_FAILED,
+                         "%s looks like a JIT's map of symbols, which holds no samples; give the "
+                         "recording that it belongs to",
+                         input_name(job));
     struct lines lines = {source};
 
     size_t scripted = census.frames + census.headings[ANCHOR_TIME] + census.headings[ANCHOR_EVENT];

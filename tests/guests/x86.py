@@ -53,8 +53,8 @@ def scenario_job(scenario: Scenario) -> str:
 
 
 def guest_scenario(name: str, back_end: str, milliseconds: int = 1500, more: str = "") -> Scenario:
-    options = f"--sched {back_end} {LIGHT_SAMPLING} {more}"
-    return Scenario(name, record_options=options, arguments=str(milliseconds))
+    options = f"--sched {back_end} {LIGHT_SAMPLING}"
+    return Scenario(name, record_options=options, arguments=f"{milliseconds} {more}")
 
 
 class X86Guest:
