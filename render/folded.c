@@ -70,8 +70,11 @@ void write_folded(FILE *out, const struct profile *profile, const struct output_
     bool counts_samples = options->unit == UNIT_SAMPLES && !profile->is_untimed;
     for (uint32_t i = 0; i < lines.count && !ferror(out); i++) {
         const struct folded_line *line = table_at(&lines, i);
-        carried += counts_samples ? line->weight.samples : line->weight.count;
-        if (carried < unit)
+        /* Only an input of fractions has them, and so they are written as they came. */
+        bool is_fraction = profile->is_untimed && line->weight.count % unit;
+        if (!is_fraction)
+            carried += counts_samples ? line->weight.samples : line->weight.count;
+        if (carried < unit && !is_fraction)
             continue;
         text.size = 0;
         if (line->key.group)
@@ -80,10 +83,14 @@ void write_folded(FILE *out, const struct profile *profile, const struct output_
         ARRAY_FOR_EACH (name, &names)
             append_frame(&text, profile_text(profile, *name));
         if (line->key.state != STATE_RUNNING)
-            buffer_printf(&text, ";[%s]", state_name(line->key.state));
+            buffer_printf(&text, ";[%s]", state_frame_name(line->key.state));
         if (line->key.waker_name)
             append_waker(&text, profile, &line->key);
-        fprintf(out, "%s %" PRIu64 "\n", buffer_text(&text), carried / unit);
+        if (is_fraction)
+            fprintf(out, "%s %.15g\n", buffer_text(&text),
+                    (double)line->weight.count / (double)unit);
+        else
+            fprintf(out, "%s %" PRIu64 "\n", buffer_text(&text), carried / unit);
         carried %= unit;
     }
     ARRAY_FREE(&names);

@@ -296,7 +296,10 @@ def test_folded_weights(tmp_path: Path) -> None:
 
 
 def test_our_own_folded_lines_read_back(tmp_path: Path) -> None:
-    text = "w;main 3000\nw;main;lock;[sleeping];woken by h;wake;unlock 2000\nw;[lost];[unknown] 9\n"
+    text = (
+        "w;main 3000\nw;main;lock;[sleeping];woken by h;wake;unlock 2000\n"
+        "w;[lost];[unknown state] 9\nw;main;[unknown] 1000\n"
+    )
     path = saved(tmp_path, text)
     assert folded(path, "--input-unit", "us", "--wakers") == weights_of(text)
     latmap("import", path, "--input-unit", "us", "-o", tmp_path / "workdir")
@@ -304,6 +307,7 @@ def test_our_own_folded_lines_read_back(tmp_path: Path) -> None:
         ("running", "w;main"): 3,
         ("sleeping", "w;main;lock"): 2,
         ("unknown", "w;[lost]"): 0.009,
+        ("running", "w;main;[unknown]"): 1,
     }
 
 
@@ -328,6 +332,7 @@ def test_cut_gzip_gives_its_whole_lines(tmp_path: Path) -> None:
 REFUSALS: dict[str, Callable[[], str | bytes]] = {
     "empty": lambda: "",
     "JSON": lambda: json.dumps({"a": [1, 2]}, indent=1),
+    "JIT's map": lambda: "7f0000001000 2e void f()\n7f0000001040 80 JS:*g\n",
     "ELF": lambda: Path("/bin/sh").read_bytes(),
     "text that begins 'Dear all,'": lambda: "Dear all,\nNote: we meet in room 4\nat noon.\n",
     "gzip data": lambda: gzip.compress(FOLDED.encode())[:-8] + bytes(8),
@@ -370,3 +375,33 @@ def test_a_compressed_recording_on_standard_input(tmp_path: Path) -> None:
         assert (
             weights_of(latmap("export", "-f", "folded", "-", stdin=piped).stdout) == SCRIPT_FOLDED
         )
+
+
+def test_a_stray_line_among_two_columns_is_reported(tmp_path: Path) -> None:
+    result = latmap("export", "-f", "folded", saved(tmp_path, "m;a 5 7\nm;b 6 8\nelapsed 9\n"))
+    assert weights_of(result.stdout) == {"m;a": 7, "m;b": 8}
+    assert "line 3" in result.stderr
+
+
+def test_fractions_and_odd_roots_come_back_as_they_were(tmp_path: Path) -> None:
+    text = "m;a 0.4\nm;b 2\naddr2line 70\n#worker 9\n"
+    result = latmap("export", "-f", "folded", saved(tmp_path, text + "\ufeffm;b 1\n"))
+    assert result.stdout == text.replace("m;b 2", "m;b 3")
+
+
+def test_weights_that_are_all_zero_are_no_data(tmp_path: Path) -> None:
+    result = latmap("import", saved(tmp_path, "a;b 0\n"), "-o", tmp_path / "workdir", status=22)
+    check_one_message(result, "every weight")
+
+
+def test_a_damaged_heading_ends_the_stack_without_a_blank_line(tmp_path: Path) -> None:
+    text = "p 12 1.0: 1000000 cpu-clock:\n\t 4005d0 leaf (/p)\n\t 4005d1 main (/p)\n"
+    damaged = text.replace("1.0:", "1.x0:").replace("leaf", "other")
+    result = latmap("export", "-f", "folded", saved(tmp_path, text + damaged))
+    assert set(weights_of(result.stdout)) == {"p;main;leaf"}
+
+
+@pytest.mark.parametrize(("clocks", "ms"), [(("", ":u"), 1), ((":k", ":u"), 2)])
+def test_two_spellings_of_a_clock(tmp_path: Path, clocks: tuple[str, str], ms: int) -> None:
+    lines = (f"p 12 1.0: 1000000 cpu-clock{each}:\n\t 4005d0 f (/p)\n\n" for each in clocks)
+    assert Recording(saved(tmp_path, "".join(lines))).report["ms"]["running"] == ms

@@ -2,6 +2,7 @@
 #include "kernel_ledger.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
 
 struct error *kernel_ledger_load(struct kernel_ledger **ledger)
 {
@@ -40,3 +41,5 @@ uint32_t kernel_ledger_missed(const struct kernel_ledger *ledger)
 void kernel_ledger_free(struct kernel_ledger *ledger)
 {
 }
+
+/* NOLINTEND(misc-unused-parameters) */

@@ -35,6 +35,7 @@ struct classic {
     /* The file that is being read. */
     enum part part;
     uint64_t first_time;
+    counter_id clock; /* the first event of freq.data */
 };
 
 static bool has_part(int directory, enum part part)
@@ -59,6 +60,14 @@ static struct sample_row row_of(struct classic *classic, const struct imported_e
 
 static void take_clock_sample(struct classic *classic, const struct imported_event *event)
 {
+    if (!classic->clock_samples)
+        classic->clock = event->event;
+    if (event->event != classic->clock) {
+        recording_warn(classic->job->recording, "freq.data",
+                       "freq.data has several events: only %s is taken as time",
+                       catalog_counter_name(classic->job->catalog, classic->clock));
+        return;
+    }
     struct sample_row row = row_of(classic, event);
     row.value = SECOND / CLASSIC_FREQUENCY;
     row_batch_add(&classic->batch, &row);

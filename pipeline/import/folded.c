@@ -25,7 +25,7 @@ struct folded_reader {
     thread_id thread;
     uint64_t unit, total;
     bool is_timed, has_two_weights;
-    bool has_states; /* otherwise [unknown] is a function without a name */
+    bool has_states;
     struct text_cache frames;
     struct buffer previous;
     ARRAY(struct prefix) prefixes;
@@ -138,14 +138,13 @@ static stack_id stack_of(struct folded_reader *reader, struct span text)
 }
 
 /* Takes off the frame that ends a wait in latmap's own lines. */
-static enum state take_state(struct span *text, bool may_be_unknown)
+static enum state take_state(struct span *text)
 {
     const char *separator = span_ends_with(*text, "]") ? span_find_last(*text, ';') : NULL;
     if (!separator || separator[1] != '[')
         return STATE_RUNNING;
     for (enum state state = STATE_RUNNABLE; state < STATE_COUNT; state++) {
-        if (span_is((struct span){separator + 2, text->end - 1}, state_name(state)) &&
-            (state != STATE_UNKNOWN || may_be_unknown)) {
+        if (span_is((struct span){separator + 2, text->end - 1}, state_frame_name(state))) {
             text->end = separator;
             return state;
         }
@@ -160,7 +159,7 @@ static waker_id take_waker(struct folded_reader *reader, struct span *text)
     if (!start)
         return NO_WAKER;
     struct span wait = {text->at, start + 1};
-    if (take_state(&wait, true) == STATE_RUNNING)
+    if (take_state(&wait) == STATE_RUNNING)
         return NO_WAKER;
     struct span rest = {start + strlen("];" WAKER_PREFIX), text->end};
     struct waker waker = {WAKER_THREAD, NO_THREAD};
@@ -186,14 +185,15 @@ static bool take_weights(const struct folded_reader *reader, struct span *line, 
     uint64_t before;
     if (!take_weight(line, reader->unit, weight))
         return false;
-    if (reader->has_two_weights)
-        take_weight(line, reader->unit, &before);
-    return true;
+    return !reader->has_two_weights || take_weight(line, reader->unit, &before);
 }
 
 static struct error *read_line(struct folded_reader *reader, struct span line)
 {
     struct sample_row row = {.thread = reader->thread, .flags = SAMPLE_EXACT};
+    /* Files that were joined keep each one's mark. */
+    if (span_starts_with(line, BYTE_ORDER_MARK))
+        line.at += strlen(BYTE_ORDER_MARK);
     bool may_be_chatter = line.at == line.end || *line.at == '#' || !span_find(line, ';');
     if (may_be_chatter && line_is_chatter(line))
         return NULL;
@@ -213,28 +213,28 @@ static struct error *read_line(struct folded_reader *reader, struct span line)
     reader->total += row.value;
     row.samples = reader->is_timed ? 0 : (row.value + reader->unit / 2) / reader->unit;
     row.waker = take_waker(reader, &line);
-    row.state = take_state(&line, reader->has_states);
+    row.state = take_state(&line);
     reader->has_states |= row.state != STATE_RUNNING;
     row.stack = stack_of(reader, line);
     row_batch_add(&reader->batch, &row);
     return reader->batch.samples.count < BATCH_STACKS ? NULL : row_batch_flush(&reader->batch, 0);
 }
 
-/* A name may end in a number, so there are two columns only if every line has them. */
+/* A name may end in a number, so there are two columns only if nearly every line has them. */
 static void survey(struct folded_reader *reader, struct span start)
 {
-    reader->has_two_weights = true;
+    size_t with_one = 0, with_two = 0;
     while (start.at < start.end) {
         struct span line = span_take_line(&start);
         uint64_t weight;
         if (line_is_chatter(line) || !take_weight(&line, 1, &weight))
             continue;
-        reader->has_two_weights &= take_weight(&line, 1, &weight);
-        reader->has_states |= span_find_text(line, "];" WAKER_PREFIX) ||
-                              span_ends_with(line, "[lost];[unknown]") ||
-                              span_ends_with(line, "[no stack];[unknown]") ||
-                              take_state(&line, false) != STATE_RUNNING;
+        ++*(take_weight(&line, 1, &weight) ? &with_two : &with_one);
+        reader->has_states |=
+            span_find_text(line, "];" WAKER_PREFIX) || take_state(&line) != STATE_RUNNING;
     }
+    reader->has_two_weights =
+        with_two && (!with_one || (with_two > 1 && with_one <= 1 + with_two / 10));
 }
 
 static void describe(const struct folded_reader *reader, const struct input_job *job)
@@ -254,6 +254,9 @@ static struct error *read_lines(struct folded_reader *reader, struct recording *
     for (struct span line; lines_next(reader->lines, &line);)
         TRY(read_line(reader, line));
     TRY(lines_conclude(reader->lines, "folded stacks", recording));
+    if (!reader->total)
+        return error_new(ERROR_NO_DATA, "no data: every weight in %s is 0",
+                         source_name(reader->lines->source));
     return row_batch_flush(&reader->batch, 0);
 }
 

@@ -79,6 +79,10 @@ bool line_is_chatter(struct span line)
     line = span_trim(line);
     if (line.at == line.end)
         return true;
+    /* One word and a number is a folded stack of one frame, whatever the word. */
+    struct span number = span_last_word(line), name = span_trim((struct span){line.at, number.at});
+    if (span_size(name) > 1 && !span_find(name, ' ') && span_to_number(number, &(uint64_t){0}))
+        return false;
     if (*line.at == '#')
         return span_size(line) == 1 || line.at[1] == ' ' || !span_find(line, ';');
     if (span_find(line, ';') && is_digit(line.end[-1]))

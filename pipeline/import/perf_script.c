@@ -97,11 +97,11 @@ static bool add_frame(struct script_reader *reader, struct span line)
     return true;
 }
 
-static struct error *reject(struct script_reader *reader, bool follows_blank)
+static struct error *reject(struct script_reader *reader, bool may_begin_sample)
 {
     lines_reject(reader->lines);
     /* It may be a damaged heading, whose frames are no part of the sample before. */
-    return follows_blank && !script_stack_is_empty(&reader->stack) ? end_sample(reader) : NULL;
+    return may_begin_sample && !script_stack_is_empty(&reader->stack) ? end_sample(reader) : NULL;
 }
 
 static struct error *read_line(struct script_reader *reader, struct span line, bool follows_blank)
@@ -117,7 +117,8 @@ static struct error *read_line(struct script_reader *reader, struct span line, b
     if (add_frame(reader, line) || script_frame_is_source_line(line) || line_is_chatter(line) ||
         span_starts_with(line, "PERF_RECORD_"))
         return NULL;
-    return reject(reader, follows_blank);
+    bool looks_like_heading = *line.at != '\t' && span_find(line, ':') && span_find(line, '.');
+    return reject(reader, follows_blank || looks_like_heading);
 }
 
 static void meet_events(struct script_reader *reader, struct span start)

@@ -24,8 +24,9 @@ struct sample_ledger {
     ARRAY(struct imported_event) surveyed;
     bool has_begun, is_timed;
     enum event_role roles[MAX_COUNTERS];
-    enum event_role clock; /* the one that gives running time: both would count it twice */
-    counter_id weight;     /* whose samples give the widths where no clock does */
+    enum event_role clock;  /* the one that gives running time: both would count it twice */
+    counter_id first_clock; /* the first event in that role */
+    counter_id weight;      /* whose samples give the widths where no clock does */
     uint64_t origin, end, batch_end;
     struct row_batch batch;
     struct imported_threads threads;
@@ -120,6 +121,19 @@ static void survey(struct sample_ledger *ledger)
         recording_set_fact(recording, FACT_UNORDERED, "yes");
 }
 
+/* Two spellings of one clock tell of the same time, unless one has the user's and one the kernel's.
+ */
+static bool adds_time(struct sample_ledger *ledger, counter_id clock)
+{
+    ledger->first_clock = ledger->first_clock ?: clock;
+    if (clock == ledger->first_clock)
+        return true;
+    const char *first = catalog_counter_name(ledger->job->catalog, ledger->first_clock);
+    const char *other = catalog_counter_name(ledger->job->catalog, clock);
+    return (text_ends_with(first, ":u") && text_ends_with(other, ":k")) ||
+           (text_ends_with(first, ":k") && text_ends_with(other, ":u"));
+}
+
 static void add_sample(struct sample_ledger *ledger, struct imported_thread *thread,
                        const struct imported_event *event)
 {
@@ -132,7 +146,7 @@ static void add_sample(struct sample_ledger *ledger, struct imported_thread *thr
                              .samples = 1};
     if (ledger->is_timed && role == ROLE_SCHEDULER)
         row.stack = stack_without_scheduler(ledger->job->catalog, row.stack);
-    if (role == ledger->clock) {
+    if (role == ledger->clock && adds_time(ledger, event->event)) {
         imported_thread_ran(&ledger->threads, thread, excess(event->time, event->value));
         if (ledger->origin && event->time + event->value > ledger->end)
             ledger->end = event->time + event->value;

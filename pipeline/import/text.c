@@ -7,7 +7,6 @@
 #include "text_formats.h"
 
 #define SURVEY_SIZE (128 * KIB)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* How many lines look like what. */
 struct census {

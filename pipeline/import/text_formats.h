@@ -1,6 +1,8 @@
 /* The readers of text. Each is told what the input's first lines show of its form. */
 #pragma once
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 #include "lines.h"
 #include "script_heading.h"
 

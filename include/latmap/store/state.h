@@ -18,3 +18,9 @@ static inline const char *state_name(enum state state)
                                                    "blocked", "stopped",  "unknown"};
     return names[state];
 }
+
+/* In a folded line, where [unknown] alone is a function without a name. */
+static inline const char *state_frame_name(enum state state)
+{
+    return state == STATE_UNKNOWN ? "unknown state" : state_name(state);
+}
