@@ -31,8 +31,15 @@ lint_c_format() {
 }
 
 lint_c_product() {
-    sources '*.c' ':!tests/programs' ':!examples' ':!bench' |
+    sources '*.c' ':!tests/programs' ':!examples' ':!bench' ':!*.bpf.c' |
         in_parallel clang-tidy --quiet -p build-sanitized {}
+}
+
+lint_c_bpf() {
+    sources '*.bpf.c' |
+        in_parallel clang-tidy --quiet {} -- -target bpfel \
+            -std=gnu11 -O2 -g -ffreestanding -Wall -Wextra -Wno-missing-field-initializers \
+            -Iinclude -idirafter /usr/include
 }
 
 lint_c_programs() {
@@ -64,7 +71,7 @@ scripts/build.sh build-sanitized -Dwerror=true -Dunit_tests=true -Db_sanitize=ad
     -Doptimization=1
 
 linters=("$@")
-(($# > 0)) || linters=(c_format c_product c_programs shell python python_types javascript)
+(($# > 0)) || linters=(c_format c_product c_bpf c_programs shell python python_types javascript)
 failed=()
 for linter in "${linters[@]}"; do
     "lint_$linter" || failed+=("$linter")
