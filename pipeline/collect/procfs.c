@@ -19,25 +19,6 @@ static bool read_task_file(struct task task, const char *name, char *into, size_
     return got > 0;
 }
 
-static enum state state_of_letter(char letter)
-{
-    switch (letter) {
-    case 'R':
-        return STATE_RUNNING;
-    case 'S':
-    case 'I':
-    case 'P':
-        return STATE_SLEEPING;
-    case 'D':
-        return STATE_BLOCKED;
-    case 'T':
-    case 't':
-        return STATE_STOPPED;
-    default:
-        return STATE_UNKNOWN;
-    }
-}
-
 bool procfs_status(struct task task, struct task_status *status)
 {
     char text[256];
@@ -48,7 +29,7 @@ bool procfs_status(struct task task, struct task_status *status)
     if (!name || !after || after < name || strlen(after) < 5)
         return false;
     snprintf(status->name, sizeof(status->name), "%.*s", (int)(after - name - 1), name + 1);
-    status->state = state_of_letter(after[2]);
+    status->state = after[2] == 'R' ? STATE_RUNNING : state_of_letter(after[2]);
     status->has_exited = after[2] == 'Z' || after[2] == 'X';
     status->parent_pid = (uint32_t)strtoul(after + 4, NULL, 10);
     return true;

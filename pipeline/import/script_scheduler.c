@@ -61,25 +61,6 @@ static void add_own(struct scheduler_news *news, struct imported_event event,
     news->events[news->count++] = event;
 }
 
-static enum state state_of(char letter)
-{
-    switch (letter) {
-    case 'R':
-        return STATE_RUNNABLE;
-    case 'S':
-    case 'I':
-    case 'P':
-        return STATE_SLEEPING;
-    case 'D':
-        return STATE_BLOCKED;
-    case 'T':
-    case 't':
-        return STATE_STOPPED;
-    default:
-        return STATE_UNKNOWN;
-    }
-}
-
 static bool read_switch(struct script_scheduler *scheduler, struct span payload,
                         struct imported_event sample, struct scheduler_news *news)
 {
@@ -100,7 +81,7 @@ static bool read_switch(struct script_scheduler *scheduler, struct span payload,
     if (letter == 'X' || letter == 'Z' || letter == 'x')
         add_own(news, previous, IMPORTED_EXIT, STATE_UNKNOWN);
     add_own(news, previous, IMPORTED_SWITCH_OUT,
-            span_is(state, "D|N") ? STATE_SLEEPING : state_of(letter));
+            span_is(state, "D|N") ? STATE_SLEEPING : state_of_letter(letter));
     return add_other_task(scheduler, span_after(payload, " ==> "),
                           (struct task_fields){"next_comm=", " next_pid="},
                           (struct imported_event){IMPORTED_SWITCH_IN, .time = sample.time}, news);

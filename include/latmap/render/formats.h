@@ -32,8 +32,9 @@ struct format {
     const char *name;
     const char *extension;
     format_writer *write;
-    bool has_notes;              /* it has room for the warnings, and for how much was left out */
     const char *other_extension; /* may be NULL */
+    bool has_notes;              /* it has room for the warnings, and for how much was left out */
+
     bool is_binary;
     bool needs_schedule;
 };

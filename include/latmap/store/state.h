@@ -24,3 +24,23 @@ static inline const char *state_frame_name(enum state state)
 {
     return state == STATE_UNKNOWN ? "unknown state" : state_name(state);
 }
+
+/* The kernel's letter for a thread that is not on a CPU. */
+static inline enum state state_of_letter(char letter)
+{
+    switch (letter) {
+    case 'R':
+        return STATE_RUNNABLE;
+    case 'S':
+    case 'I':
+    case 'P':
+        return STATE_SLEEPING;
+    case 'D':
+        return STATE_BLOCKED;
+    case 'T':
+    case 't':
+        return STATE_STOPPED;
+    default:
+        return STATE_UNKNOWN;
+    }
+}
