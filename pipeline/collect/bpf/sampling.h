@@ -24,16 +24,16 @@ static __always_inline uint64_t weigh(struct account *account, const struct cpu_
     if (length >= interval_of(cpu))
         return length;
     int32_t *until_stack = &account->until_stack[below(class, CLASS_COUNT)];
-    bool is_first = !*until_stack;
+    if (!*until_stack) {
+        *until_stack = (int32_t)(bpf_get_prandom_u32() % BASE_INTERVAL) + 1;
+        /* Budget allowing, a thread's first wait stands for itself, so a brief one has a stack. */
+        if (!cpu->thinning)
+            return length;
+    }
     *until_stack -= (int32_t)(length >> cpu->thinning) + 1;
     if (*until_stack > 0)
         return 0;
     uint32_t random = bpf_get_prandom_u32() % BASE_INTERVAL;
-    /* A thread's first wait is sampled for itself, so that a brief thread has a stack at all. */
-    if (is_first) {
-        *until_stack = (int32_t)random + 1;
-        return length;
-    }
     *until_stack += BASE_INTERVAL / 2 + (int32_t)random;
     *until_stack -= !*until_stack;
     return interval_of(cpu);
