@@ -31,16 +31,17 @@ static bool is_flooded(const struct pace *pace, uint64_t cpus)
 void pace_adjust(struct pace *pace, uint64_t now, const struct attachment *attachment,
                  struct ledger *ledger)
 {
-    if (!pace->since)
+    bool is_first = !pace->since;
+    if (is_first)
         pace->since = now - SHORTEST_WINDOW;
     uint64_t cpus = attachment->cpus->count, length = now - pace->since;
-    if (length < SHORTEST_WINDOW || (length < WINDOW && !is_flooded(pace, cpus)))
+    if (!is_first && (length < SHORTEST_WINDOW || (length < WINDOW && !is_flooded(pace, cpus))))
         return;
     for (enum pacing pacing = PACED_BY_WAKES; pacing <= PACED_BY_PREEMPTIONS; pacing++) {
         /* Odd, so that it does not fall in step with two threads that take turns. */
         uint64_t rate = scale(pace->seen[pacing], WINDOW, length * cpus);
         uint64_t period = rate <= CALM_STACKS ? 1 : rate / STACKS | 1;
-        if (period != (pace->period[pacing] | 1))
+        if (is_first || period != (pace->period[pacing] | 1))
             control(attachment, pacing, PERF_EVENT_IOC_PERIOD, &period);
         pace->period[pacing] = period;
     }

@@ -8,6 +8,8 @@
 #define MIN_WAIT_STACK_RATE 100
 #define MAX_WAIT_STACK_RATE 1000
 
+#define CAUTIOUS_PERIOD 251
+
 /* The event that reports forks, exits, names and mappings. It must be the plan's first. */
 static void carry_sideband(struct planned_event *event, bool with_switches)
 {
@@ -91,6 +93,15 @@ static void add_wait_stacks(struct planning *planning)
     plan_add(planning, "context-switches", attr, ROLE_WAIT_STACK, CARGO_WAIT_STACKS);
 }
 
+/* A running target may be in a storm already, so until its pace is known few stacks are taken. */
+static void pace_stacks(const struct planning *planning, struct planned_event *event,
+                        enum pacing pacing)
+{
+    event->pacing = pacing;
+    if (planning->request.target->kind != TARGET_LAUNCHED)
+        event->source.attr.sample_period = CAUTIOUS_PERIOD;
+}
+
 /*
  * These take every stack for as long as the whole target switches rarely enough. The limit for each
  * thread does not: a new thread inherits its parent's, and that of one which mostly sleeps creeps
@@ -104,7 +115,7 @@ static void add_switch_stacks(struct planning *planning, enum pacing pacing)
         pacing == PACED_BY_SLEEPS ? "prev_state & 15" : "prev_state == 0 || prev_state == 256";
     event->source.tracepoint.next_tid.size = 0;
     event->source.attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
-    event->pacing = pacing;
+    pace_stacks(planning, event, pacing);
 }
 
 static void add_waker_stacks(struct planning *planning)
@@ -112,7 +123,7 @@ static void add_waker_stacks(struct planning *planning)
     struct planned_event *event = add_remote(planning, TRACEPOINT_WAKING);
     event->cargo = CARGO_WAIT_STACKS;
     event->source.attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
-    event->pacing = PACED_BY_WAKES;
+    pace_stacks(planning, event, PACED_BY_WAKES);
 }
 
 static struct perf_event_attr *add_bpf_output(struct planning *planning, enum bpf_use use,

@@ -54,6 +54,8 @@ def scenario_job(scenario: Scenario) -> str:
 
 def guest_scenario(name: str, back_end: str, milliseconds: int = 1500, more: str = "") -> Scenario:
     options = f"--sched {back_end} {LIGHT_SAMPLING}"
+    if name == "short_threads":  # they are meant to live for several periods of the clock
+        options += " -F 997"
     return Scenario(name, record_options=options, arguments=f"{milliseconds} {more}")
 
 
