@@ -1,0 +1,83 @@
+/*
+ * A report as people read it, whatever prints it: findings first, then sections of tables. All
+ * text is clean and owned by the document, and each writer escapes it for its own syntax.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "latmap/render/palette.h"
+
+enum column_kind {
+    COLUMN_LABEL,  /* a few words */
+    COLUMN_NUMBER, /* set to the right */
+    COLUMN_CODE,   /* a name or a stack, of any length; a stack's frames are joined by " > " */
+};
+
+struct column {
+    char *heading;
+    enum column_kind kind;
+};
+
+struct cell {
+    char *text;
+    double value; /* unrounded and in the heading's unit, or NAN if the cell is not a number */
+    double share; /* from 0 to 1 to draw a bar behind the text, or NAN */
+    colour fill;  /* of that bar */
+};
+
+typedef ARRAY(struct cell) cell_row;
+
+/* One part of a bar that is split among several things, such as time by state. */
+struct portion {
+    char *label;
+    double value;
+    colour fill;
+};
+
+/* Values at even steps of time, such as cores used in each second. */
+struct chart {
+    char *unit;
+    double step; /* in seconds */
+    ARRAY(double) values;
+    double limit; /* drawn as a line, or NAN */
+    char *limit_label;
+};
+
+/* Any part may be empty. Text and CSV leave out the bar and the chart. */
+struct section {
+    const char *key; /* its name in CSV, and its anchor */
+    char *heading, *introduction;
+    ARRAY(struct portion) bar;
+    struct chart chart;
+    ARRAY(struct column) columns;
+    ARRAY(cell_row) rows;
+    ARRAY(char *) notes; /* under the table */
+};
+
+/* A headline number, such as "3.3x" over "headroom". */
+struct key_figure {
+    char *value, *label;
+};
+
+struct finding {
+    char *sentence;
+    const char *section_key; /* where the figures behind it are */
+};
+
+struct document {
+    char *title, *subtitle;
+    ARRAY(struct finding) findings;
+    ARRAY(struct key_figure) key_figures;
+    ARRAY(char *) warnings;
+    ARRAY(struct section) sections;
+};
+
+void document_write_text(FILE *out, const struct document *document);
+void document_write_csv(FILE *out, const struct document *document);
+
+/* These two end with the flame graph of `profile`, unless that is NULL. */
+void document_write_html(FILE *out, const struct document *document, const struct profile *profile);
+void document_write_pdf(FILE *out, const struct document *document, const struct profile *profile);
+
+void document_free(struct document *document);
