@@ -1,0 +1,86 @@
+/*
+ * What the target used, against what it was allowed and what others left.
+ *
+ * A figure that a recording cannot tell is NAN. Cores are CPU-seconds a second. The range and the
+ * choice of processes and threads apply, and threads that they leave out count as others. Choices
+ * of stacks, states and lengths, and --hide-idle, do not: a thread is no less busy for them.
+ */
+#pragma once
+
+#include "latmap/query/profile.h"
+
+struct usage {
+    uint64_t window;
+    uint64_t time[STATE_COUNT];
+    double cores_mean, cores_p95, cores_peak; /* the last two of single seconds */
+
+    double cpus;          /* allowed by affinity */
+    double quota;         /* in cores; INFINITY if there is none */
+    double cores_allowed; /* the lower of the two */
+    /* On the allowed CPUs. */
+    double cores_idle, cores_others, cores_stolen;
+    double quota_used; /* cores, by all that share the quota */
+
+    double run_queue;       /* the mean number of threads that waited for a CPU */
+    double run_queue_delay; /* their time, for each unit of running time */
+    double throttled_ms;    /* summed over CPUs, as the kernel does */
+    double periods, throttled_periods;
+    double steal_ms;
+};
+
+/* Threads of one input and program whose names differ at most by numbers. */
+struct pool {
+    string_id name; /* "worker-N" if the numbers differ */
+    uint32_t input;
+    size_t thread_count; /* all that were seen */
+    double mean_threads; /* alive at a time */
+    uint64_t observed, time[STATE_COUNT];
+    double cores;
+
+    /* A thread is occupied while it runs, or is in a wait that is not idleness. */
+    uint64_t occupied;
+    size_t worker_count;  /* threads that take a real part in the work, unlike idle helpers */
+    double busiest_share; /* of the window, that the most occupied thread was */
+    bool is_transient;    /* its threads come and go, so their number is no limit */
+};
+
+/* Where threads waited for a lock. */
+struct lock_queue {
+    uint32_t input;
+    string_id label, site; /* as in struct verdict */
+    uint64_t time;
+    double mean_waiters;
+    size_t thread_count;
+    double queued_share; /* of the seconds, those in which the mean was half a waiter or more */
+};
+
+struct capacity_input {
+    string_id host, target; /* 0 if not known */
+    uint64_t window_utc;    /* 0 if not known */
+    struct usage usage;
+    uint64_t waited;      /* off a CPU, idleness aside */
+    uint64_t unexplained; /* the part of that for which no rule or no stack says what it was */
+    bool has_waits;       /* the input records time off a CPU at all */
+};
+
+struct capacity {
+    /*
+     * Inputs of different hosts, or of one host at the same time, add up, each at its own mean
+     * rate. Those that follow each other on one host are averaged.
+     */
+    struct usage total;
+    ARRAY(double) cores; /* for a chart: the mean of each step from the window's start */
+    uint64_t step;       /* a second, or more in a long recording; empty without a time axis */
+
+    ARRAY(struct capacity_input) inputs; /* in the order given */
+    ARRAY(struct pool) pools;            /* by running time, falling */
+    ARRAY(struct lock_queue) locks;      /* by mean waiters, falling */
+    bool is_of_some_threads;             /* the selection left threads out */
+    bool ignores_selection;              /* it also chose stacks, states or lengths */
+};
+
+/* NULL unless the selection keeps details and the profile has a time base. The caller owns it. */
+struct capacity *capacity_new(const struct profile *profile);
+
+void capacity_free(struct capacity *capacity);
+DEFINE_CLEANUP(capacity)
