@@ -1,4 +1,7 @@
 core_sources += files(
+  'document.c',
+  'document_csv.c',
+  'document_text.c',
   'folded.c',
   'formats.c',
   'graph_data.c',
@@ -9,6 +12,7 @@ core_sources += files(
   'pprof.c',
   'report_json.c',
   'report_text.c',
+  'report/sections.c',
   'speedscope.c',
   'stacks_json.c',
   'summary.c',

@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "latmap/render/palette.h"
+#include "latmap/render/wording.h"
 
 enum column_kind {
     COLUMN_LABEL,  /* a few words */
@@ -72,6 +73,42 @@ struct document {
     ARRAY(char *) warnings;
     ARRAY(struct section) sections;
 };
+
+#define FORMATS(at) __attribute__((format(printf, at, (at) + 1)))
+
+/* The builders copy and clean their text, and borrow keys. */
+
+void document_set_title(struct document *document, const char *title, const char *subtitle);
+void document_add_finding(struct document *document, const char *section_key, const char *format,
+                          ...) FORMATS(3);
+void document_add_key_figure(struct document *document, const char *value, const char *label);
+void document_add_warning(struct document *document, const char *format, ...) FORMATS(2);
+
+/* Valid until the next section is added. */
+struct section *document_add_section(struct document *document, const char *key,
+                                     const char *heading);
+
+void section_introduce(struct section *section, const char *format, ...) FORMATS(2);
+void section_add_note(struct section *section, const char *format, ...) FORMATS(2);
+void section_add_portion(struct section *section, const char *label, double value, colour fill);
+void section_add_column(struct section *section, enum column_kind kind, const char *format, ...)
+    FORMATS(3);
+
+/*
+ * Cells come after all the columns. They fill a row from left to right, then begin the next. The
+ * cell that is returned is valid until another is added.
+ */
+struct cell *section_add_text(struct section *section, const char *format, ...) FORMATS(2);
+struct cell *section_add_number(struct section *section, double value, struct figure shown);
+struct cell *section_add_count(struct section *section, uint64_t count);
+struct cell *section_add_blank(struct section *section);
+
+/* In the profile's unit: see unit_of. */
+struct cell *section_add_amount(struct section *section, const struct profile *profile,
+                                uint64_t weight);
+
+/* A percentage with a bar behind it. */
+struct cell *section_add_share(struct section *section, uint64_t part, uint64_t whole, colour fill);
 
 void document_write_text(FILE *out, const struct document *document);
 void document_write_csv(FILE *out, const struct document *document);
