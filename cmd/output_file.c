@@ -100,3 +100,12 @@ struct error *output_file_close(struct output_file *file)
         unlink(file->temporary);
     return release(file);
 }
+
+struct error *output_file_finish(struct output_file *file, struct error *failure)
+{
+    if (!failure)
+        return output_file_close(file);
+    file->failure = ECANCELED;
+    error_free(output_file_close(file));
+    return failure;
+}

@@ -18,3 +18,6 @@ MUST_CHECK struct error *output_file_open(struct output_file *file, const char *
 
 /* Reports any write that failed; otherwise the file takes its name. */
 MUST_CHECK struct error *output_file_close(struct output_file *file);
+
+/* Closes the file if `failure` is NULL. Otherwise throws it away, and returns `failure`. */
+MUST_CHECK struct error *output_file_finish(struct output_file *file, struct error *failure);

@@ -152,6 +152,18 @@ static struct error *explain_no_data(const struct profile *profile)
                      figure_weight(profile, profile->left_out).text);
 }
 
+static struct error *write_output(const struct request *request, const struct format *format,
+                                  const struct profile *profile)
+{
+    struct output_file output;
+    TRY(output_file_open(&output, request->output_path));
+    if (format->try_write)
+        return output_file_finish(&output,
+                                  format->try_write(output.stream, profile, &request->options));
+    format->write(output.stream, profile, &request->options);
+    return output_file_close(&output);
+}
+
 static struct error *carry_out(struct request *request)
 {
     const struct format *format = formats;
@@ -159,6 +171,8 @@ static struct error *carry_out(struct request *request)
     if (format->is_binary && !request->output_path && isatty(STDOUT_FILENO))
         return error_new(ERROR_USAGE, "%s is not text; give -o FILE%s, or redirect the output",
                          format->name, format->extension);
+    if (format->probe)
+        TRY(format->probe());
     request->selection.keeps_schedule = format->needs_schedule;
     CLEANUP(profile_cleanup) struct profile *profile = NULL;
     TRY(profile_load(request->inputs.items, request->inputs.count, &request->import,
@@ -176,11 +190,7 @@ static struct error *carry_out(struct request *request)
         return error_new(ERROR_USAGE, "this input is weighed in samples, not in time; leave out "
                                       "--unit, or say with --input-unit what a folded weight is");
 
-    struct output_file output;
-    TRY(output_file_open(&output, request->output_path));
-    format->write(output.stream, profile, &request->options);
-    TRY(output_file_close(&output));
-
+    TRY(write_output(request, format, profile));
     if (!format->has_notes) {
         AUTO_FREE char *left_out = phrase_left_out(profile);
         say_warnings(&profile->notes);

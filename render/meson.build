@@ -24,6 +24,8 @@ core_sources += files(
   'wording.c',
 )
 
+subdir('print')
+
 core_sources += custom_target('pprof_messages', input: 'pprof.proto',
   output: ['pprof.pb-c.c', 'pprof.pb-c.h'],
   command: [find_program('protoc-c', native: true), '--proto_path=@CURRENT_SOURCE_DIR@',

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "latmap/base/error.h"
 #include "latmap/query/profile.h"
 
 enum weight_unit {
@@ -27,6 +28,10 @@ struct output_options {
 typedef void format_writer(FILE *out, const struct profile *profile,
                            const struct output_options *options);
 
+/* The same, for a writer that can fail for reasons of its own. Its output is then thrown away. */
+typedef struct error *fallible_writer(FILE *out, const struct profile *profile,
+                                      const struct output_options *options);
+
 struct format {
     const char *command; /* the subcommand that offers it; its first format is its default */
     const char *name;
@@ -34,6 +39,9 @@ struct format {
     format_writer *write;
     const char *other_extension; /* may be NULL */
     bool has_notes;              /* it has room for the warnings, and for how much was left out */
+
+    fallible_writer *try_write;   /* in place of `write` */
+    struct error *(*probe)(void); /* refuses before any input is read; may be NULL */
 
     bool is_binary;
     bool needs_schedule;

@@ -1,0 +1,21 @@
+/* Stands in for everything that draws, in a build without cairo. */
+#include "latmap/render/picture.h"
+
+struct error *picture_probe(void)
+{
+    return error_new(ERROR_FAILED,
+                     "this latmap was built without cairo, which draws PNG and PDF; install "
+                     "libcairo2-dev and libpango1.0-dev and build again, or write SVG or HTML");
+}
+
+struct error *picture_write_png(FILE *out, const struct layout *layout)
+{
+    (void)out, (void)layout;
+    return picture_probe();
+}
+
+struct error *picture_write_pdf(FILE *out, const struct layout *layout)
+{
+    (void)out, (void)layout;
+    return picture_probe();
+}
