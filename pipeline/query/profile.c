@@ -2,8 +2,11 @@
 
 #include <math.h>
 
+#include "latmap/query/causes.h"
 #include "latmap/query/overlap.h"
 #include "latmap/query/schedule.h"
+#include "latmap/query/stretches.h"
+#include "latmap/query/wait_log.h"
 
 static char *group_name(const struct profile *profile, const struct profile_thread *thread,
                         enum grouping grouping)
@@ -78,6 +81,9 @@ void profile_free(struct profile *profile)
     paths_free(&profile->paths);
     ARRAY_FREE(&profile->threads);
     table_free(&profile->stacks);
+    causes_free(profile->causes);
+    wait_log_free(profile->wait_log);
+    stretch_log_free(profile->stretch_log);
     overlap_free(profile->overlap);
     schedule_free(profile->schedule);
     free(profile->events);

@@ -1,9 +1,12 @@
 #include "latmap/query/query.h"
 
+#include "latmap/query/causes.h"
 #include "latmap/query/overlap.h"
 #include "latmap/query/schedule.h"
 #include "latmap/query/sharing.h"
+#include "latmap/query/stretches.h"
 #include "latmap/query/tally.h"
+#include "latmap/query/wait_log.h"
 
 struct query {
     const struct selection *selection;
@@ -22,6 +25,13 @@ struct query *query_new(const struct selection *selection)
     *query = (struct query){selection, NEW(struct profile), tally_new(selection)};
     query->profile->catalog = catalog_new();
     query->consumer = tally_consumer(query->tally);
+    query->profile->causes = causes_new(selection);
+    if (selection->keeps_details) {
+        query->profile->wait_log = wait_log_new(selection, query->consumer);
+        query->profile->stretch_log = stretch_log_new(selection, query->profile->catalog,
+                                                      wait_log_consumer(query->profile->wait_log));
+        query->consumer = stretch_log_consumer(query->profile->stretch_log);
+    }
     if (selection->keeps_schedule) {
         query->profile->schedule = schedule_new(selection, query->consumer);
         query->consumer = schedule_consumer(query->profile->schedule);

@@ -129,7 +129,7 @@ bool selection_needs_detail(const struct selection *selection)
 {
     return selection->from.kind != MOMENT_UNSET || selection->to.kind != MOMENT_UNSET ||
            selection->min_wait || selection->max_wait || selection->min_busy ||
-           selection->follows_wakers || selection->keeps_schedule;
+           selection->keeps_details || selection->follows_wakers || selection->keeps_schedule;
 }
 
 void selection_free(struct selection *selection)
@@ -138,6 +138,7 @@ void selection_free(struct selection *selection)
     patterns_free(&selection->exclude);
     patterns_free(&selection->comm);
     patterns_free(&selection->cmdline);
+    buffer_free(&selection->rules);
     ARRAY_FREE(&selection->pids);
     ARRAY_FREE(&selection->tids);
 }

@@ -33,8 +33,11 @@ struct profile {
     size_t merged_threads;                /* more, whose time came in under one of those */
     struct table stacks;
     struct ratio ratio;
-    struct overlap *overlap;   /* NULL unless the selection follows wakers */
-    struct schedule *schedule; /* NULL unless the selection keeps it */
+    struct causes *causes;
+    struct wait_log *wait_log;       /* NULL unless the selection keeps details */
+    struct stretch_log *stretch_log; /* likewise */
+    struct overlap *overlap;         /* NULL unless the selection follows wakers */
+    struct schedule *schedule;       /* NULL unless the selection keeps it */
 
     bool is_untimed;     /* every "time" but the next two is a weight, in thousandths of a sample */
     bool is_unordered;   /* an input does not say when its rows were, so these two mean nothing */

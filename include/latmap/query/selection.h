@@ -3,6 +3,7 @@
 
 #include <regex.h>
 
+#include "latmap/base/buffer.h"
 #include "latmap/base/error.h"
 #include "latmap/store/recording.h"
 #include "latmap/store/state.h"
@@ -30,9 +31,11 @@ struct selection {
     unsigned states; /* a bit for each; 0 for all */
     struct moment from, to;
     uint64_t min_wait, max_wait, min_busy; /* 0 for no limit */
+    struct buffer rules; /* the users' rules for causes, which rules_add_file has checked */
     bool hide_idle;
     bool full_signatures;
     bool follows_wakers; /* also find what each waker was doing during the waits that it ended */
+    bool keeps_details;  /* also keep the lengths of waits, and the longest busy stretches */
     bool keeps_schedule; /* also keep when each row was */
 };
 
