@@ -174,6 +174,8 @@ static struct error *carry_out(struct request *request)
     if (format->probe)
         TRY(format->probe());
     request->selection.keeps_schedule = format->needs_schedule;
+    request->selection.keeps_slices = format->needs_slices;
+    request->selection.slices_wakers = request->options.wakers;
     CLEANUP(profile_cleanup) struct profile *profile = NULL;
     TRY(profile_load(request->inputs.items, request->inputs.count, &request->import,
                      &request->selection, &profile));

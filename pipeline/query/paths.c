@@ -80,6 +80,29 @@ bool paths_selected(const struct paths *paths, path_id id, const struct selectio
     return paths_at(paths, id)->matches == (selection->filter.count ? MATCHES_FILTER : 0);
 }
 
+bool stack_filter_keeps(struct stack_filter *filter, stack_id stack)
+{
+    const struct selection *selection = filter->selection;
+    if (!selection->filter.count && !selection->exclude.count)
+        return true;
+    stack = stack == STACK_EMPTY ? STACK_UNSEEN : stack;
+    ARRAY_EXTEND(&filter->of_stack, STACK_EMPTY + 1);
+    while (filter->of_stack.count <= stack) {
+        struct stack_node node = *catalog_stack(filter->catalog, (stack_id)filter->of_stack.count);
+        for (frame_id id = (frame_id)filter->of_frame.count; id <= node.frame; id++)
+            ARRAY_PUSH(&filter->of_frame, show_frame(filter->catalog, id, selection).matches);
+        ARRAY_PUSH(&filter->of_stack,
+                   filter->of_stack.items[node.caller] | filter->of_frame.items[node.frame]);
+    }
+    return filter->of_stack.items[stack] == (selection->filter.count ? MATCHES_FILTER : 0);
+}
+
+void stack_filter_free(struct stack_filter *filter)
+{
+    ARRAY_FREE(&filter->of_frame);
+    ARRAY_FREE(&filter->of_stack);
+}
+
 void paths_names(const struct paths *paths, path_id id, name_list *names)
 {
     size_t depth = 0;

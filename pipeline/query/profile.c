@@ -5,6 +5,7 @@
 #include "latmap/query/causes.h"
 #include "latmap/query/overlap.h"
 #include "latmap/query/schedule.h"
+#include "latmap/query/slices.h"
 #include "latmap/query/stretches.h"
 #include "latmap/query/wait_log.h"
 
@@ -85,6 +86,7 @@ void profile_free(struct profile *profile)
     wait_log_free(profile->wait_log);
     stretch_log_free(profile->stretch_log);
     overlap_free(profile->overlap);
+    slices_free(profile->slices);
     schedule_free(profile->schedule);
     free(profile->events);
     free(profile);

@@ -4,6 +4,7 @@
 #include "latmap/query/overlap.h"
 #include "latmap/query/schedule.h"
 #include "latmap/query/sharing.h"
+#include "latmap/query/slices.h"
 #include "latmap/query/stretches.h"
 #include "latmap/query/tally.h"
 #include "latmap/query/wait_log.h"
@@ -32,6 +33,10 @@ struct query *query_new(const struct selection *selection)
                                                       wait_log_consumer(query->profile->wait_log));
         query->consumer = stretch_log_consumer(query->profile->stretch_log);
     }
+    if (selection->keeps_slices) {
+        query->profile->slices = slices_new(selection, query->profile->catalog, query->consumer);
+        query->consumer = slices_consumer(query->profile->slices);
+    }
     if (selection->keeps_schedule) {
         query->profile->schedule = schedule_new(selection, query->consumer);
         query->consumer = schedule_consumer(query->profile->schedule);
@@ -52,7 +57,9 @@ struct sink *query_begin_input(struct query *query, const struct recording *reco
 {
     query->recording = recording;
     query->sharing = sharing_new(query->selection, recording, query->consumer);
-    return sharing_sink(query->sharing);
+    struct sink *sink = sharing_sink(query->sharing);
+    struct slices *slices = query->profile->slices;
+    return slices ? slices_begin_input(slices, recording, sink) : sink;
 }
 
 static void merge_fact(struct recording *merged, const struct note *fact)
@@ -99,6 +106,8 @@ struct error *query_end_input(struct query *query)
     TRY(selection_range(query->selection, recording, &range));
 
     struct profile *profile = query->profile;
+    if (profile->slices)
+        slices_end_input(profile->slices);
     if (profile->overlap)
         overlap_end_input(profile->overlap);
     struct totals_row whole = {recording->begin, excess(recording->end, recording->begin)};

@@ -129,7 +129,8 @@ bool selection_needs_detail(const struct selection *selection)
 {
     return selection->from.kind != MOMENT_UNSET || selection->to.kind != MOMENT_UNSET ||
            selection->min_wait || selection->max_wait || selection->min_busy ||
-           selection->keeps_details || selection->follows_wakers || selection->keeps_schedule;
+           selection->keeps_details || selection->follows_wakers || selection->keeps_schedule ||
+           selection->keeps_slices;
 }
 
 void selection_free(struct selection *selection)

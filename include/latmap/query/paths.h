@@ -35,6 +35,17 @@ bool paths_selected(const struct paths *paths, path_id id, const struct selectio
 /* Replaces the content of `names` with the path's, root first. */
 void paths_names(const struct paths *paths, path_id id, name_list *names);
 
+/* The same answer as paths_selected, while the catalog still grows. The caller sets the first two.
+ */
+struct stack_filter {
+    struct catalog *catalog;
+    const struct selection *selection;
+    ARRAY(uint8_t) of_frame, of_stack;
+};
+
+bool stack_filter_keeps(struct stack_filter *filter, stack_id stack);
+void stack_filter_free(struct stack_filter *filter);
+
 void paths_free(struct paths *paths);
 
 static inline const struct path *paths_at(const struct paths *paths, path_id id)

@@ -37,6 +37,7 @@ struct profile {
     struct wait_log *wait_log;       /* NULL unless the selection keeps details */
     struct stretch_log *stretch_log; /* likewise */
     struct overlap *overlap;         /* NULL unless the selection follows wakers */
+    struct slices *slices;           /* NULL unless the selection keeps them */
     struct schedule *schedule;       /* NULL unless the selection keeps it */
 
     bool is_untimed;     /* every "time" but the next two is a weight, in thousandths of a sample */

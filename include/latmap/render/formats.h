@@ -45,6 +45,7 @@ struct format {
 
     bool is_binary;
     bool needs_schedule;
+    bool needs_slices;
 };
 
 /* Ends with a row of zeroes. */

@@ -1,0 +1,219 @@
+#include "latmap/query/slices.h"
+
+#include "latmap/query/account.h"
+#include "latmap/query/clip.h"
+#include "latmap/query/paths.h"
+#include "slices_fit.h"
+
+#define MOST_SLICES 200000
+#define CPU_SLICE (20 * MILLISECOND)
+#define TOTALS_SLICE (100 * MILLISECOND)
+
+struct slicer {
+    struct slices slices;
+    struct consumer consumer, *next_consumer;
+    struct sink sink, *next_sink;
+    const struct selection *selection;
+    const struct recording *recording;
+    struct catalog *catalog;
+    struct stack_filter filter;
+    ARRAY(sample_list) open; /* by thread_id: the rows of a busy stretch that has not ended */
+    size_t kept_stacks;
+    size_t stacks_limit, cpu_limit, states_limit; /* the cells at which a grid is next fitted */
+};
+
+/* One slot of very many threads may still be over the budget, and must not be fitted at each row.
+ */
+static size_t next_limit(const struct grid *grid, size_t budget)
+{
+    return grid->cells.count < budget / 8 * 7 ? budget : (size_t)grid->cells.count / 2 * 3;
+}
+
+static void add_to_outline(const struct slices *slices, struct grid *grid, size_t *limit,
+                           struct grid_key key, const struct sample_row *row)
+{
+    grid_add(grid, key, row);
+    if (grid->cells.count <= *limit)
+        return;
+    grid_fit(grid, slices->most_cells / 4);
+    *limit = next_limit(grid, slices->most_cells / 4);
+}
+
+static bool drops_threads(const struct selection *selection)
+{
+    return selection->pids.count || selection->tids.count || selection->comm.count ||
+           selection->cmdline.count || selection->hide_idle;
+}
+
+static void keep(struct slicer *slicer, const struct sample_row *row)
+{
+    struct slices *slices = &slicer->slices;
+    bool is_running = row->state == STATE_RUNNING;
+    struct sample_row kept = *row;
+    /* Only a ratio needs to know how many samples there were. */
+    kept.samples = is_running ? row->samples : 0;
+    grid_add(&slices->stacks,
+             (struct grid_key){.thread = row->thread,
+                               .stack = row->stack == STACK_EMPTY ? STACK_UNSEEN : row->stack,
+                               .waker = slicer->selection->slices_wakers && !is_running ? row->waker
+                                                                                        : NO_WAKER,
+                               .stall = stalls_find(&slices->stalls, row),
+                               .state = (uint8_t)row->state,
+                               .length_class = (uint8_t)length_class_of(row->length),
+                               .counter = (uint16_t)row->counter},
+             &kept);
+    if (slices->stacks.cells.count > slicer->stacks_limit) {
+        slices_fit(slices, slicer->catalog, &slicer->kept_stacks);
+        slicer->stacks_limit = next_limit(&slices->stacks, slices->most_cells);
+    }
+    if (is_running && row->counter == COUNTER_TIME)
+        add_to_outline(
+            slices, &slices->cpu, &slicer->cpu_limit,
+            (struct grid_key){.thread = drops_threads(slicer->selection) ? row->thread : NO_THREAD},
+            row);
+}
+
+/* `length` is that of the whole stretch, or 0 if it never ended. */
+static void release(struct slicer *slicer, thread_id thread, uint64_t length)
+{
+    if (thread >= slicer->open.count)
+        return;
+    sample_list *rows = &slicer->open.items[thread];
+    ARRAY_FOR_EACH (row, rows)
+        length = row->length > length ? row->length : length;
+    ARRAY_FOR_EACH (row, rows) {
+        row->length = length;
+        keep(slicer, row);
+    }
+    ARRAY_FREE(rows);
+}
+
+static void take_sample(struct consumer *consumer, const struct sample_row *row)
+{
+    struct slicer *slicer = CONTAINER_OF(consumer, struct slicer, consumer);
+    slicer->next_consumer->sample(slicer->next_consumer, row);
+    if (!selection_keeps_time(slicer->selection, row->state, row->length) ||
+        !stack_filter_keeps(&slicer->filter, row->stack))
+        return;
+    if (!(row->flags & SAMPLE_OPEN)) {
+        keep(slicer, row);
+        return;
+    }
+    /* A stretch's class of length is known once it ends, or reaches the last class. */
+    ARRAY_EXTEND(&slicer->open, (size_t)row->thread + 1);
+    ARRAY_PUSH(&slicer->open.items[row->thread], *row);
+    if (length_class_of(row->length) == LONGEST_CLASS)
+        release(slicer, row->thread, 0);
+}
+
+static void take_totals(struct consumer *consumer, const struct totals_row *whole,
+                        const struct totals_row *inside)
+{
+    struct slicer *slicer = CONTAINER_OF(consumer, struct slicer, consumer);
+    slicer->next_consumer->totals(slicer->next_consumer, whole, inside);
+    for (enum state state = 0; state < STATE_COUNT; state++)
+        if (inside->time[state])
+            add_to_outline(
+                &slicer->slices, &slicer->slices.states, &slicer->states_limit,
+                (struct grid_key){.thread = inside->thread, .state = (uint8_t)state},
+                &(struct sample_row){inside->start, inside->span, .value = inside->time[state]});
+}
+
+static void end_batch(struct consumer *consumer)
+{
+    struct consumer *next = CONTAINER_OF(consumer, struct slicer, consumer)->next_consumer;
+    if (next->batch_ended)
+        next->batch_ended(next);
+}
+
+static struct sink *next_sink(struct sink *sink)
+{
+    return CONTAINER_OF(sink, struct slicer, sink)->next_sink;
+}
+
+static void pass_totals(struct sink *sink, const struct totals_row *row)
+{
+    next_sink(sink)->totals(next_sink(sink), row);
+}
+
+static void pass_sample(struct sink *sink, const struct sample_row *row)
+{
+    next_sink(sink)->sample(next_sink(sink), row);
+}
+
+static void pass_histogram(struct sink *sink, const struct histogram_row *row)
+{
+    next_sink(sink)->histogram(next_sink(sink), row);
+}
+
+static struct error *pass_flush(struct sink *sink, uint64_t until)
+{
+    return next_sink(sink)->flush(next_sink(sink), until);
+}
+
+static void note_episode(struct sink *sink, const struct episode_row *episode)
+{
+    struct slicer *slicer = CONTAINER_OF(sink, struct slicer, sink);
+    struct time_range range = {0};
+    /* The next flush reports a range that cannot be used. */
+    error_free(selection_range(slicer->selection, slicer->recording, &range));
+    if (episode->start < range.to && episode->start + episode->length > range.from)
+        stalls_offer(&slicer->slices.stalls, episode);
+    if (episode->kind == EPISODE_BUSY)
+        release(slicer, episode->thread, episode->length);
+    slicer->next_sink->episode(slicer->next_sink, episode);
+}
+
+struct slices *slices_new(const struct selection *selection, struct catalog *catalog,
+                          struct consumer *next)
+{
+    struct slicer *slicer = NEW(struct slicer);
+    slicer->slices.stacks = grid_new(SAMPLE_SPAN, MOST_SLICES);
+    slicer->slices.cpu = grid_new(CPU_SLICE, MOST_SLICES);
+    slicer->slices.states = grid_new(TOTALS_SLICE, MOST_SLICES);
+    slicer->slices.most_cells = SLICES_MOST_CELLS;
+    slicer->consumer = (struct consumer){take_totals, take_sample, end_batch};
+    slicer->next_consumer = next;
+    slicer->sink =
+        (struct sink){pass_totals, pass_sample, note_episode, pass_histogram, pass_flush};
+    slicer->selection = selection;
+    slicer->catalog = catalog;
+    slicer->filter = (struct stack_filter){catalog, selection};
+    return &slicer->slices;
+}
+
+struct consumer *slices_consumer(struct slices *slices)
+{
+    return &CONTAINER_OF(slices, struct slicer, slices)->consumer;
+}
+
+struct sink *slices_begin_input(struct slices *slices, const struct recording *recording,
+                                struct sink *next)
+{
+    struct slicer *slicer = CONTAINER_OF(slices, struct slicer, slices);
+    slicer->recording = recording;
+    slicer->next_sink = next;
+    return &slicer->sink;
+}
+
+void slices_end_input(struct slices *slices)
+{
+    struct slicer *slicer = CONTAINER_OF(slices, struct slicer, slices);
+    for (thread_id id = 0; id < slicer->open.count; id++)
+        release(slicer, id, 0);
+}
+
+void slices_free(struct slices *slices)
+{
+    if (!slices)
+        return;
+    struct slicer *slicer = CONTAINER_OF(slices, struct slicer, slices);
+    grid_free(&slices->stacks);
+    grid_free(&slices->cpu);
+    grid_free(&slices->states);
+    ARRAY_FOR_EACH (rows, &slicer->open)
+        ARRAY_FREE(rows);
+    ARRAY_FREE(&slicer->open);
+    stack_filter_free(&slicer->filter);
+    free(slicer);
+}
