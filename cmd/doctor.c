@@ -3,6 +3,7 @@
 
 #include "commands.h"
 #include "latmap/collect/features.h"
+#include "latmap/render/picture.h"
 
 static const char help[] =
     "Tries each thing that recording needs, as this user on this machine, and says how to get "
@@ -10,6 +11,18 @@ static const char help[] =
     "Examples:\n"
     "  latmap doctor\n"
     "  sudo latmap doctor";
+
+static void check_pictures(void)
+{
+    CLEANUP(error_cleanup) struct error *error = picture_probe();
+    printf("%-18s %-8s %s\n", "pictures", error ? "missing" : "ok",
+           "PNG and PDF output; recording does not need it");
+    if (!error)
+        return;
+    const char *fix = strrchr(error->message, ';');
+    printf("%27s why: %.*s\n%27s fix:%s\n", "", (int)(fix - error->message), error->message, "",
+           fix + 1);
+}
 
 int command_doctor(int argc, char **argv)
 {
@@ -27,5 +40,6 @@ int command_doctor(int argc, char **argv)
         if (!state->works)
             printf("%27s why: %s\n%27s fix: %s\n", "", state->cause, "", state->fix);
     }
+    check_pictures();
     return features_allow_recording(&features) ? EXIT_DONE : EXIT_FAILED;
 }

@@ -1,7 +1,13 @@
 #include "latmap/render/formats.h"
 
+#include "latmap/render/picture.h"
+
+#define PICTURE .has_notes = true, .is_binary = true, .probe = picture_probe
+
 const struct format formats[] = {
     {"render", "svg", ".svg", write_svg, .has_notes = true},
+    {"render", "png", ".png", .try_write = write_png, PICTURE},
+    {"render", "pdf", ".pdf", .try_write = write_pdf, PICTURE},
     {"report", "text", ".txt", write_report_text, .has_notes = true},
     {"report", "json", ".json", write_report_json, .has_notes = true},
     {"export", "json", ".json", write_stacks_json, .has_notes = true},

@@ -52,6 +52,8 @@ struct format {
 extern const struct format formats[];
 
 format_writer write_svg;
+fallible_writer write_png;
+fallible_writer write_pdf;
 format_writer write_report_text;
 format_writer write_report_json;
 format_writer write_stacks_json;

@@ -6,7 +6,7 @@
 #include "latmap/base/error.h"
 #include "latmap/render/layout.h"
 
-/* Whether PNG and PDF can be drawn here. If not, the error names what to install. */
+/* Whether PNG and PDF can be drawn here. If not, the message is "CAUSE; FIX". */
 MUST_CHECK struct error *picture_probe(void);
 
 /*

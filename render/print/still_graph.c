@@ -1,0 +1,69 @@
+#include "still_graph.h"
+
+#include "latmap/render/picture.h"
+
+#define HINT_LINE_HEIGHT 18
+#define ONE_LINE_HINT_WIDTH 720
+
+struct call_tree still_graph_tree(const struct profile *profile,
+                                  const struct output_options *options)
+{
+    unsigned shape =
+        (options->reverse ? TREE_REVERSED : 0) | (options->wakers ? TREE_WITH_WAKERS : 0);
+    return call_tree_build(profile, options->grouping, shape);
+}
+
+struct layout still_graph_layout(const struct profile *profile, const struct call_tree *tree,
+                                 const struct output_options *options)
+{
+    unsigned width = options->width ? options->width : DEFAULT_WIDTH;
+    bool is_narrow = width < ONE_LINE_HINT_WIDTH;
+    struct layout_request request = {options->title, width,
+                                     (is_narrow ? 2 : 1) * HINT_LINE_HEIGHT + 6};
+    struct layout layout = layout_build(profile, tree, &request);
+    const char *cut = "Narrow stacks go higher: zoom in the SVG.";
+    double baseline = layout.controls_top + 10;
+    char *hint =
+        string_format("Width is %s. Callers are %s. %s", profile->is_untimed ? "samples" : "time",
+                      options->reverse ? "above" : "below", layout.is_cut && !is_narrow ? cut : "");
+    ARRAY_PUSH(&layout.captions, {MARGIN, baseline, TEXT_MUTED, hint});
+    if (layout.is_cut && is_narrow)
+        ARRAY_PUSH(&layout.captions,
+                   {MARGIN, baseline + HINT_LINE_HEIGHT, TEXT_MUTED, string_copy(cut)});
+    return layout;
+}
+
+size_t seamless_bands(const struct layout *layout, const struct placed_frame *frame,
+                      struct box bands[STATE_COUNT])
+{
+    size_t count = layout_bands(layout, frame, bands), kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct box band = bands[i];
+        if (band.width < THINNEST_FRAME / 10)
+            continue;
+        band.width = bands[count - 1].x + bands[count - 1].width - band.x;
+        bands[kept++] = band;
+    }
+    return kept;
+}
+
+static struct error *write_picture(FILE *out, const struct profile *profile,
+                                   const struct output_options *options,
+                                   struct error *(*write)(FILE *, const struct layout *))
+{
+    CLEANUP(call_tree_free) struct call_tree tree = still_graph_tree(profile, options);
+    CLEANUP(layout_free) struct layout layout = still_graph_layout(profile, &tree, options);
+    return write(out, &layout);
+}
+
+struct error *write_png(FILE *out, const struct profile *profile,
+                        const struct output_options *options)
+{
+    return write_picture(out, profile, options, picture_write_png);
+}
+
+struct error *write_pdf(FILE *out, const struct profile *profile,
+                        const struct output_options *options)
+{
+    return write_picture(out, profile, options, picture_write_pdf);
+}
