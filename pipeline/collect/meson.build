@@ -4,6 +4,6 @@ core_sources += files(
   'fair_share.c', 'features.c',
   'freq.c', 'inquiry.c', 'launch.c', 'pace.c', 'plan.c', 'pmu.c', 'procfs.c', 'recorder.c', 'ring.c',
   'ring_set.c', 'sched.c', 'sleeper.c', 'stream.c', 'target.c', 'tracing_formats.c',
-  'tid_filter.c')
+  'cpu_cgroups.c', 'cpu_times.c', 'quotas.c', 'surroundings.c', 'tid_filter.c')
 
 subdir('bpf')

@@ -7,6 +7,7 @@
 #include "coverage.h"
 #include "fair_share.h"
 #include "pace.h"
+#include "surroundings.h"
 
 #define DRAIN_INTERVAL (10 * MILLISECOND)
 /* With the books in the kernel, nothing in /proc has to be caught while it lasts. */
@@ -44,6 +45,7 @@ struct recorder {
     uint64_t scan_at;   /* when to look for threads whose fork was lost, or 0 */
     struct pace pace;
     struct fair_share *fair_share;
+    struct surroundings surroundings;
     bool has_ended, is_done;
 };
 
@@ -140,6 +142,7 @@ struct error *recorder_start(struct recorder *recorder, struct sink *sink)
     recorder->inquiry = (struct inquiry){&recorder->stream, 2 * MAX_STACK_COPY};
     if (recorder->target->kind != TARGET_LAUNCHED)
         inquiry_scan(&recorder->inquiry, recorder->target, NULL, kernel ? 0 : FIRST_LOOKS_BUDGET);
+    surroundings_prepare(&recorder->surroundings, "", recorder->target, sink);
 
     recorder->origin = clock_read(CLOCK_MONOTONIC);
     recorder->recording->start_utc = clock_read(CLOCK_REALTIME);
@@ -216,6 +219,7 @@ static struct error *keep_schedule(struct recorder *recorder)
     uint64_t now = clock_read(CLOCK_MONOTONIC);
     if (now >= recorder->end && !recorder->has_ended) {
         recorder->has_ended = true;
+        surroundings_write(&recorder->surroundings, now - recorder->origin);
         drain_hurry(recorder->stream.drain);
         if (!books)
             return NULL;
@@ -227,6 +231,8 @@ static struct error *keep_schedule(struct recorder *recorder)
         recorder->end = now - recorder->end > LONGEST_LOOK_BACK ? now : recorder->end;
         return book_reader_read(books, recorder->end, READING_ENDS);
     }
+    if (!recorder->has_ended)
+        surroundings_follow(&recorder->surroundings, recorder->ledger, now - recorder->origin);
     if (books && recorder->has_ended)
         return NULL;
     if (recorder->batch_end == NEVER && now >= recorder->batch_due) {
@@ -323,6 +329,7 @@ void recorder_free(struct recorder *recorder)
     symbolizer_free(recorder->symbolizer);
     book_reader_free(&recorder->book_reader);
     inquiry_free(&recorder->inquiry);
+    surroundings_free(&recorder->surroundings);
     coverage_free(&recorder->coverage);
     plan_free(&recorder->plan);
     features_free(&recorder->features);

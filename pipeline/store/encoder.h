@@ -33,6 +33,7 @@ void encode_totals(struct encoder *encoder, const struct totals_row *row);
 void encode_sample(struct encoder *encoder, const struct sample_row *row);
 void encode_episode(struct encoder *encoder, const struct episode_row *row);
 void encode_histogram(struct encoder *encoder, const struct histogram_row *row);
+void encode_surroundings(struct encoder *encoder, const struct surroundings_row *row);
 
 void record_run_clear(struct record_run *run);
 

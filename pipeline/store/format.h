@@ -49,6 +49,7 @@ enum record_kind {
     RECORD_SAMPLE = 17,
     RECORD_EPISODE = 18,
     RECORD_HISTOGRAM = 19,
+    RECORD_SURROUNDINGS = 20,
 };
 
 /* Each kind of name has ids of its own in a segment, counted from 1. */

@@ -243,6 +243,16 @@ static void read_row(struct record_parser *parser, struct cursor *record, enum r
     readers[kind - RECORD_TOTALS](parser, record, head);
 }
 
+static void read_surroundings(struct record_parser *parser, struct cursor *record)
+{
+    struct surroundings_row row = {field_below(record, MAX_TIME)};
+    row.span = field_below(record, MAX_TIME);
+    for (enum surrounding figure = 0; figure < AROUND_COUNT; figure++)
+        row.figures[figure] = field_below(record, MAX_TIME);
+    if (!record->failed)
+        sink_add_surroundings(parser->sink, &row);
+}
+
 bool record_parser_read(struct record_parser *parser, struct cursor records)
 {
     for (uint64_t previous_start = 0; records.left;) {
@@ -250,6 +260,8 @@ bool record_parser_read(struct record_parser *parser, struct cursor records)
         struct cursor record = cursor_split(&records, cursor_varint(&records));
         if (kind >= RECORD_TOTALS && kind <= RECORD_HISTOGRAM)
             read_row(parser, &record, (enum record_kind)kind, &previous_start);
+        else if (kind == RECORD_SURROUNDINGS)
+            read_surroundings(parser, &record);
         else if (kind >= RECORD_STRING && kind <= RECORD_COUNTER)
             read_name(parser, &record, (enum name_kind)(kind - RECORD_STRING));
         else if (kind == RECORD_FACT || kind == RECORD_WARNING)

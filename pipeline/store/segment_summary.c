@@ -97,6 +97,8 @@ void segment_summary_encode(struct segment_summary *summary, uint64_t begin, uin
     for (uint32_t i = 0; i < summary->open_waits.count; i++)
         add_sum(summary, &((struct open_wait *)table_at(&summary->open_waits, i))->sum);
     table_clear(&summary->open_waits);
+    if (summary->surroundings.span)
+        encode_surroundings(encoder, &summary->surroundings);
     for (uint32_t i = 0; i < summary->totals.count; i++)
         encode_totals(encoder, &((struct summed_totals *)table_at(&summary->totals, i))->row);
     for (uint32_t i = 0; i < summary->samples.count; i++) {
@@ -119,4 +121,5 @@ void segment_summary_free(struct segment_summary *summary)
     table_free(&summary->totals);
     table_free(&summary->samples);
     table_free(&summary->open_waits);
+    summary->surroundings = (struct surroundings_row){0};
 }

@@ -1,10 +1,11 @@
-/* A segment's totals and samples, summed without their time axis and lengths. */
+/* A segment's totals, samples and surroundings, summed without their time axis and lengths. */
 #pragma once
 
 #include "encoder.h"
 
 struct segment_summary {
     struct table totals, samples, open_waits;
+    struct surroundings_row surroundings;
 };
 
 void segment_summary_init(struct segment_summary *summary);

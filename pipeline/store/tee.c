@@ -46,10 +46,17 @@ static struct error *forward_flush(struct sink *sink, uint64_t until)
     return tee->outline->flush(tee->outline, until);
 }
 
+static void forward_surroundings(struct sink *sink, const struct surroundings_row *row)
+{
+    struct tee *tee = CONTAINER_OF(sink, struct tee, sink);
+    sink_add_surroundings(tee->first, row);
+    sink_add_surroundings(tee->outline, row);
+}
+
 struct sink *tee_sink(struct tee *tee)
 {
-    tee->sink = (struct sink){forward_totals, forward_sample, forward_episode, forward_histogram,
-                              forward_flush};
+    tee->sink = (struct sink){forward_totals,    forward_sample, forward_episode,
+                              forward_histogram, forward_flush,  forward_surroundings};
     tee->first_of_name = TABLE_OF(struct namesake, name);
     return &tee->sink;
 }

@@ -140,12 +140,18 @@ static void add_histogram(struct sink *sink, const struct histogram_row *row)
     encode_histogram(&writer_of(sink)->encoder, row);
 }
 
+static void add_surroundings(struct sink *sink, const struct surroundings_row *row)
+{
+    encode_surroundings(&writer_of(sink)->encoder, row);
+    surroundings_merge(&writer_of(sink)->summary.surroundings, row);
+}
+
 static struct store_writer *writer_new(int directory, int output, const struct catalog *catalog,
                                        const struct recording *recording)
 {
     struct store_writer *writer = NEW(struct store_writer);
     *writer = (struct store_writer){
-        .sink = {add_totals, add_sample, add_episode, add_histogram, flush},
+        .sink = {add_totals, add_sample, add_episode, add_histogram, flush, add_surroundings},
         .recording = recording,
         .directory = directory,
         .output = output,

@@ -67,6 +67,49 @@ struct histogram_row {
 };
 
 /*
+ * Each is a sum over time, so rows merge by adding and are cut pro rata. A figure named SPAN says
+ * for how long those after it were known. The numbers are part of the workdir format.
+ */
+enum surrounding {
+    AROUND_CPUS_SPAN,
+    AROUND_CPUS,     /* time on the CPUs that affinity allows, summed over them */
+    AROUND_IDLE,     /* the part of that in which they had nothing to run */
+    AROUND_STOLEN,   /* the part that a hypervisor took */
+    AROUND_RECORDER, /* the part that latmap took */
+
+    AROUND_CGROUPS_SPAN,
+    AROUND_HIDDEN,  /* the part of it in which a namespace hid the upper cgroups */
+    AROUND_LIMITED, /* the part in which quotas covered the whole target */
+    AROUND_QUOTA,   /* the CPU time that they granted together */
+    AROUND_THROTTLED,
+    AROUND_PERIODS, /* of the cgroup that was throttled in the largest share of them */
+    AROUND_THROTTLED_PERIODS,
+
+    /* Of the quota that left the target the least room to grow. */
+    AROUND_FULLEST_SPAN,
+    AROUND_FULLEST_QUOTA,
+    AROUND_FULLEST_USED,
+    AROUND_FULLEST_OWN, /* the part of that which the target's own cgroups used */
+    AROUND_COUNT,
+};
+
+/* What the target was allowed, and what else went on there. */
+struct surroundings_row {
+    uint64_t start, span;
+    uint64_t figures[AROUND_COUNT];
+};
+
+static inline void surroundings_merge(struct surroundings_row *sum,
+                                      const struct surroundings_row *more)
+{
+    if (!sum->span)
+        sum->start = more->start;
+    sum->span += more->span;
+    for (enum surrounding figure = 0; figure < AROUND_COUNT; figure++)
+        sum->figures[figure] += more->figures[figure];
+}
+
+/*
  * Rows come in batches, each closed by `flush`. A batch holds all totals and samples from the
  * previous flush up to `until`, in any order, except that an episode comes before any open row of
  * the episode after it. A batch is about a second long in a live recording.
@@ -77,4 +120,12 @@ struct sink {
     void (*episode)(struct sink *sink, const struct episode_row *row);
     void (*histogram)(struct sink *sink, const struct histogram_row *row);
     struct error *(*flush)(struct sink *sink, uint64_t until);
+    /* May be NULL. These rows follow each other in time, but need not end where a batch does. */
+    void (*surroundings)(struct sink *sink, const struct surroundings_row *row);
 };
+
+static inline void sink_add_surroundings(struct sink *sink, const struct surroundings_row *row)
+{
+    if (sink->surroundings)
+        sink->surroundings(sink, row);
+}

@@ -1,0 +1,36 @@
+/* Writes what the target is allowed, and what else goes on there. Times count from the origin. */
+#pragma once
+
+#include <sched.h>
+
+#include "cpu_times.h"
+#include "latmap/collect/target.h"
+#include "latmap/ledger/ledger.h"
+#include "quotas.h"
+
+struct cpu_mask {
+    cpu_set_t parts[MAX_CPUS / CPU_SETSIZE];
+};
+
+/* All zeroes can be freed. */
+struct surroundings {
+    struct sink *sink;
+    bool is_whole_system;
+    struct quotas quotas;
+    struct cpu_mask allowed; /* to any of the target's threads */
+    cpu_time_list cpu_times;
+    uint64_t recorder_time, written_until, next_survey;
+};
+
+/* Call it just before the origin. Borrows `root`, which precedes every absolute path. */
+void surroundings_prepare(struct surroundings *surroundings, const char *root,
+                          const struct target *target, struct sink *sink);
+
+/* Call it often. It writes a row about once a second. */
+void surroundings_follow(struct surroundings *surroundings, const struct ledger *ledger,
+                         uint64_t now);
+
+/* Writes a row that ends now. */
+void surroundings_write(struct surroundings *surroundings, uint64_t now);
+
+void surroundings_free(struct surroundings *surroundings);
