@@ -13,15 +13,6 @@
 #include "output_file.h"
 #include "selection_options.h"
 
-struct request {
-    const struct reading_command *command;
-    ARRAY(const char *) inputs;
-    const char *format_name, *output_path;
-    struct import_options import;
-    struct selection selection;
-    struct output_options options;
-};
-
 enum {
     OPTION_BY = 0x100,
 };
@@ -50,13 +41,13 @@ static struct error *parse_grouping(const char *text, enum grouping *grouping)
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
-    struct request *request = state->input;
+    struct reading_request *request = state->input;
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &request->selection;
         state->child_inputs[1] = &request->import;
         if (request->command->own_options)
-            state->child_inputs[2] = &request->options;
+            state->child_inputs[2] = request->command->own_input ?: &request->options;
         return 0;
     case 'f':
         request->format_name = text;
@@ -113,7 +104,8 @@ static bool promises_other_format(const char *path)
     return false;
 }
 
-static struct error *choose_format(const struct request *request, const struct format **chosen)
+static struct error *choose_format(const struct reading_request *request,
+                                   const struct format **chosen)
 {
     const char *command = request->command->name;
     const char *path = request->output_path ? request->output_path : "";
@@ -134,7 +126,7 @@ static struct error *choose_format(const struct request *request, const struct f
                      path, buffer_text(&offered));
 }
 
-static struct error *explain_no_data(const struct profile *profile)
+struct error *explain_no_data(const struct profile *profile)
 {
     if (!profile->left_out) {
         say_warnings(&profile->notes);
@@ -152,8 +144,8 @@ static struct error *explain_no_data(const struct profile *profile)
                      figure_weight(profile, profile->left_out).text);
 }
 
-static struct error *write_output(const struct request *request, const struct format *format,
-                                  const struct profile *profile)
+static struct error *write_output(const struct reading_request *request,
+                                  const struct format *format, const struct profile *profile)
 {
     struct output_file output;
     TRY(output_file_open(&output, request->output_path));
@@ -164,15 +156,8 @@ static struct error *write_output(const struct request *request, const struct fo
     return output_file_close(&output);
 }
 
-static struct error *carry_out(struct request *request)
+static struct error *read_and_write(struct reading_request *request, const struct format *format)
 {
-    const struct format *format = formats;
-    TRY(choose_format(request, &format));
-    if (format->is_binary && !request->output_path && isatty(STDOUT_FILENO))
-        return error_new(ERROR_USAGE, "%s is not text; give -o FILE%s, or redirect the output",
-                         format->name, format->extension);
-    if (format->probe)
-        TRY(format->probe());
     request->selection.keeps_schedule = format->needs_schedule;
     request->selection.keeps_slices = format->needs_slices;
     request->selection.slices_wakers = request->options.wakers;
@@ -202,6 +187,18 @@ static struct error *carry_out(struct request *request)
     return NULL;
 }
 
+static struct error *carry_out(struct reading_request *request)
+{
+    const struct format *format = formats;
+    TRY(choose_format(request, &format));
+    if (format->is_binary && !request->output_path && isatty(STDOUT_FILENO))
+        return error_new(ERROR_USAGE, "%s is not text; give -o FILE%s, or redirect the output",
+                         format->name, format->extension);
+    if (format->probe)
+        TRY(format->probe());
+    return (request->command->carry_out ?: read_and_write)(request, format);
+}
+
 int run_reading_command(const struct reading_command *command, int argc, char **argv)
 {
     const struct argp_child children[] = {
@@ -211,8 +208,9 @@ int run_reading_command(const struct reading_command *command, int argc, char **
         {command->own_options},
         {0},
     };
-    const struct argp parser = {options, parse_option, "[INPUT...]", command->help, children};
-    struct request request = {command, .selection.follows_wakers = command->follows_wakers};
+    const struct argp parser = {options, parse_option, command->arguments ?: "[INPUT...]",
+                                command->help, children};
+    struct reading_request request = {command, .selection.follows_wakers = command->follows_wakers};
     int status = argp_parse(&parser, argc, argv, 0, NULL, &request) ? EXIT_USAGE
                                                                     : conclude(carry_out(&request));
     ARRAY_FREE(&request.inputs);
