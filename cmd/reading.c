@@ -210,7 +210,8 @@ int run_reading_command(const struct reading_command *command, int argc, char **
     };
     const struct argp parser = {options, parse_option, command->arguments ?: "[INPUT...]",
                                 command->help, children};
-    struct reading_request request = {command, .selection.follows_wakers = command->follows_wakers};
+    struct reading_request request = {command, .selection.follows_wakers = command->follows_wakers,
+                                      .selection.keeps_details = command->keeps_details};
     int status = argp_parse(&parser, argc, argv, 0, NULL, &request) ? EXIT_USAGE
                                                                     : conclude(carry_out(&request));
     ARRAY_FREE(&request.inputs);

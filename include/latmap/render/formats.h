@@ -22,6 +22,7 @@ struct output_options {
     bool reverse;
     bool wakers;       /* continue each wait into its waker's stack */
     bool demands_time; /* `unit` was asked for and is one of time */
+    double operations; /* done in the selected range; 0 if not given */
 };
 
 /* A writer leaves write errors in `out`, for whoever closes it. */
@@ -56,6 +57,7 @@ fallible_writer write_png;
 fallible_writer write_pdf;
 format_writer write_report_text;
 format_writer write_report_json;
+format_writer write_report_csv;
 format_writer write_stacks_json;
 format_writer write_folded;
 format_writer write_pprof;
