@@ -49,6 +49,14 @@ struct section *document_add_section(struct document *document, const char *key,
     return &document->sections.items[document->sections.count - 1];
 }
 
+const struct section *document_find_section(const struct document *document, const char *key)
+{
+    ARRAY_FOR_EACH (section, &document->sections)
+        if (key && !strcmp(section->key, key))
+            return section;
+    return NULL;
+}
+
 void section_introduce(struct section *section, const char *format, ...)
 {
     free(section->introduction);

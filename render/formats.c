@@ -10,6 +10,8 @@ const struct format formats[] = {
     {"render", "pdf", ".pdf", .try_write = write_pdf, PICTURE},
     {"report", "text", ".txt", write_report_text, .has_notes = true},
     {"report", "json", ".json", write_report_json, .has_notes = true},
+    {"report", "html", ".html", write_report_html, .has_notes = true},
+    {"report", "pdf", ".pdf", .try_write = write_report_pdf, PICTURE},
     {"export", "json", ".json", write_stacks_json, .has_notes = true},
     {"export", "folded", ".folded", write_folded},
     {"export", "pprof", ".pb.gz", write_pprof, ".pprof", .is_binary = true},

@@ -1,4 +1,5 @@
 /* Stands in for everything that draws, in a build without cairo. */
+#include "latmap/render/document.h"
 #include "latmap/render/picture.h"
 
 struct error *picture_probe(void)
@@ -17,5 +18,12 @@ struct error *picture_write_png(FILE *out, const struct layout *layout)
 struct error *picture_write_pdf(FILE *out, const struct layout *layout)
 {
     (void)out, (void)layout;
+    return picture_probe();
+}
+
+struct error *document_write_pdf(FILE *out, const struct document *document,
+                                 const struct profile *profile)
+{
+    (void)out, (void)document, (void)profile;
     return picture_probe();
 }

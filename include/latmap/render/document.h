@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 
+#include "latmap/base/error.h"
 #include "latmap/render/palette.h"
 #include "latmap/render/wording.h"
 
@@ -72,6 +73,7 @@ struct document {
     ARRAY(struct key_figure) key_figures;
     ARRAY(char *) warnings;
     ARRAY(struct section) sections;
+    enum grouping graph_grouping; /* of the flame graph in HTML and PDF */
 };
 
 #define FORMATS(at) __attribute__((format(printf, at, (at) + 1)))
@@ -87,6 +89,9 @@ void document_add_warning(struct document *document, const char *format, ...) FO
 /* Valid until the next section is added. */
 struct section *document_add_section(struct document *document, const char *key,
                                      const char *heading);
+
+/* NULL if there is none, or if `key` is NULL. */
+const struct section *document_find_section(const struct document *document, const char *key);
 
 void section_introduce(struct section *section, const char *format, ...) FORMATS(2);
 void section_add_note(struct section *section, const char *format, ...) FORMATS(2);
@@ -115,6 +120,7 @@ void document_write_csv(FILE *out, const struct document *document);
 
 /* These two end with the flame graph of `profile`, unless that is NULL. */
 void document_write_html(FILE *out, const struct document *document, const struct profile *profile);
-void document_write_pdf(FILE *out, const struct document *document, const struct profile *profile);
+MUST_CHECK struct error *document_write_pdf(FILE *out, const struct document *document,
+                                            const struct profile *profile);
 
 void document_free(struct document *document);

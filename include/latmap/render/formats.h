@@ -58,6 +58,8 @@ fallible_writer write_pdf;
 format_writer write_report_text;
 format_writer write_report_json;
 format_writer write_report_csv;
+format_writer write_report_html;
+fallible_writer write_report_pdf;
 format_writer write_stacks_json;
 format_writer write_folded;
 format_writer write_pprof;

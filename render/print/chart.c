@@ -1,0 +1,115 @@
+#include "chart.h"
+
+#include <math.h>
+
+#define LEFT 44.0
+#define TOP 28.0
+#define BOTTOM (CHART_HEIGHT - 24.0)
+#define PLOT_WIDTH (CHART_WIDTH - LEFT - 24)
+#define MOST_COLUMNS 300
+#define VALUE_TICKS 4
+#define TIME_TICKS 10
+
+/* The least of 1, 2 or 5 times a power of ten that is at least `least`. */
+static double round_step(double least)
+{
+    double power = pow(10, floor(log10(least)));
+    double digit = least / power;
+    return power * (digit <= 1 ? 1 : digit <= 2 ? 2 : digit <= 5 ? 5 : 10);
+}
+
+static double height_of(double value, double top_value)
+{
+    return (BOTTOM - TOP) * value / top_value;
+}
+
+/* Returns the value at the top. */
+static double put_value_axis(struct chart_layout *layout, const struct chart *chart)
+{
+    double highest = isfinite(chart->limit) ? chart->limit : 0;
+    ARRAY_FOR_EACH (value, &chart->values)
+        if (isfinite(*value))
+            highest = fmax(highest, *value);
+    if (highest <= 0)
+        highest = 1;
+    double step = round_step(highest / VALUE_TICKS);
+    int ticks = (int)ceil(highest / step);
+    for (int tick = 0; tick <= ticks; tick++) {
+        double y = BOTTOM - height_of(tick, ticks);
+        ARRAY_PUSH(&layout->boxes, {CHART_GRID, {LEFT, y, PLOT_WIDTH, 1}});
+        ARRAY_PUSH(&layout->labels,
+                   {CHART_GRID, LEFT - 6, y + 5, 1, string_format("%g", tick * step)});
+    }
+    return ticks * step;
+}
+
+static void put_time_axis(struct chart_layout *layout, const struct chart *chart)
+{
+    double span = chart->step * (double)chart->values.count;
+    if (span <= 0)
+        return;
+    const char *unit = span > 36000 ? "h" : span > 600 ? "min" : "s";
+    double divisor = span > 36000 ? 3600 : span > 600 ? 60 : 1;
+    double step = round_step(fmax(span / TIME_TICKS, chart->step) / divisor);
+    for (int tick = 0; tick * step * divisor <= span * (1 + 1e-9); tick++) {
+        double x = LEFT + PLOT_WIDTH * tick * step * divisor / span;
+        ARRAY_PUSH(&layout->boxes, {CHART_GRID, {x - 0.5, BOTTOM, 1, 5}});
+        ARRAY_PUSH(&layout->labels,
+                   {CHART_GRID, x, BOTTOM + 19, 0.5, string_format("%g %s", tick * step, unit)});
+    }
+}
+
+/* Where values share a column it shows the highest, because a mean would hide a spike. */
+static void put_columns(struct chart_layout *layout, const struct chart *chart, double top_value)
+{
+    size_t count = chart->values.count, merged = (count + MOST_COLUMNS - 1) / MOST_COLUMNS;
+    double pitch = PLOT_WIDTH / (double)count;
+    for (size_t first = 0; first < count; first += merged) {
+        size_t end = first + merged < count ? first + merged : count;
+        double peak = 0, width = pitch * (double)(end - first);
+        for (size_t i = first; i < end; i++)
+            if (isfinite(chart->values.items[i]))
+                peak = fmax(peak, chart->values.items[i]);
+        double gap = fmin(width / 6, 4), height = height_of(peak, top_value);
+        ARRAY_PUSH(&layout->boxes, {CHART_COLUMN,
+                                    {LEFT + pitch * (double)first + gap / 2, BOTTOM - height,
+                                     width - gap, height}});
+    }
+    const char *unit = chart->unit ? chart->unit : "";
+    ARRAY_PUSH(&layout->labels, {CHART_COLUMN, LEFT, 14, 0,
+                                 merged > 1 ? string_format("%s, the highest in each %g s", unit,
+                                                            chart->step * (double)merged)
+                                            : string_copy(unit)});
+}
+
+struct chart_layout chart_layout_build(const struct chart *chart)
+{
+    struct chart_layout layout = {0};
+    double top_value = put_value_axis(&layout, chart);
+    put_time_axis(&layout, chart);
+    put_columns(&layout, chart, top_value);
+    if (!isfinite(chart->limit))
+        return layout;
+    double y = BOTTOM - height_of(chart->limit, top_value);
+    ARRAY_PUSH(&layout.boxes, {CHART_LIMIT, {LEFT, y - 0.5, PLOT_WIDTH, 2}});
+    if (chart->limit_label)
+        ARRAY_PUSH(&layout.labels,
+                   {CHART_LIMIT, LEFT + PLOT_WIDTH, y - 7, 1, string_copy(chart->limit_label)});
+    return layout;
+}
+
+void chart_layout_free(struct chart_layout *layout)
+{
+    ARRAY_FOR_EACH (label, &layout->labels)
+        free(label->text);
+    ARRAY_FREE(&layout->labels);
+    ARRAY_FREE(&layout->boxes);
+}
+
+double portion_share(const struct section *section, const struct portion *portion)
+{
+    double total = 0;
+    ARRAY_FOR_EACH (each, &section->bar)
+        total += each->value;
+    return total > 0 ? portion->value / total : 0;
+}
