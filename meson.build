@@ -28,6 +28,7 @@ subdir('pipeline/collect')
 subdir('pipeline/import')
 subdir('pipeline/query')
 subdir('render')
+subdir('rules')
 
 core = declare_dependency(
   link_with: static_library('latmap-core', core_sources,

@@ -2,6 +2,7 @@
 
 #include "latmap/base/text.h"
 #include "latmap/base/units.h"
+#include "latmap/query/rules.h"
 #include "latmap/query/selection.h"
 #include "option_values.h"
 
@@ -20,6 +21,7 @@ enum {
     OPTION_MIN_BUSY,
     OPTION_HIDE_IDLE,
     OPTION_FULL_SIGNATURES,
+    OPTION_RULES,
 };
 
 #define STATE_NAMES "running, runnable, sleeping, io, blocked, stopped, unknown"
@@ -40,6 +42,7 @@ static const struct argp_option options[] = {
     {"min-busy", OPTION_MIN_BUSY, "TIME", 0,
      "Drop running time in busy stretches shorter than this", 3},
     {"full-signatures", OPTION_FULL_SIGNATURES, NULL, 0, "Keep parameter lists in names", 1},
+    {"rules", OPTION_RULES, "FILE", 0, "Name the causes of waits by these rules first", 4},
     {0},
 };
 
@@ -134,6 +137,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         return option_result(parse_max_wait(text, &selection->max_wait));
     case OPTION_MIN_BUSY:
         return option_result(parse_length("--min-busy", text, &selection->min_busy));
+    case OPTION_RULES:
+        return option_result(rules_add_file(selection, text));
     case OPTION_HIDE_IDLE:
         selection->hide_idle = true;
         return 0;

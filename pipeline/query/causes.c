@@ -1,6 +1,40 @@
+/* Each name is compared with the patterns once, and each path is walked once for each state. */
 #include "latmap/query/causes.h"
 
 #include "latmap/query/profile.h"
+#include "latmap/query/rules.h"
+#include "latmap/query/signature.h"
+
+#define NO_RULE UINT32_MAX
+
+struct known_name {
+    uint32_t first_hit, hit_count;
+    bool is_known, is_library, enters_kernel;
+};
+
+struct known_verdict {
+    struct verdict_key {
+        uint32_t state;
+        path_id path;
+    } key;
+    struct verdict verdict;
+};
+
+/* How far one walk, from the leaf outwards, has got with a rule. */
+struct progress {
+    uint32_t walk, steps_left;
+    bool is_forbidden;
+};
+
+struct causes {
+    struct rules rules;
+    ARRAY(struct known_name) names; /* by string_id */
+    struct known_name states[STATE_COUNT];
+    number_list hits;          /* the patterns that each name matches, in the table's order */
+    struct progress *progress; /* by rule */
+    number_list completed;     /* the rules whose steps the current walk has all met */
+    struct table verdicts;
+};
 
 const char *cause_name(enum cause cause)
 {
@@ -10,25 +44,159 @@ const char *cause_name(enum cause cause)
     return names[cause];
 }
 
+static struct known_name match_name(struct causes *causes, const char *name)
+{
+    struct known_name known = {(uint32_t)causes->hits.count, .is_known = true};
+    for (uint32_t i = 0; i < causes->rules.patterns.count; i++) {
+        const struct rule_pattern *pattern = &causes->rules.patterns.items[i];
+        if (!rule_pattern_matches(pattern->text, name))
+            continue;
+        enum rule_role role = causes->rules.list.items[pattern->rule].role;
+        known.is_library |= role == ROLE_LIBRARY;
+        known.enters_kernel |= role == ROLE_KERNEL;
+        if (role < ROLE_LIBRARY)
+            ARRAY_PUSH(&causes->hits, i);
+    }
+    known.hit_count = (uint32_t)causes->hits.count - known.first_hit;
+    return known;
+}
+
+static struct known_name name_of(const struct profile *profile, const struct path *path)
+{
+    struct causes *causes = profile->causes;
+    ARRAY_EXTEND(&causes->names, (size_t)path->key.name + 1);
+    struct known_name *known = &causes->names.items[path->key.name];
+    if (known->is_known)
+        return *known;
+    /* So that --full-signatures changes no verdict. */
+    CLEANUP(buffer_free) struct buffer name = {0};
+    const char *shown = profile_text(profile, path->key.name);
+    if (path->kind == FRAME_JIT || !strchr(shown, '('))
+        buffer_append_text(&name, shown);
+    else
+        signature_append_short(&name, shown);
+    return *known = match_name(causes, buffer_text(&name));
+}
+
+/* A frame meets one step of a rule at most. */
+static void advance(struct causes *causes, struct known_name name)
+{
+    uint32_t advanced = NO_RULE, walk = causes->verdicts.count;
+    for (uint32_t i = name.first_hit; i < name.first_hit + name.hit_count; i++) {
+        const struct rule_pattern *pattern = &causes->rules.patterns.items[causes->hits.items[i]];
+        struct progress *progress = &causes->progress[pattern->rule];
+        if (progress->walk != walk)
+            *progress = (struct progress){walk, causes->rules.list.items[pattern->rule].step_count};
+        if (pattern->step == STEP_FORBIDDEN) {
+            progress->is_forbidden = true;
+        } else if (pattern->rule != advanced && pattern->step + 1 == progress->steps_left) {
+            advanced = pattern->rule;
+            if (!--progress->steps_left)
+                ARRAY_PUSH(&causes->completed, pattern->rule);
+        }
+    }
+}
+
+static uint32_t first_rule(const struct profile *profile, enum state state, path_id id)
+{
+    struct causes *causes = profile->causes;
+    causes->completed.count = 0;
+    advance(causes, causes->states[state]);
+    for (; id != PATH_EMPTY; id = paths_at(&profile->paths, id)->key.caller)
+        advance(causes, name_of(profile, paths_at(&profile->paths, id)));
+    uint32_t first = NO_RULE;
+    ARRAY_FOR_EACH (rule, &causes->completed)
+        if (*rule < first && !causes->progress[*rule].is_forbidden)
+            first = *rule;
+    return first;
+}
+
+static bool is_in_library(const struct profile *profile, const struct path *path)
+{
+    static const char *const modules[] = {"libc.so*",   "libc-2.*",  "libpthread*",
+                                          "ld-linux*",  "ld-musl*",  "libstdc++*",
+                                          "libc++.so*", "libgcc_s*", "[vdso]"};
+    const char *module =
+        basename(profile_text(profile, catalog_frame(profile->catalog, path->frame)->module));
+    for (size_t i = 0; i < COUNT_OF(modules); i++)
+        if (rule_pattern_matches(modules[i], module))
+            return true;
+    return name_of(profile, path).is_library;
+}
+
+/* The innermost frame of the program's own, or failing that of a library, or of the kernel. */
+static string_id find_site(const struct profile *profile, path_id leaf)
+{
+    string_id own = 0, user = 0;
+    for (path_id id = leaf; id != PATH_EMPTY; id = paths_at(&profile->paths, id)->key.caller) {
+        const struct path *path = paths_at(&profile->paths, id);
+        if (path->kind == FRAME_KERNEL || name_of(profile, path).enters_kernel) {
+            own = user = 0;
+        } else if (!own && path->kind != FRAME_MARKER) {
+            user = user ?: path->key.name;
+            own = is_in_library(profile, path) ? 0 : path->key.name;
+        }
+    }
+    if (own || user || leaf == PATH_EMPTY)
+        return own ?: user;
+    return paths_at(&profile->paths, leaf)->key.name;
+}
+
+static struct verdict judge(const struct profile *profile, enum state state, path_id path)
+{
+    string_id site = find_site(profile, path);
+    /* Whatever it waited for has come, so this is never idleness. */
+    if (state == STATE_RUNNABLE)
+        return (struct verdict){CAUSE_RUN_QUEUE, .is_matched = true, .site = site};
+    uint32_t index = first_rule(profile, state, path);
+    if (index == NO_RULE)
+        return (struct verdict){CAUSE_OTHER, .site = site};
+    const struct rule *rule = &profile->causes->rules.list.items[index];
+    return (struct verdict){.cause = rule->cause,
+                            .is_idle = rule->role == ROLE_IDLE,
+                            .is_contention = rule->role == ROLE_CONTENDED,
+                            .is_matched = true,
+                            .label = catalog_add_string(profile->catalog, rule->label),
+                            .site = site};
+}
+
 struct verdict profile_verdict(const struct profile *profile, enum state state, path_id path)
 {
-    while (path != PATH_EMPTY && paths_at(&profile->paths, path)->kind == FRAME_KERNEL)
-        path = paths_at(&profile->paths, path)->key.caller;
-    enum cause cause = state == STATE_RUNNABLE ? CAUSE_RUN_QUEUE
-                       : state == STATE_IO     ? CAUSE_DISK
-                                               : CAUSE_OTHER;
-    return (struct verdict){.cause = cause,
-                            .is_matched = cause != CAUSE_OTHER,
-                            .site = path ? paths_at(&profile->paths, path)->key.name : 0};
+    bool added;
+    struct known_verdict *known =
+        table_insert(&profile->causes->verdicts, &(struct verdict_key){state, path}, &added);
+    if (added)
+        known->verdict = judge(profile, state, path);
+    return known->verdict;
 }
 
 struct causes *causes_new(const struct selection *selection)
 {
-    (void)selection;
-    return NULL;
+    struct causes *causes = NEW(struct causes);
+    CLEANUP(buffer_free) struct buffer users = {0};
+    buffer_append(&users, selection->rules.bytes ?: "", selection->rules.size);
+    /* The users' rules were checked when they were read, and ours are by a test. */
+    if (rules_parse(&causes->rules, buffer_text(&users), "--rules") ||
+        rules_parse_shipped(&causes->rules))
+        abort();
+    causes->progress = allocate(causes->rules.list.count, sizeof(*causes->progress));
+    causes->verdicts = TABLE_OF(struct known_verdict, key);
+    for (enum state state = 0; state < STATE_COUNT; state++) {
+        AUTO_FREE char *name = string_format("[%s]", state_frame_name(state));
+        causes->states[state] = match_name(causes, name);
+    }
+    return causes;
 }
 
 void causes_free(struct causes *causes)
 {
+    if (!causes)
+        return;
+    rules_free(&causes->rules);
+    ARRAY_FREE(&causes->names);
+    ARRAY_FREE(&causes->hits);
+    ARRAY_FREE(&causes->completed);
+    free(causes->progress);
+    table_free(&causes->verdicts);
     free(causes);
 }

@@ -103,6 +103,14 @@ void stack_filter_free(struct stack_filter *filter)
     ARRAY_FREE(&filter->of_stack);
 }
 
+bool stack_is_selected(struct catalog *catalog, stack_id id, const struct selection *selection)
+{
+    unsigned matches = 0;
+    for (; id != STACK_EMPTY; id = catalog_stack(catalog, id)->caller)
+        matches |= show_frame(catalog, catalog_stack(catalog, id)->frame, selection).matches;
+    return matches == (selection->filter.count ? MATCHES_FILTER : 0);
+}
+
 void paths_names(const struct paths *paths, path_id id, name_list *names)
 {
     size_t depth = 0;

@@ -27,12 +27,6 @@ struct query *query_new(const struct selection *selection)
     query->profile->catalog = catalog_new();
     query->consumer = tally_consumer(query->tally);
     query->profile->causes = causes_new(selection);
-    if (selection->keeps_details) {
-        query->profile->wait_log = wait_log_new(selection, query->consumer);
-        query->profile->stretch_log = stretch_log_new(selection, query->profile->catalog,
-                                                      wait_log_consumer(query->profile->wait_log));
-        query->consumer = stretch_log_consumer(query->profile->stretch_log);
-    }
     if (selection->keeps_slices) {
         query->profile->slices = slices_new(selection, query->profile->catalog, query->consumer);
         query->consumer = slices_consumer(query->profile->slices);
@@ -44,6 +38,13 @@ struct query *query_new(const struct selection *selection)
     if (selection->follows_wakers) {
         query->profile->overlap = overlap_new(selection, query->profile->catalog, query->consumer);
         query->consumer = &query->profile->overlap->consumer;
+    }
+    /* Added last, because only the first consumer hears of episodes. */
+    if (selection->keeps_details) {
+        query->profile->wait_log = wait_log_new(selection, query->consumer);
+        query->profile->stretch_log = stretch_log_new(selection, query->profile->catalog,
+                                                      wait_log_consumer(query->profile->wait_log));
+        query->consumer = stretch_log_consumer(query->profile->stretch_log);
     }
     return query;
 }

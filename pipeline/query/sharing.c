@@ -66,6 +66,8 @@ static void take_episode(struct sink *sink, const struct episode_row *episode)
 {
     struct sharing *sharing = CONTAINER_OF(sink, struct sharing, sink);
     struct thread_share *thread = join_batch(sharing, episode->thread);
+    if (sharing->consumer->episode)
+        sharing->consumer->episode(sharing->consumer, episode);
     open_rows_release(&thread->open[episode->kind], episode, sharing->consumer);
     for (enum state state = 0; state < STATE_COUNT; state++) {
         if (episode_kind_of(state) != episode->kind)

@@ -15,4 +15,6 @@ struct consumer {
     void (*sample)(struct consumer *consumer, const struct sample_row *row);
     /* All that a batch could settle has been handed over. May be NULL. */
     void (*batch_ended)(struct consumer *consumer);
+    /* Comes before the rows of its batch, and only to the first consumer. May be NULL. */
+    void (*episode)(struct consumer *consumer, const struct episode_row *row);
 };

@@ -32,6 +32,9 @@ void paths_build(struct paths *paths, struct catalog *catalog, const struct sele
 /* Whether --filter and --exclude keep it. */
 bool paths_selected(const struct paths *paths, path_id id, const struct selection *selection);
 
+/* The same for a stack, before there are paths. It runs the patterns on every frame. */
+bool stack_is_selected(struct catalog *catalog, stack_id id, const struct selection *selection);
+
 /* Replaces the content of `names` with the path's, root first. */
 void paths_names(const struct paths *paths, path_id id, name_list *names);
 

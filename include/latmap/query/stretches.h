@@ -5,6 +5,8 @@
 #include "latmap/query/profile.h"
 
 #define STRETCH_STACKS 3
+#define SHORTEST_STRETCH (10 * MILLISECOND) /* a recording does not list shorter ones */
+#define STRETCHES_PER_THREAD 32
 
 struct stretch {
     thread_id thread;
@@ -21,14 +23,14 @@ struct stretch {
 /* Longest first. The caller frees `items`. */
 typedef ARRAY(struct stretch) stretch_ranking;
 
-/* At most `limit`. Empty without `keeps_details`, or where the input has no lengths. */
+/* At most `limit`, of those with a selected sample. Needs `keeps_details`. */
 stretch_ranking rank_stretches(const struct profile *profile, size_t limit);
 
 /* The consumer that finds them. */
 struct stretch_log;
 
 /* Borrows its arguments. Whatever its consumer receives goes on to `next` too. */
-struct stretch_log *stretch_log_new(const struct selection *selection,
-                                    const struct catalog *catalog, struct consumer *next);
+struct stretch_log *stretch_log_new(const struct selection *selection, struct catalog *catalog,
+                                    struct consumer *next);
 struct consumer *stretch_log_consumer(struct stretch_log *log);
 void stretch_log_free(struct stretch_log *log);

@@ -16,7 +16,7 @@ struct wait_figures {
 
     bool has_lengths;  /* if not, `count` is NAN and the rest is 0: they are unknown */
     bool is_estimated; /* from a sample of the waits, so a longer one than `max` may have been */
-    double count;      /* a wait that is partly in the window counts in part */
+    double count;      /* a wait partly in the window counts in part; at least 1 */
     uint64_t p50, p99, max;
 };
 

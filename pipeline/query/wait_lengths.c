@@ -1,0 +1,120 @@
+/*
+ * A wait that was woken has two rows of one stack and length: the sleep, and then the queue for a
+ * CPU. Only together do they count as one wait, which is then one sleep and one turn in the queue.
+ */
+#include "wait_lengths.h"
+
+#include <math.h>
+
+/* A thread's rows of one stack and band, in all states. */
+struct whole_waits {
+    struct whole_key {
+        thread_id thread;
+        stack_id stack;
+        uint32_t band;
+    } key;
+    double asleep, queued; /* in waits */
+    uint64_t time;
+    uint32_t measured_parts;
+};
+
+static struct whole_waits *whole_of(struct table *wholes, const struct wait_log *log,
+                                    const struct wait_band *band)
+{
+    const struct wait_place *place = table_at(&log->places, band->key.place);
+    return table_insert(
+        wholes, &(struct whole_key){place->key.thread, place->key.stack, band->key.band}, NULL);
+}
+
+static bool is_queue(const struct wait_log *log, const struct wait_band *band)
+{
+    return ((const struct wait_place *)table_at(&log->places, band->key.place))->key.state ==
+           STATE_RUNNABLE;
+}
+
+static struct length_class classify(const struct wait_log *log, const struct wait_band *band,
+                                    const struct whole_waits *whole)
+{
+    struct length_class class = {band->key.place, .time = band->time, .longest = band->longest,
+                                 .is_estimated = band->is_estimated};
+    double count = whole->asleep + whole->queued;
+    if (!is_queue(log, band)) {
+        class.count = count * band->waits / whole->asleep;
+        class.length = (uint64_t)llround((double)whole->time / count);
+    } else if (!whole->asleep) {
+        class.count = band->waits;
+        class.length = (uint64_t)llround((double)band->time / band->waits);
+    } else {
+        class.count = band->key.part_band ? band->parts : fmax(count - whole->measured_parts, 1);
+        class.length = (uint64_t)llround((double)band->time / class.count);
+        class.longest = band->key.part_band ? band->longest_part : class.length;
+        class.is_estimated |= !band->key.part_band;
+    }
+    class.length = class.length < class.longest ? class.length : class.longest;
+    return class;
+}
+
+length_list classify_lengths(const struct wait_log *log)
+{
+    CLEANUP(table_free) struct table wholes = TABLE_OF(struct whole_waits, key);
+    for (uint32_t i = 0; i < log->bands.count; i++) {
+        const struct wait_band *band = table_at(&log->bands, i);
+        struct whole_waits *whole = whole_of(&wholes, log, band);
+        *(is_queue(log, band) ? &whole->queued : &whole->asleep) += band->waits;
+        whole->time += band->time;
+        whole->measured_parts += band->parts;
+    }
+    length_list classes = {0};
+    for (uint32_t i = 0; i < log->bands.count; i++) {
+        const struct wait_band *band = table_at(&log->bands, i);
+        ARRAY_PUSH(&classes, classify(log, band, whole_of(&wholes, log, band)));
+    }
+    return classes;
+}
+
+static uint64_t percentile(const struct length_class *class, const struct length_class *end,
+                           double rank)
+{
+    /* The margin keeps rounding from skipping a class that ends exactly at the rank. */
+    for (rank -= 1e-6; class + 1 < end && rank > class->count; class ++)
+        rank -= class->count;
+    return class->length;
+}
+
+static void measure(const struct length_class *first, const struct length_class *end,
+                    struct wait_figures *figures)
+{
+    struct length_class all = {0};
+    for (const struct length_class *class = first; class < end; class ++) {
+        all.time += class->time;
+        all.count += class->count;
+        all.is_estimated |= class->is_estimated;
+        all.longest = class->longest > all.longest ? class->longest : all.longest;
+    }
+    /* Lengths that cover only some of the time would pass for those of all of it. */
+    if (all.time < figures->time - figures->time / 10)
+        return;
+    figures->has_lengths = true;
+    figures->is_estimated = all.is_estimated || all.time < figures->time;
+    figures->count = fmax(all.count, 1);
+    figures->p50 = percentile(first, end, all.count * 0.5);
+    figures->p99 = percentile(first, end, all.count * 0.99);
+    figures->max = all.longest;
+}
+
+static int compare_classes(const void *left, const void *right)
+{
+    const struct length_class *a = left, *b = right;
+    return COMPARE(a->group, b->group) ?: COMPARE(a->length, b->length);
+}
+
+void measure_groups(length_list *classes, struct wait_figures *figures)
+{
+    ARRAY_SORT(classes, compare_classes);
+    for (size_t first = 0, end = 0; first < classes->count; first = end) {
+        uint32_t group = classes->items[first].group;
+        while (end < classes->count && classes->items[end].group == group)
+            end++;
+        measure(classes->items + first, classes->items + end, &figures[group]);
+    }
+}

@@ -1,0 +1,14 @@
+# The first rule that matches wins, so the most particular files come first.
+core_sources += custom_target('shipped_rules', output: 'shipped_rules.c', capture: true,
+  command: [embed, 'shipped_rules', '@INPUT@'],
+  input: [
+    'interruptions.rules',
+    'postgresql.rules',
+    'redis.rules',
+    'nginx.rules',
+    'jvm.rules',
+    'go.rules',
+    'libc.rules',
+    'kernel.rules',
+    'system_calls.rules',
+  ])
