@@ -6,12 +6,12 @@
 #include "reading.h"
 
 static const char help[] =
-    "Draws a recording as one flame graph of its time on and off the CPU. FORMAT is svg. INPUT is "
-    "a workdir (default " DEFAULT_WORKDIR
+    "Draws a recording as one flame graph of its time on and off the CPU. FORMAT is svg (the "
+    "default), html, png or pdf. INPUT is a workdir (default " DEFAULT_WORKDIR
     "), a perf.data, 'perf script' text, folded stacks, or - for standard input; several merge.\v"
     "Examples:\n"
     "  latmap render > latency.svg\n"
-    "  latmap render --hide-idle --by thread -o busy.svg\n"
+    "  latmap render --hide-idle --by thread -o busy.png\n"
     "  latmap render --state running --min-busy 50ms -o stalls.svg\n"
     "  latmap render --wakers -o wakers.svg\n"
     "  latmap render --filter 'fsync|futex' --reverse -o waits.svg";

@@ -11,6 +11,8 @@
 #define SHARE_WIDTH 46.0
 #define LEAST_LABEL_WIDTH 84.0
 #define LEAST_CODE_WIDTH 130.0
+#define TAIL_INDENT 14.0
+#define FEWEST_COLUMNS_FOR_TAIL 5
 #define ROWS_KEPT_TOGETHER 3
 #define SHORT_TABLE_HEIGHT 150.0 /* is not split */
 
@@ -24,6 +26,7 @@ struct grid {
     const struct section *section;
     ARRAY(struct span) spans;
     double scale;
+    bool has_tail; /* the last column has no span: its text goes on a line under each row */
 };
 
 static void grid_free(struct grid *grid)
@@ -99,10 +102,10 @@ static double widen_words(struct grid *grid, double spare)
     return spare;
 }
 
-static struct grid fit_columns(struct sheet *sheet, const struct section *section)
+static struct grid fit_columns(struct sheet *sheet, const struct section *section, bool has_tail)
 {
-    struct grid grid = {sheet, section, .scale = 1};
-    ARRAY_EXTEND(&grid.spans, section->columns.count);
+    struct grid grid = {sheet, section, .scale = 1, .has_tail = has_tail};
+    ARRAY_EXTEND(&grid.spans, section->columns.count - has_tail);
     double least = 0;
     for (size_t i = 0; i < grid.spans.count; i++) {
         grid.spans.items[i] = measure_column(&grid, i);
@@ -125,6 +128,19 @@ static struct grid fit_columns(struct sheet *sheet, const struct section *sectio
     return grid;
 }
 
+/* Beside many other columns, a stack would be a tall, thin strip. */
+static struct grid grid_build(struct sheet *sheet, const struct section *section)
+{
+    struct grid grid = fit_columns(sheet, section, false);
+    size_t count = section->columns.count;
+    const struct span *last = &grid.spans.items[count - 1];
+    if (count < FEWEST_COLUMNS_FOR_TAIL || section->columns.items[count - 1].kind != COLUMN_CODE ||
+        last->width >= fmin(last->natural / 1.5, SHEET_WIDTH / 2))
+        return grid;
+    grid_free(&grid);
+    return fit_columns(sheet, section, true);
+}
+
 /* `row` is NULL for the headings. */
 static const char *text_at(const struct grid *grid, const cell_row *row, size_t column)
 {
@@ -133,7 +149,7 @@ static const char *text_at(const struct grid *grid, const cell_row *row, size_t 
     return column < row->count ? row->items[column].text : "";
 }
 
-static double row_height(const struct grid *grid, const cell_row *row)
+static double cells_height(const struct grid *grid, const cell_row *row)
 {
     double height = 0;
     for (size_t i = 0; i < grid->spans.count; i++)
@@ -141,6 +157,22 @@ static double row_height(const struct grid *grid, const cell_row *row)
                                              style_of(grid, i, !row))
                                   .height);
     return height + 2 * ROW_PADDING;
+}
+
+static const struct lettering tail_style = {
+    TEXT_SIZE * CODE_SCALE * CODE_SCALE, COLOUR_MUTED, .is_fixed_width = true,
+    .width = SHEET_WIDTH - TAIL_INDENT - SIDE_PADDING, .most_height = TALLEST_TEXT / 3};
+
+static const char *tail_of(const struct grid *grid, const cell_row *row)
+{
+    return row && grid->has_tail ? text_at(grid, row, grid->spans.count) : "";
+}
+
+static double row_height(const struct grid *grid, const cell_row *row)
+{
+    const char *tail = tail_of(grid, row);
+    return cells_height(grid, row) +
+           (*tail ? canvas_measure(grid->sheet->canvas, tail, tail_style).height + ROW_PADDING : 0);
 }
 
 static colour halfway_to_white(colour fill)
@@ -174,6 +206,9 @@ static void draw_row(const struct grid *grid, const cell_row *row)
                                  text_at(grid, row, i), style_of(grid, i, !row));
         x += width;
     }
+    if (*tail_of(grid, row))
+        canvas_write(sheet->canvas, SHEET_MARGIN + TAIL_INDENT, sheet->y + cells_height(grid, row),
+                     tail_of(grid, row), tail_style);
     sheet->y += height;
 }
 
@@ -200,13 +235,13 @@ static double opening_height(const struct grid *grid)
 
 double table_opening_height(struct sheet *sheet, const struct section *section)
 {
-    CLEANUP(grid_free) struct grid grid = fit_columns(sheet, section);
+    CLEANUP(grid_free) struct grid grid = grid_build(sheet, section);
     return opening_height(&grid);
 }
 
 void table_draw(struct sheet *sheet, const struct section *section)
 {
-    CLEANUP(grid_free) struct grid grid = fit_columns(sheet, section);
+    CLEANUP(grid_free) struct grid grid = grid_build(sheet, section);
     sheet_make_room(sheet, opening_height(&grid));
     draw_row(&grid, NULL);
     for (size_t i = 0; i < section->rows.count; i++) {

@@ -11,7 +11,7 @@
 #define FOOTER_HEIGHT 54.0
 
 /* No paragraph or row is taller, so each fits a page together with its headings. */
-#define TALLEST_TEXT 420.0
+#define TALLEST_TEXT 300.0
 
 /* As in report.css. */
 #define COLOUR_RULE 0xdfe2e8
