@@ -32,26 +32,49 @@ static bool is_queue(const struct wait_log *log, const struct wait_band *band)
            STATE_RUNNABLE;
 }
 
-static struct length_class classify(const struct wait_log *log, const struct wait_band *band,
-                                    const struct whole_waits *whole)
+/* Where the thread slept on the same stack as it queued on here, or NULL. */
+static const struct wait_place *sleep_before(const struct wait_log *log,
+                                             const struct wait_band *band)
+{
+    struct wait_place_key key =
+        ((const struct wait_place *)table_at(&log->places, band->key.place))->key;
+    const struct wait_place *place = NULL;
+    for (key.state = STATE_SLEEPING; !place && key.state < STATE_COUNT; key.state++)
+        place = table_find(&log->places, &key);
+    return place;
+}
+
+static void add_class(length_list *classes, struct length_class class, double mean_length)
+{
+    class.length = (uint64_t)llround(fmin(mean_length, (double)class.longest));
+    ARRAY_PUSH(classes, class);
+}
+
+static void classify(length_list *classes, const struct wait_log *log, const struct wait_band *band,
+                     const struct whole_waits *whole)
 {
     struct length_class class = {band->key.place, .time = band->time, .longest = band->longest,
-                                 .is_estimated = band->is_estimated};
+                                 .count = band->waits, .is_estimated = band->is_estimated};
     double count = whole->asleep + whole->queued;
     if (!is_queue(log, band)) {
         class.count = count * band->waits / whole->asleep;
-        class.length = (uint64_t)llround((double)whole->time / count);
-    } else if (!whole->asleep) {
-        class.count = band->waits;
-        class.length = (uint64_t)llround((double)band->time / band->waits);
-    } else {
+        add_class(classes, class, (double)whole->time / count);
+    } else if (whole->asleep) {
         class.count = band->key.part_band ? band->parts : fmax(count - whole->measured_parts, 1);
-        class.length = (uint64_t)llround((double)band->time / class.count);
-        class.longest = band->key.part_band ? band->longest_part : class.length;
+        class.longest =
+            band->key.part_band ? band->longest_part : (uint64_t)((double)band->time / class.count);
         class.is_estimated |= !band->key.part_band;
+        add_class(classes, class, (double)band->time / class.count);
+    } else {
+        add_class(classes, class, (double)band->time / band->waits);
+        /* Woken at once, these slept too briefly to be sampled, but they are waits there too. */
+        const struct wait_place *sleep = sleep_before(log, band);
+        if (!sleep)
+            return;
+        class.place = table_index(&log->places, sleep);
+        class.time = 0;
+        add_class(classes, class, (double)band->time / band->waits);
     }
-    class.length = class.length < class.longest ? class.length : class.longest;
-    return class;
 }
 
 length_list classify_lengths(const struct wait_log *log)
@@ -67,7 +90,7 @@ length_list classify_lengths(const struct wait_log *log)
     length_list classes = {0};
     for (uint32_t i = 0; i < log->bands.count; i++) {
         const struct wait_band *band = table_at(&log->bands, i);
-        ARRAY_PUSH(&classes, classify(log, band, whole_of(&wholes, log, band)));
+        classify(&classes, log, band, whole_of(&wholes, log, band));
     }
     return classes;
 }
@@ -91,8 +114,8 @@ static void measure(const struct length_class *first, const struct length_class 
         all.is_estimated |= class->is_estimated;
         all.longest = class->longest > all.longest ? class->longest : all.longest;
     }
-    /* Lengths that cover only some of the time would pass for those of all of it. */
-    if (all.time < figures->time - figures->time / 10)
+    /* Lengths that cover little of the time say nothing of the rest. */
+    if (all.time <= figures->time / 2)
         return;
     figures->has_lengths = true;
     figures->is_estimated = all.is_estimated || all.time < figures->time;
