@@ -10,6 +10,7 @@ command_sources = files(
   'reading.c',
   'record.c',
   'record_options.c',
+  'record_outputs.c',
   'render.c',
   'report.c',
   'selection_options.c',

@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -6,14 +5,9 @@
 #include "latmap/base/file.h"
 #include "latmap/collect/exit_watch.h"
 #include "latmap/collect/launch.h"
-#include "latmap/query/query.h"
 #include "latmap/render/summary.h"
-#include "latmap/render/wording.h"
-#include "latmap/store/tee.h"
-#include "latmap/store/workdir.h"
-#include "latmap/store/writer.h"
 #include "messages.h"
-#include "record_options.h"
+#include "record_outputs.h"
 #include "signals.h"
 #include "status_line.h"
 
@@ -28,11 +22,8 @@ struct run {
     struct target target;
     struct exit_watch exit_watch;
     struct recording recording;
-    struct selection everything;
-    struct query *query; /* for the closing summary */
-    struct workdir workdir;
-    struct store_writer *writer;
-    struct tee tee;
+    struct catalog *catalog;
+    struct record_outputs outputs;
     struct recorder *recorder;
 };
 
@@ -53,21 +44,6 @@ static struct error *choose_target(struct run *run)
     return NULL;
 }
 
-static struct error *open_output(struct run *run)
-{
-    struct catalog *catalog = query_catalog(run->query);
-    if (record_request_streams(&run->request)) {
-        run->writer = store_writer_to_stream(STDOUT_FILENO, catalog, &run->recording);
-        store_writer_set_patience(run->writer, signals_want_to_end);
-    } else {
-        TRY(workdir_create(run->request.output, &run->workdir));
-        run->writer = store_writer_to_directory(run->workdir.descriptor, catalog, &run->recording);
-    }
-    run->tee = (struct tee){catalog, store_writer_sink(run->writer),
-                            query_begin_input(run->query, &run->recording)};
-    return NULL;
-}
-
 static struct error *begin(struct run *run)
 {
     const struct record_request *request = &run->request;
@@ -80,10 +56,10 @@ static struct error *begin(struct run *run)
     TRY(choose_target(run));
     if (run->target.kind == TARGET_PROCESSES)
         exit_watch_begin(&run->exit_watch, &run->target);
-    TRY(recorder_attach(&request->recorder, &run->target, query_catalog(run->query),
-                        &run->recording, &run->recorder));
-    TRY(open_output(run));
-    TRY(recorder_start(run->recorder, tee_sink(&run->tee)));
+    TRY(recorder_attach(&request->recorder, &run->target, run->catalog, &run->recording,
+                        &run->recorder));
+    TRY(record_outputs_open(&run->outputs, request, run->catalog, &run->recording));
+    TRY(recorder_start(run->recorder, tee_sink(&run->outputs.tee)));
     if (!request->command)
         return NULL;
     struct error *error = launch_release(&run->launch, request->command[0]);
@@ -111,64 +87,34 @@ static struct error *keep_recording(struct run *run)
             recorder_stop(run->recorder);
         TRY(recorder_work(run->recorder));
         status_line_update(&status, run->recorder, run->request.recorder.duration,
-                           store_writer_bytes_written(run->writer));
+                           record_outputs_bytes(&run->outputs));
     }
-    return store_writer_finish(run->writer);
-}
-
-static struct error *explain_write_failure(const struct run *run, struct error *failure)
-{
-    bool is_full =
-        failure->number == ENOSPC || failure->number == EDQUOT || failure->number == EFBIG;
-    if (!is_full)
-        return failure;
-    CLEANUP(error_cleanup) struct error *cause = failure;
-    return error_new(
-        ERROR_FAILED, "%s; free some space or choose another place with -o%s", cause->message,
-        store_writer_bytes_written(run->writer) ? "; what was written before still opens" : "");
-}
-
-static char *quoted_for_shell(const char *word)
-{
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@";
-    if (!word[strspn(word, plain)])
-        return string_copy(word);
-    struct buffer quoted = {0};
-    buffer_append_text(&quoted, "'");
-    for (; *word; word++)
-        buffer_printf(&quoted, *word == '\'' ? "'\\%c'" : "%c", *word);
-    buffer_append_text(&quoted, "'");
-    return buffer_text(&quoted);
+    return record_outputs_finish(&run->outputs);
 }
 
 static struct error *sum_up(struct run *run)
 {
-    TRY(query_end_input(run->query));
-    CLEANUP(profile_cleanup) struct profile *profile = query_finish(run->query);
+    CLEANUP(profile_cleanup) struct profile *profile = NULL;
+    TRY(outline_finish(run->outputs.outline, &profile));
     if (!profile->threads.count && run->target.kind == TARGET_PROCESSES)
         return error_new(
             ERROR_FAILED,
             "%s exited before the recording began; start it with: latmap record -- COMMAND",
             run->target.description);
-    profile->merged_threads = run->tee.threads_merged;
     write_summary(stderr, profile);
     fputc('\n', stderr);
     say_warnings(&run->recording);
-    AUTO_FREE char *name =
-        quoted_for_shell(record_request_streams(&run->request) ? "FILE" : run->request.output);
-    say("wrote %s KB. Next: latmap render %s > latency.svg",
-        figure_count((store_writer_bytes_written(run->writer) + KIB - 1) / KIB).text, name);
+    record_outputs_say_next(&run->outputs);
     return NULL;
 }
 
 static struct error *record(struct run *run)
 {
     TRY(begin(run));
-    if (run->workdir.renamed)
-        say("the earlier recording is now %s", run->workdir.renamed);
+    if (run->outputs.workdir.renamed)
+        say("the earlier recording is now %s", run->outputs.workdir.renamed);
     struct error *failure = keep_recording(run);
-    return failure ? explain_write_failure(run, failure) : sum_up(run);
+    return failure ? record_outputs_explain(&run->outputs, failure) : sum_up(run);
 }
 
 /* Returns the command's status. One that outlasts TERM is left running if we are told again. */
@@ -193,16 +139,16 @@ static int end_command(struct run *run)
 
 int command_record(int argc, char **argv)
 {
-    struct run run = {.signals.descriptor = -1, .launch.channel = -1, .workdir.descriptor = -1};
+    struct run run = {
+        .signals.descriptor = -1, .launch.channel = -1, .outputs = RECORD_OUTPUTS_CLOSED};
     if (!record_request_parse(argc, argv, &run.request)) {
         record_request_free(&run.request);
         return EXIT_USAGE;
     }
-    run.query = query_new(&run.everything);
+    run.catalog = catalog_new();
     int status = conclude(record(&run));
     recorder_free(run.recorder);
-    store_writer_free(run.writer);
-    workdir_close(&run.workdir);
+    record_outputs_close(&run.outputs);
     if (run.request.command) {
         int command_status = end_command(&run);
         if (status == EXIT_DONE || run.launch_failed)
@@ -210,8 +156,7 @@ int command_record(int argc, char **argv)
         else if (status != EXIT_USAGE)
             status = EXIT_RECORDER_FAILED;
     }
-    tee_free(&run.tee);
-    query_free(run.query);
+    catalog_free(run.catalog);
     recording_free(&run.recording);
     exit_watch_free(&run.exit_watch);
     target_free(&run.target);

@@ -132,9 +132,9 @@ char *phrase_extent(const struct profile *profile)
         buffer_append_text(&text, " in all");
     else
         append_duration(&text, profile);
-    size_t threads = profile->merged_threads;
+    size_t threads = profile->threads_met;
     ARRAY_FOR_EACH (thread, &profile->threads)
-        threads += time_sum(thread->time) && !thread->is_stand_in;
+        threads += !profile->threads_met && time_sum(thread->time) && !thread->is_stand_in;
     if (!recording_fact(&profile->notes, FACT_THREADLESS))
         buffer_printf(&text, ", %s thread%s", figure_count(threads).text, threads == 1 ? "" : "s");
     return buffer_text(&text);

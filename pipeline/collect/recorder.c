@@ -7,6 +7,7 @@
 #include "coverage.h"
 #include "fair_share.h"
 #include "pace.h"
+#include "renewal.h"
 #include "surroundings.h"
 
 #define DRAIN_INTERVAL (10 * MILLISECOND)
@@ -46,6 +47,7 @@ struct recorder {
     struct pace pace;
     struct fair_share *fair_share;
     struct surroundings surroundings;
+    struct renewal renewal;
     bool has_ended, is_done;
 };
 
@@ -128,6 +130,8 @@ static void start_ledger(struct recorder *recorder, struct sink *sink)
     };
 
     recorder->ledger = ledger_new(&options, recorder->catalog, recorder->symbolizer, sink);
+    recorder->renewal =
+        (struct renewal){recorder->catalog, recorder->symbolizer, recorder->ledger, sink};
 }
 
 struct error *recorder_start(struct recorder *recorder, struct sink *sink)
@@ -200,6 +204,8 @@ static struct error *close_batch(struct recorder *recorder, uint64_t until)
     coverage_apply(&recorder->coverage, &recorder->attachment, recorder->ledger);
     TRY(ledger_flush(recorder->ledger, until, recorder->is_done));
     note_losses(recorder);
+    if (!recorder->is_done)
+        TRY(renewal_consider(&recorder->renewal, recorder->recording->end));
     if (recorder->is_done) {
         coverage_warn(&recorder->coverage, &recorder->plan,
                       ledger_figures(recorder->ledger)->time[STATE_RUNNING], recorder->recording);

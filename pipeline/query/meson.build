@@ -8,6 +8,7 @@ core_sources += files(
   'grid.c',
   'history.c',
   'open_rows.c',
+  'outline.c',
   'overlap.c',
   'paths.c',
   'profile.c',

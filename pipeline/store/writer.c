@@ -117,6 +117,13 @@ static struct error *flush(struct sink *sink, uint64_t until)
     return NULL;
 }
 
+/* A segment has names of its own, so a new one needs none of the old ids. */
+static struct error *forget(struct sink *sink)
+{
+    struct store_writer *writer = writer_of(sink);
+    return writer->sequence ? end_segment(writer, BLOCK_SEGMENT_END) : NULL;
+}
+
 static void add_totals(struct sink *sink, const struct totals_row *row)
 {
     encode_totals(&writer_of(sink)->encoder, row);
@@ -151,7 +158,8 @@ static struct store_writer *writer_new(int directory, int output, const struct c
 {
     struct store_writer *writer = NEW(struct store_writer);
     *writer = (struct store_writer){
-        .sink = {add_totals, add_sample, add_episode, add_histogram, flush, add_surroundings},
+        .sink = {add_totals, add_sample, add_episode, add_histogram, flush, add_surroundings,
+                 forget},
         .recording = recording,
         .directory = directory,
         .output = output,

@@ -58,6 +58,13 @@ void kernel_names_free(struct kernel_names *names)
     free(names);
 }
 
+void kernel_names_forget_frames(struct kernel_names *names)
+{
+    ARRAY_FOR_EACH (symbol, &names->symbols)
+        symbol->has_frame = false;
+    memset(names->recent, 0, sizeof(names->recent));
+}
+
 /* ADDRESS TYPE NAME */
 static void add_symbol(struct kernel_names *names, const char *line)
 {

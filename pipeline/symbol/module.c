@@ -34,7 +34,7 @@ struct module *module_new(uint32_t pid, const struct mapping *mapping)
     return module;
 }
 
-static void forget_addresses(struct module *module)
+void module_forget_addresses(struct module *module)
 {
     for (uint32_t i = 0; i < module->rules.count; i++)
         free(((struct cached_rule *)table_at(&module->rules, i))->rule);
@@ -47,12 +47,12 @@ static void forget_addresses(struct module *module)
 void module_trim(struct module *module)
 {
     if (module->rules.count > MAX_CACHED_ADDRESSES || module->frames.count > MAX_CACHED_ADDRESSES)
-        forget_addresses(module);
+        module_forget_addresses(module);
 }
 
 void module_close(struct module *module)
 {
-    forget_addresses(module);
+    module_forget_addresses(module);
     ARRAY_FREE(&module->stubs);
     cfi_free(&module->cfi);
     symbol_table_free(&module->symbols);

@@ -118,6 +118,25 @@ void symbolizer_exit(struct symbolizer *symbolizer, uint32_t pid)
     table_remove(&symbolizer->processes, &pid);
 }
 
+void symbolizer_renew_ids(struct symbolizer *symbolizer, struct catalog_copy *copy)
+{
+    for (uint32_t i = 0; i < symbolizer->processes.count; i++) {
+        struct start_frames *start =
+            &((struct process_code *)table_at(&symbolizer->processes, i))->start_frames;
+        start->main_thread = copy_stack(copy, start->main_thread);
+        start->other_threads = copy_stack(copy, start->other_threads);
+    }
+    ARRAY_FOR_EACH (module, &symbolizer->modules.modules)
+        module_forget_addresses(*module);
+    kernel_names_forget_frames(symbolizer->kernel);
+    site_frames_free(&symbolizer->names);
+    symbolizer->names = site_frames_of(symbolizer->catalog, symbolizer->names.recording);
+    chain_cache_free(&symbolizer->callers);
+    symbolizer->callers = (struct chain_cache){0};
+    memset(symbolizer->previous, 0, sizeof(symbolizer->previous));
+    symbolizer->previous_root = (struct chain_root){0};
+}
+
 static stack_id intern_frames(struct symbolizer *symbolizer, stack_id stack, size_t count)
 {
     for (size_t depth = 0; depth < count; depth++) {

@@ -48,6 +48,9 @@ void ledger_scale_counter(struct ledger *ledger, counter_id counter, double fact
 /* Delivers a batch that ends at `until`. The last one also ends all that is still open. */
 MUST_CHECK struct error *ledger_flush(struct ledger *ledger, uint64_t until, bool is_last);
 
+/* After catalog_renew, which must directly follow a flush. */
+void ledger_renew_ids(struct ledger *ledger, struct catalog_copy *copy);
+
 const struct ledger_figures *ledger_figures(const struct ledger *ledger);
 
 /* What the ledger would like to be told about a thread, which only /proc knows. */

@@ -30,7 +30,7 @@ struct profile {
     struct recording notes; /* the facts, warnings and start of all inputs together */
     struct paths paths;
     ARRAY(struct profile_thread) threads; /* by thread_id, with those that were left out */
-    size_t merged_threads;                /* more, whose time came in under one of those */
+    size_t threads_met;                   /* by an outline, which merges some; otherwise 0 */
     struct table stacks;
     struct ratio ratio;
     struct causes *causes;

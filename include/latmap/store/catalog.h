@@ -1,6 +1,7 @@
 /*
  * Everything that rows refer to, interned: equal things have equal ids, compared in full and never
- * by hash alone. Ids are dense and only grow. A source and its sink share one catalog.
+ * by hash alone. Ids are dense and only grow, until catalog_renew. A source and its sink share one
+ * catalog.
  */
 #pragma once
 

@@ -122,6 +122,9 @@ struct sink {
     struct error *(*flush)(struct sink *sink, uint64_t until);
     /* May be NULL. These rows follow each other in time, but need not end where a batch does. */
     void (*surroundings)(struct sink *sink, const struct surroundings_row *row);
+    /* Only for a live recording, directly after a flush: catalog_renew is about to change all ids.
+     */
+    struct error *(*forget)(struct sink *sink);
 };
 
 static inline void sink_add_surroundings(struct sink *sink, const struct surroundings_row *row)

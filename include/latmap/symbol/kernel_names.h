@@ -20,6 +20,8 @@ void kernel_names_use_archive(struct kernel_names *names, const struct archive *
 /* Otherwise this happens at the first need. */
 void kernel_names_load(struct kernel_names *names);
 
+void kernel_names_forget_frames(struct kernel_names *names);
+
 /* `stack` with the kernel frames of `raw` on top. */
 stack_id kernel_names_extend(struct kernel_names *names, stack_id stack,
                              const struct raw_stack *raw);

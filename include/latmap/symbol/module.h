@@ -52,7 +52,8 @@ bool module_was_rewritten(const struct module *module);
 /* Never NULL. The rule holds until the module is closed or trimmed. */
 const struct unwind_rule *module_rule(struct module *module, uint64_t address);
 
-/* Forgets rules and frames if they have grown too many. */
+/* Forgets its rules and frames; the second only if they have grown too many. */
+void module_forget_addresses(struct module *module);
 void module_trim(struct module *module);
 
 frame_id module_frame(struct module *module, struct catalog *catalog, uint64_t address);

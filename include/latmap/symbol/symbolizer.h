@@ -3,7 +3,7 @@
 
 #include "latmap/decode/mapping.h"
 #include "latmap/decode/raw_stack.h"
-#include "latmap/store/catalog.h"
+#include "latmap/store/catalog_copy.h"
 #include "latmap/store/recording.h"
 #include "latmap/symbol/archive.h"
 
@@ -26,6 +26,9 @@ void symbolizer_map(struct symbolizer *symbolizer, uint32_t pid, const struct ma
 void symbolizer_fork(struct symbolizer *symbolizer, uint32_t parent_pid, uint32_t child_pid);
 void symbolizer_exec(struct symbolizer *symbolizer, uint32_t pid);
 void symbolizer_exit(struct symbolizer *symbolizer, uint32_t pid);
+
+/* After catalog_renew. */
+void symbolizer_renew_ids(struct symbolizer *symbolizer, struct catalog_copy *copy);
 
 /* User frames, then kernel frames. STACK_UNSEEN if `raw` holds nothing. */
 stack_id symbolizer_stack(struct symbolizer *symbolizer, uint32_t pid, const struct raw_stack *raw);

@@ -1,0 +1,87 @@
+#include "record_outputs.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "latmap/render/wording.h"
+#include "messages.h"
+#include "signals.h"
+
+static struct error *open_writer(struct record_outputs *outputs, const struct catalog *catalog)
+{
+    if (record_request_streams(outputs->request)) {
+        outputs->writer = store_writer_to_stream(STDOUT_FILENO, catalog, outputs->recording);
+        store_writer_set_patience(outputs->writer, signals_want_to_end);
+    } else {
+        TRY(workdir_create(outputs->request->output, &outputs->workdir));
+        outputs->writer =
+            store_writer_to_directory(outputs->workdir.descriptor, catalog, outputs->recording);
+    }
+    ARRAY_PUSH(&outputs->tee.branches, store_writer_sink(outputs->writer));
+    return NULL;
+}
+
+struct error *record_outputs_open(struct record_outputs *outputs,
+                                  const struct record_request *request, struct catalog *catalog,
+                                  const struct recording *recording)
+{
+    outputs->request = request;
+    outputs->recording = recording;
+    TRY(open_writer(outputs, catalog));
+    outputs->outline = outline_new(catalog, recording);
+    ARRAY_PUSH(&outputs->tee.branches, outline_sink(outputs->outline));
+    return NULL;
+}
+
+uint64_t record_outputs_bytes(const struct record_outputs *outputs)
+{
+    return store_writer_bytes_written(outputs->writer);
+}
+
+struct error *record_outputs_finish(struct record_outputs *outputs)
+{
+    return store_writer_finish(outputs->writer);
+}
+
+struct error *record_outputs_explain(const struct record_outputs *outputs, struct error *failure)
+{
+    bool is_full =
+        failure->number == ENOSPC || failure->number == EDQUOT || failure->number == EFBIG;
+    if (!is_full)
+        return failure;
+    CLEANUP(error_cleanup) struct error *cause = failure;
+    return error_new(ERROR_FAILED, "%s; free some space or choose another place with -o%s",
+                     cause->message,
+                     record_outputs_bytes(outputs) ? "; what was written before still opens" : "");
+}
+
+static char *quoted_for_shell(const char *word)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@";
+    if (!word[strspn(word, plain)])
+        return string_copy(word);
+    struct buffer quoted = {0};
+    buffer_append_text(&quoted, "'");
+    for (; *word; word++)
+        buffer_printf(&quoted, *word == '\'' ? "'\\%c'" : "%c", *word);
+    buffer_append_text(&quoted, "'");
+    return buffer_text(&quoted);
+}
+
+void record_outputs_say_next(const struct record_outputs *outputs)
+{
+    const struct record_request *request = outputs->request;
+    AUTO_FREE char *name =
+        quoted_for_shell(record_request_streams(request) ? "FILE" : request->output);
+    say("wrote %s KB. Next: latmap render %s > latency.svg",
+        figure_count((record_outputs_bytes(outputs) + KIB - 1) / KIB).text, name);
+}
+
+void record_outputs_close(struct record_outputs *outputs)
+{
+    store_writer_free(outputs->writer);
+    workdir_close(&outputs->workdir);
+    outline_free(outputs->outline);
+    tee_free(&outputs->tee);
+}

@@ -1,0 +1,20 @@
+/*
+ * A catalog only grows, and every new thread and stack adds to it. So a long recording empties it
+ * now and then, and keeps only the names that live threads still refer to.
+ */
+#pragma once
+
+#include "latmap/ledger/ledger.h"
+
+/* The caller sets the four that are borrowed. */
+struct renewal {
+    struct catalog *catalog;
+    struct symbolizer *symbolizer;
+    struct ledger *ledger;
+    struct sink *sink;
+    uint64_t done_at;
+    size_t size_then;
+};
+
+/* Call it directly after a flush. `now` counts from the recording's start. */
+MUST_CHECK struct error *renewal_consider(struct renewal *renewal, uint64_t now);

@@ -1,0 +1,33 @@
+/* Every id that the ledger holds between batches. */
+#include "account.h"
+
+static void renew_account(struct account *account, struct catalog_copy *copy)
+{
+    account->thread = copy_thread(copy, account->thread);
+    account->next_waker = copy_waker(copy, account->next_waker);
+    account->wait.stack = copy_stack(copy, account->wait.stack);
+    account->wait.waker = copy_waker(copy, account->wait.waker);
+    account->last_running_stack = copy_stack(copy, account->last_running_stack);
+    account->last_wait_stack = copy_stack(copy, account->last_wait_stack);
+    ARRAY_FOR_EACH (sample, &account->stretch.samples)
+        sample->stack = copy_stack(copy, sample->stack);
+    ARRAY_FOR_EACH (stratum, &account->strata) {
+        stratum->stack = copy_stack(copy, stratum->stack);
+        stratum->waker = copy_waker(copy, stratum->waker);
+    }
+    for (size_t i = 0; i < REMEMBERED_SITES; i++) {
+        struct wait_site *site = &account->sites.sites[i];
+        site->stack = copy_stack(copy, site->stack);
+        site->waker = copy_waker(copy, site->waker);
+    }
+}
+
+void ledger_renew_ids(struct ledger *ledger, struct catalog_copy *copy)
+{
+    ARRAY_FOR_EACH (account, &ledger->accounts)
+        renew_account(*account, copy);
+    for (uint32_t i = 0; i < ledger->processes.count; i++) {
+        struct process_entry *process = table_at(&ledger->processes, i);
+        process->id = copy_process(copy, process->id);
+    }
+}
