@@ -53,12 +53,13 @@ static void file_time(struct ledger *ledger, struct account *account, const stru
 static bool open_account(struct ledger *ledger, struct account *account,
                          const struct bpf_books *books, uint64_t time)
 {
-
     account->filed = NEW(struct filed_books);
     account->filed->adopted = books->adopted;
     if (time > ledger->options.origin) {
-        account->counted_to =
-            later(earlier(account->counted_to, books->adopted), ledger->batch.start);
+        /* A thread that died while the last batch was being closed still has all its time due. */
+        uint64_t earliest =
+            later(earlier(account->counted_to, ledger->batch.start), ledger->options.origin);
+        account->counted_to = later(earlier(account->counted_to, books->adopted), earliest);
         return true;
     }
     memcpy(account->filed->time, books->time, sizeof(books->time));

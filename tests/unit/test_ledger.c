@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "../../pipeline/ledger/wait_sites.h"
+#include "latmap/decode/bpf_records.h"
 #include "latmap/decode/order.h"
 #include "latmap/ledger/ledger.h"
 
@@ -80,14 +81,23 @@ static void enter(struct bench *bench, uint64_t time)
     tell(bench, time, (struct event){EVENT_SWITCH_IN});
 }
 
-static void begin(struct bench *bench, enum state state)
+static void open_ledger(struct bench *bench, bool has_books)
 {
     *bench = (struct bench){{sum_totals, sum_sample, check_episode, sum_histogram, note_flush},
                             catalog_new()};
     bench->symbolizer = symbolizer_new(bench->catalog, &bench->recording);
-    struct ledger_options options = {
-        .origin = ORIGIN, .has_switches = true, .has_wakes = true, .in_root_namespace = true};
+    struct ledger_options options = {.origin = ORIGIN,
+                                     .has_switches = true,
+                                     .has_wakes = true,
+                                     .has_books = has_books,
+                                     .follows_children = true,
+                                     .in_root_namespace = true};
     bench->ledger = ledger_new(&options, bench->catalog, bench->symbolizer, &bench->sink);
+}
+
+static void begin(struct bench *bench, enum state state)
+{
+    open_ledger(bench, false);
     ledger_add(bench->ledger,
                &(struct event){EVENT_THREAD_SEEN, TID, TID, .time = ORIGIN - 60 * SECOND,
                                .thread_seen = {1, state, "worker"}});
@@ -130,6 +140,18 @@ TEST(random_schedules_are_kept_to_the_nanosecond)
         assert_memory_equal(bench.time, expected, sizeof(expected));
         assert_int_equal(bench.waits, 300);
     }
+}
+
+TEST(a_thread_that_dies_before_its_books_are_first_read_keeps_its_time)
+{
+    struct bench bench;
+    open_ledger(&bench, true);
+    uint64_t birth = SECOND - 8 * MILLISECOND, life = 9 * MILLISECOND;
+    tell(&bench, birth, (struct event){EVENT_FORK, .is_target = true});
+    struct bpf_books books = {{.flags = BOOKS_ARE_FINAL}, ORIGIN + birth, {life}, life};
+    tell(&bench, birth + life, (struct event){EVENT_BOOKS, .is_target = true, .books = &books});
+    end(&bench, 2 * SECOND);
+    assert_int_equal(bench.time[STATE_RUNNING], life);
 }
 
 TEST(a_wait_from_before_the_start_is_clipped)
@@ -235,6 +257,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_schedules_are_kept_to_the_nanosecond),
+        cmocka_unit_test(a_thread_that_dies_before_its_books_are_first_read_keeps_its_time),
         cmocka_unit_test(a_wait_from_before_the_start_is_clipped),
         cmocka_unit_test(a_wake_up_that_overtakes_its_switch_makes_the_wait_runnable),
         cmocka_unit_test(a_delay_reported_as_blocked_and_as_iowait_counts_once),
