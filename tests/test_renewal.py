@@ -25,6 +25,8 @@ def test_the_laws_hold_across_segments(outcome: Outcome) -> None:
         laws.check_agreement(recording, outcome.truth)
         laws.check_function_times(recording, outcome.truth)
         laws.check_stacks_are_whole(recording)
+        naps = recording.select("--comm", "napper", "--state", "sleeping")
+        assert naps.report["unattributed_ms"] < 5
 
 
 def test_the_closing_summary_covers_all_of_it(outcome: Outcome) -> None:

@@ -26,6 +26,13 @@ struct open_wait {
         uint32_t state;
     } key;
     struct summed_sample sum;
+    uint64_t length;
+};
+
+/* The end of a wait that earlier segments left open. */
+struct late_episode {
+    thread_id thread;
+    struct episode_row row;
 };
 
 void segment_summary_init(struct segment_summary *summary)
@@ -33,6 +40,7 @@ void segment_summary_init(struct segment_summary *summary)
     summary->totals = TABLE_OF(struct summed_totals, thread);
     summary->samples = TABLE_OF(struct summed_sample, key);
     summary->open_waits = TABLE_OF(struct open_wait, key);
+    summary->late_episodes = TABLE_OF(struct late_episode, thread);
 }
 
 void segment_summary_add_totals(struct segment_summary *summary, const struct totals_row *row)
@@ -73,12 +81,17 @@ void segment_summary_add_sample(struct segment_summary *summary, const struct sa
         add_sum(summary, &wait->sum);
     }
     wait->sum = more;
+    wait->length = row->length;
 }
 
-void segment_summary_add_episode(struct segment_summary *summary, const struct episode_row *row)
+void segment_summary_add_episode(struct segment_summary *summary, uint64_t begin,
+                                 const struct episode_row *row)
 {
     if (row->kind != EPISODE_WAIT)
         return;
+    if (row->start < begin)
+        ((struct late_episode *)table_insert(&summary->late_episodes, &row->thread, NULL))->row =
+            *row;
     for (struct sample_key key = {.thread = row->thread}; key.state < STATE_COUNT; key.state++) {
         struct open_wait *wait = table_find(&summary->open_waits, &key);
         if (!wait)
@@ -91,29 +104,41 @@ void segment_summary_add_episode(struct segment_summary *summary, const struct e
     }
 }
 
+static struct sample_row row_of(const struct summed_sample *sum, uint64_t begin, uint64_t until)
+{
+    return (struct sample_row){.start = begin,
+                               .span = until - begin,
+                               .thread = sum->key.thread,
+                               .state = sum->key.state,
+                               .stack = sum->key.stack,
+                               .waker = sum->key.waker,
+                               .counter = sum->key.counter,
+                               .flags = sum->key.flags,
+                               .value = sum->value,
+                               .samples = sum->samples};
+}
+
 void segment_summary_encode(struct segment_summary *summary, uint64_t begin, uint64_t until,
                             struct encoder *encoder)
 {
-    for (uint32_t i = 0; i < summary->open_waits.count; i++)
-        add_sum(summary, &((struct open_wait *)table_at(&summary->open_waits, i))->sum);
-    table_clear(&summary->open_waits);
-    if (summary->surroundings.span)
-        encode_surroundings(encoder, &summary->surroundings);
+    for (uint32_t i = 0; i < summary->late_episodes.count; i++)
+        encode_episode(encoder,
+                       &((struct late_episode *)table_at(&summary->late_episodes, i))->row);
     for (uint32_t i = 0; i < summary->totals.count; i++)
         encode_totals(encoder, &((struct summed_totals *)table_at(&summary->totals, i))->row);
     for (uint32_t i = 0; i < summary->samples.count; i++) {
-        const struct summed_sample *sum = table_at(&summary->samples, i);
-        encode_sample(encoder, &(struct sample_row){.start = begin,
-                                                    .span = until - begin,
-                                                    .thread = sum->key.thread,
-                                                    .state = sum->key.state,
-                                                    .stack = sum->key.stack,
-                                                    .waker = sum->key.waker,
-                                                    .counter = sum->key.counter,
-                                                    .flags = sum->key.flags,
-                                                    .value = sum->value,
-                                                    .samples = sum->samples});
+        struct sample_row row = row_of(table_at(&summary->samples, i), begin, until);
+        encode_sample(encoder, &row);
     }
+    for (uint32_t i = 0; i < summary->open_waits.count; i++) {
+        const struct open_wait *wait = table_at(&summary->open_waits, i);
+        struct sample_row row = row_of(&wait->sum, begin, until);
+        row.flags |= SAMPLE_OPEN;
+        row.length = wait->length;
+        encode_sample(encoder, &row);
+    }
+    if (summary->surroundings.span)
+        encode_surroundings(encoder, &summary->surroundings);
 }
 
 void segment_summary_free(struct segment_summary *summary)
@@ -121,5 +146,6 @@ void segment_summary_free(struct segment_summary *summary)
     table_free(&summary->totals);
     table_free(&summary->samples);
     table_free(&summary->open_waits);
+    table_free(&summary->late_episodes);
     summary->surroundings = (struct surroundings_row){0};
 }

@@ -4,14 +4,16 @@
 #include "encoder.h"
 
 struct segment_summary {
-    struct table totals, samples, open_waits;
+    struct table totals, samples, open_waits, late_episodes;
     struct surroundings_row surroundings;
 };
 
 void segment_summary_init(struct segment_summary *summary);
 void segment_summary_add_totals(struct segment_summary *summary, const struct totals_row *row);
 void segment_summary_add_sample(struct segment_summary *summary, const struct sample_row *row);
-void segment_summary_add_episode(struct segment_summary *summary, const struct episode_row *row);
+/* `begin` is the start of the segment. */
+void segment_summary_add_episode(struct segment_summary *summary, uint64_t begin,
+                                 const struct episode_row *row);
 
 /* Encodes the sums as rows that span the range. */
 void segment_summary_encode(struct segment_summary *summary, uint64_t begin, uint64_t until,

@@ -139,7 +139,7 @@ static void add_sample(struct sink *sink, const struct sample_row *row)
 static void add_episode(struct sink *sink, const struct episode_row *row)
 {
     encode_episode(&writer_of(sink)->encoder, row);
-    segment_summary_add_episode(&writer_of(sink)->summary, row);
+    segment_summary_add_episode(&writer_of(sink)->summary, writer_of(sink)->segment_begin, row);
 }
 
 static void add_histogram(struct sink *sink, const struct histogram_row *row)
