@@ -3,6 +3,9 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+# Paths through each function. At clang's own 225000 the analyzer takes a third of CI's time.
+analyzer_budget=(--extra-arg={-Xclang,-analyzer-config,-Xclang,"max-nodes=${ANALYZER_NODES:-40000}"})
+
 sources() {
     git ls-files --cached --others --exclude-standard -- "$@"
 }
@@ -32,7 +35,7 @@ lint_c_format() {
 
 lint_c_product() {
     sources '*.c' ':!tests/programs' ':!examples' ':!bench' ':!*.bpf.c' |
-        in_parallel clang-tidy --quiet -p build-sanitized {}
+        in_parallel clang-tidy --quiet -p build-sanitized "${analyzer_budget[@]}" {}
 }
 
 lint_c_bpf() {
