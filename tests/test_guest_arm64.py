@@ -43,9 +43,9 @@ def stalls_job(milliseconds: int, launcher: str = "") -> dict[str, str]:
     return {"stalls": job(command.replace(" -- ", f" -- {launcher} "))}
 
 
-# The emulated PMU misses some overflows when threads switch often, as they do on the only CPU
-# while latmap loads symbols.
-ONCE_LATMAP_IS_IDLE = """sh -c 'sleep 2; exec "$@"' sh"""
+# Each time that latmap takes the only CPU, it may take a sample with it. So the program starts once
+# the symbols are loaded, and lets latmap do the rest of its work in few pieces.
+ONCE_LATMAP_IS_IDLE = """sh -c 'sleep 2; renice -n 19 -p $$; exec "$@"' sh"""
 CALL_PATHS = Scenario("call_paths", arguments='"$PROGRAMS"/plugin.so').command
 STACKS = {f"paths-{build}": job(CALL_PATHS, build) for build in BUILDS} | {
     f"sleeper-{build}": job(ATTACH_TO_A_SLEEPER, build) for build in BUILDS
@@ -56,8 +56,8 @@ TRUTH = {name: job(Scenario(name, arguments="700").command) for name in TRUTH_PR
 
 # By the CPI, or None for a PMU that has no instructions event.
 JOBS: Mapping[int | None, Mapping[str, str]] = {
-    2: stalls_job(1400, ONCE_LATMAP_IS_IDLE),
-    4: stalls_job(2800, ONCE_LATMAP_IS_IDLE) | STACKS | TRUTH,
+    2: stalls_job(3500, ONCE_LATMAP_IS_IDLE),
+    4: stalls_job(7000, ONCE_LATMAP_IS_IDLE) | STACKS | TRUTH,
     None: stalls_job(1600),
 }
 

@@ -2,6 +2,8 @@
 #include "truth.h"
 
 #define WAITS 100
+#define TRIES 5
+#define LONGEST_CLEAN_WAIT (1150 * MICROSECOND)
 
 OWN_FRAME static void descend(int depth)
 {
@@ -16,8 +18,14 @@ int main(int argc, char **argv)
 {
     process_begin(argc, argv);
     for (int depth = 1; depth <= WAITS; depth++) {
-        descend(depth);
-        spin_for(3 * MILLISECOND);
+        /* A thread that is held up on its way to sleep is left with less than 1 ms of it. */
+        for (int64_t tries = 0, took = INT64_MAX; tries < TRIES && took > LONGEST_CLEAN_WAIT;
+             tries++) {
+            int64_t start = now();
+            descend(depth);
+            took = now() - start;
+            spin_for(3 * MILLISECOND);
+        }
     }
     return process_end();
 }

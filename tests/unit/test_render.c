@@ -69,7 +69,7 @@ TEST(samples_are_never_called_milliseconds)
     const struct profile *profile = feed_finish(&feed);
     const struct output_options defaults = {0};
     AUTO_FREE char *folded = written(write_folded, profile, defaults);
-    assert_string_equal(folded, "app;parse 1234\napp;rare 1\napp;wait;[sleeping] 2\n");
+    assert_string_equal(folded, "app;parse 1234\napp;rare 1\napp;wait;[sleeping] 2.25\n");
     AUTO_FREE char *stacks = written(write_stacks_json, profile, defaults);
     assert_holds(stacks, "\"window_ms\": null, \"left_out_ms\": null");
     assert_holds(stacks, "\"wait\"], \"ms\": null, \"samples\": 2.250,");

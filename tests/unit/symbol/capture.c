@@ -71,7 +71,7 @@ void *fixture_function(const char *path, const char *name)
 }
 
 /* By system call, which stops at the end of the stack and which no sanitizer watches. */
-static void copy_stack(struct capture *capture, uint64_t stack_pointer)
+static void capture_stack_bytes(struct capture *capture, uint64_t stack_pointer)
 {
     struct iovec into = {capture->copy, sizeof(capture->copy)};
     struct iovec from = {(void *)(uintptr_t)stack_pointer, sizeof(capture->copy)};
@@ -116,7 +116,7 @@ void capture_here(struct capture *capture)
     getcontext(&context);
     capture->raw = (struct raw_stack){0};
     uint64_t stack_pointer = read_context(&context.uc_mcontext, &capture->raw.registers);
-    copy_stack(capture, stack_pointer);
+    capture_stack_bytes(capture, stack_pointer);
     walk_frame_pointers(capture, stack_pointer);
 }
 
@@ -131,7 +131,7 @@ bool capture_sleeper(struct capture *capture, int tid)
                &stack_pointer, &capture->raw.registers.pc) != 3 ||
         number != SYS_read)
         return false;
-    copy_stack(capture, stack_pointer);
+    capture_stack_bytes(capture, stack_pointer);
     return true;
 }
 
