@@ -86,7 +86,10 @@ static void write_cell(FILE *out, const struct column *column, const struct cell
 
 static void write_table(FILE *out, const struct section *section)
 {
-    fputs("<div class=\"wide\"><table>\n<thead><tr>", out);
+    size_t count = section->columns.count;
+    bool is_sparse = count <= 4 && section->columns.items[count - 1].kind != COLUMN_NUMBER;
+    fprintf(out, "<div class=\"wide\"><table%s>\n<thead><tr>",
+            is_sparse ? " class=\"sparse\"" : "");
     ARRAY_FOR_EACH (column, &section->columns) {
         fprintf(out, "<th class=\"%s\">", class_of(column));
         markup_write_text(out, "", column->heading, "</th>");
@@ -108,13 +111,17 @@ static void write_section(FILE *out, const struct section *section)
     markup_write_text(out, "<p class=\"introduction\">", section->introduction, "</p>\n");
     if (section->bar.count)
         write_bar(out, section);
-    if (section->chart.values.count)
+    if (section->chart.values.count) {
+        fputs("<div class=\"wide\">", out);
         markup_write_chart(out, &section->chart);
+        fputs("</div>\n", out);
+    }
     if (section->rows.count)
         write_table(out, section);
+    fputs("<ul class=\"notes\">\n", out);
     ARRAY_FOR_EACH (note, &section->notes)
-        markup_write_text(out, "<p class=\"note\">", *note, "</p>\n");
-    fputs("</section>\n", out);
+        markup_write_text(out, "<li>", *note, "</li>\n");
+    fputs("</ul>\n</section>\n", out);
 }
 
 void document_write_html(FILE *out, const struct document *document, const struct profile *profile)

@@ -6,13 +6,14 @@
 #define SECTION_GAP 18.0
 #define PARAGRAPH_GAP 5.0
 #define FINDING_INDENT 16.0
+#define NOTE_INDENT 9.0
 #define WARNING_PADDING 5.0
 
 static const struct lettering title_style = {18, COLOUR_INK, true, false, SHEET_WIDTH, 80};
 static const struct lettering heading_style = {12, COLOUR_INK, true, false, SHEET_WIDTH, 60};
 static const struct lettering muted_style = {8.5, COLOUR_MUTED, false, false, SHEET_WIDTH, 160};
-static const struct lettering note_style = {7.5,   COLOUR_MUTED, false,
-                                            false, SHEET_WIDTH,  TALLEST_TEXT};
+static const struct lettering note_style = {7.5, COLOUR_MUTED, .width = SHEET_WIDTH - NOTE_INDENT,
+                                            .most_height = TALLEST_TEXT};
 
 /* Known from the first setting. */
 struct pagination {
@@ -96,6 +97,25 @@ static void draw_opening(struct sheet *sheet, const struct document *document,
         draw_warning(sheet, *warning);
 }
 
+static double first_note_height(struct sheet *sheet, const struct section *section)
+{
+    return section->notes.count ? paragraph_height(sheet, section->notes.items[0], note_style) : 0;
+}
+
+static void draw_notes(struct sheet *sheet, const struct section *section)
+{
+    bool is_list = section->notes.count > 1;
+    ARRAY_FOR_EACH (note, &section->notes) {
+        double height = canvas_measure(sheet->canvas, *note, note_style).height;
+        sheet_make_room(sheet, height);
+        if (is_list)
+            canvas_write(sheet->canvas, SHEET_MARGIN, sheet->y, "•", note_style);
+        canvas_write(sheet->canvas, SHEET_MARGIN + is_list * NOTE_INDENT, sheet->y, *note,
+                     note_style);
+        sheet->y += height + 3;
+    }
+}
+
 /* What must be on one page with a heading. */
 static double opening_height(struct sheet *sheet, const struct section *section)
 {
@@ -105,10 +125,8 @@ static double opening_height(struct sheet *sheet, const struct section *section)
     if (section->chart.values.count)
         return height + SHEET_CHART_HEIGHT;
     if (section->rows.count)
-        return height + table_opening_height(sheet, section);
-    if (section->notes.count)
-        height += 2 * PARAGRAPH_GAP + paragraph_height(sheet, section->notes.items[0], note_style);
-    return height;
+        return height + table_opening_height(sheet, section, first_note_height(sheet, section));
+    return height + first_note_height(sheet, section);
 }
 
 /* Returns the page that it begins on. */
@@ -126,11 +144,10 @@ static unsigned draw_section(struct sheet *sheet, const struct section *section,
     if (section->chart.values.count)
         draw_chart(sheet, &section->chart);
     if (section->rows.count) {
-        table_draw(sheet, section);
+        table_draw(sheet, section, first_note_height(sheet, section));
         sheet->y += PARAGRAPH_GAP;
     }
-    ARRAY_FOR_EACH (note, &section->notes)
-        draw_paragraph(sheet, *note, note_style);
+    draw_notes(sheet, section);
     return page;
 }
 

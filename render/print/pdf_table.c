@@ -11,6 +11,7 @@
 #define SHARE_WIDTH 46.0
 #define LEAST_LABEL_WIDTH 84.0
 #define LEAST_CODE_WIDTH 130.0
+#define WIDEST_GUTTER 30.0
 #define TAIL_INDENT 14.0
 #define FEWEST_COLUMNS_FOR_TAIL 5
 #define ROWS_KEPT_TOGETHER 3
@@ -25,7 +26,7 @@ struct grid {
     struct sheet *sheet;
     const struct section *section;
     ARRAY(struct span) spans;
-    double scale;
+    double scale, room_after;
     bool has_tail; /* the last column has no span: its text goes on a line under each row */
 };
 
@@ -102,6 +103,26 @@ static double widen_words(struct grid *grid, double spare)
     return spare;
 }
 
+/* Headings get one line if they can. Words at the end of a row take the blank space. */
+static void spread_spare(struct grid *grid, double spare)
+{
+    size_t count = grid->spans.count;
+    double wanted = 0;
+    ARRAY_FOR_EACH (span, &grid->spans)
+        wanted += fmax(0, span->natural - span->width);
+    if (wanted <= spare) {
+        ARRAY_FOR_EACH (span, &grid->spans)
+            span->width = fmax(span->width, span->natural);
+        spare -= wanted;
+    }
+    double gutter = spare / (double)count;
+    if (grid->section->columns.items[count - 1].kind != COLUMN_NUMBER)
+        gutter = fmin(gutter, WIDEST_GUTTER);
+    ARRAY_FOR_EACH (span, &grid->spans)
+        span->width += gutter;
+    grid->spans.items[count - 1].width += spare - gutter * (double)count;
+}
+
 static struct grid fit_columns(struct sheet *sheet, const struct section *section, bool has_tail)
 {
     struct grid grid = {sheet, section, .scale = 1, .has_tail = has_tail};
@@ -116,15 +137,7 @@ static struct grid fit_columns(struct sheet *sheet, const struct section *sectio
     ARRAY_FOR_EACH (span, &grid.spans)
         span->width = span->least * squeeze;
 
-    double spare = widen_words(&grid, SHEET_WIDTH - least * squeeze), wanted = 0;
-    ARRAY_FOR_EACH (span, &grid.spans)
-        wanted += fmax(0, span->natural - span->width);
-    bool unwraps_headings = wanted <= spare;
-    ARRAY_FOR_EACH (span, &grid.spans) {
-        if (unwraps_headings)
-            span->width = fmax(span->width, span->natural);
-        span->width += (spare - (unwraps_headings ? wanted : 0)) / (double)grid.spans.count;
-    }
+    spread_spare(&grid, widen_words(&grid, SHEET_WIDTH - least * squeeze));
     return grid;
 }
 
@@ -159,20 +172,24 @@ static double cells_height(const struct grid *grid, const cell_row *row)
     return height + 2 * ROW_PADDING;
 }
 
-static const struct lettering tail_style = {
-    TEXT_SIZE * CODE_SCALE * CODE_SCALE, COLOUR_MUTED, .is_fixed_width = true,
-    .width = SHEET_WIDTH - TAIL_INDENT - SIDE_PADDING, .most_height = TALLEST_TEXT / 3};
+static struct lettering tail_style(bool is_heading)
+{
+    return (struct lettering){
+        TEXT_SIZE * CODE_SCALE * CODE_SCALE,      COLOUR_MUTED,    is_heading, !is_heading,
+        SHEET_WIDTH - TAIL_INDENT - SIDE_PADDING, TALLEST_TEXT / 3};
+}
 
 static const char *tail_of(const struct grid *grid, const cell_row *row)
 {
-    return row && grid->has_tail ? text_at(grid, row, grid->spans.count) : "";
+    return grid->has_tail ? text_at(grid, row, grid->spans.count) : "";
 }
 
 static double row_height(const struct grid *grid, const cell_row *row)
 {
     const char *tail = tail_of(grid, row);
     return cells_height(grid, row) +
-           (*tail ? canvas_measure(grid->sheet->canvas, tail, tail_style).height + ROW_PADDING : 0);
+           (*tail ? canvas_measure(grid->sheet->canvas, tail, tail_style(!row)).height + ROW_PADDING
+                  : 0);
 }
 
 static colour halfway_to_white(colour fill)
@@ -208,7 +225,7 @@ static void draw_row(const struct grid *grid, const cell_row *row)
     }
     if (*tail_of(grid, row))
         canvas_write(sheet->canvas, SHEET_MARGIN + TAIL_INDENT, sheet->y + cells_height(grid, row),
-                     tail_of(grid, row), tail_style);
+                     tail_of(grid, row), tail_style(!row));
     sheet->y += height;
 }
 
@@ -216,14 +233,15 @@ static void draw_row(const struct grid *grid, const cell_row *row)
  */
 static double height_of_rows(const struct grid *grid, size_t first, size_t count)
 {
-    double height = row_height(grid, &grid->section->rows.items[first]);
-    for (size_t i = first + 1; i < first + count && i < grid->section->rows.count; i++) {
-        double more = row_height(grid, &grid->section->rows.items[i]);
-        if (height + more > SHORT_TABLE_HEIGHT)
+    size_t total = grid->section->rows.count, next = first;
+    double height = 0;
+    for (; next < first + count && next < total; next++) {
+        double more = row_height(grid, &grid->section->rows.items[next]);
+        if (next > first && height + more > SHORT_TABLE_HEIGHT)
             break;
         height += more;
     }
-    return height;
+    return height + (next == total ? grid->room_after : 0);
 }
 
 static double opening_height(const struct grid *grid)
@@ -233,19 +251,22 @@ static double opening_height(const struct grid *grid)
            height_of_rows(grid, 0, count < 2 * ROWS_KEPT_TOGETHER ? count : ROWS_KEPT_TOGETHER);
 }
 
-double table_opening_height(struct sheet *sheet, const struct section *section)
+double table_opening_height(struct sheet *sheet, const struct section *section, double room_after)
 {
     CLEANUP(grid_free) struct grid grid = grid_build(sheet, section);
+    grid.room_after = room_after;
     return opening_height(&grid);
 }
 
-void table_draw(struct sheet *sheet, const struct section *section)
+void table_draw(struct sheet *sheet, const struct section *section, double room_after)
 {
     CLEANUP(grid_free) struct grid grid = grid_build(sheet, section);
+    grid.room_after = room_after;
     sheet_make_room(sheet, opening_height(&grid));
     draw_row(&grid, NULL);
     for (size_t i = 0; i < section->rows.count; i++) {
-        bool begins_last_rows = i && i + ROWS_KEPT_TOGETHER == section->rows.count;
+        bool begins_last_rows =
+            i >= ROWS_KEPT_TOGETHER && i + ROWS_KEPT_TOGETHER == section->rows.count;
         if (!sheet_has_room(sheet,
                             height_of_rows(&grid, i, begins_last_rows ? ROWS_KEPT_TOGETHER : 1))) {
             sheet_turn(sheet, sheet->size);

@@ -40,5 +40,7 @@ void sheet_turn(struct sheet *sheet, struct extent next_size);
 void sheet_write_footer(struct sheet *sheet);
 
 /* The height of a table's headings and of the rows that must stay with them. */
-double table_opening_height(struct sheet *sheet, const struct section *section);
-void table_draw(struct sheet *sheet, const struct section *section);
+double table_opening_height(struct sheet *sheet, const struct section *section, double room_after);
+
+/* The last row shares its page with `room_after` more points. */
+void table_draw(struct sheet *sheet, const struct section *section, double room_after);
