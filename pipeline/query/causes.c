@@ -79,14 +79,17 @@ static struct known_name name_of(const struct profile *profile, const struct pat
 }
 
 /* A frame meets one step of a rule at most. */
-static void advance(struct causes *causes, struct known_name name)
+static void advance(struct causes *causes, struct known_name name, bool is_above_site)
 {
     uint32_t advanced = NO_RULE, walk = causes->verdicts.count;
     for (uint32_t i = name.first_hit; i < name.first_hit + name.hit_count; i++) {
         const struct rule_pattern *pattern = &causes->rules.patterns.items[causes->hits.items[i]];
         struct progress *progress = &causes->progress[pattern->rule];
+        const struct rule *rule = &causes->rules.list.items[pattern->rule];
+        if (is_above_site && rule->is_anchored && pattern->step == rule->step_count - 1)
+            continue;
         if (progress->walk != walk)
-            *progress = (struct progress){walk, causes->rules.list.items[pattern->rule].step_count};
+            *progress = (struct progress){walk, rule->step_count};
         if (pattern->step == STEP_FORBIDDEN) {
             progress->is_forbidden = true;
         } else if (pattern->rule != advanced && pattern->step + 1 == progress->steps_left) {
@@ -97,13 +100,13 @@ static void advance(struct causes *causes, struct known_name name)
     }
 }
 
-static uint32_t first_rule(const struct profile *profile, enum state state, path_id id)
+static uint32_t first_rule(const struct profile *profile, enum state state, path_id id, path_id own)
 {
     struct causes *causes = profile->causes;
     causes->completed.count = 0;
-    advance(causes, causes->states[state]);
+    advance(causes, causes->states[state], false);
     for (; id != PATH_EMPTY; id = paths_at(&profile->paths, id)->key.caller)
-        advance(causes, name_of(profile, paths_at(&profile->paths, id)));
+        advance(causes, name_of(profile, paths_at(&profile->paths, id)), id < own);
     uint32_t first = NO_RULE;
     ARRAY_FOR_EACH (rule, &causes->completed)
         if (*rule < first && !causes->progress[*rule].is_forbidden)
@@ -124,31 +127,35 @@ static bool is_in_library(const struct profile *profile, const struct path *path
     return name_of(profile, path).is_library;
 }
 
-/* The innermost frame of the program's own, or failing that of a library, or of the kernel. */
-static string_id find_site(const struct profile *profile, path_id leaf)
+/* The innermost frame outside the kernel, and the innermost outside libraries too, if any. */
+struct callers {
+    path_id user, own;
+};
+
+static struct callers find_callers(const struct profile *profile, path_id id)
 {
-    string_id own = 0, user = 0;
-    for (path_id id = leaf; id != PATH_EMPTY; id = paths_at(&profile->paths, id)->key.caller) {
+    struct callers callers = {0};
+    for (; id != PATH_EMPTY; id = paths_at(&profile->paths, id)->key.caller) {
         const struct path *path = paths_at(&profile->paths, id);
         if (path->kind == FRAME_KERNEL || name_of(profile, path).enters_kernel) {
-            own = user = 0;
-        } else if (!own && path->kind != FRAME_MARKER) {
-            user = user ?: path->key.name;
-            own = is_in_library(profile, path) ? 0 : path->key.name;
+            callers = (struct callers){0};
+        } else if (!callers.own && path->kind != FRAME_MARKER) {
+            callers.user = callers.user ?: id;
+            callers.own = is_in_library(profile, path) ? PATH_EMPTY : id;
         }
     }
-    if (own || user || leaf == PATH_EMPTY)
-        return own ?: user;
-    return paths_at(&profile->paths, leaf)->key.name;
+    return callers;
 }
 
 static struct verdict judge(const struct profile *profile, enum state state, path_id path)
 {
-    string_id site = find_site(profile, path);
+    struct callers callers = find_callers(profile, path);
+    path_id site_path = callers.own ?: callers.user ?: path;
+    string_id site = site_path == PATH_EMPTY ? 0 : paths_at(&profile->paths, site_path)->key.name;
     /* Whatever it waited for has come, so this is never idleness. */
     if (state == STATE_RUNNABLE)
         return (struct verdict){CAUSE_RUN_QUEUE, .is_matched = true, .site = site};
-    uint32_t index = first_rule(profile, state, path);
+    uint32_t index = first_rule(profile, state, path, callers.own);
     if (index == NO_RULE)
         return (struct verdict){CAUSE_OTHER, .site = site};
     const struct rule *rule = &profile->causes->rules.list.items[index];

@@ -54,6 +54,10 @@ static const char *parse_frames(struct rules *rules, char *text, struct rule *ru
 {
     while (text) {
         char *names = trim(strsep(&text, ";"));
+        if (!strcmp(names, "$")) {
+            rule->is_anchored = true;
+            continue;
+        }
         uint32_t step = *names == '!' ? STEP_FORBIDDEN : rule->step_count++;
         if (rule->step_count > MAX_RULE_STEPS)
             return "a rule can ask for 32 frames at most";

@@ -79,10 +79,16 @@ static void take_episode(struct sink *sink, const struct episode_row *episode)
     }
 }
 
-static void skip_histogram(struct sink *sink, const struct histogram_row *row)
+static void take_histogram(struct sink *sink, const struct histogram_row *row)
 {
-    (void)sink;
-    (void)row;
+    struct sharing *sharing = CONTAINER_OF(sink, struct sharing, sink);
+    if (!sharing->consumer->histogram || !row->span)
+        return;
+    struct time_range range = {0};
+    /* The flush reports this error. */
+    error_free(selection_range(sharing->selection, sharing->recording, &range));
+    uint64_t inside = clip_totals(&(struct totals_row){row->start, row->span}, range).span;
+    sharing->consumer->histogram(sharing->consumer, row, (double)inside / (double)row->span);
 }
 
 static uint64_t exact_time_in(const sample_list *rows, const struct totals_row *span)
@@ -157,7 +163,7 @@ struct sharing *sharing_new(const struct selection *selection, const struct reco
 {
     struct sharing *sharing = NEW(struct sharing);
     *sharing = (struct sharing){
-        .sink = {take_totals, take_sample, take_episode, skip_histogram, settle_batch},
+        .sink = {take_totals, take_sample, take_episode, take_histogram, settle_batch},
         .holder = {.sample = hold_or_pass},
         .selection = selection,
         .recording = recording,

@@ -153,12 +153,21 @@ static void pass_totals(struct consumer *consumer, const struct totals_row *whol
     next->totals(next, whole, inside);
 }
 
+static void pass_histogram(struct consumer *consumer, const struct histogram_row *row, double share)
+{
+    struct consumer *next = CONTAINER_OF(consumer, struct stretch_log, consumer)->next;
+    if (next->histogram)
+        next->histogram(next, row, share);
+}
+
 struct stretch_log *stretch_log_new(const struct selection *selection, struct catalog *catalog,
                                     struct consumer *next)
 {
     struct stretch_log *log = NEW(struct stretch_log);
-    *log = (struct stretch_log){
-        {pass_totals, take_sample, end_batch, take_episode}, next, selection, catalog};
+    *log = (struct stretch_log){{pass_totals, take_sample, end_batch, take_episode, pass_histogram},
+                                next,
+                                selection,
+                                catalog};
     return log;
 }
 

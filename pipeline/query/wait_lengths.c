@@ -90,7 +90,10 @@ length_list classify_lengths(const struct wait_log *log)
     length_list classes = {0};
     for (uint32_t i = 0; i < log->bands.count; i++) {
         const struct wait_band *band = table_at(&log->bands, i);
+        size_t first = classes.count;
         classify(&classes, log, band, whole_of(&wholes, log, band));
+        for (; first < classes.count; first++)
+            classes.items[first].count *= wait_log_correction(log, band);
     }
     return classes;
 }

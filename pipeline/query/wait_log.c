@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define FINEST_STEP (100 * MILLISECOND)
+#define LARGEST_CORRECTION 3
 
 static void set_step(struct step_set *set, uint64_t step)
 {
@@ -63,6 +64,19 @@ static void take_totals(struct consumer *consumer, const struct totals_row *whol
     mark(log, &log->window, inside->start, inside->start + inside->span - 1);
 }
 
+static struct brief_waits *brief_waits_of(struct wait_log *log, thread_id thread)
+{
+    ARRAY_EXTEND(&log->brief, (size_t)thread + 1);
+    return &log->brief.items[thread];
+}
+
+static void take_histogram(struct consumer *consumer, const struct histogram_row *row, double share)
+{
+    struct wait_log *log = CONTAINER_OF(consumer, struct wait_log, consumer);
+    for (unsigned band = 0; row->kind == EPISODE_WAIT && band < BRIEF_BANDS; band++)
+        brief_waits_of(log, row->thread)->counted += row->counts[band] * share;
+}
+
 static void add_length(struct wait_log *log, uint32_t place, const struct sample_row *row)
 {
     bool is_exact = row->flags & SAMPLE_EXACT;
@@ -88,6 +102,8 @@ static void take_sample(struct consumer *consumer, const struct sample_row *row)
     log->next->sample(log->next, row);
     if (row->state == STATE_RUNNING || row->counter != COUNTER_TIME || !row->value)
         return;
+    if (row->length && band_of(row->length) < BRIEF_BANDS)
+        brief_waits_of(log, row->thread)->estimated += (double)row->value / (double)row->length;
     /* A state that is not selected is kept, because it may hold the rest of a selected wait. */
     if (row->length < log->selection->min_wait ||
         (log->selection->max_wait && row->length > log->selection->max_wait))
@@ -113,13 +129,14 @@ static void pass_batch_end(struct consumer *consumer)
 struct wait_log *wait_log_new(const struct selection *selection, struct consumer *next)
 {
     struct wait_log *log = NEW(struct wait_log);
-    *log = (struct wait_log){.consumer = {take_totals, take_sample, pass_batch_end},
-                             .next = next,
-                             .selection = selection,
-                             .places = TABLE_OF(struct wait_place, key),
-                             .bands = TABLE_OF(struct wait_band, key),
-                             .step = FINEST_STEP,
-                             .first_step = UINT64_MAX};
+    *log = (struct wait_log){
+        .consumer = {take_totals, take_sample, pass_batch_end, .histogram = take_histogram},
+        .next = next,
+        .selection = selection,
+        .places = TABLE_OF(struct wait_place, key),
+        .bands = TABLE_OF(struct wait_band, key),
+        .step = FINEST_STEP,
+        .first_step = UINT64_MAX};
     return log;
 }
 
@@ -134,7 +151,18 @@ void wait_log_free(struct wait_log *log)
         return;
     table_free(&log->places);
     table_free(&log->bands);
+    ARRAY_FREE(&log->brief);
     free(log);
+}
+
+double wait_log_correction(const struct wait_log *log, const struct wait_band *band)
+{
+    if (band->key.band >= BRIEF_BANDS || !band->is_estimated)
+        return 1;
+    const struct wait_place *place = table_at(&log->places, band->key.place);
+    struct brief_waits brief = log->brief.items[place->key.thread];
+    /* A larger gap means waits that were never sampled, and those may have been anywhere. */
+    return brief.counted ? fmin(brief.counted / brief.estimated, LARGEST_CORRECTION) : 1;
 }
 
 void step_set_add(struct step_set *set, const struct step_set *more)

@@ -2,6 +2,8 @@ cmocka = dependency('cmocka')
 
 foreach name : [
   'base',
+  'query_causes',
+  'query_waits',
   'query_schedule',
   'query_selection',
   'query_sharing',

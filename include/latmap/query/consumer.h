@@ -17,4 +17,6 @@ struct consumer {
     void (*batch_ended)(struct consumer *consumer);
     /* Comes before the rows of its batch, and only to the first consumer. May be NULL. */
     void (*episode)(struct consumer *consumer, const struct episode_row *row);
+    /* Likewise. `share` is the part of its span that is in the selected range. */
+    void (*histogram)(struct consumer *consumer, const struct histogram_row *row, double share);
 };

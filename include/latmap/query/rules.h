@@ -21,6 +21,7 @@ struct rule {
     enum cause cause;
     const char *label;
     uint32_t step_count; /* the frames that it needs, in order */
+    bool is_anchored;    /* the last of them must be the site, or inside it */
 };
 
 /* One of the names that satisfy a step of a rule. */

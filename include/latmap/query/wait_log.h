@@ -38,11 +38,20 @@ struct wait_band {
     bool is_estimated;
 };
 
+/* The first band that is not of brief waits: it begins at 131 microseconds. */
+#define BRIEF_BANDS 29
+
+/* How many of a thread's waits were brief. */
+struct brief_waits {
+    double counted, estimated; /* by its histograms, and by its rows */
+};
+
 struct wait_log {
     struct consumer consumer;
     struct consumer *next;
     const struct selection *selection;
     struct table places, bands;
+    ARRAY(struct brief_waits) brief;      /* by thread_id */
     uint64_t step, first_step, last_step; /* the last two are numbers of steps */
     struct step_set window;
 };
@@ -51,6 +60,12 @@ struct wait_log {
 struct wait_log *wait_log_new(const struct selection *selection, struct consumer *next);
 struct consumer *wait_log_consumer(struct wait_log *log);
 void wait_log_free(struct wait_log *log);
+
+/*
+ * Much of a brief wait is the switch, which the kernel counts as running, so its rows weigh less
+ * than its length. This is the factor that brings their number to the thread's own count.
+ */
+double wait_log_correction(const struct wait_log *log, const struct wait_band *band);
 
 void step_set_add(struct step_set *set, const struct step_set *more);
 
