@@ -1,0 +1,27 @@
+/*
+ * What a page's script reads: a line of JSON, then the tables of nodes, cells, CPU use and states.
+ * A table is its number of rows, then each column in turn, all as LEB128. web/page/data.js reads it.
+ */
+#pragma once
+
+#include "latmap/base/buffer.h"
+#include "tree.h"
+
+/* The page numbers threads, names and stalls in its own way, from 0. */
+struct page {
+    const struct profile *profile;
+    const struct output_options *options;
+    struct page_tree tree;
+    number_list threads; /* their ids, those that ran longest first */
+    uint32_t *lane_of;   /* by thread_id: its place in `threads` */
+    struct table names;  /* a set of string_id */
+    struct table stalls; /* of page_stall */
+};
+
+struct page_stall {
+    uint32_t id;
+    const struct grid_cell *heaviest; /* of its cells */
+};
+
+void page_append_facts(struct buffer *into, const struct page *page);
+void page_append_tables(struct buffer *into, const struct page *page);

@@ -1,0 +1,164 @@
+/* exported ROOT, RUNNING, STATES, DIVIDEND, DIVISOR, SAMPLES, STRIDE, readData, spreadOver */
+
+// Reads what render/page/content.h describes. Times are nanoseconds since the recording's start.
+
+const ROOT = 0;
+const RUNNING = 0;
+const STATES = 7;
+/** Sums are STRIDE numbers: time by state, the ratio's two counts, and their samples. */
+const DIVIDEND = STATES;
+const DIVISOR = STATES + 1;
+const SAMPLES = 2; // added to DIVIDEND or DIVISOR
+const STRIDE = STATES + 4;
+
+/**
+ * @typedef {object} Stall
+ * @property {number} start
+ * @property {number} length
+ * @property {number} thread
+ * @property {boolean} busy
+ * @property {boolean} idle
+ * @property {number} node
+ */
+
+/**
+ * @typedef {object} Facts
+ * @property {string} title
+ * @property {?string} target
+ * @property {string} extent
+ * @property {?string} host
+ * @property {number} startUtcSeconds
+ * @property {string[]} notes
+ * @property {boolean} reversed
+ * @property {boolean} untimed
+ * @property {boolean} hasTimeAxis
+ * @property {boolean} approximate
+ * @property {number} begin
+ * @property {number} end
+ * @property {number} slice
+ * @property {number} cpuSlice
+ * @property {number} stateSlice
+ * @property {number[]} classStarts
+ * @property {"cpi" | "chosen" | "classic" | null} ratioKind
+ * @property {string} ratioName
+ * @property {number} scaleCentre
+ * @property {number} scaleReach
+ * @property {string[]} scaleStops
+ * @property {{name: string, fill: string}[]} states
+ * @property {string[]} kindFills
+ * @property {Record<"user" | "kernel" | "jit" | "state" | "waker" | "wakerFrame" | "group", number>} kinds
+ * @property {string} rareName
+ * @property {string[]} names
+ * @property {{tid: number, name: string, idle: boolean}[]} threads
+ * @property {Stall[]} stalls
+ */
+
+/** @typedef {Facts & ReturnType<typeof readTables>} Data */
+/** @typedef {ReturnType<typeof readOutline>} Outline */
+
+class ColumnReader {
+  /** @param {Uint8Array} bytes */
+  constructor(bytes) {
+    this.bytes = bytes;
+    this.at = 0;
+  }
+
+  /**
+   * @template {Uint8Array | Uint32Array | Float64Array} Column
+   * @param {Column} column
+   */
+  fill(column) {
+    const bytes = this.bytes;
+    let at = this.at;
+    for (let row = 0; row < column.length; row++) {
+      let value = 0;
+      let scale = 1;
+      for (; bytes[at] >= 128; scale *= 128) value += (bytes[at++] - 128) * scale;
+      column[row] = value + bytes[at++] * scale;
+    }
+    this.at = at;
+    return column;
+  }
+
+  count() {
+    return this.fill(new Uint32Array(1))[0];
+  }
+}
+
+/** @param {ColumnReader} reader */
+function readPlaces(reader) {
+  const count = reader.count();
+  const slot = reader.fill(new Uint32Array(count));
+  for (let row = 1; row < count; row++) slot[row] += slot[row - 1];
+  return {
+    count,
+    slot,
+    thread: reader.fill(new Uint32Array(count)),
+    measure: reader.fill(new Uint8Array(count)),
+    slots: reader.fill(new Uint32Array(count)),
+  };
+}
+
+/** @param {ColumnReader} reader */
+function readOutline(reader) {
+  const places = readPlaces(reader);
+  return { ...places, value: reader.fill(new Float64Array(places.count)) };
+}
+
+/** @param {ColumnReader} reader */
+function readTables(reader) {
+  const count = reader.count();
+  const nodes = {
+    count,
+    parent: reader.fill(new Uint32Array(count)).map((distance, node) => node - distance),
+    name: reader.fill(new Uint32Array(count)),
+    kind: reader.fill(new Uint8Array(count)),
+  };
+  const places = readPlaces(reader);
+  const cells = {
+    ...places,
+    lengthClass: reader.fill(new Uint8Array(places.count)),
+    stall: reader.fill(new Uint32Array(places.count)),
+    node: reader.fill(new Uint32Array(places.count)),
+    samples: reader.fill(new Uint32Array(places.count)),
+    value: reader.fill(new Float64Array(places.count)),
+  };
+  return { nodes, cells, cpu: readOutline(reader), threadStates: readOutline(reader) };
+}
+
+/**
+ * @param {string} base64
+ * @returns {Promise<Data>}
+ */
+async function readData(base64) {
+  const text = atob(base64);
+  const packed = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
+  const unpacked = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
+  const bytes = new Uint8Array(await new Response(unpacked).arrayBuffer());
+  const lineEnd = bytes.indexOf(10);
+  const facts = JSON.parse(new TextDecoder().decode(bytes.subarray(0, lineEnd)));
+  return { ...facts, ...readTables(new ColumnReader(bytes.subarray(lineEnd + 1))) };
+}
+
+/**
+ * Adds each row of a table to one line of a grid, pro rata over the columns that it covers.
+ * @param {Outline} table
+ * @param {number} slice The width of the table's slots.
+ * @param {{from: number, step: number, columns: number, lines: number}} grid
+ * @param {(row: number) => number} lineOf Negative to leave the row out.
+ */
+function spreadOver(table, slice, { from, step, columns, lines }, lineOf) {
+  const sums = new Float64Array(columns * lines);
+  for (let row = 0; row < table.count; row++) {
+    const line = lineOf(row);
+    if (line < 0) continue;
+    const start = (table.slot[row] * slice - from) / step;
+    const end = ((table.slot[row] + table.slots[row]) * slice - from) / step;
+    const rate = table.value[row] / (end - start);
+    for (let column = Math.max(0, Math.floor(start)); column < end && column < columns; column++) {
+      sums[line * columns + column] += rate * (Math.min(end, column + 1) - Math.max(start, column));
+    }
+  }
+  return sums;
+}

@@ -1,0 +1,104 @@
+/* global ROOT, RUNNING, STRIDE, addSums, timeOf */
+/* exported Frames */
+
+/**
+ * @typedef {object} Frame
+ * @property {number} name
+ * @property {number} kind
+ * @property {Float64Array} sums
+ * @property {number} time
+ * @property {number} node In the tree; not used when reversed.
+ * @property {number[]} stacks When reversed: for each stack, its tip and then its next link.
+ * @property {Frame[]} [children]
+ */
+
+/** The frames of the graph, either way up. They are made only as far as they are drawn. */
+class Frames {
+  /** @param {Sums} sums */
+  constructor(sums) {
+    this.sums = sums;
+    this.data = sums.data;
+    /**
+     * Reversed, a stack is a chain of links. A node is a link to its parent. Wakers' frames are
+     * innermost first already, so they get links of their own, which go on from the nodes' numbers.
+     * @type {{node: number, next: number}[]}
+     */
+    this.wakerLinks = [];
+    /** @type {Map<number, number>} */
+    this.firstLinks = new Map();
+  }
+
+  /** @param {number} tip */
+  firstLink(tip) {
+    const { nodes, kinds } = this.data;
+    if (nodes.kind[tip] !== kinds.wakerFrame) return tip;
+    let link = this.firstLinks.get(tip);
+    if (link) return link;
+    const chain = [];
+    for (link = tip; link && nodes.kind[link] !== kinds.state; link = nodes.parent[link]) {
+      chain.push(link);
+    }
+    for (const node of chain) link = nodes.count + this.wakerLinks.push({ node, next: link }) - 1;
+    this.firstLinks.set(tip, link);
+    return link;
+  }
+
+  /**
+   * @param {number} node
+   * @param {Float64Array} sums
+   * @returns {Frame}
+   */
+  frameOf(node, sums) {
+    const { name, kind } = this.data.nodes;
+    return { name: name[node], kind: kind[node], sums, time: timeOf(sums), node, stacks: [] };
+  }
+
+  /** @param {boolean} isReversed */
+  root(isReversed) {
+    const root = this.frameOf(ROOT, this.sums.totalAt(ROOT));
+    if (isReversed) for (const tip of this.sums.tips) root.stacks.push(tip, this.firstLink(tip));
+    return root;
+  }
+
+  /** @param {Frame} frame */
+  callees(frame) {
+    const { firstChild, nextSibling, isUsed } = this.sums;
+    const found = [];
+    for (let node = firstChild[frame.node]; node; node = nextSibling[node]) {
+      if (isUsed[node]) found.push(this.frameOf(node, this.sums.totalAt(node)));
+    }
+    return found;
+  }
+
+  /** @param {Frame} frame */
+  callers({ stacks }) {
+    const { count, name, parent } = this.data.nodes;
+    /** @type {Map<number, Frame>} */
+    const found = new Map();
+    for (let i = 0; i < stacks.length; i += 2) {
+      const link = stacks[i + 1];
+      if (link === ROOT) continue;
+      const node = link < count ? link : this.wakerLinks[link - count].node;
+      let caller = found.get(name[node]);
+      if (!caller) found.set(name[node], (caller = this.frameOf(node, new Float64Array(STRIDE))));
+      addSums(caller.sums, 0, this.sums.own, stacks[i]);
+      caller.stacks.push(stacks[i], link < count ? parent[link] : this.wakerLinks[link - count].next);
+    }
+    for (const caller of found.values()) caller.time = timeOf(caller.sums);
+    return [...found.values()];
+  }
+
+  /**
+   * In the SVG's order: threads by how long they ran, and frames that mostly ran first, by name.
+   * @param {Frame} frame
+   */
+  children(frame) {
+    const { names, kinds } = this.data;
+    const rank = (/** @type {Frame} */ { kind, sums, time }) =>
+      kind === kinds.group ? -sums[RUNNING] : Number(sums[RUNNING] < time / 2);
+    frame.children ??= (frame.stacks.length ? this.callers(frame) : this.callees(frame))
+      .filter((child) => child.time > 0)
+      .sort((a, b) => rank(a) - rank(b) || (names[a.name] < names[b.name] ? -1 : 1));
+    return frame.children;
+  }
+}

@@ -1,0 +1,134 @@
+/* global ROOT, RUNNING, STRIDE, addSums, amountText, byId, element, ratioOf, ratioText, timeOf */
+/* exported FunctionTable */
+
+const FIRST_ROWS = 25;
+
+/** The selection's time by function. */
+class FunctionTable {
+  /**
+   * @param {Sums} sums
+   * @param {Chooser} choose
+   */
+  constructor(sums, choose) {
+    const { data } = sums;
+    this.sums = sums;
+    this.choose = choose;
+    this.own = new Float64Array(data.names.length);
+    this.total = new Float64Array(data.names.length * STRIDE);
+    this.isOutermost = this.findOutermost();
+    this.rowLimit = FIRST_ROWS;
+    const totalOf = (/** @type {number} */ name) => timeOf(this.total, name);
+    const runningOf = (/** @type {number} */ name) => this.total[name * STRIDE + RUNNING];
+    /** @type {{key: string, label: string, hint: string, of: (name: number) => number}[]} */
+    this.columns = [
+      { key: "own", label: "Own", hint: "In the function itself", of: (name) => this.own[name] },
+      { key: "total", label: "Total", hint: "With all that it calls", of: totalOf },
+      { key: "on", label: "On CPU", hint: "Of the total", of: runningOf },
+      { key: "off", label: "Off CPU", hint: "Of the total", of: (n) => totalOf(n) - runningOf(n) },
+    ];
+    if (data.ratioKind) {
+      this.columns.push({
+        key: "ratio",
+        label: data.ratioKind === "cpi" ? "CPI" : "Ratio",
+        hint: data.ratioName,
+        of: (name) => ratioOf(data, this.total.subarray(name * STRIDE, (name + 1) * STRIDE)),
+      });
+    }
+    byId("more").addEventListener("click", () => {
+      this.rowLimit *= 4;
+      choose({});
+    });
+  }
+
+  /** A function that recurses counts once, at its outermost frame. */
+  findOutermost() {
+    const { firstChild, nextSibling, data } = this.sums;
+    const { count, name, kind, parent } = data.nodes;
+    const isOutermost = new Uint8Array(count);
+    const open = new Uint32Array(data.names.length);
+    for (let node = firstChild[ROOT]; node; ) {
+      if (kind[node] < data.kinds.state) isOutermost[node] = Number(!open[name[node]]++);
+      let next = firstChild[node];
+      for (; !next && node; node = parent[node]) {
+        if (kind[node] < data.kinds.state) open[name[node]]--;
+        next = nextSibling[node];
+      }
+      node = next;
+    }
+    return isOutermost;
+  }
+
+  sum() {
+    const { data, tips, isUsed, own, total } = this.sums;
+    const { count, name, kind, parent } = data.nodes;
+    this.own.fill(0);
+    this.total.fill(0);
+    for (let node = ROOT; node < count; node++) {
+      if (isUsed[node] && this.isOutermost[node]) addSums(this.total, name[node], total, node);
+    }
+    for (const tip of tips) {
+      let leaf = tip;
+      while (leaf && kind[leaf] >= data.kinds.state) leaf = parent[leaf];
+      this.own[name[leaf]] += timeOf(own, tip);
+    }
+  }
+
+  /**
+   * @param {string} sort
+   * @param {?Uint8Array} matches
+   */
+  ranked(sort, matches) {
+    const { names } = this.sums.data;
+    const found = [...names.keys()].filter((n) => timeOf(this.total, n) > 0 && matches?.[n] !== 0);
+    const sign = sort.startsWith("-") ? -1 : 1;
+    const key = sort.replace("-", "");
+    if (key === "name") return found.sort((a, b) => (names[a] < names[b] ? -sign : sign));
+    const column = this.columns.find((each) => each.key === key) ?? this.columns[0];
+    const ranks = new Float64Array(names.length);
+    for (const name of found) ranks[name] = sign * column.of(name);
+    for (const name of found) if (Number.isNaN(ranks[name])) ranks[name] = -Infinity;
+    return found.sort((a, b) => ranks[b] - ranks[a] || timeOf(this.total, b) - timeOf(this.total, a));
+  }
+
+  /**
+   * @param {string} sort
+   * @param {{key: string, label: string, hint: string}} column
+   */
+  heading(sort, { key, label, hint }) {
+    const button = element("button", { id: `sort-${key}`, title: hint }, label);
+    button.addEventListener("click", () => this.choose({ sort: sort === key ? `-${key}` : key }));
+    const order = (sort === key) === (key === "name") ? "ascending" : "descending";
+    return element("th", sort.replace("-", "") === key ? { "aria-sort": order } : {}, button);
+  }
+
+  /**
+   * @param {number} name
+   * @param {string} search
+   */
+  row(name, search) {
+    const { data } = this.sums;
+    const text = data.names[name];
+    const exactly = `^${text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`;
+    const button = element("button", { id: `function-${name}`, title: text }, text);
+    button.addEventListener("click", () => this.choose({ search: search === exactly ? "" : exactly }));
+    const figures = this.columns.map(({ key, of }) =>
+      key === "ratio" ? ratioText(of(name)) : amountText(data, of(name)),
+    );
+    return element("tr", {}, ...[button, ...figures].map((cell) => element("td", {}, cell)));
+  }
+
+  /**
+   * @param {View} view
+   * @param {?Uint8Array} matches
+   */
+  show({ sort, search }, matches) {
+    const ranked = this.ranked(sort, matches);
+    const label = `Function (${this.sums.data.untimed ? "samples" : "ms"})`;
+    const columns = [{ key: "name", label, hint: "" }, ...this.columns];
+    const [head, body] = byId("functions").children;
+    head.replaceChildren(element("tr", {}, ...columns.map((each) => this.heading(sort, each))));
+    body.replaceChildren(...ranked.slice(0, this.rowLimit).map((name) => this.row(name, search)));
+    byId("more").hidden = ranked.length <= this.rowLimit;
+    byId("more").textContent = `Show more of ${ranked.length.toLocaleString("en-US")} functions`;
+  }
+}

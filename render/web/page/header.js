@@ -1,0 +1,127 @@
+/* global DIVIDEND, DIVISOR, ROOT, RUNNING, byId, classText, element, fillOf, lengthText, momentText,
+   percentText, rangeText, ratioText, stackText, swatch, threadText, timeOf, weightText */
+/* exported showHeader, showResolution, showSummary */
+
+/**
+ * @param {Data} data
+ * @param {Float64Array} whole
+ */
+function scaleLegend(data, whole) {
+  const { ratioKind, ratioName, scaleCentre, scaleReach, scaleStops } = data;
+  const isClassic = ratioKind === "classic";
+  const overall = whole[DIVISOR] ? ratioText(whole[DIVIDEND] / whole[DIVISOR]) : "unknown";
+  const heading = isClassic ? `the classic rule, ${ratioName}` : `${ratioName} (overall ${overall})`;
+  const [low, high] =
+    ratioKind === "cpi" ? ["efficient", "stalled"] : isClassic ? ["larger", "smaller"] : ["low", "high"];
+  const ticks = (ratioKind === "cpi" ? [-1, -0.5, 0, 0.5, 1] : [-1, 0, 1]).map((position) => {
+    const value = scaleCentre * scaleReach ** (isClassic ? -position : position);
+    return element("span", {}, `${Number(value.toPrecision(3))}`);
+  });
+  const style = `border-image:linear-gradient(90deg,${scaleStops}) 1`;
+  const scale = element("span", { class: "scale", style }, ...ticks);
+  return [
+    element("span", {}, `On CPU, by ${heading}:`),
+    element("span", { class: "muted" }, low, scale, high),
+    element("span", {}, "Too few samples:"),
+  ];
+}
+
+/**
+ * @param {Data} data
+ * @param {Float64Array} whole
+ */
+function showColours(data, whole) {
+  const { kinds, kindFills } = data;
+  const items = [];
+  if (whole[RUNNING]) {
+    items.push(...(data.ratioKind ? scaleLegend(data, whole) : ["On CPU (no CPI):"]));
+    items.push(swatch(kindFills[kinds.user], "user"), swatch(kindFills[kinds.kernel], "kernel"));
+    items.push(swatch(kindFills[kinds.jit], "JIT"));
+  }
+  if (data.nodes.kind.includes(kinds.waker)) {
+    items.push("Wakers:", swatch(kindFills[kinds.waker], "what ended the wait"));
+    items.push(swatch(kindFills[kinds.wakerFrame], "its stack then, innermost function first"));
+  }
+  byId("colours").replaceChildren(...items);
+}
+
+/**
+ * What never changes.
+ * @param {Data} data
+ * @param {Float64Array} whole The sums of everything.
+ */
+function showHeader(data, whole) {
+  const date = new Date(data.startUtcSeconds * 1000).toISOString().slice(0, 19).replace("T", " ");
+  const facts = [data.target, data.extent, data.host, data.startUtcSeconds && `${date} UTC`];
+  document.title = byId("title").textContent = data.title;
+  byId("facts").textContent = facts.filter(Boolean).join(" · ");
+  byId("notes").replaceChildren(...data.notes.map((note) => element("p", {}, `Note: ${note}`)));
+  const reason = data.untimed ? "is weighed in samples, not in time" : "does not say when its stacks were seen";
+  byId("no-maps").textContent = `There are no maps over time, because this input ${reason}.`;
+  byId("no-maps").hidden = data.hasTimeAxis;
+  byId("maps").hidden = !data.hasTimeAxis;
+  showColours(data, whole);
+}
+
+/** @param {Sums} sums Of everything. */
+function showResolution(sums) {
+  const { data } = sums;
+  const rare = sums.timeThrough(Uint8Array.from(data.names, (name) => Number(name === data.rareName)));
+  const share = percentText(rare, timeOf(sums.total, ROOT));
+  const folded = `To fit the page, ${share} of the time has its innermost frames folded into ${data.rareName}.`;
+  const resolution = `Selections are whole steps of ${lengthText(data.slice)}; the longest stalls are exact.`;
+  if (!data.hasTimeAxis && rare) byId("no-maps").append(` ${folded}`);
+  byId("resolution").textContent = rare
+    ? `${resolution} ${folded} A page of a shorter range (--from, --to) has more detail.`
+    : resolution;
+}
+
+/**
+ * Empty if nothing is selected.
+ * @param {Data} data
+ * @param {View} view
+ */
+function selectionText(data, { time, waits, busy, threads, stall: number }) {
+  const stall = data.stalls[number - 1];
+  if (stall) {
+    const what = `One ${stall.busy ? "busy stretch" : "wait"} of ${lengthText(stall.length)}`;
+    return `${what} at ${momentText(data, stall.start)}, in ${threadText(data, stall.thread)}`;
+  }
+  const count = threads ? threads[1] - threads[0] : 0;
+  const parts = [
+    waits && `Waits ${classText(data, waits)}`,
+    busy && `Busy stretches ${classText(data, busy)}`,
+    threads && (count > 1 ? `${count} threads` : threadText(data, threads[0])),
+    time && rangeText(data, time),
+  ];
+  return parts.filter(Boolean).join(", ");
+}
+
+/**
+ * @param {Sums} sums
+ * @param {View} view
+ * @param {Frame} root
+ */
+function showSummary(sums, view, root) {
+  const { data } = sums;
+  const selected = selectionText(data, view);
+  const side = { on: ", on the CPU", off: ", off the CPU" }[view.side] ?? "";
+  const idle = view.hideIdle ? ", without idle threads" : "";
+  byId("selected").textContent = `${selected || "Everything"}${side}${idle}: ${weightText(data, root.time)}`;
+  byId("clear").hidden = !selected;
+
+  const node = sums.heaviest();
+  const share = percentText(timeOf(sums.own, node), root.time);
+  if (root.time) {
+    byId("heaviest").replaceChildren(`Largest stack (${share}): `, element("b", {}, stackText(data, node)));
+  } else {
+    byId("heaviest").textContent = "Nothing was recorded here. Select a coloured part of a map.";
+  }
+  const states = data.states.flatMap(({ name }, state) => {
+    const time = root.sums[state];
+    const about = state === RUNNING && data.approximate && !data.untimed ? "about " : "";
+    const text = `${name} ${about}${weightText(data, time)} (${percentText(time, root.time)})`;
+    return time ? [swatch(fillOf(data, root, state), text)] : [];
+  });
+  byId("states").replaceChildren(...states);
+}

@@ -1,0 +1,215 @@
+/* global NO_SELECTION, ROOT, THREADS_AT_ONCE, CpuMap, FunctionTable, Graph, LengthMap, Sums,
+   ThreadMap, addressOf, byId, percentText, press, readData, showHeader, showLongest, showResolution,
+   showStalls, showSummary, viewFromAddress, weightText */
+
+const darkScheme = matchMedia("(prefers-color-scheme: dark)");
+
+/** @type {Record<string, string>} */
+const INVITATIONS = {
+  lengths: "Drag over a spike to see the code behind it.",
+  cpu: "Drag from one moment to another to see what ran.",
+  threads: "Drag over threads to see what they were doing.",
+  stalls: "Click a stall to see its stacks.",
+};
+
+/**
+ * By name. Text that is no regular expression is looked for as it stands.
+ * @param {Data} data
+ * @param {string} search
+ */
+function matchesOf(data, search) {
+  if (!search) return null;
+  try {
+    const pattern = new RegExp(search, search === search.toLowerCase() ? "i" : "");
+    return Uint8Array.from(data.names, (name) => Number(pattern.test(name)));
+  } catch {
+    return Uint8Array.from(data.names, (name) => Number(name.includes(search)));
+  }
+}
+
+class Viewer {
+  /** @param {Data} data */
+  constructor(data) {
+    const choose = this.choose.bind(this);
+    this.data = data;
+    this.view = viewFromAddress(data, location.hash);
+    this.sums = new Sums(data);
+    this.graph = new Graph(this.sums, choose);
+    this.table = new FunctionTable(this.sums, choose);
+    /** @type {Record<string, TimeMap[]>} */
+    this.maps = {
+      lengths: [new LengthMap("waits", data, choose), new LengthMap("busy", data, choose)],
+      cpu: [new CpuMap("cpu", data, choose)],
+      threads: [new ThreadMap("threads", data, choose)],
+      stalls: [],
+    };
+    this.searchBox = /** @type {HTMLInputElement} */ (byId("search"));
+    this.isDue = false;
+    this.addressTimer = 0;
+    this.summedFor = this.framedFor = "";
+    this.sumFor(viewFromAddress(data, ""));
+    showHeader(data, this.sums.totalAt(ROOT));
+    showResolution(this.sums);
+    this.listenToButtons();
+    this.listenToWindow();
+  }
+
+  /**
+   * However fast the changes come, there is one drawing for each picture on the screen.
+   * @param {Partial<View>} change
+   */
+  choose(change) {
+    Object.assign(this.view, change);
+    if (!this.isDue) requestAnimationFrame(() => this.draw());
+    this.isDue = true;
+    const keepAddress = () => history.replaceState(null, "", addressOf(this.data, this.view));
+    // Browsers refuse more than a few changes a second, which a drag or a held key would make.
+    clearTimeout(this.addressTimer);
+    this.addressTimer = setTimeout(keepAddress, 100);
+  }
+
+  isDark() {
+    return this.view.theme ? this.view.theme === "dark" : darkScheme.matches;
+  }
+
+  /**
+   * The selected time, with room around it.
+   * @returns {?Span}
+   */
+  timeToZoomTo() {
+    const { slice, begin, end, stalls } = this.data;
+    const stall = stalls[this.view.stall - 1];
+    const time = stall ? [stall.start, stall.start + stall.length] : this.view.time;
+    if (!time) return null;
+    const room = Math.max((time[1] - time[0]) / 4, 5 * slice);
+    const [from, to] = [Math.max(begin, time[0] - room), Math.min(end, time[1] + room)];
+    return from < to ? [Math.floor(from / slice) * slice, Math.ceil(to / slice) * slice] : null;
+  }
+
+  listenToButtons() {
+    /** @type {Record<string, (view: View) => Partial<View>>} */
+    const changes = {
+      theme: () => ({ theme: this.isDark() ? "light" : "dark" }),
+      reverse: (view) => ({ reverse: !view.reverse, zoom: "" }),
+      clear: () => NO_SELECTION,
+      "hide-idle": (view) => ({ hideIdle: !view.hideIdle }),
+      "reset-zoom": () => ({ zoom: "" }),
+      "zoom-time": () => ({ window: this.timeToZoomTo() }),
+      "all-time": () => ({ window: null }),
+      "earlier-threads": (view) => ({ firstThread: Math.max(0, view.firstThread - THREADS_AT_ONCE) }),
+      "later-threads": (view) => ({ firstThread: view.firstThread + THREADS_AT_ONCE }),
+    };
+    for (const id in changes) byId(id).onclick = () => this.choose(changes[id](this.view));
+    for (const [id, key] of [["tabs", "map"], ["sides", "side"]]) {
+      for (const button of byId(id).querySelectorAll("button")) {
+        button.onclick = () => this.choose({ [key]: button.value });
+      }
+    }
+    byId("help-button").onclick = () => {
+      byId("help-button").setAttribute("aria-expanded", `${!byId("help").toggleAttribute("hidden")}`);
+    };
+    this.searchBox.oninput = () => this.choose({ search: this.searchBox.value });
+  }
+
+  listenToWindow() {
+    addEventListener("hashchange", () => this.choose(viewFromAddress(this.data, location.hash)));
+    addEventListener("keydown", (event) => this.takeKey(event));
+    darkScheme.addEventListener("change", () => this.draw());
+    let width = document.body.clientWidth;
+    new ResizeObserver(() => {
+      if (width !== document.body.clientWidth) requestAnimationFrame(() => this.draw());
+      width = document.body.clientWidth;
+    }).observe(document.body);
+  }
+
+  /** @param {KeyboardEvent} event */
+  takeKey(event) {
+    const { zoom, search } = this.view;
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.target === this.searchBox) {
+      if (event.key === "Escape") this.searchBox.blur();
+      if (event.key === "Escape") this.choose({ search: "" });
+      return;
+    }
+    const button = { r: "reverse", t: "theme", "?": "help-button" }[event.key];
+    if (button) byId(button).click();
+    if (event.key === "Escape") {
+      this.choose(zoom ? { zoom: "" } : search ? { search: "" } : { ...NO_SELECTION, window: null });
+    }
+    if (event.key !== "/") return;
+    event.preventDefault();
+    this.searchBox.select();
+    this.searchBox.focus();
+  }
+
+  /** @param {View} view */
+  sumFor(view) {
+    const { time, waits, busy, threads, stall, side, hideIdle } = view;
+    const key = JSON.stringify([time, waits, busy, threads, stall, side, hideIdle]);
+    if (key === this.summedFor) return;
+    this.summedFor = key;
+    this.sums.select(view);
+    this.table.sum();
+  }
+
+  showControls() {
+    const { view, data } = this;
+    document.documentElement.dataset.theme = this.isDark() ? "dark" : "light";
+    byId("theme").textContent = this.isDark() ? "Light theme" : "Dark theme";
+    for (const tab of byId("tabs").querySelectorAll("button")) {
+      press(tab, tab.value === view.map);
+      byId(`${tab.value}-panel`).hidden = tab.value !== view.map;
+    }
+    for (const side of byId("sides").querySelectorAll("button")) press(side, side.value === view.side);
+    press(byId("reverse"), view.reverse);
+    press(byId("hide-idle"), view.hideIdle);
+    byId("invitation").textContent = INVITATIONS[view.map];
+    byId("hide-idle").hidden = !data.threads.some((thread) => thread.idle);
+    byId("reset-zoom").hidden = !view.zoom;
+    // These keep their room, so that a map never moves under a drag.
+    byId("zoom-time").toggleAttribute("disabled", !this.timeToZoomTo());
+    byId("all-time").toggleAttribute("disabled", !view.window);
+    byId("earlier-threads").hidden = !view.firstThread;
+    byId("later-threads").hidden = view.firstThread + THREADS_AT_ONCE >= data.threads.length;
+    if (this.searchBox.value !== view.search) this.searchBox.value = view.search;
+  }
+
+  showMaps() {
+    const { view, data } = this;
+    const choose = this.choose.bind(this);
+    if (view.map === "lengths") showLongest(data, view, choose);
+    if (view.map === "stalls") showStalls(data, view, choose);
+    for (const map of this.maps[view.map]) map.show(view);
+  }
+
+  draw() {
+    const { view, data, sums, graph } = this;
+    const focused = document.activeElement?.id;
+    this.isDue = false;
+    this.showControls();
+    if (data.hasTimeAxis) this.showMaps();
+    this.sumFor(view);
+    const matches = matchesOf(data, view.search);
+    graph.show(view, matches, this.framedFor !== this.summedFor + view.reverse);
+    this.framedFor = this.summedFor + view.reverse;
+    this.table.show(view, matches);
+    showSummary(sums, view, graph.root);
+    const matched = matches ? sums.timeThrough(matches) : 0;
+    const found = `Matched ${weightText(data, matched)} (${percentText(matched, graph.root.time)})`;
+    byId("matched").textContent = matches ? found : "";
+    // The tables' buttons are new.
+    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  }
+}
+
+readData(byId("data").textContent ?? "")
+  .then((data) => {
+    byId("data").remove();
+    byId("page").hidden = false;
+    new Viewer(data).draw();
+    byId("loading").remove();
+  })
+  .catch((error) => {
+    byId("page").hidden = true;
+    byId("loading").textContent = `This page could not be opened (${error}). It may have been cut short.`;
+  });

@@ -1,0 +1,122 @@
+/* global ROOT, RUNNING, SAMPLES, STATES, STRIDE */
+/* exported Sums, timeOf, addSums */
+
+/**
+ * @param {Float64Array} sums
+ * @param {number} [index] Which of several sums.
+ */
+function timeOf(sums, index = 0) {
+  let time = 0;
+  for (let state = 0; state < STATES; state++) time += sums[index * STRIDE + state];
+  return time;
+}
+
+/**
+ * @param {Float64Array} into
+ * @param {number} index
+ * @param {Float64Array} from
+ * @param {number} fromIndex
+ */
+function addSums(into, index, from, fromIndex) {
+  for (let i = 0; i < STRIDE; i++) into[index * STRIDE + i] += from[fromIndex * STRIDE + i];
+}
+
+/** What the selection leaves at each node of the tree. */
+class Sums {
+  /** @param {Data} data */
+  constructor(data) {
+    const { count, parent } = data.nodes;
+    this.data = data;
+    this.own = new Float64Array(count * STRIDE);
+    this.total = new Float64Array(count * STRIDE);
+    this.isUsed = new Uint8Array(count);
+    this.firstChild = new Uint32Array(count);
+    this.nextSibling = new Uint32Array(count);
+    for (let node = count - 1; node > ROOT; node--) {
+      this.nextSibling[node] = this.firstChild[parent[node]];
+      this.firstChild[parent[node]] = node;
+    }
+    /** @type {number[]} The nodes at which selected stacks end. */
+    this.tips = [];
+  }
+
+  /**
+   * Whether the view keeps a cell, by its measure * 32 + its class of length.
+   * @param {View} view
+   */
+  keptKinds({ waits, busy, side }) {
+    return new Uint8Array(STRIDE * 32).map((_, index) => {
+      const [measure, lengthClass] = [index >> 5, index & 31];
+      const isOnCpu = measure === RUNNING || measure >= STATES;
+      if (side === (isOnCpu ? "off" : "on")) return 0;
+      const classes = isOnCpu ? busy : waits;
+      return Number(classes ? lengthClass >= classes[0] && lengthClass < classes[1] : !waits && !busy);
+    });
+  }
+
+  /** @param {View} view */
+  addCells(view) {
+    const { cells, slice, threads } = this.data;
+    const { slot, slots, measure, lengthClass, thread, node, value, samples, stall } = cells;
+    const { own, isUsed } = this;
+    const [from, to] = view.time ? view.time.map((time) => time / slice) : [0, Infinity];
+    const [first, end] = view.threads ?? [0, threads.length];
+    const keepsKind = this.keptKinds(view);
+    const keepsThread = Uint8Array.from(threads, ({ idle }, i) =>
+      Number(i >= first && i < end && !(idle && view.hideIdle)),
+    );
+    for (let i = 0; i < cells.count && slot[i] < to; i++) {
+      const overlap = Math.min(to, slot[i] + slots[i]) - Math.max(from, slot[i]);
+      if (overlap <= 0 || !keepsKind[measure[i] * 32 + lengthClass[i]]) continue;
+      if (!keepsThread[thread[i]] || (view.stall && stall[i] !== view.stall)) continue;
+      const at = node[i] * STRIDE + measure[i];
+      own[at] += (value[i] * overlap) / slots[i];
+      if (measure[i] >= STATES) own[at + SAMPLES] += (samples[i] * overlap) / slots[i];
+      isUsed[node[i]] = 1;
+    }
+  }
+
+  /** @param {View} view */
+  select(view) {
+    const { own, total, isUsed } = this;
+    const { count, parent } = this.data.nodes;
+    own.fill(0);
+    isUsed.fill(0);
+    this.addCells(view);
+    this.tips = [];
+    for (let node = ROOT; node < count; node++) if (isUsed[node]) this.tips.push(node);
+    total.set(own);
+    for (let node = count - 1; node > ROOT; node--) {
+      if (!isUsed[node]) continue;
+      isUsed[parent[node]] = 1;
+      addSums(total, parent[node], total, node);
+    }
+  }
+
+  /** @param {number} node */
+  totalAt(node) {
+    return this.total.subarray(node * STRIDE, (node + 1) * STRIDE);
+  }
+
+  /** The node of the stack with the most time, or ROOT if nothing is selected. */
+  heaviest() {
+    let best = ROOT;
+    for (const tip of this.tips) if (timeOf(this.own, tip) > timeOf(this.own, best)) best = tip;
+    return best;
+  }
+
+  /**
+   * The time of the stacks that pass through any of these names.
+   * @param {Uint8Array} matches By name.
+   */
+  timeThrough(matches) {
+    const { count, parent, name } = this.data.nodes;
+    const isUnder = new Uint8Array(count);
+    let time = 0;
+    for (let node = ROOT + 1; node < count; node++) {
+      isUnder[node] = isUnder[parent[node]] | matches[name[node]];
+      if (isUnder[node] && !isUnder[parent[node]]) time += timeOf(this.total, node);
+    }
+    return time;
+  }
+}

@@ -1,0 +1,92 @@
+/* exported NO_SELECTION, viewFromAddress, addressOf */
+
+/** @typedef {[number, number]} Span From the first, up to but without the second. */
+
+/**
+ * All that the reader has chosen. The address holds it, so that a link shows the same picture.
+ * @typedef {object} View
+ * @property {?Span} time
+ * @property {?Span} waits Classes of length.
+ * @property {?Span} busy
+ * @property {?Span} threads
+ * @property {number} stall Its number from 1, or 0.
+ * @property {string} side
+ * @property {boolean} hideIdle
+ * @property {string} map
+ * @property {?Span} window The time that the maps show.
+ * @property {number} firstThread
+ * @property {boolean} reverse
+ * @property {string} zoom The numbers of the names on the way to a frame, joined by dots.
+ * @property {string} search
+ * @property {string} sort A column, after a minus sign if it goes the other way.
+ * @property {string} theme
+ */
+
+/** @typedef {(change: Partial<View>) => void} Chooser */
+
+const NO_SELECTION = { time: null, waits: null, busy: null, threads: null, stall: 0 };
+
+/**
+ * @param {Data} data
+ * @returns {View}
+ */
+function firstView(data) {
+  return {
+    ...NO_SELECTION,
+    ...{ side: "all", hideIdle: false, map: "lengths", window: null, firstThread: 0 },
+    ...{ reverse: data.reversed, zoom: "", search: "", sort: "own", theme: "" },
+  };
+}
+
+/**
+ * Times are seconds in the address.
+ * @param {string} key
+ */
+function unitOf(key) {
+  return key === "time" || key === "window" ? 1e9 : 1;
+}
+
+/**
+ * Whatever is malformed or out of range keeps its first value.
+ * @param {Data} data
+ * @param {string} hash
+ */
+function viewFromAddress(data, hash) {
+  const view = firstView(data);
+  const given = new URLSearchParams(hash.slice(1));
+  const classes = data.classStarts.length;
+  const time = data.hasTimeAxis ? 2 * data.end + 1e9 : 0;
+  const ends = { time, window: time, waits: classes, busy: classes, threads: data.threads.length };
+  for (const [key, end] of Object.entries(ends)) {
+    const [from, to] = (given.get(key) ?? "").split("-").map((n) => Math.round(+n * unitOf(key)));
+    if (from < to && to <= end) Object.assign(view, { [key]: [from, to] });
+  }
+  for (const [key, first] of Object.entries(firstView(data))) {
+    const text = given.get(key);
+    if (text === null) continue;
+    if (typeof first === "string") Object.assign(view, { [key]: text });
+    if (typeof first === "boolean") Object.assign(view, { [key]: text === "true" });
+  }
+  if (data.stalls[Number(given.get("stall")) - 1]) view.stall = Number(given.get("stall"));
+  if (data.threads[Number(given.get("firstThread"))]) {
+    view.firstThread = Number(given.get("firstThread"));
+  }
+  if (!["cpu", "threads", "stalls"].includes(view.map)) view.map = "lengths";
+  if (!["on", "off"].includes(view.side)) view.side = "all";
+  if (!["light", "dark"].includes(view.theme)) view.theme = "";
+  return view;
+}
+
+/**
+ * @param {Data} data
+ * @param {View} view
+ */
+function addressOf(data, view) {
+  const first = new Map(Object.entries(firstView(data)));
+  const changed = new URLSearchParams();
+  for (const [key, value] of Object.entries(view)) {
+    if (value === first.get(key)) continue;
+    changed.set(key, Array.isArray(value) ? value.map((n) => n / unitOf(key)).join("-") : `${value}`);
+  }
+  return `#${changed}`;
+}
