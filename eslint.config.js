@@ -7,11 +7,11 @@ export default [
   { rules: { eqeqeq: "error", "no-shadow": "error", "no-var": "error", "prefer-const": "error" } },
   {
     // SVG has no module scripts, so the build joins these files into one classic script.
-    files: ["render/web/*.js"],
+    files: ["render/web/**/*.js"],
     languageOptions: { sourceType: "script", globals: globals.browser },
   },
   {
-    ignores: ["render/web/*.js"],
+    ignores: ["render/web/**/*.js"],
     languageOptions: { globals: globals.node },
   },
 ];

@@ -8,6 +8,7 @@ const struct format formats[] = {
     {"render", "svg", ".svg", write_svg, .has_notes = true},
     {"render", "png", ".png", .try_write = write_png, PICTURE},
     {"render", "pdf", ".pdf", .try_write = write_pdf, PICTURE},
+    {"render", "html", ".html", write_page, .has_notes = true, .needs_slices = true},
     {"report", "text", ".txt", write_report_text, .has_notes = true},
     {"report", "json", ".json", write_report_json, .has_notes = true},
     {"report", "html", ".html", write_report_html, .has_notes = true},

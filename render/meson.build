@@ -24,6 +24,7 @@ core_sources += files(
   'wording.c',
 )
 
+subdir('page')
 subdir('print')
 
 core_sources += custom_target('pprof_messages', input: 'pprof.proto',

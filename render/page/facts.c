@@ -136,10 +136,10 @@ static void append_stall(struct buffer *json, const struct page *page,
     buffer_printf(json, "{\"start\":%" PRIu64 ",\"length\":%" PRIu64 ",\"thread\":%u,",
                   episode->start, episode->length, page->lane_of[episode->thread]);
     append_flag(json, "busy", episode->kind == EPISODE_BUSY);
-    append_flag(json, "idle",
-                key->state != STATE_RUNNING &&
-                    profile_verdict(profile, key->state, profile->paths.of_stack[key->stack])
-                        .is_idle);
+    append_flag(
+        json, "idle",
+        key->state != STATE_RUNNING &&
+            profile_verdict(profile, key->state, profile->paths.of_stack[key->stack]).is_idle);
     buffer_printf(json, "\"node\":%u},",
                   page->tree.tips[table_index(&profile->slices->stacks.cells, stall->heaviest)]);
 }

@@ -21,3 +21,4 @@ endforeach
 
 subdir('symbol')
 executable('example_recording', '../browser/example_recording.c', dependencies: [core, cmocka])
+executable('busy_recording', '../browser/busy_recording.c', dependencies: [core, cmocka])

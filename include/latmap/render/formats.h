@@ -53,6 +53,7 @@ struct format {
 extern const struct format formats[];
 
 format_writer write_svg;
+format_writer write_page;
 fallible_writer write_png;
 fallible_writer write_pdf;
 format_writer write_report_text;

@@ -22,6 +22,7 @@ class LengthMap extends TimeMap {
    */
   constructor(id, data, choose) {
     super(id, data, choose);
+    /** @type {boolean} */
     this.isBusy = id === "busy";
     this.sums = new Float64Array(0);
     let used = 0;
