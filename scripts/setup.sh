@@ -10,7 +10,7 @@ build_packages=(meson ninja-build pkg-config gcc libc6-dev libdw-dev libelf-dev 
 picture_packages=(libcairo2-dev libpango1.0-dev fonts-dejavu-core)
 test_packages=(poppler-utils python3-pil
     python3-pytest libcmocka-dev make g++ binutils lld mold libc6-dbg util-linux mount
-    linux-perf nginx redis-server redis-tools chromium bpftool libdevel-nytprof-perl)
+    linux-perf nginx postgresql redis-server redis-tools chromium bpftool libdevel-nytprof-perl)
 guest_packages=(qemu-system-x86 qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross cpio)
 lint_packages=(clang-format clang-tidy shellcheck mypy python3-pytest libcmocka-dev g++ git)
 bench_packages=(python3 linux-perf libbpf-tools redis-server redis-tools postgresql libc6-dbg time
