@@ -65,6 +65,8 @@ function_ranking rank_functions(const struct profile *profile)
 {
     AUTO_FREE uint32_t *places = allocate(profile->catalog->strings.count, sizeof(*places));
     struct function_tally tally = {.place_of_name = places};
+    ARRAY_RESERVE(&tally.functions, 1);
+    ARRAY_RESERVE(&tally.last_stacks, 1);
     for (uint32_t i = 0; i < profile->stacks.count; i++)
         add_stack(&tally, profile, i);
     ARRAY_FREE(&tally.last_stacks);

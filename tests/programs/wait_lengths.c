@@ -58,26 +58,36 @@ static long count_echo_waits(void)
     return sleeps_so_far() - before;
 }
 
+static int64_t nap_length(int index)
+{
+    if (index == NAPS / 2)
+        return 150 * MILLISECOND;
+    return index % 40 ? 300 * MICROSECOND : 15 * MILLISECOND;
+}
+
 static int compare(const void *left, const void *right)
 {
     const int64_t *a = left, *b = right;
     return (*a > *b) - (*a < *b);
 }
 
+static double in_ms(int64_t nanoseconds)
+{
+    return (double)nanoseconds / 1e6;
+}
+
 int main(void)
 {
     int64_t naps[NAPS];
     for (int i = 0; i < NAPS; i++)
-        naps[i] = mixed_nap(i == NAPS / 2 ? 150 * MILLISECOND
-                            : i % 40      ? 300 * MICROSECOND
-                                          : 15 * MILLISECOND);
+        naps[i] = mixed_nap(nap_length(i));
     int64_t stretch = long_stretch();
     sleep_for(MILLISECOND);
     long echoes = count_echo_waits();
     qsort(naps, NAPS, sizeof(*naps), compare);
     printf(
         "{\"naps\": %d, \"p50\": %f, \"p99\": %f, \"max\": %f, \"echoes\": %ld, \"stretch\": %f}\n",
-        NAPS, naps[NAPS / 2] / 1e6, naps[NAPS * 99 / 100] / 1e6, naps[NAPS - 1] / 1e6, echoes,
-        stretch / 1e6);
+        NAPS, in_ms(naps[NAPS / 2]), in_ms(naps[NAPS * 99 / 100]), in_ms(naps[NAPS - 1]), echoes,
+        in_ms(stretch));
     return 0;
 }
