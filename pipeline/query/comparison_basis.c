@@ -1,0 +1,180 @@
+#include "comparison_basis.h"
+
+#include <math.h>
+
+static const char *fact_of(const struct run *run, const char *key)
+{
+    return recording_fact(&run->profile->notes, key);
+}
+
+static bool has_no_ledger(const struct run *run)
+{
+    const char *sched = fact_of(run, FACT_SCHED);
+    return sched && !strcmp(sched, "off");
+}
+
+static bool has_waits(const struct run *run)
+{
+    const uint64_t *time = run->profile->time;
+    return time_sum(time) > time[STATE_RUNNING] + time[STATE_UNKNOWN];
+}
+
+/* The event whose samples an untimed profile is weighed in, or NULL if it does not say. */
+static const char *weighing_event(const struct profile *profile)
+{
+    for (counter_id id = COUNTER_TIME + 1; id < profile->catalog->counters.count; id++)
+        if (profile->events[id].samples == profile->events[COUNTER_TIME].samples)
+            return catalog_counter_name(profile->catalog, id);
+    return NULL;
+}
+
+struct error *basis_check(const struct run runs[SIDE_COUNT])
+{
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        const struct run *one = &runs[side], *other = &runs[!side];
+        if (one->profile->is_untimed && !other->profile->is_untimed)
+            return error_new(ERROR_FAILED,
+                             "'%s' is weighed in samples and '%s' in time, so they cannot be "
+                             "compared; say with --input-unit what a folded weight is",
+                             one->name, other->name);
+        if (has_no_ledger(one) && !has_no_ledger(other) && has_waits(other))
+            return error_new(ERROR_FAILED,
+                             "'%s' has no off-CPU time and '%s' has, so they cannot be compared; "
+                             "--state running compares their on-CPU time",
+                             one->name, other->name);
+    }
+    const char *first = weighing_event(runs[BEFORE].profile);
+    const char *second = weighing_event(runs[AFTER].profile);
+    if (runs[BEFORE].profile->is_untimed && first && second && strcmp(first, second) != 0)
+        return error_new(ERROR_FAILED,
+                         "'%s' is weighed in samples of %s and '%s' in samples of %s, so they "
+                         "cannot be compared; record the same event in both",
+                         runs[BEFORE].name, first, runs[AFTER].name, second);
+    return NULL;
+}
+
+static double scale_of(const struct run *run, enum basis basis)
+{
+    const struct profile *profile = run->profile;
+    double unit = profile->is_untimed ? UNTIMED_SAMPLE_WEIGHT : MILLISECOND;
+    if (basis == BASIS_OPERATION)
+        return 1 / unit / run->operations;
+    if (basis == BASIS_SECOND)
+        return SECOND / unit / (double)profile->window;
+    return 100 / (double)(time_sum(profile->time) + profile->left_out);
+}
+
+static bool lacks_sample_counts(const struct profile *profile)
+{
+    return !profile->is_untimed && !profile->events[COUNTER_TIME].samples &&
+           time_sum(profile->time) > profile->unattributed;
+}
+
+/* Weights that are all multiples of 10 ms most likely came from samples of that. */
+static double least_weight_of(const struct profile *profile)
+{
+    if (profile->is_untimed)
+        return UNTIMED_SAMPLE_WEIGHT;
+    if (!lacks_sample_counts(profile))
+        return MILLISECOND;
+    for (uint32_t i = 0; i < profile->stacks.count; i++)
+        if (profile_stack_time(profile_stack(profile, i)) % (10 * MILLISECOND))
+            return MILLISECOND;
+    return profile->stacks.count >= 8 ? 10 * MILLISECOND : MILLISECOND;
+}
+
+static bool same_counter(const struct run *runs, counter_id before, counter_id after)
+{
+    return !strcmp(catalog_counter_name(runs[BEFORE].profile->catalog, before),
+                   catalog_counter_name(runs[AFTER].profile->catalog, after));
+}
+
+void basis_choose(struct comparison *comparison)
+{
+    const struct run *runs = comparison->runs;
+    const struct profile *before = runs[BEFORE].profile, *after = runs[AFTER].profile;
+    bool has_seconds = profile_has_time_axis(before) && profile_has_time_axis(after) &&
+                       before->window && after->window;
+    comparison->basis = runs[BEFORE].operations > 0 ? BASIS_OPERATION
+                        : has_seconds               ? BASIS_SECOND
+                                                    : BASIS_SHARE;
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        const struct run *run = &runs[side];
+        comparison->scales[side] = scale_of(run, comparison->basis);
+        comparison->least_weights[side] = least_weight_of(run->profile);
+        comparison->is_exact[side] = fact_of(run, FACT_SCHED) && !has_no_ledger(run) &&
+                                     !fact_of(run, FACT_APPROXIMATE) && !run->profile->left_out;
+    }
+    const struct ratio *first = &before->ratio, *second = &after->ratio;
+    comparison->has_ratio = (first->kind == RATIO_CPI || first->kind == RATIO_CHOSEN) &&
+                            first->kind == second->kind &&
+                            same_counter(runs, first->dividend, second->dividend) &&
+                            same_counter(runs, first->divisor, second->divisor);
+}
+
+static void warn(struct comparison *comparison, const char *label, const char *text)
+{
+    AUTO_FREE char *line = string_format("%s%s%s", label ?: "", label ? ": " : "", text);
+    recording_warn(&comparison->merged->notes, line, "%s", line);
+}
+
+static bool has_warning(const struct profile *profile, const char *text)
+{
+    ARRAY_FOR_EACH (warning, &profile->notes.warnings)
+        if (!strcmp(warning->text, text))
+            return true;
+    return false;
+}
+
+static void add_notes_of_side(struct comparison *comparison, enum side side)
+{
+    const char *label = side == BEFORE ? "before" : "after";
+    const struct profile *profile = comparison->runs[side].profile;
+    const struct profile *other = comparison->runs[!side].profile;
+    ARRAY_FOR_EACH (warning, &profile->notes.warnings)
+        warn(comparison, has_warning(other, warning->text) ? NULL : label, warning->text);
+    if (!time_sum(profile->time))
+        warn(comparison, label,
+             side == BEFORE ? "the selection matches nothing, so every stack is new"
+                            : "the selection matches nothing, so every stack is gone");
+    if (lacks_sample_counts(profile)) {
+        AUTO_FREE char *text =
+            string_format("the input has no sample counts, so noise is judged as if it had a "
+                          "sample for each %g ms",
+                          comparison->least_weights[side] / MILLISECOND);
+        warn(comparison, lacks_sample_counts(other) ? NULL : label, text);
+    }
+}
+
+static double busy_time(const struct comparison *comparison, enum side side)
+{
+    const struct amount *parts = comparison->total.parts[side];
+    return parts[PART_ON_CPU].time + parts[PART_WAITING].time + parts[PART_RUN_QUEUE].time;
+}
+
+void basis_add_notes(struct comparison *comparison)
+{
+    bool has_any_ratio = false, never_idles = true;
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        const struct profile *profile = comparison->runs[side].profile;
+        const struct amount *parts = comparison->total.parts[side];
+        add_notes_of_side(comparison, side);
+        has_any_ratio |= profile->ratio.kind != RATIO_NONE;
+        never_idles &= !profile->left_out && parts[PART_IDLE].time < busy_time(comparison, side) / 50;
+        if (parts[PART_RUN_QUEUE].time > busy_time(comparison, side) / 5)
+            warn(comparison, side == BEFORE ? "before" : "after",
+                 "over a fifth of the busy time was spent waiting for a CPU, so a change may come "
+                 "from the machine and not from the program");
+    }
+    if (has_any_ratio && !comparison->has_ratio)
+        warn(comparison, NULL,
+             "CPI and ratios are not compared: that needs the same two events in both recordings");
+    if (comparison->basis == BASIS_SHARE)
+        warn(comparison, NULL,
+             "an input has no time base, so these are shares, and one grows when another shrinks; "
+             "--ops BEFORE,AFTER compares amounts");
+    else if (comparison->basis == BASIS_SECOND && never_idles)
+        warn(comparison, NULL,
+             "neither run was idle, so per second one function grows when another shrinks; "
+             "--ops BEFORE,AFTER compares per operation, and --ops 1,1 whole runs");
+}
