@@ -15,6 +15,7 @@ static const struct command commands[] = {
     {"render", command_render, "Draw a recording as a flame graph"},
     {"report", command_report, "Sum up a recording: states, CPI, threads and top stacks"},
     {"export", command_export, "Write the stacks of a recording as JSON or folded lines"},
+    {"diff", command_diff, "Compare two recordings, and fail a build that got slower"},
     {"import", command_import,
      "Turn a perf.data, 'perf script' text or folded stacks into a workdir"},
     {"doctor", command_doctor, "Show what this machine lets you record, and how to get the rest"},

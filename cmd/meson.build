@@ -1,6 +1,8 @@
 command_sources = files(
+  'diff.c',
   'doctor.c',
   'export.c',
+  'graph_options.c',
   'import.c',
   'import_options.c',
   'main.c',

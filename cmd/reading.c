@@ -47,7 +47,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         state->child_inputs[0] = &request->selection;
         state->child_inputs[1] = &request->import;
         if (request->command->own_options)
-            state->child_inputs[2] = request->command->own_input ?: &request->options;
+            state->child_inputs[2] = &request->options;
+        if (request->command->more_options)
+            state->child_inputs[3] = request->command->own_input;
         return 0;
     case 'f':
         request->format_name = text;
@@ -206,6 +208,7 @@ int run_reading_command(const struct reading_command *command, int argc, char **
          "Selection (REGEX is POSIX extended; TIME is like 250ms or 30s):", 1},
         {&import_parser, 0, "Other tools' files:", 2},
         {command->own_options},
+        {command->more_options},
         {0},
     };
     const struct argp parser = {options, parse_option, command->arguments ?: "[INPUT...]",

@@ -23,8 +23,9 @@ struct reading_command {
     bool follows_wakers, keeps_details; /* as in a selection */
 
     /* For a command that does not merge its inputs. Each may be NULL. */
-    const char *arguments; /* in the usage line */
-    void *own_input;       /* for `own_options`, in place of the output options */
+    const char *arguments;           /* in the usage line */
+    const struct argp *more_options; /* only beside `own_options` */
+    void *own_input;                 /* for `more_options` */
     struct error *(*carry_out)(struct reading_request *request, const struct format *format);
 };
 

@@ -1,5 +1,6 @@
 #include "latmap/render/formats.h"
 
+#include "latmap/render/diff.h"
 #include "latmap/render/picture.h"
 
 #define PICTURE .has_notes = true, .is_binary = true, .probe = picture_probe
@@ -18,5 +19,10 @@ const struct format formats[] = {
     {"export", "pprof", ".pb.gz", write_pprof, ".pprof", .is_binary = true},
     {"export", "speedscope", ".speedscope.json", write_speedscope, ".speedscope"},
     {"export", "trace", ".trace.json", write_trace, ".trace", .needs_schedule = true},
+    {"diff", "svg", ".svg", .write_diff = write_diff_svg},
+    {"diff", "png", ".png", .write_diff = write_diff_png, PICTURE},
+    {"diff", "pdf", ".pdf", .write_diff = write_diff_pdf, PICTURE},
+    {"diff", "text", ".txt", .write_diff = write_diff_text},
+    {"diff", "json", ".json", .write_diff = write_diff_json},
     {0},
 };

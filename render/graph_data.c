@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "diff_graph.h"
 #include "latmap/render/json.h"
 #include "tree_code.h"
 
@@ -35,6 +36,19 @@ static void append_shades(struct buffer *json, const struct tree_code *code)
         buffer_printf(json, "%s[\"%s\",\"#%06x\"]", i ? "," : "", shade->value.text, shade->fill);
     }
     buffer_append_text(json, "]");
+}
+
+static void append_changes(struct buffer *json, const struct comparison *comparison,
+                           const struct tree_code *code)
+{
+    buffer_printf(json,
+                  ",\n\"diff\":{\"unit\":\"%s\",\"partCount\":%d,\"idlePart\":%d,\"changes\":[",
+                  diff_unit(comparison), PART_COUNT, PART_IDLE);
+    for (uint32_t i = 0; i < code->changes.count; i++) {
+        buffer_append_text(json, i ? ",\n" : "");
+        diff_append_change(json, comparison, table_at(&code->changes, i));
+    }
+    buffer_append_text(json, "]}");
 }
 
 static void append_paint(struct buffer *json, const char *separator, const char *name, colour fill)
@@ -83,12 +97,14 @@ static unsigned states_of(const struct profile *profile)
 void graph_data_append(struct buffer *json, const struct layout *layout, size_t budget)
 {
     const struct profile *profile = layout->profile;
-    CLEANUP(tree_code_free) struct tree_code code = tree_code_build(profile, layout->tree, budget);
+    CLEANUP(tree_code_free) struct tree_code code = tree_code_build(layout, budget);
     buffer_append_text(json, "{");
     append_geometry(json, layout);
     append_palette(json, profile);
     append_names(json, profile, &code);
     append_shades(json, &code);
+    if (layout->diff)
+        append_changes(json, layout->diff->comparison, &code);
     buffer_printf(json,
                   ",\n\"untimed\":%s,\"usedStates\":%u,\"unit\":%" PRIu64 ",\"lightest\":%" PRIu64
                   ",\"recentCallees\":%d,\"nodeCount\":%u,\"nodes\":\"",

@@ -5,3 +5,6 @@
 
 /* Adds the boxes and captions, and returns the height that they take. */
 unsigned header_lay_out(struct layout *layout, const char *title);
+
+/* The same for a differential graph: the two runs, the findings and the legend. */
+unsigned diff_header_lay_out(struct layout *layout, const char *title);

@@ -2,10 +2,12 @@
 
 #include <math.h>
 
+#include "diff_graph.h"
 #include "header.h"
 #include "latmap/render/wording.h"
 
 #define FEWEST_COLUMNS 3
+#define FEWEST_COLUMNS_BEFORE_TAG 10
 
 static double width_of(uint64_t part, uint64_t whole, double whole_width)
 {
@@ -54,8 +56,9 @@ static void cut_narrow_towers(struct layout *layout)
 struct layout layout_build(const struct profile *profile, const struct call_tree *tree,
                            const struct layout_request *request)
 {
-    struct layout layout = {profile, tree, request->width};
-    layout.controls_top = header_lay_out(&layout, request->title);
+    struct layout layout = {profile, tree, request->width, .diff = request->diff};
+    layout.controls_top =
+        (layout.diff ? diff_header_lay_out : header_lay_out)(&layout, request->title);
     layout.graph_top = layout.controls_top + request->controls_height;
 
     double thinnest = THINNEST_FRAME;
@@ -81,12 +84,27 @@ static colour band_fill(const struct layout *layout, uint32_t kind, const struct
                                   : colour_of_state(state);
 }
 
+static size_t change_bands(const struct diff_graph *diff, const struct placed_frame *frame,
+                           double painted, struct box bands[STATE_COUNT])
+{
+    struct diff_band parts[STATE_COUNT];
+    size_t count = diff_bands(diff->comparison, &diff->nodes[frame->node], parts);
+    double x = frame->x;
+    for (size_t i = 0; i < count; i++) {
+        bands[i] = (struct box){x, frame->y, painted * parts[i].share, FRAME_HEIGHT, parts[i].fill};
+        x += bands[i].width;
+    }
+    return count;
+}
+
 size_t layout_bands(const struct layout *layout, const struct placed_frame *frame,
                     struct box bands[STATE_COUNT])
 {
     const struct call_node *node = call_tree_node(layout->tree, frame->node);
     struct node_sums sums = call_tree_sums(layout->tree, frame->node);
     double painted = frame->width > 4 * FRAME_GAP ? frame->width - FRAME_GAP : frame->width;
+    if (layout->diff)
+        return change_bands(layout->diff, frame, painted, bands);
     double x = frame->x;
     size_t count = 0;
     for (enum state state = 0; state < STATE_COUNT; state++) {
@@ -108,7 +126,13 @@ colour layout_label(const struct layout *layout, const struct placed_frame *fram
         return COLOUR_INK;
     const struct call_node *node = call_tree_node(layout->tree, frame->node);
     const char *name = profile_text(layout->profile, node->key.name);
-    append_fitted(into, name, (size_t)columns);
+    struct figure tag = {""};
+    if (layout->diff)
+        tag = diff_tag(layout->diff->comparison, &layout->diff->nodes[frame->node]);
+    if (columns < (double)(strlen(tag.text) + FEWEST_COLUMNS_BEFORE_TAG))
+        tag.text[0] = '\0';
+    append_fitted(into, name, (size_t)columns - strlen(tag.text));
+    buffer_append_text(into, tag.text);
 
     double middle =
         frame->x + LABEL_INSET + fmin(columns, (double)text_columns(name)) * COLUMN_WIDTH / 2;

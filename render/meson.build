@@ -1,4 +1,10 @@
 core_sources += files(
+  'diff_frames.c',
+  'diff_graph.c',
+  'diff_header.c',
+  'diff_json.c',
+  'diff_table.c',
+  'diff_wording.c',
   'document.c',
   'document_csv.c',
   'document_text.c',
@@ -9,6 +15,7 @@ core_sources += files(
   'json.c',
   'layout.c',
   'palette.c',
+  'pen.c',
   'pprof.c',
   'report_json.c',
   'report_text.c',

@@ -1,8 +1,10 @@
 /* render -f svg: a complete picture, and a script that redraws it for zoom, search and views. */
+#include "svg.h"
+
 #include <math.h>
 
+#include "diff_graph.h"
 #include "graph_data.h"
-#include "latmap/render/formats.h"
 #include "latmap/render/wording.h"
 
 /* The files in web/, which the build embeds. */
@@ -76,6 +78,11 @@ static void append_tooltip(struct buffer *text, const struct layout *layout, nod
 {
     const struct profile *profile = layout->profile;
     const struct call_node *node = call_tree_node(layout->tree, id);
+    if (layout->diff) {
+        buffer_append_text(text, profile_text(profile, node->key.name));
+        diff_append_tooltip(text, layout->diff->comparison, &layout->diff->nodes[id]);
+        return;
+    }
     struct node_sums sums = call_tree_sums(layout->tree, id);
     uint64_t time = node->total;
     buffer_printf(text, "%s (%s, %s)", profile_text(profile, node->key.name),
@@ -151,16 +158,13 @@ static void write_frames_and_script(FILE *out, const struct layout *layout)
     fprintf(out, "</metadata>\n<script><![CDATA[\n%s]]></script>\n", graph_script);
 }
 
-void write_svg(FILE *out, const struct profile *profile, const struct output_options *options)
+void svg_write_tree(FILE *out, const struct profile *profile, const struct call_tree *tree,
+                    const struct output_options *options, const struct diff_graph *diff)
 {
     unsigned width = options->width ? options->width : DEFAULT_WIDTH;
     unsigned lines = width < ONE_LINE_CONTROLS_WIDTH ? 4 : 2;
-    struct layout_request request = {options->title, width, lines * CONTROLS_LINE_HEIGHT};
-    unsigned shape =
-        (options->reverse ? TREE_REVERSED : 0) | (options->wakers ? TREE_WITH_WAKERS : 0);
-    CLEANUP(call_tree_free)
-    struct call_tree tree = call_tree_build(profile, options->grouping, shape);
-    CLEANUP(layout_free) struct layout layout = layout_build(profile, &tree, &request);
+    struct layout_request request = {options->title, width, lines * CONTROLS_LINE_HEIGHT, diff};
+    CLEANUP(layout_free) struct layout layout = layout_build(profile, tree, &request);
 
     fprintf(out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -172,4 +176,13 @@ void write_svg(FILE *out, const struct profile *profile, const struct output_opt
     write_hint(out, &layout, options->reverse);
     write_frames_and_script(out, &layout);
     fputs("</svg>\n", out);
+}
+
+void write_svg(FILE *out, const struct profile *profile, const struct output_options *options)
+{
+    unsigned shape =
+        (options->reverse ? TREE_REVERSED : 0) | (options->wakers ? TREE_WITH_WAKERS : 0);
+    CLEANUP(call_tree_free)
+    struct call_tree tree = call_tree_build(profile, options->grouping, shape);
+    svg_write_tree(out, profile, &tree, options, NULL);
 }

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "diff_graph.h"
+
 /* A larger tree has its times in microseconds, which saves two digits for each. */
 #define MOST_NODES_IN_NANOSECONDS 20000
 /* More would make the script slow, however short their text. */
@@ -22,6 +24,7 @@ struct known_name {
 struct encoder {
     const struct profile *profile;
     const struct call_tree *tree;
+    const struct diff_graph *diff;
     struct tree_code code;
     size_t table_bytes;
     struct known_name *known;      /* by string_id: spares hashing for the kind that it last had */
@@ -92,6 +95,18 @@ static uint32_t shade_index(struct encoder *encoder, uint32_t kind,
     return table_index(&encoder->code.shades, entry);
 }
 
+static uint32_t change_index(struct encoder *encoder, node_id id)
+{
+    bool added;
+    void *entry = table_insert(&encoder->code.changes, &encoder->diff->nodes[id], &added);
+    if (added) {
+        CLEANUP(buffer_free) struct buffer json = {0};
+        diff_append_change(&json, encoder->diff->comparison, entry);
+        encoder->table_bytes += json.size + strlen(",\n");
+    }
+    return table_index(&encoder->code.changes, entry);
+}
+
 static uint64_t in_units(const struct tree_code *code, uint64_t weight)
 {
     return (weight + code->unit / 2) / code->unit ?: 1;
@@ -136,7 +151,9 @@ static void encode_figures(struct encoder *encoder, node_id id, bool has_ratio)
     for (enum state state = 0; state < STATE_COUNT; state++)
         if (own.time[state])
             tree_code_append_number(nodes, in_units(&encoder->code, own.time[state]));
-    if (has_ratio)
+    if (encoder->diff)
+        tree_code_append_number(nodes, change_index(encoder, id));
+    else if (has_ratio)
         tree_code_append_number(nodes, shade_index(encoder, node->kind, &own.counts));
 }
 
@@ -151,7 +168,7 @@ static void encode_node(struct encoder *encoder, node_id id)
         node->first_child && !child->next_sibling && child->total == node->total && !has_ratio;
     tree_code_append_number(&encoder->code.nodes, name_symbol(encoder, id) * 2 + only_leads);
     if (!only_leads)
-        encode_figures(encoder, id, has_ratio);
+        encode_figures(encoder, id, has_ratio || encoder->diff);
     encoder->code.node_count++;
 }
 
@@ -228,6 +245,7 @@ static void forget_nodes(struct encoder *encoder)
     ARRAY_FOR_EACH (callees, &encoder->callees)
         *callees = (struct callees){0};
     table_clear(&encoder->code.shades);
+    table_clear(&encoder->code.changes);
 }
 
 static void forget_names(struct encoder *encoder)
@@ -256,7 +274,7 @@ static void encode_heaviest(struct encoder *encoder, size_t budget)
 {
     struct tree_code *code = &encoder->code;
     forget_names(encoder);
-    code->has_totals = total_names(encoder, budget / 2);
+    code->has_totals = !encoder->diff && total_names(encoder, budget / 2);
     size_t name_bytes = encoder->table_bytes;
     do {
         uint64_t guess = weight_at_rank(encoder->tree, code->node_count * 2 / 3) + 1;
@@ -269,15 +287,18 @@ static void encode_heaviest(struct encoder *encoder, size_t budget)
     } while (!encode_nodes(encoder, budget));
 }
 
-struct tree_code tree_code_build(const struct profile *profile, const struct call_tree *tree,
-                                 size_t budget)
+struct tree_code tree_code_build(const struct layout *layout, size_t budget)
 {
+    const struct profile *profile = layout->profile;
+    const struct call_tree *tree = layout->tree;
     AUTO_FREE struct known_name *known = allocate(profile->catalog->strings.count, sizeof(*known));
     struct encoder encoder = {
         profile,
         tree,
+        layout->diff,
         {.names = TABLE_OF(struct coded_name, key),
          .shades = SET_OF(struct coded_shade),
+         .changes = SET_OF(struct diff_node),
          .unit = choose_unit(profile, tree)},
         .known = known,
     };
@@ -292,4 +313,5 @@ void tree_code_free(struct tree_code *code)
     buffer_free(&code->nodes);
     table_free(&code->names);
     table_free(&code->shades);
+    table_free(&code->changes);
 }

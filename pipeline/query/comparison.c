@@ -101,12 +101,18 @@ static void merge_stacks(struct comparison *comparison, enum grouping grouping)
         paired_sums_add(&comparison->total, &stack->sums);
 }
 
+double comparison_larger(const struct comparison *comparison, const struct paired_sums *sums,
+                         enum part part)
+{
+    return fmax(sums->parts[BEFORE][part].time * comparison->scales[BEFORE],
+                sums->parts[AFTER][part].time * comparison->scales[AFTER]);
+}
+
 static double larger_side(const struct comparison *comparison, const struct paired_sums *sums)
 {
     double larger = 0;
     for (enum part part = 0; part < PART_COUNT; part++)
-        larger += fmax(sums->parts[BEFORE][part].time * comparison->scales[BEFORE],
-                       sums->parts[AFTER][part].time * comparison->scales[AFTER]);
+        larger += comparison_larger(comparison, sums, part);
     return larger;
 }
 

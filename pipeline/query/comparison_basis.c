@@ -160,7 +160,8 @@ void basis_add_notes(struct comparison *comparison)
         const struct amount *parts = comparison->total.parts[side];
         add_notes_of_side(comparison, side);
         has_any_ratio |= profile->ratio.kind != RATIO_NONE;
-        never_idles &= !profile->left_out && parts[PART_IDLE].time < busy_time(comparison, side) / 50;
+        never_idles &=
+            !profile->left_out && parts[PART_IDLE].time < busy_time(comparison, side) / 50;
         if (parts[PART_RUN_QUEUE].time > busy_time(comparison, side) / 5)
             warn(comparison, side == BEFORE ? "before" : "after",
                  "over a fifth of the busy time was spent waiting for a CPU, so a change may come "

@@ -105,7 +105,7 @@ void common_group_names(const struct run runs[SIDE_COUNT], enum grouping groupin
 /* Where a suffix begins that a compiler or a JIT numbers anew each time, or the name's end. */
 static size_t stable_length(const char *name)
 {
-    static const char *const numbered[] = {".isra.", ".constprop.", ".part.",    ".lto_priv.",
+    static const char *const numbered[] = {".isra.", ".constprop.", ".part.",  ".lto_priv.",
                                            ".llvm.", ".cold.",      ".__uniq."};
     size_t length = strlen(name), hash = strlen("::h") + 16;
     if (length > hash && text_starts_with(name + length - hash, "::h") &&

@@ -1,5 +1,5 @@
 /* global CallTree, Frames, ROOT, RUNNING, Tooltip */
-/* global formatPercent, formatWeight, htmlElement, svgElement */
+/* global formatPair, formatPercent, formatWeight, htmlElement, svgElement */
 
 /** @type {{id: string, label: string, showsState: (state: number) => boolean}[]} */
 const VIEWS = [
@@ -49,6 +49,12 @@ class Controls {
     );
     this.idleButton.title = "Threads that ran for under 1% of their time";
     this.idleButton.hidden = !tree.kindOfName.includes(tree.data.idleKind);
+    if (tree.data.diff) {
+      const { idlePart } = tree.data.diff;
+      this.idleButton.textContent = "Hide idleness";
+      this.idleButton.title = "Waits for work, for which no request waited";
+      this.idleButton.hidden = !tree.change(ROOT)?.bands.some(([part]) => part === idlePart);
+    }
     this.resetButton = this.button("reset-zoom", "Reset zoom", () => this.zoom(ROOT));
     this.search = /** @type {HTMLInputElement} */ (
       htmlElement("input", { id: "search", type: "search", placeholder: "Search frames (regex)" })
@@ -134,12 +140,19 @@ class Controls {
     this.resetButton.hidden = node === ROOT;
     const cut = this.frames.isCut ? " Narrow stacks go higher: zoom to see their tops." : "";
     const { lightest } = this.tree.data;
-    const light = ` Frames under ${formatWeight(this.tree, lightest)} are merged into their callers.`;
+    const lightness = this.tree.data.diff
+      ? `${((100 * lightest) / this.wholeTime).toPrecision(2)}% of the width`
+      : formatWeight(this.tree, lightest);
+    const light = ` Frames under ${lightness} are merged into their callers.`;
     this.status.textContent = this.describeView() + (lightest ? light : "") + cut;
     this.find();
   }
 
   describeView() {
+    if (this.tree.data.diff) {
+      const pair = formatPair(this.tree, (side) => this.tree.amount(this.zoomed, side));
+      return `Showing ${pair}. Click a frame to zoom.`;
+    }
     const shown = this.tree.time[this.zoomed];
     const whole = formatWeight(this.tree, this.wholeTime);
     const measure = this.tree.data.untimed ? "samples" : "time";
@@ -165,6 +178,11 @@ class Controls {
   /** @param {boolean[]} marked */
   describeMatch(marked) {
     const { tree, zoomed } = this;
+    if (tree.data.diff) {
+      /** @param {number} side */
+      const sum = (side) => tree.timeUnder(marked, zoomed, (node) => tree.amount(node, side));
+      return `${tree.data.lightest ? "at least " : ""}${formatPair(tree, sum)}`;
+    }
     const shown = tree.time[zoomed];
     /** @param {number} weight */
     const figure = (weight) => `${formatWeight(tree, weight)} (${formatPercent(weight, shown)})`;

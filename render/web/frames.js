@@ -40,6 +40,7 @@ function isDark(fill) {
 
 /** Among more frames than this, those without a label get no <title>: the card shows the same. */
 const MOST_TITLES = 500;
+const FEWEST_COLUMNS_BEFORE_TAG = 10;
 
 /** Draws the frames again, by the rules of layout.c. */
 class Frames {
@@ -166,7 +167,7 @@ class Frames {
 
     let x = box.x;
     let underLabel = "";
-    for (const { weight, fill } of this.tree.parts(place.node)) {
+    for (const { weight, fill } of this.tree.bands(place.node)) {
       const width = (box.width * weight) / this.tree.time[place.node];
       if (x <= labelMiddle) underLabel = fill;
       if (width >= thinnest / 10) {
@@ -178,7 +179,9 @@ class Frames {
     }
     if (columns >= 3) {
       const position = { x: box.x + labelInset, y: box.y + labelBaseline };
-      const label = svgElement("text", position, fitted(name, columns));
+      const wanted = this.tree.change(place.node)?.tag ?? "";
+      const tag = columns < wanted.length + FEWEST_COLUMNS_BEFORE_TAG ? "" : wanted;
+      const label = svgElement("text", position, fitted(name, columns - tag.length) + tag);
       label.classList.toggle("light", isDark(underLabel));
       frame.append(label);
     }

@@ -35,7 +35,7 @@ class Tooltip {
     const { name, share, lines } = describe(this.frames.tree, place.node);
     this.card.replaceChildren(
       htmlElement("b", {}, fitted(name, 600)),
-      htmlElement("div", {}, `${share} of all`),
+      htmlElement("div", {}, this.frames.tree.data.diff ? share : `${share} of all`),
       ...lines.map(({ text, fill }) =>
         fill
           ? htmlElement("div", {}, htmlElement("i", { style: `background: ${fill}` }), text)

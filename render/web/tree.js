@@ -21,6 +21,15 @@
  * @property {number} recentCallees
  * @property {number} nodeCount
  * @property {string} nodes
+ * @property {{unit: string, partCount: number, idlePart: number, changes: Change[]}} [diff]
+ *
+ * A frame of a differential graph, from diff_frames.c. Part 0 is time on a CPU.
+ * @typedef {object} Change
+ * @property {string} share
+ * @property {string} tag
+ * @property {{text: string, fill?: string}[]} lines
+ * @property {[part: number, share: number, fill: string][]} bands
+ * @property {number[]} sums each part before, then each part after
  *
  * @typedef {Record<"width" | "height" | "controlsTop" | "graphTop" | "margin" | "rowHeight" |
  *   "frameHeight" | "frameGap" | "thinnest" | "labelInset" | "labelBaseline" | "columnWidth" |
@@ -85,6 +94,8 @@ class CallTree {
     );
     /** The time under each name in the whole graph, if nodes were left out and it is known. */
     this.nameTotals = data.totals ? Array.from(data.names, numberReader(data.totals)) : null;
+    /** In a differential graph, whether the view has this kind of time. @type {(part: number) => boolean} */
+    this.showsPart = () => true;
     this.decode();
   }
 
@@ -118,8 +129,10 @@ class CallTree {
     const { time, timeByState, ownTimes, parent } = this;
     const hidden = new Uint8Array(time.length);
     for (let node = ROOT + 1; hidesIdle && node < time.length; node++) {
-      hidden[node] = hidden[parent[node]] || Number(this.kind(node) === this.data.idleKind);
+      hidden[node] = hidden[parent[node]] || Number(this.isIdle(node));
     }
+    this.showsPart = (part) =>
+      showsState(part ? RUNNING + 1 : RUNNING) && !(hidesIdle && part === this.data.diff?.idlePart);
     time.fill(0);
     for (const column of timeByState) column.fill(0);
     for (let i = 0; i < ownTimes.length; i += 3) {
@@ -153,15 +166,16 @@ class CallTree {
    * The time under frames with a marked name. A stack with several of them counts once.
    * @param {boolean[]} marked by name index
    * @param {number} top
+   * @param {(node: number) => number} timeOf
    */
-  timeUnder(marked, top) {
+  timeUnder(marked, top, timeOf = (node) => this.time[node]) {
     for (let node = top; node > ROOT; node = this.parent[node]) {
-      if (marked[this.nameIndex[node]]) return this.time[top];
+      if (marked[this.nameIndex[node]]) return timeOf(top);
     }
     let sum = 0;
     for (let node = top + 1; node < this.end[top]; ) {
       const isMarked = marked[this.nameIndex[node]];
-      if (isMarked) sum += this.time[node];
+      if (isMarked) sum += timeOf(node);
       node = isMarked ? this.end[node] : node + 1;
     }
     return sum;
@@ -188,6 +202,47 @@ class CallTree {
    */
   shade(node) {
     return this.shadeIndex[node] < 0 ? undefined : this.data.shades[this.shadeIndex[node]];
+  }
+
+  /**
+   * A node that only leads to one child has that child's change.
+   * @param {number} node
+   */
+  change(node) {
+    if (!this.data.diff) return undefined;
+    let last = node;
+    while (this.shadeIndex[last] < 0) last++;
+    return this.data.diff.changes[this.shadeIndex[last]];
+  }
+
+  /**
+   * What the view has of a node in one of two runs.
+   * @param {number} node
+   * @param {number} side 0 for before, 1 for after
+   */
+  amount(node, side) {
+    const count = this.data.diff?.partCount ?? 0;
+    const sums = this.change(node)?.sums.slice(side * count, (side + 1) * count) ?? [];
+    return sums.reduce((sum, amount, part) => (this.showsPart(part) ? sum + amount : sum), 0);
+  }
+
+  /** @param {number} node */
+  isIdle(node) {
+    const bands = this.change(node)?.bands;
+    if (bands) return bands.every(([part]) => part === this.data.diff?.idlePart);
+    return this.kind(node) === this.data.idleKind;
+  }
+
+  /**
+   * How a node is painted. The weights add up to its time.
+   * @param {number} node
+   * @returns {{fill: string, weight: number}[]}
+   */
+  bands(node) {
+    const bands = this.change(node)?.bands.filter(([part]) => this.showsPart(part));
+    if (!bands) return this.parts(node);
+    const shown = bands.reduce((sum, [, share]) => sum + share, 0);
+    return bands.map(([, share, fill]) => ({ fill, weight: (this.time[node] * share) / shown }));
   }
 
   /**

@@ -1,5 +1,5 @@
 /* global ROOT, RUNNING */
-/* exported describe, fitted */
+/* exported describe, fitted, formatPair */
 
 // These follow wording.c and svg.c, so that the picture reads the same with and without scripts.
 
@@ -32,6 +32,18 @@ function formatPercent(part, whole) {
   return part && percent < 0.05 ? "<0.1%" : `${percent.toFixed(1)}%`;
 }
 
+/**
+ * An amount of a differential graph, before and after.
+ * @param {CallTree} tree
+ * @param {(side: number) => number} amountOf
+ */
+function formatPair(tree, amountOf) {
+  const [before, after] = [0, 1].map(amountOf).map((amount) =>
+    amount >= 99.95 || amount === 0 ? formatCount(Math.round(amount)) : amount.toPrecision(3),
+  );
+  return `${before} → ${after} ${tree.data.diff?.unit}`;
+}
+
 /** @param {string} text */
 function columnsOf(text) {
   let columns = 0;
@@ -61,6 +73,8 @@ function fitted(text, columns) {
  * @param {number} node
  */
 function describe(tree, node) {
+  const change = tree.change(node);
+  if (change) return { name: tree.name(node), share: change.share, lines: change.lines };
   const weight = tree.time[node];
   const parts = tree.parts(node);
   /** @type {{text: string, fill?: string}[]} */

@@ -5,7 +5,11 @@
 #include "latmap/query/comparison_noise.h"
 #include "latmap/query/profile.h"
 
-enum side { BEFORE, AFTER, SIDE_COUNT };
+enum side {
+    BEFORE,
+    AFTER,
+    SIDE_COUNT
+};
 
 /* Every stack's time is of one of these kinds. */
 enum part {
@@ -85,6 +89,10 @@ struct change {
 /* Normalised. */
 struct change comparison_change(const struct comparison *comparison, const struct paired_sums *sums,
                                 enum part part);
+
+/* The larger of the two sides, normalised. */
+double comparison_larger(const struct comparison *comparison, const struct paired_sums *sums,
+                         enum part part);
 
 /* On-CPU and waiting time together. It has a direction if either has that one. */
 struct change comparison_work(const struct comparison *comparison, const struct paired_sums *sums);

@@ -33,6 +33,10 @@ typedef void format_writer(FILE *out, const struct profile *profile,
 typedef struct error *fallible_writer(FILE *out, const struct profile *profile,
                                       const struct output_options *options);
 
+struct diff;
+typedef struct error *diff_writer(FILE *out, const struct diff *diff,
+                                  const struct output_options *options);
+
 struct format {
     const char *command; /* the subcommand that offers it; its first format is its default */
     const char *name;
@@ -42,6 +46,7 @@ struct format {
     bool has_notes;              /* it has room for the warnings, and for how much was left out */
 
     fallible_writer *try_write;   /* in place of `write` */
+    diff_writer *write_diff;      /* likewise, for the diff command */
     struct error *(*probe)(void); /* refuses before any input is read; may be NULL */
 
     bool is_binary;

@@ -52,6 +52,8 @@ struct placed_frame {
     double x, y, width;
 };
 
+struct diff_graph;
+
 struct layout {
     const struct profile *profile;
     const struct call_tree *tree;
@@ -60,13 +62,15 @@ struct layout {
     ARRAY(struct caption) captions;
     unsigned controls_top, graph_top; /* between them is the room that was asked for */
     ARRAY(struct placed_frame) frames;
-    bool is_cut; /* narrow stacks go on above the top row */
+    bool is_cut;                   /* narrow stacks go on above the top row */
+    const struct diff_graph *diff; /* NULL unless two runs are compared */
 };
 
 struct layout_request {
     const char *title; /* NULL for the recording's target */
     unsigned width;
     unsigned controls_height;
+    const struct diff_graph *diff; /* borrowed; paints and labels the tree, which is its own */
 };
 
 /* Borrows `profile` and `tree`. */

@@ -1,0 +1,162 @@
+#include <math.h>
+#include <unistd.h>
+
+#include "commands.h"
+#include "graph_options.h"
+#include "latmap/render/diff.h"
+#include "messages.h"
+#include "option_values.h"
+#include "output_file.h"
+#include "reading.h"
+
+static const char help[] =
+    "Compares two recordings: time on and off the CPU, and CPI, per second or per operation. "
+    "Changes within the sampling noise are not flagged. FORMAT is svg (the default), png, pdf, "
+    "text (the default on a terminal) or json. BEFORE and AFTER are anything that 'latmap render' "
+    "reads.\v"
+    "Examples:\n"
+    "  latmap diff old.data new.data -o change.svg\n"
+    "  latmap diff old.data new.data -f text --ops 52000,61000\n"
+    "  latmap diff old.data new.data -f text --ops 1,1 --fail-over 10";
+
+enum {
+    OPTION_OPS = 0x400,
+    OPTION_FAIL_OVER,
+};
+
+static const struct argp_option options[] = {
+    {"ops", OPTION_OPS, "BEFORE,AFTER", 0,
+     "Compare per operation: how many were done in each recording. 1,1 compares whole runs"},
+    {"fail-over", OPTION_FAIL_OVER, "PERCENT", 0,
+     "Exit 3 if time, idleness and the run queue aside, grows in total or in any function by more "
+     "than this share of the earlier total"},
+    {0},
+};
+
+struct diff_request {
+    struct run runs[SIDE_COUNT];
+    double limit; /* NAN without a gate */
+    bool is_exceeded;
+};
+
+/* A plain decimal number. Returns what follows it, or NULL. */
+static const char *read_number(const char *text, double *number)
+{
+    char *end;
+    *number = strtod(text, &end);
+    bool is_plain = end > text && strspn(text, "0123456789.e") == (size_t)(end - text);
+    return is_plain && *number <= 1e18 ? end : NULL;
+}
+
+static struct error *parse_operations(const char *text, struct run *runs)
+{
+    const char *rest = read_number(text, &runs[BEFORE].operations);
+    rest = rest && *rest == ',' ? read_number(rest + 1, &runs[AFTER].operations) : NULL;
+    if (rest && !*rest && fmin(runs[BEFORE].operations, runs[AFTER].operations) >= 1e-6)
+        return NULL;
+    return error_new(ERROR_USAGE,
+                     "--ops takes the operations of both recordings, such as 52000,61000, not '%s'",
+                     text);
+}
+
+static struct error *parse_limit(const char *text, double *limit)
+{
+    const char *rest = read_number(text, limit);
+    if (rest && (!*rest || !strcmp(rest, "%")))
+        return NULL;
+    return error_new(ERROR_USAGE, "--fail-over takes a percentage such as 10 or 2.5, not '%s'",
+                     text);
+}
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+    struct diff_request *own = state->input;
+    switch (key) {
+    case OPTION_OPS:
+        return option_result(parse_operations(text, own->runs));
+    case OPTION_FAIL_OVER:
+        return option_result(parse_limit(text, &own->limit));
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+/* One side may be empty for the selection's sake: a function can be new, or gone. */
+static struct error *check_data(const struct run *runs)
+{
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        const struct profile *profile = runs[side].profile;
+        bool was_observed = profile->left_out && (profile->window || profile->is_unordered);
+        if (time_sum(profile->time) || (was_observed && time_sum(runs[!side].profile->time)))
+            continue;
+        CLEANUP(error_cleanup) struct error *error = explain_no_data(profile);
+        return error_new(error->kind, "'%s' has %s", runs[side].name, error->message);
+    }
+    return NULL;
+}
+
+/* Numbers differ between runs, so here an empty side is a mistake, and must not pass a gate. */
+static struct error *check_ids(const struct run *runs, const struct selection *selection)
+{
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        if (!time_sum(runs[side].profile->time) && (selection->pids.count || selection->tids.count))
+            return error_new(ERROR_NO_DATA,
+                             "'%s' has no data for these --pid or --tid numbers; give those of "
+                             "both recordings, or select by --comm",
+                             runs[side].name);
+    return NULL;
+}
+
+static struct error *load_runs(const struct reading_request *request, struct run *runs)
+{
+    const char *const *inputs = request->inputs.items;
+    if (request->inputs.count != SIDE_COUNT)
+        return error_new(ERROR_USAGE, "diff takes two inputs: latmap diff BEFORE AFTER");
+    if (!strcmp(inputs[BEFORE], "-") && !strcmp(inputs[AFTER], "-"))
+        return error_new(ERROR_USAGE, "only one of BEFORE and AFTER can be standard input");
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        TRY(run_load(&runs[side], inputs[side], &request->import, &request->selection));
+    return check_data(runs) ?: check_ids(runs, &request->selection);
+}
+
+static struct error *compare(struct reading_request *request, const struct format *format)
+{
+    struct diff_request *own = request->command->own_input;
+    TRY(load_runs(request, own->runs));
+    CLEANUP(comparison_cleanup) struct comparison *comparison = NULL;
+    TRY(comparison_new(own->runs, request->options.grouping, &comparison));
+    struct gate gate = {0};
+    if (!isnan(own->limit))
+        gate = comparison_gate(comparison, own->limit,
+                               request->selection.states & 1U << STATE_RUNNABLE);
+    struct diff diff = {comparison, isnan(own->limit) ? NULL : &gate};
+
+    bool is_for_terminal = !request->format_name && !request->output_path && isatty(STDOUT_FILENO);
+    diff_writer *write = is_for_terminal ? write_diff_text : format->write_diff;
+    struct output_file output;
+    TRY(output_file_open(&output, request->output_path));
+    TRY(output_file_finish(&output, write(output.stream, &diff, &request->options)));
+    if (diff.gate) {
+        AUTO_FREE char *verdict = phrase_gate(comparison, &gate);
+        say("%s", verdict);
+    }
+    own->is_exceeded = gate.is_exceeded;
+    return NULL;
+}
+
+int command_diff(int argc, char **argv)
+{
+    static const struct argp parser = {options, parse_option};
+    struct diff_request own = {.limit = NAN};
+    struct reading_command command = {"diff",
+                                      help,
+                                      .own_options = &graph_parser,
+                                      .arguments = "BEFORE AFTER",
+                                      .more_options = &parser,
+                                      .own_input = &own,
+                                      .carry_out = compare};
+    int status = run_reading_command(&command, argc, argv);
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        run_free(&own.runs[side]);
+    return status == EXIT_DONE && own.is_exceeded ? EXIT_EXCEEDED : status;
+}

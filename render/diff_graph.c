@@ -1,0 +1,124 @@
+/* diff -f svg|png|pdf: the tree of both runs, in the layout of any other graph. */
+#include "diff_graph.h"
+
+#include "latmap/render/picture.h"
+#include "svg.h"
+
+#define HINT_HEIGHT 24
+
+struct child {
+    struct call_key key;
+    node_id id;
+};
+
+/* Finds where a stack ends in the tree. */
+struct finder {
+    const struct profile *profile;
+    bool reverse;
+    struct table children;
+    string_id state_names[STATE_COUNT];
+    name_list names;
+};
+
+static node_id step(const struct finder *finder, node_id parent, string_id name)
+{
+    const struct child *child = table_find(&finder->children, &(struct call_key){parent, name});
+    return child ? child->id : parent;
+}
+
+static node_id tip_of(struct finder *finder, const struct profile_stack_key *stack)
+{
+    name_list *names = &finder->names;
+    string_id group = finder->profile->threads.items[stack->thread].comm;
+    paths_names(&finder->profile->paths, stack->path, names);
+    if (stack->state != STATE_RUNNING)
+        ARRAY_PUSH(names, finder->state_names[stack->state]);
+    node_id node = group && !finder->reverse ? step(finder, NODE_ROOT, group) : NODE_ROOT;
+    for (size_t i = 0; i < names->count; i++)
+        node = step(finder, node, names->items[finder->reverse ? names->count - 1 - i : i]);
+    return group && finder->reverse ? step(finder, node, group) : node;
+}
+
+static void add_own_sums(struct diff_graph *graph, bool reverse)
+{
+    const struct comparison *comparison = graph->comparison;
+    struct finder finder = {comparison->merged, reverse, TABLE_OF(struct child, key)};
+    for (node_id id = NODE_ROOT + 1; id < graph->tree.nodes.count; id++) {
+        struct child *child =
+            table_insert(&finder.children, &call_tree_node(&graph->tree, id)->key, NULL);
+        child->id = id;
+    }
+    for (enum state state = 0; state < STATE_COUNT; state++) {
+        AUTO_FREE char *name = string_format("[%s]", state_name(state));
+        finder.state_names[state] = catalog_add_string(finder.profile->catalog, name);
+    }
+    for (uint32_t i = 0; i < comparison->stacks.count; i++) {
+        const struct paired_sums *sums = &comparison->stacks.items[i].sums;
+        struct diff_node *node =
+            &graph->nodes[tip_of(&finder, &profile_stack(finder.profile, i)->key)];
+        paired_sums_add(&node->sums, sums);
+        for (enum part part = 0; part < PART_COUNT; part++)
+            node->widths[part] += comparison_larger(comparison, sums, part);
+    }
+    table_free(&finder.children);
+    ARRAY_FREE(&finder.names);
+}
+
+struct diff_graph diff_graph_build(const struct diff *diff, bool reverse)
+{
+    struct diff_graph graph = {
+        diff, diff->comparison,
+        call_tree_build(diff->comparison->merged, BY_NAME, reverse ? TREE_REVERSED : 0)};
+    graph.nodes = allocate(graph.tree.nodes.count, sizeof(*graph.nodes));
+    add_own_sums(&graph, reverse);
+    /* A child is always newer than its parent. */
+    for (node_id id = graph.tree.nodes.count - 1; id != NODE_ROOT; id--) {
+        struct diff_node *parent = &graph.nodes[call_tree_node(&graph.tree, id)->key.parent];
+        paired_sums_add(&parent->sums, &graph.nodes[id].sums);
+        for (enum part part = 0; part < PART_COUNT; part++)
+            parent->widths[part] += graph.nodes[id].widths[part];
+    }
+    return graph;
+}
+
+void diff_graph_free(struct diff_graph *graph)
+{
+    call_tree_free(&graph->tree);
+    free(graph->nodes);
+}
+
+struct error *write_diff_svg(FILE *out, const struct diff *diff,
+                             const struct output_options *options)
+{
+    CLEANUP(diff_graph_free) struct diff_graph graph = diff_graph_build(diff, options->reverse);
+    svg_write_tree(out, diff->comparison->merged, &graph.tree, options, &graph);
+    return NULL;
+}
+
+static struct error *write_still(FILE *out, const struct diff *diff,
+                                 const struct output_options *options,
+                                 struct error *(*write)(FILE *, const struct layout *))
+{
+    CLEANUP(diff_graph_free) struct diff_graph graph = diff_graph_build(diff, options->reverse);
+    struct layout_request request = {options->title, options->width ?: DEFAULT_WIDTH, HINT_HEIGHT,
+                                     &graph};
+    CLEANUP(layout_free)
+    struct layout layout = layout_build(diff->comparison->merged, &graph.tree, &request);
+    ARRAY_PUSH(&layout.captions,
+               {MARGIN, layout.controls_top + 10, TEXT_MUTED,
+                string_format("Callers are %s.%s", options->reverse ? "above" : "below",
+                              layout.is_cut ? " Narrow stacks go higher: zoom in the SVG." : "")});
+    return write(out, &layout);
+}
+
+struct error *write_diff_png(FILE *out, const struct diff *diff,
+                             const struct output_options *options)
+{
+    return write_still(out, diff, options, picture_write_png);
+}
+
+struct error *write_diff_pdf(FILE *out, const struct diff *diff,
+                             const struct output_options *options)
+{
+    return write_still(out, diff, options, picture_write_pdf);
+}
