@@ -19,7 +19,8 @@ struct slicer {
     struct stack_filter filter;
     ARRAY(sample_list) open; /* by thread_id: the rows of a busy stretch that has not ended */
     size_t kept_stacks;
-    size_t stacks_limit, cpu_limit, states_limit; /* the cells at which a grid is next fitted */
+    /* The number of cells at which each grid is next fitted. */
+    size_t stacks_limit, cpu_limit, lengths_limit, states_limit;
 };
 
 /* One slot of very many threads may still be over the budget, and must not be fitted at each row.
@@ -35,8 +36,8 @@ static void add_to_outline(const struct slices *slices, struct grid *grid, size_
     grid_add(grid, key, row);
     if (grid->cells.count <= *limit)
         return;
-    grid_fit(grid, slices->most_cells / 4);
-    *limit = next_limit(grid, slices->most_cells / 4);
+    grid_fit(grid, slices->most_cells / 8);
+    *limit = next_limit(grid, slices->most_cells / 8);
 }
 
 static bool drops_threads(const struct selection *selection)
@@ -66,11 +67,14 @@ static void keep(struct slicer *slicer, const struct sample_row *row)
         slices_fit(slices, slicer->catalog, &slicer->kept_stacks);
         slicer->stacks_limit = next_limit(&slices->stacks, slices->most_cells);
     }
-    if (is_running && row->counter == COUNTER_TIME)
-        add_to_outline(
-            slices, &slices->cpu, &slicer->cpu_limit,
-            (struct grid_key){.thread = drops_threads(slicer->selection) ? row->thread : NO_THREAD},
-            row);
+    if (row->counter != COUNTER_TIME)
+        return;
+    struct grid_key key = {.thread = drops_threads(slicer->selection) ? row->thread : NO_THREAD};
+    if (is_running)
+        add_to_outline(slices, &slices->cpu, &slicer->cpu_limit, key, row);
+    key.state = is_running ? STATE_RUNNING : STATE_SLEEPING;
+    key.length_class = (uint8_t)length_class_of(row->length);
+    add_to_outline(slices, &slices->lengths, &slicer->lengths_limit, key, row);
 }
 
 /* `length` is that of the whole stretch, or 0 if it never ended. */
@@ -170,6 +174,7 @@ struct slices *slices_new(const struct selection *selection, struct catalog *cat
     struct slicer *slicer = NEW(struct slicer);
     slicer->slices.stacks = grid_new(SAMPLE_SPAN, MOST_SLICES);
     slicer->slices.cpu = grid_new(CPU_SLICE, MOST_SLICES);
+    slicer->slices.lengths = grid_new(SAMPLE_SPAN, MOST_SLICES);
     slicer->slices.states = grid_new(TOTALS_SLICE, MOST_SLICES);
     slicer->slices.most_cells = SLICES_MOST_CELLS;
     slicer->consumer = (struct consumer){take_totals, take_sample, end_batch};
@@ -210,6 +215,7 @@ void slices_free(struct slices *slices)
     struct slicer *slicer = CONTAINER_OF(slices, struct slicer, slices);
     grid_free(&slices->stacks);
     grid_free(&slices->cpu);
+    grid_free(&slices->lengths);
     grid_free(&slices->states);
     ARRAY_FOR_EACH (rows, &slicer->open)
         ARRAY_FREE(rows);

@@ -1,9 +1,9 @@
 #include "slices_fit.h"
 
-/* Time gives way first, but below this many slices a map shows little, so rare stacks do. */
-#define FEWEST_SLICES 256
+/* Time gives way first, but with fewer slices than this a range says little, so rare stacks do. */
+#define FEWEST_SLICES 25
 /* With fewer stacks than this a graph shows little, so time gives way again. */
-#define FEWEST_STACKS 1000
+#define FEWEST_STACKS 2000
 
 struct folding {
     const struct stalls *stalls;
@@ -75,7 +75,7 @@ static void fold(struct slices *slices, struct catalog *catalog, size_t *kept)
 void slices_fit(struct slices *slices, struct catalog *catalog, size_t *kept_stacks)
 {
     struct grid *grid = &slices->stacks;
-    const size_t goal = slices->most_cells / 4 * 3;
+    const size_t goal = slices->most_cells / 5 * 4;
     uint64_t width = grid->width;
     while (grid->cells.count > goal &&
            excess(grid->end, grid->begin) / grid_wider(width) >= FEWEST_SLICES) {
@@ -88,8 +88,8 @@ void slices_fit(struct slices *slices, struct catalog *catalog, size_t *kept_sta
             break;
         *kept_stacks /= 2;
     }
-    if (grid->cells.count > goal) {
-        grid_fit(grid, goal);
-        *kept_stacks *= 4;
-    }
+    width = grid->width;
+    grid_fit(grid, goal);
+    if (grid->width > width)
+        *kept_stacks *= 2;
 }

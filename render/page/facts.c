@@ -61,6 +61,7 @@ static void append_axes(struct buffer *json, const struct profile *profile)
     append_flag(json, "untimed", profile->is_untimed);
     append_flag(json, "hasTimeAxis", profile_has_time_axis(profile));
     append_flag(json, "approximate", recording_fact(&profile->notes, FACT_APPROXIMATE));
+    buffer_printf(json, "\"lengthSlice\":%" PRIu64 ",", slices->lengths.width);
     buffer_printf(json,
                   "\"begin\":%" PRIu64 ",\"end\":%" PRIu64 ",\"slice\":%" PRIu64
                   ",\"cpuSlice\":%" PRIu64 ",\"stateSlice\":%" PRIu64 ",\"classStarts\":[",

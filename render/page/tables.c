@@ -138,10 +138,10 @@ static void append_outline(struct buffer *into, const struct page *page, const s
         const struct grid_key *key = &grid_cell(grid, i)->key;
         if (key->thread == NO_THREAD || page_shows_thread(page->profile, key->thread))
             ARRAY_PUSH(&rows, {{key->slot, by_thread ? page->lane_of[key->thread] : 0, key->state,
-                                key->slots},
+                                key->slots, key->length_class},
                                grid_cell(grid, i)->value});
     }
-    append_rows(into, &rows, COLUMN_SLOTS + 1);
+    append_rows(into, &rows, COLUMN_LENGTH_CLASS + 1);
 }
 
 void page_append_tables(struct buffer *into, const struct page *page)
@@ -149,5 +149,6 @@ void page_append_tables(struct buffer *into, const struct page *page)
     append_nodes(into, page);
     append_cells(into, page);
     append_outline(into, page, &page->profile->slices->cpu, false);
+    append_outline(into, page, &page->profile->slices->lengths, false);
     append_outline(into, page, &page->profile->slices->states, true);
 }

@@ -7,6 +7,7 @@ foreach name : [
   'query_schedule',
   'query_selection',
   'query_sharing',
+  'query_slices',
   'query_wakers',
   'render',
   'ledger',

@@ -12,16 +12,17 @@
 /* Stands for the folded callees of the frame before it. */
 #define RARE_STACKS "[rare stacks]"
 
-#define SLICES_MOST_CELLS 1500000
+#define SLICES_MOST_CELLS 2500000
 
 /* They hold what the selection keeps, and threads that it drops: names are known only at the end.
  */
 struct slices {
     struct grid stacks; /* the samples */
-    struct grid cpu;    /* running samples in finer slices, of NO_THREAD if all threads are kept */
+    /* Without stacks, and so in finer slices. Their thread is NO_THREAD if all threads are kept. */
+    struct grid cpu, lengths;
     struct grid states; /* the totals, by thread and state */
     struct stalls stalls;
-    size_t most_cells; /* of `stacks`; the other two get a quarter as many each */
+    size_t most_cells; /* of `stacks`; the others get an eighth as many each */
 };
 
 /* Borrows its arguments. Whatever its consumer receives goes on to `next` too. */

@@ -37,6 +37,7 @@ const STRIDE = STATES + 4;
  * @property {number} end
  * @property {number} slice
  * @property {number} cpuSlice
+ * @property {number} lengthSlice
  * @property {number} stateSlice
  * @property {number[]} classStarts
  * @property {"cpi" | "chosen" | "classic" | null} ratioKind
@@ -96,6 +97,7 @@ function readPlaces(reader) {
     thread: reader.fill(new Uint32Array(count)),
     measure: reader.fill(new Uint8Array(count)),
     slots: reader.fill(new Uint32Array(count)),
+    lengthClass: reader.fill(new Uint8Array(count)),
   };
 }
 
@@ -117,13 +119,13 @@ function readTables(reader) {
   const places = readPlaces(reader);
   const cells = {
     ...places,
-    lengthClass: reader.fill(new Uint8Array(places.count)),
     stall: reader.fill(new Uint32Array(places.count)),
     node: reader.fill(new Uint32Array(places.count)),
     samples: reader.fill(new Uint32Array(places.count)),
     value: reader.fill(new Float64Array(places.count)),
   };
-  return { nodes, cells, cpu: readOutline(reader), threadStates: readOutline(reader) };
+  const [cpu, lengths, threadStates] = [reader, reader, reader].map(readOutline);
+  return { nodes, cells, cpu, lengths, threadStates };
 }
 
 /**

@@ -69,7 +69,7 @@ function showResolution(sums) {
   const rare = sums.timeThrough(Uint8Array.from(data.names, (name) => Number(name === data.rareName)));
   const share = percentText(rare, timeOf(sums.total, ROOT));
   const folded = `To fit the page, ${share} of the time has its innermost frames folded into ${data.rareName}.`;
-  const resolution = `Selections are whole steps of ${lengthText(data.slice)}; the longest stalls are exact.`;
+  const resolution = `Stacks are kept in steps of ${lengthText(data.slice)}, and a selection widens to whole steps. The longest stalls are exact.`;
   if (!data.hasTimeAxis && rare) byId("no-maps").append(` ${folded}`);
   byId("resolution").textContent = rare
     ? `${resolution} ${folded} A page of a shorter range (--from, --to) has more detail.`

@@ -1,9 +1,9 @@
-/* global RUNNING, STATES, TimeMap, classText, heatRamp, lengthText, rangeText, showKey, spreadOver,
+/* global RUNNING, TimeMap, classText, heatRamp, lengthText, rangeText, showKey, spreadOver,
    themeColour, weightText */
 /* exported LengthMap, classOf */
 
-/** Colour goes by the logarithm of time, over this many powers of ten. */
-const HEAT_DECADES = 3;
+/** Colour goes by the logarithm of time, over so many powers of ten. */
+const HEAT_DECADES = 2.5;
 
 /**
  * @param {Data} data
@@ -26,7 +26,7 @@ class LengthMap extends TimeMap {
     this.isBusy = id === "busy";
     this.sums = new Float64Array(0);
     let used = 0;
-    const { count, lengthClass } = data.cells;
+    const { count, lengthClass } = data.lengths;
     for (let i = 0; i < count; i++) if (this.holds(i)) used |= 1 << lengthClass[i];
     const classes = [...data.classStarts.keys()];
     const known = classes.filter((n) => n && used & (1 << n));
@@ -35,22 +35,21 @@ class LengthMap extends TimeMap {
     /** The class of length in each row. */
     this.classes = shown.length ? shown.reverse() : [0];
     this.rows = this.classes.length;
-    this.rowHeight = Math.max(6, Math.min(16, Math.floor(104 / this.rows)));
+    this.rowHeight = Math.max(7, Math.min(16, Math.floor(104 / this.rows)));
   }
 
   /** @param {number} cell */
   holds(cell) {
-    const measure = this.data.cells.measure[cell];
-    return this.isBusy ? measure === RUNNING : measure !== RUNNING && measure < STATES;
+    return this.isBusy === (this.data.lengths.measure[cell] === RUNNING);
   }
 
   /** @param {Span} window */
   measure(window) {
-    const { cells, slice, classStarts } = this.data;
-    this.divide(window, 4, slice);
+    const { lengths, lengthSlice, classStarts } = this.data;
+    this.divide(window, 4, lengthSlice);
     const rowOf = classStarts.map((_, lengthClass) => this.classes.indexOf(lengthClass));
-    this.sums = spreadOver(cells, slice, { ...this, lines: this.rows }, (cell) =>
-      this.holds(cell) ? rowOf[cells.lengthClass[cell]] : -1,
+    this.sums = spreadOver(lengths, lengthSlice, { ...this, lines: this.rows }, (cell) =>
+      this.holds(cell) ? rowOf[lengths.lengthClass[cell]] : -1,
     );
   }
 
@@ -65,7 +64,8 @@ class LengthMap extends TimeMap {
       const bottom = (row + 1) * rowHeight;
       if (!lengthClass) this.labelRow(pen, "unknown", bottom - rowHeight / 2);
       if (start > 1 && (Math.log10(start) % 1 === 0 || this.rows < 5)) {
-        if (lengthClass > 0 && this.classes[row + 1] !== 0) this.labelRow(pen, lengthText(start), bottom);
+        const isClear = !this.classes.includes(0) || (this.rows - row - 1.5) * rowHeight > 11;
+        if (isClear) this.labelRow(pen, lengthText(start), bottom);
         pen.fillStyle = themeColour("line");
         pen.fillRect(this.left - 4, bottom - 1, columns * this.columnWidth + 4, 1);
       }

@@ -1,0 +1,125 @@
+// Drives pages of busy_recording.c and example_recording.c.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import * as shared from "./page.js";
+
+const { assertAgreesWithExport, drag, functionsOf, goTo, selectedMs, textOf, withPage } = shared;
+const WAITS = "--state sleeping,io";
+
+async function walk(page, ...keys) {
+  await shared.drawn(page);
+  await page.focus("#graph");
+  for (const key of keys) await page.keyboard.press(key);
+  return page.textContent("#frame");
+}
+
+test("every kind of selection agrees with the export, and the whole with the report", () =>
+  withPage("busy", async (page) => {
+    await shared.assertAgreesWithReport(page, "busy");
+    for (const [hash, options] of [
+      ["time=1-4&sort=total", "--from 1s --to 4s"],
+      ["time=2.13-3.57&waits=10-12", `--from 2.13s --to 3.57s ${WAITS} --min-wait 5ms --max-wait 19999999ns`],
+      ["time=3-5&busy=11-21", "--from 3s --to 5s --state running --min-busy 10ms"],
+    ]) {
+      await goTo(page, hash);
+      await assertAgreesWithExport(page, "busy", options);
+    }
+  }));
+
+test("selection flags and the title apply", () =>
+  withPage("selected", async (page) => {
+    assert.equal(await page.title(), "</title><b>mine</b>");
+    assert.match(await textOf(page, "#notes"), /left out/);
+    await assertAgreesWithExport(page, "busy", "--from 1.5s --comm worker --exclude recv");
+    assert.match(await walk(page, "ArrowDown"), /^worker \(tid \d+\) /);
+  }));
+
+test("drags on the CPU map and on threads select, and the address keeps the view", () =>
+  withPage("busy", async (page) => {
+    await page.click("text=CPU use");
+    await shared.drawn(page);
+    await drag(page, "#cpu", { x: 300, y: 248 }, { x: 560, y: 2 });
+    assert.equal(await textOf(page, "#selected"), "1 s to 3 s: 8,000 ms");
+    await page.click("#tabs [value=threads]");
+    await shared.drawn(page);
+    await drag(page, "#threads", { x: 20, y: 10 }, { x: 20, y: 50 });
+    assert.equal(await textOf(page, "#selected"), "2 threads: 12,000 ms");
+    await page.keyboard.press("ArrowRight");
+    await page.keyboard.press("Shift+ArrowRight");
+    await page.keyboard.press("Enter");
+    await page.keyboard.press("r");
+    await page.keyboard.press("t");
+    assert.match(await textOf(page, "#selected"), /^\w+ \(\d+\), 0.1 s to 0.3 s: /);
+    await page.waitForURL(/theme=dark/);
+    const before = await page.innerText("#page");
+    await page.reload();
+    await page.waitForSelector("#loading", { state: "detached" });
+    assert.equal(await page.innerText("#page"), before);
+    assert.equal(await page.getAttribute("html", "data-theme"), "dark");
+    await goTo(page, "time=x-3&waits=4-99&stall=1e9&map=no&zoom=..&firstThread=-1&search=(");
+    assert.equal(await selectedMs(page), 24000);
+  }));
+
+test("a page that had to fold its rarest stacks says so, and still adds up", () =>
+  withPage("vast", async (page) => {
+    assert.match(await textOf(page, "#resolution"), /folded into \[rare stacks\]/);
+    await shared.assertAgreesWithReport(page, "vast");
+  }));
+
+test("the list of stalls selects one exactly", () =>
+  withPage("busy", async (page) => {
+    await page.click("text=Longest stalls");
+    await page.click("#stalls tr:first-child");
+    assert.equal(await textOf(page, "#selected"), "One wait of 300 ms at 2 s, in worker (70): 300.0 ms");
+    assert.match(await textOf(page, "#heaviest"), /\(100.0%\): fsync ← planted_wait/);
+  }));
+
+test("the graph has the SVG's colours, and zooms, reverses, searches and sorts", () =>
+  withPage("cpi", async (page) => {
+    assert.match(await walk(page, "ArrowDown"), /^server · 10,000 ms/);
+    await page.keyboard.press("Enter");
+    await page.waitForURL(/zoom=\d/);
+    await page.fill("#search", "^chase");
+    assert.equal(await textOf(page, "#matched"), "Matched 2,000 ms (10.0%)");
+    assert.deepEqual(await functionsOf(page), [
+      { name: "chase_pointers", own: 2000, total: 2000, on: 2000, off: 0, ratio: 4 },
+    ]);
+    await goTo(page, "side=on&reverse=true");
+    assert.match(await walk(page, "ArrowDown"), /^chase_pointers · 2,000 ms.*CPI: 4.00 \(95% range/);
+    assert.equal(await page.getAttribute("#frame .swatch", "style"), "background:#6e1a78");
+    await page.click("#sort-ratio");
+    await shared.drawn(page);
+    await page.click("#sort-ratio");
+    assert.equal((await functionsOf(page))[0].name, "parse");
+  }));
+
+test("hostile names stay text", () =>
+  withPage("cpi", async (page) => {
+    await page.fill("#search", "<script>");
+    const [{ name }] = await functionsOf(page);
+    assert.equal(name, '<script>fail()</script>]]>&"\\x0a;\\x1b');
+    await page.click("#functions td button");
+    assert.equal(await textOf(page, "#matched"), "Matched 97.0 ms (0.5%)");
+    assert.equal(await page.locator("script").count(), 1);
+  }));
+
+test("reversed, a wait begins with its waker", () =>
+  withPage("wakers", async (page) => {
+    await goTo(page, "side=off");
+    assert.match(await walk(page, "ArrowDown", "ArrowRight"), /^woken by server · 4,000 ms/);
+    assert.match(await walk(page, "ArrowDown"), /^futex_wake /);
+  }));
+
+test("an input without a time axis has a graph, a table and the reason, even on a phone", () =>
+  withPage(
+    "untimed",
+    async (page) => {
+      assert.equal(await page.isVisible("#maps"), false);
+      assert.match(await page.innerText("#no-maps"), /no maps.*weighed in samples/);
+      assert.equal(await textOf(page, "#selected"), "Everything: 20,000 samples");
+      assert.equal((await functionsOf(page))[0].name, "ep_poll");
+      assert.equal(await page.locator("html").evaluate((root) => root.scrollWidth), 380);
+    },
+    { viewport: { width: 380, height: 700 } },
+  ));

@@ -1,0 +1,125 @@
+#include "feed.h"
+#include "latmap/query/clip.h"
+#include "latmap/query/slices.h"
+
+#define MOST_CELLS 8000
+
+static uint64_t time_before(const struct grid *grid, uint64_t end)
+{
+    uint64_t time = 0;
+    for (uint32_t i = 0; i < grid->cells.count; i++) {
+        const struct grid_cell *cell = grid_cell(grid, i);
+        struct sample_row row = {cell->key.slot * grid->width, cell->key.slots * grid->width,
+                                 .value = cell->value};
+        time += clip_sample(&row, (struct time_range){0, end}).value;
+    }
+    return time;
+}
+
+static void widening_keeps_each_amount_in_its_slots(void **state)
+{
+    (void)state;
+    for (uint64_t round = 1; round <= 20; round++) {
+        CLEANUP(grid_free) struct grid grid = grid_new(SAMPLE_SPAN, 1000);
+        uint64_t seed = round, all = 0, early = 0, cut = round * 20 * SECOND;
+        for (int i = 0; i < 500; i++) {
+            struct sample_row row = {random_below(&seed, 400 * SECOND),
+                                     random_below(&seed, 100 * SECOND) >> random_below(&seed, 40),
+                                     .value = random_below(&seed, SECOND)};
+            grid_add(&grid, (struct grid_key){0}, &row);
+            all += row.value;
+            early += clip_sample(&row, (struct time_range){0, cut}).value;
+        }
+        assert_int_equal(grid.width, SECOND);
+        grid_rebuild(&grid, 20 * SECOND, NULL, NULL);
+        assert_int_equal(time_before(&grid, UINT64_MAX), all);
+        assert_in_range(time_before(&grid, cut), early - 1000, early + 1000);
+    }
+}
+
+static void ignore_sample(struct consumer *consumer, const struct sample_row *row)
+{
+    (void)consumer;
+    (void)row;
+}
+
+static void ignore_episode(struct sink *sink, const struct episode_row *row)
+{
+    (void)sink;
+    (void)row;
+}
+
+static stack_id random_stack(struct catalog *catalog, uint64_t *seed)
+{
+    AUTO_FREE char *frames = string_format("main|f%u|g%u", (unsigned)random_below(seed, 40),
+                                           (unsigned)random_below(seed, 400));
+    return add_stack(catalog, frames);
+}
+
+static void a_flood_stays_bounded_and_whole_and_keeps_its_stall(void **state)
+{
+    (void)state;
+    CLEANUP(catalog_cleanup) struct catalog *catalog = catalog_new();
+    struct selection selection = {0};
+    struct recording recording = {0};
+    struct consumer last = {.sample = ignore_sample};
+    struct slices *slices = slices_new(&selection, catalog, &last);
+    slices->most_cells = MOST_CELLS;
+    struct consumer *consumer = slices_consumer(slices);
+    struct sink next = {.episode = ignore_episode};
+    struct sink *sink = slices_begin_input(slices, &recording, &next);
+
+    /* It crosses a flush, so its first row knows only the length so far. */
+    struct sample_row stalled = {.span = SAMPLE_SPAN,
+                                 .stack = add_stack(catalog, "main|guilty"),
+                                 .flags = SAMPLE_OPEN,
+                                 .length = MILLISECOND,
+                                 .value = 7};
+    consumer->sample(consumer, &stalled);
+    sink->episode(sink, &(struct episode_row){0, 150 * MILLISECOND, 0, EPISODE_BUSY});
+    uint64_t seed = 1, all = stalled.value;
+    for (uint64_t at = 0; at < 600 * SECOND; at += SAMPLE_SPAN) {
+        struct sample_row row = {at, SAMPLE_SPAN, .stack = random_stack(catalog, &seed),
+                                 .value = 10 + random_below(&seed, SAMPLE_SPAN)};
+        consumer->sample(consumer, &row);
+        all += row.value;
+        assert_true(slices->stacks.cells.count <= MOST_CELLS);
+    }
+    assert_int_equal(time_before(&slices->stacks, UINT64_MAX), all);
+    assert_int_equal(time_before(&slices->cpu, UINT64_MAX), all);
+    assert_true(slices->stacks.width < 600 * SECOND);
+    const struct grid_cell *first = grid_cell(&slices->stacks, 0);
+    assert_int_equal(first->key.stack, stalled.stack);
+    assert_int_equal(first->value, stalled.value);
+    assert_int_equal(length_class_start(first->key.length_class), 100 * MILLISECOND);
+    assert_int_equal(stalls_at(&slices->stalls, first->key.stall)->episode.length,
+                     150 * MILLISECOND);
+    slices_free(slices);
+}
+
+static void long_waits_do_not_crowd_out_a_shorter_class(void **state)
+{
+    (void)state;
+    AUTO_FREE struct stalls *stalls = NEW(struct stalls);
+    struct sample_row rare = {.state = STATE_IO, .length = 300 * MILLISECOND};
+    struct sample_row common = {.state = STATE_IO, .length = SECOND};
+    stalls_offer(stalls, &(struct episode_row){.length = rare.length});
+    stalls_offer(stalls, &(struct episode_row){.length = common.length});
+    uint32_t replaced = stalls_find(stalls, &common);
+    assert_non_null(stalls_at(stalls, replaced));
+    for (int i = 0; i < 1000; i++)
+        stalls_offer(stalls, &(struct episode_row){.length = ++common.length});
+    assert_null(stalls_at(stalls, replaced));
+    assert_int_not_equal(stalls_find(stalls, &common), 0);
+    assert_int_not_equal(stalls_find(stalls, &rare), 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(widening_keeps_each_amount_in_its_slots),
+        cmocka_unit_test(a_flood_stays_bounded_and_whole_and_keeps_its_stall),
+        cmocka_unit_test(long_waits_do_not_crowd_out_a_shorter_class),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
