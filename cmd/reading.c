@@ -162,6 +162,7 @@ static struct error *read_and_write(struct reading_request *request, const struc
 {
     request->selection.keeps_schedule = format->needs_schedule;
     request->selection.keeps_slices = format->needs_slices;
+    request->selection.slices_threads = request->options.grouping == BY_THREAD;
     request->selection.slices_wakers = request->options.wakers;
     CLEANUP(profile_cleanup) struct profile *profile = NULL;
     TRY(profile_load(request->inputs.items, request->inputs.count, &request->import,

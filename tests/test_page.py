@@ -41,7 +41,9 @@ def drive(script: Path, pages: Path, **settings: str) -> str:
         pytest.skip("needs chromium and playwright-core: run tests/run.sh")
     return subprocess.run(
         ["node", "--test-reporter=tap", script],
-        env=os.environ | {"CHROMIUM": chromium, "PAGES": str(pages), "LATMAP": str(LATMAP)} | settings,
+        env=os.environ
+        | {"CHROMIUM": chromium, "PAGES": str(pages), "LATMAP": str(LATMAP)}
+        | settings,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

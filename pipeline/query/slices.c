@@ -15,10 +15,9 @@ struct slicer {
     struct sink sink, *next_sink;
     const struct selection *selection;
     const struct recording *recording;
-    struct catalog *catalog;
     struct stack_filter filter;
     ARRAY(sample_list) open; /* by thread_id: the rows of a busy stretch that has not ended */
-    size_t kept_stacks;
+    struct fitter fitter;
     /* The number of cells at which each grid is next fitted. */
     size_t stacks_limit, cpu_limit, lengths_limit, states_limit;
 };
@@ -64,7 +63,7 @@ static void keep(struct slicer *slicer, const struct sample_row *row)
                                .counter = (uint16_t)row->counter},
              &kept);
     if (slices->stacks.cells.count > slicer->stacks_limit) {
-        slices_fit(slices, slicer->catalog, &slicer->kept_stacks);
+        slices_fit(slices, &slicer->fitter);
         slicer->stacks_limit = next_limit(&slices->stacks, slices->most_cells);
     }
     if (row->counter != COUNTER_TIME)
@@ -182,7 +181,8 @@ struct slices *slices_new(const struct selection *selection, struct catalog *cat
     slicer->sink =
         (struct sink){pass_totals, pass_sample, note_episode, pass_histogram, pass_flush};
     slicer->selection = selection;
-    slicer->catalog = catalog;
+    slicer->fitter =
+        (struct fitter){catalog, !selection->slices_threads && !drops_threads(selection)};
     slicer->filter = (struct stack_filter){catalog, selection};
     return &slicer->slices;
 }

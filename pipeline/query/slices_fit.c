@@ -1,9 +1,10 @@
 #include "slices_fit.h"
 
-/* Time gives way first, but with fewer slices than this a range says little, so rare stacks do. */
+/* Time gives way first, but with fewer slices than this a range says little, so threads and rare
+ * stacks do. */
 #define FEWEST_SLICES 25
 /* With fewer stacks than this a graph shows little, so time gives way again. */
-#define FEWEST_STACKS 2000
+#define FEWEST_STACKS 100
 
 struct folding {
     const struct stalls *stalls;
@@ -29,7 +30,7 @@ static uint64_t *weigh_stacks(const struct grid *grid, const struct catalog *cat
     return weights;
 }
 
-/* Keeps the heaviest stacks, at most `*kept`, which becomes no more than there are. */
+/* Keeps the heaviest stacks, at most `*kept`. If that is 0, it becomes their number. */
 static stack_id *choose_kept(const struct grid *grid, const struct catalog *catalog, size_t *kept)
 {
     AUTO_FREE uint64_t *weights = weigh_stacks(grid, catalog);
@@ -38,7 +39,7 @@ static stack_id *choose_kept(const struct grid *grid, const struct catalog *cata
         if (weights[id])
             ARRAY_PUSH(&ranked, weights[id]);
     ARRAY_SORT(&ranked, compare_heaviest_first);
-    if (!*kept || *kept > ranked.count)
+    if (!*kept)
         *kept = ranked.count;
     uint64_t too_light = *kept < ranked.count ? ranked.items[*kept] : 0;
     ARRAY_FREE(&ranked);
@@ -72,24 +73,53 @@ static void fold(struct slices *slices, struct catalog *catalog, size_t *kept)
     grid_rebuild(&slices->stacks, slices->stacks.width, fold_key, &folding);
 }
 
-void slices_fit(struct slices *slices, struct catalog *catalog, size_t *kept_stacks)
+struct namesake {
+    struct {
+        process_id process;
+        string_id name;
+    } key;
+    thread_id first;
+};
+
+struct merging {
+    const struct catalog *catalog;
+    struct table namesakes;
+};
+
+static void merge_key(struct grid_key *key, void *context)
+{
+    struct merging *merging = context;
+    const struct thread *thread = catalog_thread(merging->catalog, key->thread);
+    bool added;
+    struct namesake *namesake = table_insert(
+        &merging->namesakes, &(struct namesake){{thread->process, thread->name}}, &added);
+    if (added)
+        namesake->first = key->thread;
+    key->thread = namesake->first;
+}
+
+static void merge_threads(struct slices *slices, const struct catalog *catalog)
+{
+    struct merging merging = {catalog, TABLE_OF(struct namesake, key)};
+    grid_rebuild(&slices->stacks, slices->stacks.width, merge_key, &merging);
+    table_free(&merging.namesakes);
+    slices->has_merged_threads = true;
+}
+
+void slices_fit(struct slices *slices, struct fitter *fitter)
 {
     struct grid *grid = &slices->stacks;
     const size_t goal = slices->most_cells / 5 * 4;
-    uint64_t width = grid->width;
     while (grid->cells.count > goal &&
-           excess(grid->end, grid->begin) / grid_wider(width) >= FEWEST_SLICES) {
-        width = grid_wider(width);
-        grid_rebuild(grid, width, NULL, NULL);
-    }
+           excess(grid->end, grid->begin) / grid_wider(grid->width) >= FEWEST_SLICES)
+        grid_rebuild(grid, grid_wider(grid->width), NULL, NULL);
+    if (grid->cells.count > goal && fitter->may_merge_threads)
+        merge_threads(slices, fitter->catalog);
     while (grid->cells.count > goal) {
-        fold(slices, catalog, kept_stacks);
-        if (grid->cells.count <= goal || *kept_stacks / 2 < FEWEST_STACKS)
+        fold(slices, fitter->catalog, &fitter->kept_stacks);
+        if (grid->cells.count <= goal || fitter->kept_stacks / 2 < FEWEST_STACKS)
             break;
-        *kept_stacks /= 2;
+        fitter->kept_stacks /= 2;
     }
-    width = grid->width;
     grid_fit(grid, goal);
-    if (grid->width > width)
-        *kept_stacks *= 2;
 }

@@ -2,5 +2,12 @@
 
 #include "latmap/query/slices.h"
 
-/* Leaves `stacks` with room for a quarter more cells. `kept_stacks` begins as 0 and lasts. */
-void slices_fit(struct slices *slices, struct catalog *catalog, size_t *kept_stacks);
+/* What lasts from one fitting to the next. The caller sets the first two. */
+struct fitter {
+    struct catalog *catalog;
+    bool may_merge_threads;
+    size_t kept_stacks;
+};
+
+/* Leaves `stacks` with room for a quarter more cells. */
+void slices_fit(struct slices *slices, struct fitter *fitter);

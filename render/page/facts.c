@@ -58,6 +58,7 @@ static void append_flag(struct buffer *json, const char *key, bool is_set)
 static void append_axes(struct buffer *json, const struct profile *profile)
 {
     const struct slices *slices = profile->slices;
+    append_flag(json, "mergedThreads", slices->has_merged_threads);
     append_flag(json, "untimed", profile->is_untimed);
     append_flag(json, "hasTimeAxis", profile_has_time_axis(profile));
     append_flag(json, "approximate", recording_fact(&profile->notes, FACT_APPROXIMATE));

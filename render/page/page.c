@@ -40,6 +40,31 @@ static void number_stalls(struct page *page)
     }
 }
 
+static int compare_names(const void *first, const void *second, void *catalog)
+{
+    return strcmp(catalog_string(catalog, *(const string_id *)first),
+                  catalog_string(catalog, *(const string_id *)second));
+}
+
+/* In alphabetical order, so that the script sorts by number. */
+static void number_names(struct page *page)
+{
+    number_list names = {0};
+    for (node_id id = 0; id < page->tree.nodes.count; id++) {
+        bool added;
+        string_id name = page_tree_node(&page->tree, id)->key.name;
+        table_insert(&page->names, &name, &added);
+        if (added)
+            ARRAY_PUSH(&names, name);
+    }
+    if (names.count)
+        qsort_r(names.items, names.count, sizeof(string_id), compare_names, page->profile->catalog);
+    table_clear(&page->names);
+    ARRAY_FOR_EACH (name, &names)
+        table_insert(&page->names, name, NULL);
+    ARRAY_FREE(&names);
+}
+
 static void page_free(struct page *page)
 {
     page_tree_free(&page->tree);
@@ -57,8 +82,7 @@ static void append_content(struct buffer *into, const struct profile *profile,
                         .names = SET_OF(string_id), .stalls = TABLE_OF(struct page_stall, id)};
     number_threads(&page);
     number_stalls(&page);
-    for (node_id id = 0; id < page.tree.nodes.count; id++)
-        table_insert(&page.names, &page_tree_node(&page.tree, id)->key.name, NULL);
+    number_names(&page);
     page_append_facts(into, &page);
     page_append_tables(into, &page);
 }

@@ -6,7 +6,6 @@ enum {
     MEASURE_DIVISOR,
 };
 
-/* Rows are sorted by their columns in this order, which puts like numbers together for gzip. */
 enum column {
     COLUMN_SLOT,
     COLUMN_THREAD,
@@ -26,13 +25,16 @@ struct page_row {
 
 typedef ARRAY(struct page_row) page_rows;
 
+/* By slot and node first: their differences are small, and the script sums in order of memory. */
 static int compare_rows(const void *first, const void *second)
 {
     const struct page_row *a = first, *b = second;
-    for (enum column column = 0; column < COLUMN_SAMPLES; column++)
-        if (a->columns[column] != b->columns[column])
-            return COMPARE(a->columns[column], b->columns[column]);
-    return 0;
+    int order = COMPARE(a->columns[COLUMN_SLOT], b->columns[COLUMN_SLOT])
+                    ?: COMPARE(a->columns[COLUMN_NODE], b->columns[COLUMN_NODE]);
+    order = order ?: COMPARE(a->columns[COLUMN_MEASURE], b->columns[COLUMN_MEASURE]);
+    for (enum column column = COLUMN_THREAD; !order && column < COLUMN_NODE; column++)
+        order = COMPARE(a->columns[column], b->columns[column]);
+    return order;
 }
 
 static void merge_like_rows(page_rows *rows)
@@ -50,7 +52,8 @@ static void merge_like_rows(page_rows *rows)
     rows->count = kept;
 }
 
-/* Writes the first `column_count` columns, slots as differences, and the values. Frees the rows. */
+/* Writes so many columns, then the values, and frees the rows. Slots and nodes are differences,
+ * modulo 2^32. */
 static void append_rows(struct buffer *into, page_rows *rows, enum column column_count)
 {
     merge_like_rows(rows);
@@ -58,8 +61,8 @@ static void append_rows(struct buffer *into, page_rows *rows, enum column column
     for (enum column column = 0; column < column_count; column++) {
         uint32_t base = 0;
         ARRAY_FOR_EACH (row, rows) {
-            buffer_append_varint(into, row->columns[column] - base);
-            base = column == COLUMN_SLOT ? row->columns[column] : 0;
+            buffer_append_varint(into, (uint32_t)(row->columns[column] - base));
+            base = column == COLUMN_SLOT || column == COLUMN_NODE ? row->columns[column] : 0;
         }
     }
     ARRAY_FOR_EACH (row, rows)

@@ -65,6 +65,8 @@ static void a_flood_stays_bounded_and_whole_and_keeps_its_stall(void **state)
     struct consumer last = {.sample = ignore_sample};
     struct slices *slices = slices_new(&selection, catalog, &last);
     slices->most_cells = MOST_CELLS;
+    const thread_id threads[] = {add_thread(catalog, 1, "pool"), add_thread(catalog, 2, "pool"),
+                                 add_thread(catalog, 3, "other")};
     struct consumer *consumer = slices_consumer(slices);
     struct sink next = {.episode = ignore_episode};
     struct sink *sink = slices_begin_input(slices, &recording, &next);
@@ -77,17 +79,23 @@ static void a_flood_stays_bounded_and_whole_and_keeps_its_stall(void **state)
                                  .value = 7};
     consumer->sample(consumer, &stalled);
     sink->episode(sink, &(struct episode_row){0, 150 * MILLISECOND, 0, EPISODE_BUSY});
-    uint64_t seed = 1, all = stalled.value;
+    uint64_t seed = 1, all = stalled.value, other = 0;
     for (uint64_t at = 0; at < 600 * SECOND; at += SAMPLE_SPAN) {
-        struct sample_row row = {at, SAMPLE_SPAN, .stack = random_stack(catalog, &seed),
+        struct sample_row row = {at, SAMPLE_SPAN, threads[random_below(&seed, 3)],
+                                 .stack = random_stack(catalog, &seed),
                                  .value = 10 + random_below(&seed, SAMPLE_SPAN)};
         consumer->sample(consumer, &row);
         all += row.value;
+        other += row.thread == threads[2] ? row.value : 0;
         assert_true(slices->stacks.cells.count <= MOST_CELLS);
     }
     assert_int_equal(time_before(&slices->stacks, UINT64_MAX), all);
     assert_int_equal(time_before(&slices->cpu, UINT64_MAX), all);
-    assert_true(slices->stacks.width < 600 * SECOND);
+    assert_true(slices->stacks.width <= 20 * SECOND && slices->has_merged_threads);
+    for (uint32_t i = 0; i < slices->stacks.cells.count; i++)
+        if (grid_cell(&slices->stacks, i)->key.thread == threads[2])
+            other -= grid_cell(&slices->stacks, i)->value;
+    assert_int_equal(other, 0);
     const struct grid_cell *first = grid_cell(&slices->stacks, 0);
     assert_int_equal(first->key.stack, stalled.stack);
     assert_int_equal(first->value, stalled.value);

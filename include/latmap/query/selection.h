@@ -37,6 +37,7 @@ struct selection {
     bool follows_wakers; /* also find what each waker was doing during the waits that it ended */
     bool keeps_details;  /* also keep the lengths of waits, and the longest busy stretches */
     bool keeps_slices;   /* also keep everything in slices of time */
+    bool slices_threads; /* and in those, each thread apart at any cost */
     bool slices_wakers;  /* and in those, who ended each wait */
     bool keeps_schedule; /* also keep when each row was */
 };

@@ -1,6 +1,7 @@
 /*
  * The consumer that keeps a recording in slices of time, in bounded memory, so that a page can
- * select from it later. Slices widen first; then the rarest stacks fold into their callers.
+ * select from it later. Slices widen first; then threads of one name merge, if they may; then the
+ * rarest stacks fold into their callers.
  */
 #pragma once
 
@@ -12,7 +13,7 @@
 /* Stands for the folded callees of the frame before it. */
 #define RARE_STACKS "[rare stacks]"
 
-#define SLICES_MOST_CELLS 2500000
+#define SLICES_MOST_CELLS 2200000
 
 /* They hold what the selection keeps, and threads that it drops: names are known only at the end.
  */
@@ -22,7 +23,8 @@ struct slices {
     struct grid cpu, lengths;
     struct grid states; /* the totals, by thread and state */
     struct stalls stalls;
-    size_t most_cells; /* of `stacks`; the others get an eighth as many each */
+    bool has_merged_threads; /* in `stacks`, one stands for all of its process and name */
+    size_t most_cells;       /* of `stacks`; the others get an eighth as many each */
 };
 
 /* Borrows its arguments. Whatever its consumer receives goes on to `next` too. */

@@ -30,6 +30,7 @@ const STRIDE = STATES + 4;
  * @property {number} startUtcSeconds
  * @property {string[]} notes
  * @property {boolean} reversed
+ * @property {boolean} mergedThreads If so, stacks cannot be selected by thread.
  * @property {boolean} untimed
  * @property {boolean} hasTimeAxis
  * @property {boolean} approximate
@@ -49,7 +50,7 @@ const STRIDE = STATES + 4;
  * @property {string[]} kindFills
  * @property {Record<"user" | "kernel" | "jit" | "state" | "waker" | "wakerFrame" | "group", number>} kinds
  * @property {string} rareName
- * @property {string[]} names
+ * @property {string[]} names In alphabetical order.
  * @property {{tid: number, name: string, idle: boolean}[]} threads
  * @property {Stall[]} stalls
  */
@@ -72,12 +73,23 @@ class ColumnReader {
     const bytes = this.bytes;
     let at = this.at;
     for (let row = 0; row < column.length; row++) {
+      if (bytes[at] < 128) {
+        column[row] = bytes[at++];
+        continue;
+      }
       let value = 0;
       let scale = 1;
       for (; bytes[at] >= 128; scale *= 128) value += (bytes[at++] - 128) * scale;
       column[row] = value + bytes[at++] * scale;
     }
     this.at = at;
+    return column;
+  }
+
+  /** @param {number} count */
+  differences(count) {
+    const column = this.fill(new Uint32Array(count));
+    for (let row = 1; row < count; row++) column[row] += column[row - 1];
     return column;
   }
 
@@ -89,11 +101,9 @@ class ColumnReader {
 /** @param {ColumnReader} reader */
 function readPlaces(reader) {
   const count = reader.count();
-  const slot = reader.fill(new Uint32Array(count));
-  for (let row = 1; row < count; row++) slot[row] += slot[row - 1];
   return {
     count,
-    slot,
+    slot: reader.differences(count),
     thread: reader.fill(new Uint32Array(count)),
     measure: reader.fill(new Uint8Array(count)),
     slots: reader.fill(new Uint32Array(count)),
@@ -120,7 +130,7 @@ function readTables(reader) {
   const cells = {
     ...places,
     stall: reader.fill(new Uint32Array(places.count)),
-    node: reader.fill(new Uint32Array(places.count)),
+    node: reader.differences(places.count),
     samples: reader.fill(new Uint32Array(places.count)),
     value: reader.fill(new Float64Array(places.count)),
   };
@@ -128,14 +138,23 @@ function readTables(reader) {
   return { nodes, cells, cpu, lengths, threadStates };
 }
 
+/** @param {string} base64 */
+function bytesOf(base64) {
+  // Only newer browsers have this, which is several times faster.
+  const decode = Reflect.get(Uint8Array, "fromBase64");
+  if (decode) return decode(base64);
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return bytes;
+}
+
 /**
  * @param {string} base64
  * @returns {Promise<Data>}
  */
 async function readData(base64) {
-  const text = atob(base64);
-  const packed = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
+  const packed = bytesOf(base64);
   const unpacked = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
   const bytes = new Uint8Array(await new Response(unpacked).arrayBuffer());
   const lineEnd = bytes.indexOf(10);

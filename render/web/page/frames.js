@@ -26,6 +26,15 @@ class Frames {
     this.wakerLinks = [];
     /** @type {Map<number, number>} */
     this.firstLinks = new Map();
+    this.spareSums = new Float64Array(0);
+    this.spareCount = 0;
+  }
+
+  /** Cut from a larger array, since allocating each by itself is slow. */
+  newSums() {
+    if (!this.spareCount) this.spareSums = new Float64Array((this.spareCount = 1024) * STRIDE);
+    const at = --this.spareCount * STRIDE;
+    return this.spareSums.subarray(at, at + STRIDE);
   }
 
   /** @param {number} tip */
@@ -80,7 +89,7 @@ class Frames {
       if (link === ROOT) continue;
       const node = link < count ? link : this.wakerLinks[link - count].node;
       let caller = found.get(name[node]);
-      if (!caller) found.set(name[node], (caller = this.frameOf(node, new Float64Array(STRIDE))));
+      if (!caller) found.set(name[node], (caller = this.frameOf(node, this.newSums())));
       addSums(caller.sums, 0, this.sums.own, stacks[i]);
       caller.stacks.push(stacks[i], link < count ? parent[link] : this.wakerLinks[link - count].next);
     }
@@ -93,12 +102,12 @@ class Frames {
    * @param {Frame} frame
    */
   children(frame) {
-    const { names, kinds } = this.data;
+    const { kinds } = this.data;
     const rank = (/** @type {Frame} */ { kind, sums, time }) =>
       kind === kinds.group ? -sums[RUNNING] : Number(sums[RUNNING] < time / 2);
     frame.children ??= (frame.stacks.length ? this.callers(frame) : this.callees(frame))
       .filter((child) => child.time > 0)
-      .sort((a, b) => rank(a) - rank(b) || (names[a.name] < names[b.name] ? -1 : 1));
+      .sort((a, b) => rank(a) - rank(b) || a.name - b.name);
     return frame.children;
   }
 }

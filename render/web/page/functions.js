@@ -82,7 +82,7 @@ class FunctionTable {
     const found = [...names.keys()].filter((n) => timeOf(this.total, n) > 0 && matches?.[n] !== 0);
     const sign = sort.startsWith("-") ? -1 : 1;
     const key = sort.replace("-", "");
-    if (key === "name") return found.sort((a, b) => (names[a] < names[b] ? -sign : sign));
+    if (key === "name") return found.sort((a, b) => sign * (a - b));
     const column = this.columns.find((each) => each.key === key) ?? this.columns[0];
     const ranks = new Float64Array(names.length);
     for (const name of found) ranks[name] = sign * column.of(name);

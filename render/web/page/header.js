@@ -71,9 +71,12 @@ function showResolution(sums) {
   const folded = `To fit the page, ${share} of the time has its innermost frames folded into ${data.rareName}.`;
   const resolution = `Stacks are kept in steps of ${lengthText(data.slice)}, and a selection widens to whole steps. The longest stalls are exact.`;
   if (!data.hasTimeAxis && rare) byId("no-maps").append(` ${folded}`);
-  byId("resolution").textContent = rare
-    ? `${resolution} ${folded} A page of a shorter range (--from, --to) has more detail.`
-    : resolution;
+  byId("resolution").textContent = [
+    resolution,
+    data.mergedThreads && "Threads of one name share their stacks, so a drag selects all threads.",
+    rare && folded,
+    (rare || data.slice >= 1e9) && "A page of a shorter range (--from, --to) has more detail.",
+  ].filter(Boolean).join(" ");
 }
 
 /**

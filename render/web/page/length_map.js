@@ -1,5 +1,5 @@
-/* global RUNNING, TimeMap, classText, heatRamp, lengthText, rangeText, showKey, spreadOver,
-   themeColour, weightText */
+/* global RUNNING, TimeMap, classText, heatRamp, lengthText, longestStall,
+   rangeText, showKey, spreadOver, themeColour, weightText */
 /* exported LengthMap, classOf */
 
 /** Colour goes by the logarithm of time, over so many powers of ten. */
@@ -77,6 +77,23 @@ class LengthMap extends TimeMap {
     });
     const meaning = this.isBusy ? "From waking to the next sleep." : "Off the CPU.";
     showKey(this.id, ramp, `${meaning} ${most ? "Less" : "None were recorded."}`, "more time");
+    this.ringLongest(pen);
+  }
+
+  /**
+   * One stall is little time in a long recording, and so would be small and pale.
+   * @param {CanvasRenderingContext2D} pen
+   */
+  ringLongest(pen) {
+    const stall = this.view && longestStall(this.data, this.view, this.isBusy);
+    if (!stall) return;
+    const y = (this.classes.indexOf(classOf(this.data, stall.length)) + 0.5) * this.rowHeight;
+    const [x, end] = [this.xOf(stall.start), this.xOf(stall.start + stall.length)];
+    pen.strokeStyle = themeColour("ink");
+    pen.lineWidth = 1.5;
+    pen.beginPath();
+    pen.roundRect(x - 10, y - 9, end - x + 20, 18, 9);
+    pen.stroke();
   }
 
   /** @param {Spot} spot */

@@ -60,6 +60,7 @@ class Viewer {
    */
   choose(change) {
     Object.assign(this.view, change);
+    if (this.data.mergedThreads) Object.assign(this.view, { threads: null, hideIdle: false });
     if (!this.isDue) requestAnimationFrame(() => this.draw());
     this.isDue = true;
     const keepAddress = () => history.replaceState(null, "", addressOf(this.data, this.view));
@@ -164,7 +165,7 @@ class Viewer {
     press(byId("reverse"), view.reverse);
     press(byId("hide-idle"), view.hideIdle);
     byId("invitation").textContent = INVITATIONS[view.map];
-    byId("hide-idle").hidden = !data.threads.some((thread) => thread.idle);
+    byId("hide-idle").hidden = data.mergedThreads || !data.threads.some((thread) => thread.idle);
     byId("reset-zoom").hidden = !view.zoom;
     // These keep their room, so that a map never moves under a drag.
     byId("zoom-time").toggleAttribute("disabled", !this.timeToZoomTo());

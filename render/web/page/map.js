@@ -211,7 +211,7 @@ class TimeMap {
   show(view) {
     const { data, canvas, picture } = this;
     this.view = view;
-    const key = `${[view.window, view.firstThread, canvas.clientWidth, themeColour("paper")]}`;
+    const key = `${[view.window, view.firstThread, view.hideIdle, canvas.clientWidth, themeColour("paper")]}`;
     const isStale = key !== this.paintedFor;
     if (isStale) this.measure(view.window ?? [data.begin, data.end], view);
     const height = this.rows * this.rowHeight;

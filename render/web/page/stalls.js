@@ -1,5 +1,5 @@
 /* global NO_SELECTION, byId, classOf, element, lengthText, momentText, stackText, threadText */
-/* exported showLongest, showStalls */
+/* exported longestStall, showLongest, showStalls */
 
 const LISTED_STALLS = 50;
 
@@ -38,6 +38,15 @@ function rankStalls(data, view) {
 }
 
 /**
+ * @param {Data} data
+ * @param {View} view
+ * @param {boolean} busy
+ */
+function longestStall(data, view, busy) {
+  return rankStalls(data, view).find((stall) => stall.busy === busy && !stall.idle);
+}
+
+/**
  * The short cuts beside the maps.
  * @param {Data} data
  * @param {View} view
@@ -47,13 +56,13 @@ function showLongest(data, view, choose) {
   const ranked = rankStalls(data, view);
   for (const busy of [false, true]) {
     const button = byId(busy ? "longest-busy" : "longest-wait");
-    const stall = ranked.find((each) => each.busy === busy && !each.idle);
+    const stall = longestStall(data, view, busy);
     button.hidden = !stall;
     if (!stall) continue;
     const hasIdle = ranked.some((each) => each.idle && !busy && each.length > stall.length);
     const label = hasIdle ? "Longest, idleness aside" : "Longest";
     const when = momentText(data, stall.start);
-    button.textContent = `${label}: ${lengthText(stall.length)} at ${when}`;
+    button.textContent = `◯ ${label}: ${lengthText(stall.length)} at ${when}`;
     button.onclick = () => choose(selectionOfStall(data, stall));
   }
 }

@@ -59,19 +59,23 @@ class Sums {
     const { cells, slice, threads } = this.data;
     const { slot, slots, measure, lengthClass, thread, node, value, samples, stall } = cells;
     const { own, isUsed } = this;
-    const [from, to] = view.time ? view.time.map((time) => time / slice) : [0, Infinity];
+    const [from, to] = view.time ? view.time.map((time) => time / slice) : [0, 2 ** 30];
     const [first, end] = view.threads ?? [0, threads.length];
     const keepsKind = this.keptKinds(view);
     const keepsThread = Uint8Array.from(threads, ({ idle }, i) =>
       Number(i >= first && i < end && !(idle && view.hideIdle)),
     );
-    for (let i = 0; i < cells.count && slot[i] < to; i++) {
-      const overlap = Math.min(to, slot[i] + slots[i]) - Math.max(from, slot[i]);
-      if (overlap <= 0 || !keepsKind[measure[i] * 32 + lengthClass[i]]) continue;
-      if (!keepsThread[thread[i]] || (view.stall && stall[i] !== view.stall)) continue;
+    const [count, onlyStall] = [cells.count, view.stall];
+    for (let i = 0; i < count && slot[i] < to; i++) {
+      const start = slot[i];
+      const past = start + slots[i];
+      if (past <= from || !keepsKind[measure[i] * 32 + lengthClass[i]]) continue;
+      if (!keepsThread[thread[i]] || (onlyStall && stall[i] !== onlyStall)) continue;
+      const isWhole = start >= from && past <= to;
+      const part = isWhole ? 1 : (Math.min(to, past) - Math.max(from, start)) / slots[i];
       const at = node[i] * STRIDE + measure[i];
-      own[at] += (value[i] * overlap) / slots[i];
-      if (measure[i] >= STATES) own[at + SAMPLES] += (samples[i] * overlap) / slots[i];
+      own[at] += value[i] * part;
+      if (measure[i] >= STATES) own[at + SAMPLES] += samples[i] * part;
       isUsed[node[i]] = 1;
     }
   }
@@ -100,8 +104,11 @@ class Sums {
 
   /** The node of the stack with the most time, or ROOT if nothing is selected. */
   heaviest() {
-    let best = ROOT;
-    for (const tip of this.tips) if (timeOf(this.own, tip) > timeOf(this.own, best)) best = tip;
+    let [best, most] = [ROOT, 0];
+    for (const tip of this.tips) {
+      const time = timeOf(this.own, tip);
+      if (time > most) [best, most] = [tip, time];
+    }
     return best;
   }
 

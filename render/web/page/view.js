@@ -74,7 +74,7 @@ function viewFromAddress(data, hash) {
   if (!["cpu", "threads", "stalls"].includes(view.map)) view.map = "lengths";
   if (!["on", "off"].includes(view.side)) view.side = "all";
   if (!["light", "dark"].includes(view.theme)) view.theme = "";
-  return view;
+  return data.mergedThreads ? { ...view, threads: null, hideIdle: false } : view;
 }
 
 /**
