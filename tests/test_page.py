@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.paths import LATMAP, ROOT, SANITIZED_BUILD, program
-from harness.processes import Process, finish, latmap, run, started
+from harness.processes import Argument, Process, finish, latmap, run, started
 from harness.truth import Truth
 
 MADE_UP = ROOT / "tests/browser/page.test.js"
@@ -63,7 +63,15 @@ def folder(tmp_path_factory: pytest.TempPathFactory) -> Path:
 @pytest.fixture(scope="module", autouse=True)
 def recorder(folder: Path) -> Iterator[Process]:
     """Takes its 20 seconds while the made-up pages are tested."""
-    command = [LATMAP, "record", "-o", folder / "hiccups", "--", program("hiccups"), 20_000]
+    command: list[Argument] = [
+        LATMAP,
+        "record",
+        "-o",
+        folder / "hiccups",
+        "--",
+        program("hiccups"),
+        "20000",
+    ]
     with started(command) as process:
         yield process
 

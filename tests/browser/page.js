@@ -121,9 +121,19 @@ export async function assertAgreesWithExport(page, input, options, slack = 0) {
   for (const { name, own, total, on } of rows) {
     const what = `${name} in '${options}'`;
     const has = ({ frames }) => frames.includes(name);
-    assertShown(own, sum(({ frames }) => frames.at(-1) === name), what, slack);
+    assertShown(
+      own,
+      sum(({ frames }) => frames.at(-1) === name),
+      what,
+      slack,
+    );
     assertShown(total, sum(has), what, slack);
-    assertShown(on, sum((stack) => has(stack) && stack.state === "running"), what, slack);
+    assertShown(
+      on,
+      sum((stack) => has(stack) && stack.state === "running"),
+      what,
+      slack,
+    );
   }
 }
 

@@ -19,7 +19,10 @@ test("every kind of selection agrees with the export, and the whole with the rep
     await shared.assertAgreesWithReport(page, "busy");
     for (const [hash, options] of [
       ["time=1-4&sort=total", "--from 1s --to 4s"],
-      ["time=2.13-3.57&waits=10-12", `--from 2.13s --to 3.57s ${WAITS} --min-wait 5ms --max-wait 19999999ns`],
+      [
+        "time=2.13-3.57&waits=10-12",
+        `--from 2.13s --to 3.57s ${WAITS} --min-wait 5ms --max-wait 19999999ns`,
+      ],
       ["time=3-5&busy=11-21", "--from 3s --to 5s --state running --min-busy 10ms"],
     ]) {
       await goTo(page, hash);
@@ -71,7 +74,10 @@ test("the list of stalls selects one exactly", () =>
   withPage("busy", async (page) => {
     await page.click("text=Longest stalls");
     await page.click("#stalls tr:first-child");
-    assert.equal(await textOf(page, "#selected"), "One wait of 300 ms at 2 s, in worker (70): 300.0 ms");
+    assert.equal(
+      await textOf(page, "#selected"),
+      "One wait of 300 ms at 2 s, in worker (70): 300.0 ms",
+    );
     assert.match(await textOf(page, "#heaviest"), /\(100.0%\): fsync ← planted_wait/);
   }));
 
@@ -86,7 +92,10 @@ test("the graph has the SVG's colours, and zooms, reverses, searches and sorts",
       { name: "chase_pointers", own: 2000, total: 2000, on: 2000, off: 0, ratio: 4 },
     ]);
     await goTo(page, "side=on&reverse=true");
-    assert.match(await walk(page, "ArrowDown"), /^chase_pointers · 2,000 ms.*CPI: 4.00 \(95% range/);
+    assert.match(
+      await walk(page, "ArrowDown"),
+      /^chase_pointers · 2,000 ms.*CPI: 4.00 \(95% range/,
+    );
     assert.equal(await page.getAttribute("#frame .swatch", "style"), "background:#6e1a78");
     await page.click("#sort-ratio");
     await shared.drawn(page);

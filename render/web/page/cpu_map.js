@@ -11,7 +11,7 @@ class CpuMap extends TimeMap {
     const { cpu, cpuSlice } = this.data;
     this.divide(window, 2, roundStep(Math.max(1e9, 5 * cpuSlice), cpuSlice));
     const parts = this.step / cpuSlice;
-    for (this.rows = Math.min(parts, 60); parts % this.rows; ) this.rows--;
+    for (this.rows = Math.min(parts, 60); parts % this.rows;) this.rows--;
     this.rowHeight = Math.floor(250 / this.rows);
     const step = this.step / this.rows;
     const grid = { from: this.from, step, columns: this.columns * this.rows, lines: 1 };
@@ -30,7 +30,11 @@ class CpuMap extends TimeMap {
       this.fillColumn(pen, Math.floor(cell / rows), bottom - rowHeight, bottom);
     });
     for (let fifth = 1; fifth <= 5; fifth++) {
-      this.labelRow(pen, `+${lengthText((this.step * fifth) / 5)}`, rows * rowHeight * (1 - fifth / 5));
+      this.labelRow(
+        pen,
+        `+${lengthText((this.step * fifth) / 5)}`,
+        rows * rowHeight * (1 - fifth / 5),
+      );
     }
     const how = `A column is ${lengthText(this.step)}, read upward in steps of ${lengthText(this.step / rows)}.`;
     showKey(this.id, "busy", `${how} From 0`, `${most.toFixed(1)} cores, by samples`);
@@ -49,7 +53,10 @@ class CpuMap extends TimeMap {
     if (spot.column < 0 || spot.row < 0) return [];
     const from = this.from + this.placeOf(spot) * this.step;
     const cores = this.use[Math.round(this.placeOf(spot) * this.rows)];
-    return [`${cores.toFixed(2)} cores`, rangeText(this.data, [from, from + this.step / this.rows])];
+    return [
+      `${cores.toFixed(2)} cores`,
+      rangeText(this.data, [from, from + this.step / this.rows]),
+    ];
   }
 
   /**
@@ -68,7 +75,10 @@ class CpuMap extends TimeMap {
     const height = this.rows * this.rowHeight;
     const [first, last] = [Math.floor(from), Math.max(Math.floor(from), Math.ceil(to) - 1)];
     const [low, high] = [height * (1 - (from - first)), height * (1 - (to - last))];
-    const corners = [[first, low], [first + 1, low]];
+    const corners = [
+      [first, low],
+      [first + 1, low],
+    ];
     if (last > first) corners.push([first + 1, height], [last + 1, height]);
     corners.push([last + 1, high], [last, high]);
     if (last > first) corners.push([last, 0], [first, 0]);

@@ -91,7 +91,10 @@ class Frames {
       let caller = found.get(name[node]);
       if (!caller) found.set(name[node], (caller = this.frameOf(node, this.newSums())));
       addSums(caller.sums, 0, this.sums.own, stacks[i]);
-      caller.stacks.push(stacks[i], link < count ? parent[link] : this.wakerLinks[link - count].next);
+      caller.stacks.push(
+        stacks[i],
+        link < count ? parent[link] : this.wakerLinks[link - count].next,
+      );
     }
     for (const caller of found.values()) caller.time = timeOf(caller.sums);
     return [...found.values()];

@@ -46,7 +46,7 @@ class FunctionTable {
     const { count, name, kind, parent } = data.nodes;
     const isOutermost = new Uint8Array(count);
     const open = new Uint32Array(data.names.length);
-    for (let node = firstChild[ROOT]; node; ) {
+    for (let node = firstChild[ROOT]; node;) {
       if (kind[node] < data.kinds.state) isOutermost[node] = Number(!open[name[node]]++);
       let next = firstChild[node];
       for (; !next && node; node = parent[node]) {
@@ -87,7 +87,9 @@ class FunctionTable {
     const ranks = new Float64Array(names.length);
     for (const name of found) ranks[name] = sign * column.of(name);
     for (const name of found) if (Number.isNaN(ranks[name])) ranks[name] = -Infinity;
-    return found.sort((a, b) => ranks[b] - ranks[a] || timeOf(this.total, b) - timeOf(this.total, a));
+    return found.sort(
+      (a, b) => ranks[b] - ranks[a] || timeOf(this.total, b) - timeOf(this.total, a),
+    );
   }
 
   /**
@@ -110,7 +112,9 @@ class FunctionTable {
     const text = data.names[name];
     const exactly = `^${text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`;
     const button = element("button", { id: `function-${name}`, title: text }, text);
-    button.addEventListener("click", () => this.choose({ search: search === exactly ? "" : exactly }));
+    button.addEventListener("click", () =>
+      this.choose({ search: search === exactly ? "" : exactly }),
+    );
     const figures = this.columns.map(({ key, of }) =>
       key === "ratio" ? ratioText(of(name)) : amountText(data, of(name)),
     );

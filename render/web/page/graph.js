@@ -91,7 +91,9 @@ class Graph {
     if (data.ratioKind && sums[RUNNING]) {
       const ratio = ratioText(ratioOf(data, sums));
       const range = ratio && ratioRange(sums)?.map(ratioText).join(" to ");
-      lines.push(`${data.ratioName}: ${ratio || "too few samples"}${range ? ` (95% range ${range})` : ""}`);
+      lines.push(
+        `${data.ratioName}: ${ratio || "too few samples"}${range ? ` (95% range ${range})` : ""}`,
+      );
     }
     return lines;
   }

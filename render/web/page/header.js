@@ -10,9 +10,15 @@ function scaleLegend(data, whole) {
   const { ratioKind, ratioName, scaleCentre, scaleReach, scaleStops } = data;
   const isClassic = ratioKind === "classic";
   const overall = whole[DIVISOR] ? ratioText(whole[DIVIDEND] / whole[DIVISOR]) : "unknown";
-  const heading = isClassic ? `the classic rule, ${ratioName}` : `${ratioName} (overall ${overall})`;
+  const heading = isClassic
+    ? `the classic rule, ${ratioName}`
+    : `${ratioName} (overall ${overall})`;
   const [low, high] =
-    ratioKind === "cpi" ? ["efficient", "stalled"] : isClassic ? ["larger", "smaller"] : ["low", "high"];
+    ratioKind === "cpi"
+      ? ["efficient", "stalled"]
+      : isClassic
+        ? ["larger", "smaller"]
+        : ["low", "high"];
   const ticks = (ratioKind === "cpi" ? [-1, -0.5, 0, 0.5, 1] : [-1, 0, 1]).map((position) => {
     const value = scaleCentre * scaleReach ** (isClassic ? -position : position);
     return element("span", {}, `${Number(value.toPrecision(3))}`);
@@ -56,7 +62,9 @@ function showHeader(data, whole) {
   document.title = byId("title").textContent = data.title;
   byId("facts").textContent = facts.filter(Boolean).join(" · ");
   byId("notes").replaceChildren(...data.notes.map((note) => element("p", {}, `Note: ${note}`)));
-  const reason = data.untimed ? "is weighed in samples, not in time" : "does not say when its stacks were seen";
+  const reason = data.untimed
+    ? "is weighed in samples, not in time"
+    : "does not say when its stacks were seen";
   byId("no-maps").textContent = `There are no maps over time, because this input ${reason}.`;
   byId("no-maps").hidden = data.hasTimeAxis;
   byId("maps").hidden = !data.hasTimeAxis;
@@ -66,7 +74,9 @@ function showHeader(data, whole) {
 /** @param {Sums} sums Of everything. */
 function showResolution(sums) {
   const { data } = sums;
-  const rare = sums.timeThrough(Uint8Array.from(data.names, (name) => Number(name === data.rareName)));
+  const rare = sums.timeThrough(
+    Uint8Array.from(data.names, (name) => Number(name === data.rareName)),
+  );
   const share = percentText(rare, timeOf(sums.total, ROOT));
   const folded = `To fit the page, ${share} of the time has its innermost frames folded into ${data.rareName}.`;
   const resolution = `Stacks are kept in steps of ${lengthText(data.slice)}, and a selection widens to whole steps. The longest stalls are exact.`;
@@ -76,7 +86,9 @@ function showResolution(sums) {
     data.mergedThreads && "Threads of one name share their stacks, so a drag selects all threads.",
     rare && folded,
     (rare || data.slice >= 1e9) && "A page of a shorter range (--from, --to) has more detail.",
-  ].filter(Boolean).join(" ");
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 /**
@@ -110,13 +122,17 @@ function showSummary(sums, view, root) {
   const selected = selectionText(data, view);
   const side = { on: ", on the CPU", off: ", off the CPU" }[view.side] ?? "";
   const idle = view.hideIdle ? ", without idle threads" : "";
-  byId("selected").textContent = `${selected || "Everything"}${side}${idle}: ${weightText(data, root.time)}`;
+  byId("selected").textContent =
+    `${selected || "Everything"}${side}${idle}: ${weightText(data, root.time)}`;
   byId("clear").hidden = !selected;
 
   const node = sums.heaviest();
   const share = percentText(timeOf(sums.own, node), root.time);
   if (root.time) {
-    byId("heaviest").replaceChildren(`Largest stack (${share}): `, element("b", {}, stackText(data, node)));
+    byId("heaviest").replaceChildren(
+      `Largest stack (${share}): `,
+      element("b", {}, stackText(data, node)),
+    );
   } else {
     byId("heaviest").textContent = "Nothing was recorded here. Select a coloured part of a map.";
   }

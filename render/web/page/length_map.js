@@ -31,7 +31,9 @@ class LengthMap extends TimeMap {
     const classes = [...data.classStarts.keys()];
     const known = classes.filter((n) => n && used & (1 << n));
     // An empty row above the longest lets a spike stand free, and gives a drag room to begin.
-    const shown = classes.filter((n) => (n ? n >= known[0] && n <= Math.max(...known) + 1 : used & 1));
+    const shown = classes.filter((n) =>
+      n ? n >= known[0] && n <= Math.max(...known) + 1 : used & 1,
+    );
     /** The class of length in each row. */
     this.classes = shown.length ? shown.reverse() : [0];
     this.rows = this.classes.length;

@@ -97,17 +97,25 @@ class Viewer {
       "reset-zoom": () => ({ zoom: "" }),
       "zoom-time": () => ({ window: this.timeToZoomTo() }),
       "all-time": () => ({ window: null }),
-      "earlier-threads": (view) => ({ firstThread: Math.max(0, view.firstThread - THREADS_AT_ONCE) }),
+      "earlier-threads": (view) => ({
+        firstThread: Math.max(0, view.firstThread - THREADS_AT_ONCE),
+      }),
       "later-threads": (view) => ({ firstThread: view.firstThread + THREADS_AT_ONCE }),
     };
     for (const id in changes) byId(id).onclick = () => this.choose(changes[id](this.view));
-    for (const [id, key] of [["tabs", "map"], ["sides", "side"]]) {
+    for (const [id, key] of [
+      ["tabs", "map"],
+      ["sides", "side"],
+    ]) {
       for (const button of byId(id).querySelectorAll("button")) {
         button.onclick = () => this.choose({ [key]: button.value });
       }
     }
     byId("help-button").onclick = () => {
-      byId("help-button").setAttribute("aria-expanded", `${!byId("help").toggleAttribute("hidden")}`);
+      byId("help-button").setAttribute(
+        "aria-expanded",
+        `${!byId("help").toggleAttribute("hidden")}`,
+      );
     };
     this.searchBox.oninput = () => this.choose({ search: this.searchBox.value });
   }
@@ -135,7 +143,9 @@ class Viewer {
     const button = { r: "reverse", t: "theme", "?": "help-button" }[event.key];
     if (button) byId(button).click();
     if (event.key === "Escape") {
-      this.choose(zoom ? { zoom: "" } : search ? { search: "" } : { ...NO_SELECTION, window: null });
+      this.choose(
+        zoom ? { zoom: "" } : search ? { search: "" } : { ...NO_SELECTION, window: null },
+      );
     }
     if (event.key !== "/") return;
     event.preventDefault();
@@ -161,7 +171,8 @@ class Viewer {
       press(tab, tab.value === view.map);
       byId(`${tab.value}-panel`).hidden = tab.value !== view.map;
     }
-    for (const side of byId("sides").querySelectorAll("button")) press(side, side.value === view.side);
+    for (const side of byId("sides").querySelectorAll("button"))
+      press(side, side.value === view.side);
     press(byId("reverse"), view.reverse);
     press(byId("hide-idle"), view.hideIdle);
     byId("invitation").textContent = INVITATIONS[view.map];
@@ -212,5 +223,6 @@ readData(byId("data").textContent ?? "")
   })
   .catch((error) => {
     byId("page").hidden = true;
-    byId("loading").textContent = `This page could not be opened (${error}). It may have been cut short.`;
+    byId("loading").textContent =
+      `This page could not be opened (${error}). It may have been cut short.`;
   });

@@ -93,7 +93,10 @@ class TimeMap {
    * @param {number} row
    */
   inside(column, row) {
-    return { column: clamp(column, 0, this.columns - 1), row: clamp(Math.floor(row), 0, this.rows - 1) };
+    return {
+      column: clamp(column, 0, this.columns - 1),
+      row: clamp(Math.floor(row), 0, this.rows - 1),
+    };
   }
 
   /** @param {MouseEvent} event */
@@ -188,7 +191,8 @@ class TimeMap {
     for (let time = Math.ceil(this.from / tick) * tick; time < end; time += tick) {
       const [x, text] = [Math.round(this.xOf(time)), momentText(this.data, time)];
       pen.fillRect(x, bottom, 1, 5);
-      if (x + pen.measureText(text).width + 3 < this.xOf(end)) pen.fillText(text, x + 3, bottom + 9);
+      if (x + pen.measureText(text).width + 3 < this.xOf(end))
+        pen.fillText(text, x + 3, bottom + 9);
     }
   }
 
@@ -225,7 +229,13 @@ class TimeMap {
       picture.getContext("2d")?.drawImage(pen.canvas, 0, 0);
       this.paintedFor = key;
     } else {
-      pen.drawImage(picture, 0, 0, picture.width / devicePixelRatio, picture.height / devicePixelRatio);
+      pen.drawImage(
+        picture,
+        0,
+        0,
+        picture.width / devicePixelRatio,
+        picture.height / devicePixelRatio,
+      );
     }
     const stall = data.stalls[view.stall - 1];
     /** @type {?Span} */

@@ -77,20 +77,22 @@ function showStalls(data, view, choose) {
   const longest = (/** @type {boolean} */ busy) =>
     ranked.filter((stall) => stall.busy === busy).slice(0, LISTED_STALLS);
   const listed = new Set([...longest(false), ...longest(true)]);
-  const rows = ranked.filter((stall) => listed.has(stall)).map((stall) => {
-    const number = data.stalls.indexOf(stall) + 1;
-    const kind = stall.busy ? "busy stretch" : stall.idle ? "idle wait" : "wait";
-    const cells = [
-      element("button", { id: `stall-${number}` }, kind),
-      lengthText(stall.length),
-      momentText(data, stall.start),
-      threadText(data, stall.thread),
-      stackText(data, stall.node),
-    ].map((cell) => element("td", {}, cell));
-    const row = element("tr", { "aria-current": `${number === view.stall}` }, ...cells);
-    row.addEventListener("click", () => choose(selectionOfStall(data, stall)));
-    return row;
-  });
+  const rows = ranked
+    .filter((stall) => listed.has(stall))
+    .map((stall) => {
+      const number = data.stalls.indexOf(stall) + 1;
+      const kind = stall.busy ? "busy stretch" : stall.idle ? "idle wait" : "wait";
+      const cells = [
+        element("button", { id: `stall-${number}` }, kind),
+        lengthText(stall.length),
+        momentText(data, stall.start),
+        threadText(data, stall.thread),
+        stackText(data, stall.node),
+      ].map((cell) => element("td", {}, cell));
+      const row = element("tr", { "aria-current": `${number === view.stall}` }, ...cells);
+      row.addEventListener("click", () => choose(selectionOfStall(data, stall)));
+      return row;
+    });
   const none = "No wait of 100 ms and no busy stretch of 10 ms ended in this time.";
   if (!rows.length) rows.push(element("tr", {}, element("td", { colspan: "5" }, none)));
   byId("stalls").replaceChildren(...rows);

@@ -50,7 +50,9 @@ class Sums {
       const isOnCpu = measure === RUNNING || measure >= STATES;
       if (side === (isOnCpu ? "off" : "on")) return 0;
       const classes = isOnCpu ? busy : waits;
-      return Number(classes ? lengthClass >= classes[0] && lengthClass < classes[1] : !waits && !busy);
+      return Number(
+        classes ? lengthClass >= classes[0] && lengthClass < classes[1] : !waits && !busy,
+      );
     });
   }
 

@@ -29,7 +29,9 @@ class ThreadMap extends TimeMap {
 
   /** @param {Spot} spot */
   timesAt({ column, row }) {
-    return this.data.states.map((_, state) => this.sums[(row * STATES + state) * this.columns + column]);
+    return this.data.states.map(
+      (_, state) => this.sums[(row * STATES + state) * this.columns + column],
+    );
   }
 
   /** @param {CanvasRenderingContext2D} pen */
@@ -55,7 +57,9 @@ class ThreadMap extends TimeMap {
     const which = count > rows ? `${first + 1} to ${first + rows} of ${count}, busiest` : "Busiest";
     byId("threads-key").replaceChildren(
       `${which} first, in steps of ${lengthText(this.step)}. `,
-      ...data.states.filter((s) => seen.has(s)).map(({ name, fill }) => swatch(fill, `${name}\u2003`)),
+      ...data.states
+        .filter((s) => seen.has(s))
+        .map(({ name, fill }) => swatch(fill, `${name}\u2003`)),
     );
   }
 
@@ -78,7 +82,10 @@ class ThreadMap extends TimeMap {
    * @returns {Partial<View>}
    */
   selectionOf(columns, rows) {
-    return { time: this.timeOf(columns), threads: rows && [this.first + rows[0], this.first + rows[1]] };
+    return {
+      time: this.timeOf(columns),
+      threads: rows && [this.first + rows[0], this.first + rows[1]],
+    };
   }
 
   /**

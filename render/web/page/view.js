@@ -86,7 +86,10 @@ function addressOf(data, view) {
   const changed = new URLSearchParams();
   for (const [key, value] of Object.entries(view)) {
     if (value === first.get(key)) continue;
-    changed.set(key, Array.isArray(value) ? value.map((n) => n / unitOf(key)).join("-") : `${value}`);
+    changed.set(
+      key,
+      Array.isArray(value) ? value.map((n) => n / unitOf(key)).join("-") : `${value}`,
+    );
   }
   return `#${changed}`;
 }

@@ -72,7 +72,9 @@ function classText(data, [low, end]) {
   const [least, most] = [data.classStarts[low], data.classStarts[end]];
   if (end <= 1) return "of unknown length";
   if (low <= 1) return most ? `under ${lengthText(most)}` : "of any length";
-  return most ? `of ${lengthText(least)} to ${lengthText(most)}` : `of ${lengthText(least)} or more`;
+  return most
+    ? `of ${lengthText(least)} to ${lengthText(most)}`
+    : `of ${lengthText(least)} or more`;
 }
 
 /**
