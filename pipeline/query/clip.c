@@ -47,6 +47,16 @@ struct sample_row clip_sample(const struct sample_row *row, struct time_range ra
     return part;
 }
 
+struct surroundings_row clip_surroundings(const struct surroundings_row *row,
+                                          struct time_range range)
+{
+    struct overlap overlap = overlap_of(row->start, row->span, range);
+    struct surroundings_row part = {row->start + overlap.from, part_of(row->span, overlap)};
+    for (enum surrounding figure = 0; figure < AROUND_COUNT; figure++)
+        part.figures[figure] = part_of(row->figures[figure], overlap);
+    return part;
+}
+
 void span_include(uint64_t *start, uint64_t *span, uint64_t other_start, uint64_t other_span)
 {
     if (!*span) {

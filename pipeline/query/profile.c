@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "latmap/query/causes.h"
+#include "latmap/query/load_log.h"
 #include "latmap/query/overlap.h"
 #include "latmap/query/schedule.h"
 #include "latmap/query/slices.h"
@@ -85,6 +86,7 @@ void profile_free(struct profile *profile)
     causes_free(profile->causes);
     wait_log_free(profile->wait_log);
     stretch_log_free(profile->stretch_log);
+    load_log_free(profile->load_log);
     overlap_free(profile->overlap);
     slices_free(profile->slices);
     schedule_free(profile->schedule);

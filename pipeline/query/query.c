@@ -1,6 +1,7 @@
 #include "latmap/query/query.h"
 
 #include "latmap/query/causes.h"
+#include "latmap/query/load_log.h"
 #include "latmap/query/overlap.h"
 #include "latmap/query/schedule.h"
 #include "latmap/query/sharing.h"
@@ -39,12 +40,14 @@ struct query *query_new(const struct selection *selection)
         query->profile->overlap = overlap_new(selection, query->profile->catalog, query->consumer);
         query->consumer = &query->profile->overlap->consumer;
     }
-    /* Added last, because only the first consumer hears of episodes. */
+    /* Added last, because only the first consumer hears of episodes and surroundings. */
     if (selection->keeps_details) {
         query->profile->wait_log = wait_log_new(selection, query->consumer);
         query->profile->stretch_log = stretch_log_new(selection, query->profile->catalog,
                                                       wait_log_consumer(query->profile->wait_log));
         query->consumer = stretch_log_consumer(query->profile->stretch_log);
+        query->profile->load_log = load_log_new(selection, query->consumer);
+        query->consumer = &query->profile->load_log->consumer;
     }
     return query;
 }
@@ -57,6 +60,8 @@ struct catalog *query_catalog(struct query *query)
 struct sink *query_begin_input(struct query *query, const struct recording *recording)
 {
     query->recording = recording;
+    if (query->profile->load_log)
+        load_log_begin_input(query->profile->load_log, recording);
     query->sharing = sharing_new(query->selection, recording, query->consumer);
     struct sink *sink = sharing_sink(query->sharing);
     struct slices *slices = query->profile->slices;
@@ -111,6 +116,8 @@ struct error *query_end_input(struct query *query)
         slices_end_input(profile->slices);
     if (profile->overlap)
         overlap_end_input(profile->overlap);
+    if (profile->load_log)
+        load_log_end_input(profile->load_log, profile->catalog, range);
     struct totals_row whole = {recording->begin, excess(recording->end, recording->begin)};
     uint64_t window = clip_totals(&whole, range).span;
     if (whole.span > profile->duration)
@@ -142,6 +149,8 @@ struct profile *query_finish(struct query *query)
     struct profile *profile = TAKE(query->profile);
     profile->ratio = choose_ratio(query, profile);
     tally_fill(query->tally, profile);
+    if (profile->load_log)
+        load_log_finish(profile->load_log, profile->catalog);
     for (thread_id id = 0; id < query->stand_ins.count; id++)
         profile->threads.items[id].is_stand_in = query->stand_ins.items[id];
     return profile;

@@ -91,6 +91,13 @@ static void take_histogram(struct sink *sink, const struct histogram_row *row)
     sharing->consumer->histogram(sharing->consumer, row, (double)inside / (double)row->span);
 }
 
+static void pass_surroundings(struct sink *sink, const struct surroundings_row *row)
+{
+    struct consumer *consumer = CONTAINER_OF(sink, struct sharing, sink)->consumer;
+    if (consumer->surroundings)
+        consumer->surroundings(consumer, row);
+}
+
 static uint64_t exact_time_in(const sample_list *rows, const struct totals_row *span)
 {
     uint64_t sum = 0;
@@ -163,7 +170,8 @@ struct sharing *sharing_new(const struct selection *selection, const struct reco
 {
     struct sharing *sharing = NEW(struct sharing);
     *sharing = (struct sharing){
-        .sink = {take_totals, take_sample, take_episode, take_histogram, settle_batch},
+        .sink = {take_totals, take_sample, take_episode, take_histogram, settle_batch,
+                 pass_surroundings},
         .holder = {.sample = hold_or_pass},
         .selection = selection,
         .recording = recording,

@@ -167,6 +167,11 @@ static void note_episode(struct sink *sink, const struct episode_row *episode)
     slicer->next_sink->episode(slicer->next_sink, episode);
 }
 
+static void pass_surroundings(struct sink *sink, const struct surroundings_row *row)
+{
+    sink_add_surroundings(CONTAINER_OF(sink, struct slicer, sink)->next_sink, row);
+}
+
 struct slices *slices_new(const struct selection *selection, struct catalog *catalog,
                           struct consumer *next)
 {
@@ -178,8 +183,8 @@ struct slices *slices_new(const struct selection *selection, struct catalog *cat
     slicer->slices.most_cells = SLICES_MOST_CELLS;
     slicer->consumer = (struct consumer){take_totals, take_sample, end_batch};
     slicer->next_consumer = next;
-    slicer->sink =
-        (struct sink){pass_totals, pass_sample, note_episode, pass_histogram, pass_flush};
+    slicer->sink = (struct sink){pass_totals,    pass_sample, note_episode,
+                                 pass_histogram, pass_flush,  pass_surroundings};
     slicer->selection = selection;
     slicer->fitter =
         (struct fitter){catalog, !selection->slices_threads && !drops_threads(selection)};

@@ -42,6 +42,13 @@ struct pool {
     size_t worker_count;  /* threads that take a real part in the work, unlike idle helpers */
     double busiest_share; /* of the window, that the most occupied thread was */
     bool is_transient;    /* its threads come and go, so their number is no limit */
+
+    double workers_share;        /* like busiest_share, the mean of the workers */
+    string_id busiest;           /* that thread's name */
+    double busiest_queued_share; /* that it waited for a CPU */
+    string_id presumed_site;     /* it has no idle wait, so its longest sleep or read stands in */
+    double doubtful_share;       /* busiest_share if unexplained waits are work; 0 without any */
+    string_id doubtful_site;
 };
 
 /* Where threads waited for a lock. */
@@ -51,7 +58,8 @@ struct lock_queue {
     uint64_t time;
     double mean_waiters;
     size_t thread_count;
-    double queued_share; /* of the seconds, those in which the mean was half a waiter or more */
+    double queued_share; /* of the time, that in which the mean was half a waiter or more */
+    double waiter_share; /* that the busiest of the threads that it holds up was occupied */
 };
 
 struct capacity_input {
@@ -61,6 +69,12 @@ struct capacity_input {
     uint64_t waited;      /* off a CPU, idleness aside */
     uint64_t unexplained; /* the part of that for which no rule or no stack says what it was */
     bool has_waits;       /* the input records time off a CPU at all */
+
+    double run_queued_share; /* like a lock's queued_share */
+    double cores_recorder;   /* latmap's part of cores_others */
+    /* The quota that quota_used is of, and what the target's own cgroups used of it. */
+    double fullest_quota, fullest_own;
+    bool hides_upper_cgroups;
 };
 
 struct capacity {

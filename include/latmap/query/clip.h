@@ -23,6 +23,8 @@ static inline uint64_t division_next(struct division *division, uint64_t weight)
 /* The part of a row inside the range, pro rata. Its values are zero if there is none. */
 struct totals_row clip_totals(const struct totals_row *row, struct time_range range);
 struct sample_row clip_sample(const struct sample_row *row, struct time_range range);
+struct surroundings_row clip_surroundings(const struct surroundings_row *row,
+                                          struct time_range range);
 
 /* Widens the span at `start` so that it covers another too. An empty one is replaced. */
 void span_include(uint64_t *start, uint64_t *span, uint64_t other_start, uint64_t other_span);

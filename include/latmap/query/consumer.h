@@ -19,4 +19,6 @@ struct consumer {
     void (*episode)(struct consumer *consumer, const struct episode_row *row);
     /* Likewise. `share` is the part of its span that is in the selected range. */
     void (*histogram)(struct consumer *consumer, const struct histogram_row *row, double share);
+    /* Unclipped, and only for the first consumer. May be NULL. */
+    void (*surroundings)(struct consumer *consumer, const struct surroundings_row *row);
 };

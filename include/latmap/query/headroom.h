@@ -17,7 +17,7 @@ const char *limit_kind_name(enum limit_kind kind);
 struct limit {
     enum limit_kind kind;
     uint32_t input;
-    char *name;     /* "CPUs", "quota", "thread worker", "pool worker-N", "lock row lock" */
+    char *name;     /* "CPUs", "quota", "thread worker", "pool worker-N", "lock in commit" */
     char *evidence; /* the figures behind the factor, as a phrase: "0.60 of 2.00 cores in use" */
     double factor;  /* at least 1 */
     bool is_queued; /* work already queues for it, so the factor is 1 */
@@ -26,7 +26,7 @@ struct limit {
 struct headroom {
     double factor;              /* that of the first limit; NAN if it cannot be told */
     const char *bottleneck;     /* the first limit's name; NULL if the factor is NAN */
-    const char *why_unknown;    /* a sentence if the factor is NAN, else NULL */
+    char *why_unknown;          /* a sentence if the factor is NAN, else NULL */
     ARRAY(struct limit) limits; /* queues first, then by factor, rising */
     ARRAY(char *) assumptions;  /* whole sentences */
 };

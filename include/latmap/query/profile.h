@@ -36,6 +36,7 @@ struct profile {
     struct causes *causes;
     struct wait_log *wait_log;       /* NULL unless the selection keeps details */
     struct stretch_log *stretch_log; /* likewise */
+    struct load_log *load_log;       /* likewise */
     struct overlap *overlap;         /* NULL unless the selection follows wakers */
     struct slices *slices;           /* NULL unless the selection keeps them */
     struct schedule *schedule;       /* NULL unless the selection keeps it */

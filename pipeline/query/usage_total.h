@@ -1,0 +1,11 @@
+/* The usage of several inputs together. */
+#pragma once
+
+#include "latmap/query/capacity.h"
+#include "latmap/query/load_log.h"
+
+/* Sets the p95 and the peak. */
+void usage_set_spread(struct usage *usage, const load_series *series);
+
+/* Fills the total and the chart of a capacity that has its inputs. `series` is by input. */
+void usage_total(struct capacity *capacity, const load_series *series);
