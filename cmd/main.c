@@ -13,7 +13,7 @@ struct command {
 static const struct command commands[] = {
     {"record", command_record, "Record a process, a command, a cgroup or the whole system"},
     {"render", command_render, "Draw a recording as a flame graph"},
-    {"report", command_report, "Sum up a recording: states, CPI, threads and top stacks"},
+    {"report", command_report, "Say what limits a service, and where its time goes"},
     {"export", command_export, "Write the stacks of a recording as JSON or folded lines"},
     {"diff", command_diff, "Compare two recordings, and fail a build that got slower"},
     {"import", command_import,

@@ -14,6 +14,7 @@ const struct format formats[] = {
     {"report", "json", ".json", write_report_json, .has_notes = true},
     {"report", "html", ".html", write_report_html, .has_notes = true},
     {"report", "pdf", ".pdf", .try_write = write_report_pdf, PICTURE},
+    {"report", "csv", ".csv", write_report_csv, .has_notes = true},
     {"export", "json", ".json", write_stacks_json, .has_notes = true},
     {"export", "folded", ".folded", write_folded},
     {"export", "pprof", ".pb.gz", write_pprof, ".pprof", .is_binary = true},

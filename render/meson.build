@@ -17,22 +17,18 @@ core_sources += files(
   'palette.c',
   'pen.c',
   'pprof.c',
-  'report_json.c',
-  'report_text.c',
-  'report/sections.c',
   'speedscope.c',
   'stacks_json.c',
   'summary.c',
   'svg.c',
   'tree_code.c',
   'trace.c',
-  'wakers_json.c',
-  'wakers_text.c',
   'wording.c',
 )
 
 subdir('page')
 subdir('print')
+subdir('report')
 
 core_sources += custom_target('pprof_messages', input: 'pprof.proto',
   output: ['pprof.pb-c.c', 'pprof.pb-c.h'],

@@ -12,6 +12,7 @@ foreach name : [
   'render',
   'ledger',
   'counters',
+  'document',
   'perf_queue',
   'import_text',
   'ratio_range',

@@ -1,6 +1,5 @@
+#include "json_parts.h"
 #include "latmap/query/wakings.h"
-#include "latmap/render/json.h"
-#include "wakers.h"
 
 #define LISTED_WAKINGS 200
 #define LISTED_ACTIVITIES 10

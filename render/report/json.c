@@ -2,10 +2,9 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "json_parts.h"
 #include "latmap/query/ranking.h"
-#include "latmap/render/formats.h"
-#include "latmap/render/json.h"
-#include "wakers.h"
+#include "parts.h"
 
 /* Under `key` and `key`_range, which are null unless it applies. */
 static void append_estimate(struct buffer *json, const char *key, bool applies,
@@ -89,10 +88,23 @@ static void append_threads(struct buffer *json, const struct profile *profile)
     ARRAY_FREE(&threads);
 }
 
+static void append_findings(struct buffer *json, const struct analysis *analysis)
+{
+    CLEANUP(document_free) struct document document = {0};
+    add_capacity_findings(&document, analysis);
+    add_time_findings(&document, analysis);
+    json_open(json, "findings", "[");
+    ARRAY_FOR_EACH (finding, &document.findings) {
+        json_separate(json, "\n  ");
+        json_string(json, finding->sentence);
+    }
+    buffer_append_text(json, "]");
+}
+
 void write_report_json(FILE *out, const struct profile *profile,
                        const struct output_options *options)
 {
-    (void)options;
+    CLEANUP(analysis_free) struct analysis analysis = analyse(profile, options);
     CLEANUP(buffer_free) struct buffer json = {0};
     json_notes(&json, profile);
     buffer_append_text(&json, ",\n ");
@@ -102,6 +114,9 @@ void write_report_json(FILE *out, const struct profile *profile,
     append_ratio(&json, profile);
     append_sources(&json, &profile->notes);
     append_events(&json, profile);
+    append_findings(&json, &analysis);
+    append_capacity_json(&json, &analysis);
+    append_rankings_json(&json, &analysis);
     append_threads(&json, profile);
     append_wakers_json(&json, profile);
     fprintf(out, "{%s}\n", buffer_text(&json));

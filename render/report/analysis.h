@@ -1,0 +1,40 @@
+/* The figures behind a report, worked out once for its findings, its sections and its JSON. */
+#pragma once
+
+#include "latmap/query/functions.h"
+#include "latmap/query/headroom.h"
+#include "latmap/query/stretches.h"
+#include "latmap/query/waits.h"
+#include "latmap/render/report.h"
+
+struct analysis {
+    const struct profile *profile;
+    struct capacity *capacity; /* NULL without a time base, and so is the next */
+    struct headroom *headroom;
+    double operations;            /* 0 if not given */
+    struct operation_costs costs; /* NAN where they cannot be told */
+    function_ranking functions;
+    struct waits waits;
+    uint64_t idle, waiting; /* together, all the time off a CPU */
+    stretch_ranking stretches;
+};
+
+struct analysis analyse(const struct profile *profile, const struct output_options *options);
+void analysis_free(struct analysis *analysis);
+
+/* A sentence, or NULL if there is a figure. */
+const char *why_headroom_is_unknown(const struct analysis *analysis);
+
+/* NULL if it is not known. */
+const struct limit *first_limit_of(const struct analysis *analysis, uint32_t input);
+
+/* Whether anything is known of why threads waited there. */
+bool is_explained(const struct analysis *analysis, const struct wait_site *site);
+
+/* Counted from 1, in the order given. */
+uint32_t input_of_thread(const struct profile *profile, thread_id thread);
+
+static inline bool has_several_inputs(const struct analysis *analysis)
+{
+    return analysis->capacity && analysis->capacity->inputs.count > 1;
+}

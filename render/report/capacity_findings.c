@@ -1,0 +1,138 @@
+/* What limits the service, and how much more it can take. */
+#include <math.h>
+
+#include "parts.h"
+#include "phrases.h"
+
+/* Less room than this is within the error of the prediction. */
+#define SATURATED_FACTOR 1.1
+/* A prediction from so light a load says only that there is much room. */
+#define DISTANT_FACTOR 20
+
+#define NOTABLE_THROTTLED_SHARE 0.01
+#define NOTABLE_STOLEN_SHARE 0.02
+#define NOTABLE_DELAY 0.2
+#define NOTABLE_RUN_QUEUE 0.05
+
+/* "the CPUs", or "the thread 'worker' in input 2". The caller frees it. */
+static char *phrase_limit(const struct analysis *analysis, const struct limit *limit)
+{
+    struct buffer text = {0};
+    const char *kind = limit_kind_name(limit->kind), *name = limit->name;
+    if (limit->kind == LIMIT_THREAD || limit->kind == LIMIT_POOL)
+        buffer_printf(&text, "the %s '%s'", kind, name + strlen(kind) + 1);
+    else
+        buffer_printf(&text, "the %s", limit->kind == LIMIT_QUOTA ? "CPU quota" : name);
+    if (has_several_inputs(analysis))
+        buffer_printf(&text, " of input %u", limit->input + 1);
+    return buffer_text(&text);
+}
+
+static void add_limit_finding(struct document *document, const struct analysis *analysis)
+{
+    const char *why_unknown = why_headroom_is_unknown(analysis);
+    if (why_unknown) {
+        document_add_finding(document, "states", "How much more load it can take is not known. %s",
+                             why_unknown);
+        return;
+    }
+    const struct limit *limit = analysis->headroom->limits.items;
+    AUTO_FREE char *name = phrase_limit(analysis, limit);
+    if (limit->is_queued)
+        document_add_finding(document, "headroom",
+                             "There is no room for more load: work already queues for %s: %s.",
+                             name, limit->evidence);
+    else if (limit->factor < SATURATED_FACTOR)
+        document_add_finding(document, "headroom",
+                             "There is next to no room for more load. The limit is %s: %s.", name,
+                             limit->evidence);
+    else if (limit->factor > DISTANT_FACTOR)
+        document_add_finding(document, "headroom",
+                             "The load is too light for a firm limit. At this cost it could grow "
+                             "about %s times before it fills %s: %s.",
+                             figure_rough(limit->factor).text, name, limit->evidence);
+    else
+        document_add_finding(document, "headroom",
+                             "It can take about %s times this load. The first limit is %s: %s.",
+                             figure_rough(limit->factor).text, name, limit->evidence);
+    AUTO_FREE char *factor = string_format("%s×", figure_rough(limit->factor).text);
+    document_add_key_figure(document, limit->is_queued ? "none" : factor, "headroom");
+}
+
+static void add_usage_finding(struct document *document, const struct usage *usage)
+{
+    if (!(usage->cores_mean > 0))
+        return;
+    CLEANUP(buffer_free) struct buffer text = {0}, label = {0};
+    buffer_printf(&text, "It used %s cores on average", figure_decimal(usage->cores_mean).text);
+    buffer_append_text(&label, "cores used");
+    if (usage->cores_peak > usage->cores_mean * 1.05)
+        buffer_printf(&text, " and %s in its busiest second",
+                      figure_decimal(usage->cores_peak).text);
+    if (isfinite(usage->cores_allowed)) {
+        buffer_printf(&text, ", of %s allowed", figure_setting(usage->cores_allowed).text);
+        buffer_printf(&label, ", of %s", figure_setting(usage->cores_allowed).text);
+    }
+    if (usage->cores_others > usage->cpus / 10 && isfinite(usage->cores_idle))
+        buffer_printf(&text, ". Other work took %s cores of the same CPUs, and %s stayed idle",
+                      figure_decimal(usage->cores_others).text,
+                      figure_decimal(usage->cores_idle).text);
+    document_add_finding(document, "capacity", "%s.", buffer_text(&text));
+    document_add_key_figure(document, figure_decimal(usage->cores_mean).text, buffer_text(&label));
+}
+
+static void add_operations_finding(struct document *document, const struct operation_costs *costs)
+{
+    if (!isfinite(costs->cpu_ms))
+        return;
+    CLEANUP(buffer_free) struct buffer text = {0};
+    buffer_printf(&text, "An operation costs %s ms of CPU time",
+                  figure_decimal(costs->cpu_ms).text);
+    if (isfinite(costs->wait_ms))
+        buffer_printf(&text, " and %s ms of waiting", figure_decimal(costs->wait_ms).text);
+    if (isfinite(costs->rate)) {
+        buffer_printf(&text, ". It did %s a second", figure_decimal(costs->rate).text);
+        document_add_key_figure(document, figure_decimal(costs->rate).text, "operations a second");
+    }
+    if (costs->highest_rate >= costs->rate * SATURATED_FACTOR) {
+        buffer_printf(&text, ", and could do about %s", figure_rough(costs->highest_rate).text);
+        document_add_key_figure(document, figure_rough(costs->highest_rate).text,
+                                "a second at most");
+    } else if (isfinite(costs->highest_rate)) {
+        buffer_append_text(&text, ", which is about the most that it can");
+    }
+    document_add_finding(document, "operations", "%s.", buffer_text(&text));
+}
+
+static void add_contention_findings(struct document *document, const struct usage *usage)
+{
+    if (!(usage->cores_mean > 0))
+        return;
+    if (usage->throttled_periods > usage->periods * NOTABLE_THROTTLED_SHARE)
+        document_add_finding(
+            document, "capacity",
+            "The CPU quota paused it in %s of the quota's periods, for %s ms in all.",
+            figure_share(usage->throttled_periods / usage->periods).text,
+            figure_decimal(usage->throttled_ms).text);
+    if (usage->cores_stolen > usage->cpus * NOTABLE_STOLEN_SHARE)
+        document_add_finding(
+            document, "capacity",
+            "The hypervisor gave %s of these CPUs' time (%s ms) to other machines.",
+            figure_share(usage->cores_stolen / usage->cpus).text,
+            figure_decimal(usage->steal_ms).text);
+    if (usage->run_queue_delay > NOTABLE_DELAY && usage->run_queue > NOTABLE_RUN_QUEUE)
+        document_add_finding(
+            document, "capacity",
+            "Threads were kept from a CPU: waiting for one added %s to their running time.",
+            figure_share(usage->run_queue_delay).text);
+}
+
+void add_capacity_findings(struct document *document, const struct analysis *analysis)
+{
+    add_limit_finding(document, analysis);
+    if (!analysis->capacity)
+        return;
+    add_usage_finding(document, &analysis->capacity->total);
+    add_operations_finding(document, &analysis->costs);
+    add_contention_findings(document, &analysis->capacity->total);
+}

@@ -1,0 +1,167 @@
+/* Headroom, the CPUs, the cost of an operation, and the inputs. */
+#include <math.h>
+
+#include "latmap/base/units.h"
+#include "parts.h"
+#include "phrases.h"
+
+#define LISTED_LIMITS 5
+
+void add_headroom(struct document *document, const struct analysis *analysis)
+{
+    const struct headroom *headroom = analysis->headroom;
+    if (why_headroom_is_unknown(analysis))
+        return;
+    struct section *section = document_add_section(document, "headroom", "Headroom");
+    section_introduce(section, "How many times the recorded load each resource can take. The "
+                               "first is the limit.");
+    section_add_column(section, COLUMN_LABEL, "resource");
+    if (has_several_inputs(analysis))
+        section_add_column(section, COLUMN_NUMBER, "input");
+    section_add_column(section, COLUMN_NUMBER, "times the load");
+    section_add_column(section, COLUMN_LABEL, "because");
+    for (size_t i = 0; i < headroom->limits.count && i < LISTED_LIMITS; i++) {
+        const struct limit *limit = &headroom->limits.items[i];
+        section_add_text(section, "%s", limit->name);
+        if (has_several_inputs(analysis))
+            section_add_count(section, limit->input + 1);
+        section_add_number(section, limit->factor, figure_rough(limit->factor));
+        section_add_text(section, "%s", limit->evidence);
+    }
+    ARRAY_FOR_EACH (assumption, &headroom->assumptions)
+        section_add_note(section, "%s", *assumption);
+}
+
+static struct section *add_figure_section(struct document *document, const char *key,
+                                          const char *heading)
+{
+    struct section *section = document_add_section(document, key, heading);
+    section_add_column(section, COLUMN_LABEL, "figure");
+    section_add_column(section, COLUMN_NUMBER, "value");
+    section_add_column(section, COLUMN_LABEL, "unit");
+    return section;
+}
+
+/* What is not known gets no row. */
+static void add_figure(struct section *section, const char *name, double value,
+                       struct figure (*format)(double), const char *unit)
+{
+    if (!isfinite(value))
+        return;
+    section_add_text(section, "%s", name);
+    section_add_number(section, value, format(value));
+    section_add_text(section, "%s", unit);
+}
+
+static void add_chart(struct chart *chart, const struct capacity *capacity)
+{
+    if (capacity->cores.count < 2)
+        return;
+    chart->unit = string_copy("cores");
+    chart->step = (double)capacity->step / SECOND;
+    ARRAY_FOR_EACH (cores, &capacity->cores)
+        ARRAY_PUSH(&chart->values, *cores);
+    if (!isfinite(capacity->total.cores_allowed))
+        return;
+    chart->limit = capacity->total.cores_allowed;
+    chart->limit_label = string_format("%s allowed", figure_setting(chart->limit).text);
+}
+
+static void add_contention(struct section *section, const struct usage *usage)
+{
+    add_figure(section, "waiting for a CPU, mean", usage->run_queue, figure_decimal, "threads");
+    add_figure(section, "run-queue delay", 100 * usage->run_queue_delay, figure_decimal,
+               "% of running time");
+    if (usage->periods > 0) {
+        add_figure(section, "throttled by the quota", usage->throttled_ms, figure_decimal, "ms");
+        add_figure(section, "periods throttled", 100 * usage->throttled_periods / usage->periods,
+                   figure_decimal, "%");
+    }
+    if (usage->steal_ms > 0)
+        add_figure(section, "stolen by the hypervisor", usage->steal_ms, figure_decimal, "ms");
+}
+
+void add_capacity(struct document *document, const struct analysis *analysis)
+{
+    const struct capacity *capacity = analysis->capacity;
+    if (!capacity || !(capacity->total.cores_mean > 0))
+        return;
+    const struct usage *usage = &capacity->total;
+    struct section *section = add_figure_section(document, "capacity", "CPU capacity");
+    add_chart(&section->chart, capacity);
+    add_figure(section, "used, mean", usage->cores_mean, figure_decimal, "cores");
+    add_figure(section, "used, p95 of seconds", usage->cores_p95, figure_decimal, "cores");
+    add_figure(section, "used, peak second", usage->cores_peak, figure_decimal, "cores");
+    add_figure(section, "allowed by affinity", usage->cpus, figure_setting, "cores");
+    add_figure(section, "allowed by quota", usage->quota, figure_setting, "cores");
+    if (isfinite(usage->quota))
+        add_figure(section, "used of the quota, by all in it", usage->quota_used, figure_decimal,
+                   "cores");
+    add_figure(section, "used by others", usage->cores_others, figure_decimal, "cores");
+    add_figure(section, "left idle", usage->cores_idle, figure_decimal, "cores");
+    add_contention(section, usage);
+    if (isinf(usage->quota))
+        section_add_note(section, "No CPU quota applies.");
+    if (isnan(usage->cores_allowed))
+        section_add_note(section, "The input does not say how many cores were allowed.");
+    if (capacity->is_of_some_threads)
+        section_add_note(section, "Threads that are not selected count as others.");
+    /* Otherwise it is among headroom's assumptions. */
+    if (capacity->ignores_selection && why_headroom_is_unknown(analysis))
+        section_add_note(section, "Capacity, operations and pools count all the time of "
+                                  "the selected threads, whatever its stack, state or length.");
+}
+
+void add_operations(struct document *document, const struct analysis *analysis)
+{
+    const struct operation_costs *costs = &analysis->costs;
+    if (!analysis->capacity || !(analysis->operations > 0))
+        return;
+    struct section *section = add_figure_section(document, "operations", "Cost of an operation");
+    add_figure(section, "operations", analysis->operations,
+               analysis->operations < 100 ? figure_setting : figure_decimal, "as given by --ops");
+    add_figure(section, "recorded rate", costs->rate, figure_decimal, "a second");
+    add_figure(section, "highest rate", costs->highest_rate, figure_rough, "a second, predicted");
+    add_figure(section, "CPU time", costs->cpu_ms, figure_decimal, "ms each");
+    add_figure(section, "waiting, idleness aside", costs->wait_ms, figure_decimal, "ms each");
+    add_figure(section, "cores needed", costs->cores_per_1000, figure_decimal,
+               "for 1,000 a second");
+}
+
+static void add_input(struct section *section, const struct analysis *analysis, uint32_t index)
+{
+    const struct capacity_input *input = &analysis->capacity->inputs.items[index];
+    const struct limit *limit = first_limit_of(analysis, index);
+    section_add_count(section, index + 1);
+    section_add_text(section, "%s", profile_text(analysis->profile, input->host));
+    add_decimal(section, input->usage.window ? (double)input->usage.window / SECOND : NAN);
+    add_decimal(section, input->usage.cores_mean);
+    add_decimal(section, input->usage.cores_peak);
+    add_decimal(section, input->usage.cores_allowed);
+    if (limit)
+        section_add_number(section, limit->factor, figure_rough(limit->factor));
+    else
+        section_add_blank(section);
+    section_add_text(section, "%s", limit ? limit->name : "");
+    section_add_text(section, "%s%s%s", profile_text(analysis->profile, input->target),
+                     input->target && input->window_utc ? ", " : "",
+                     input->window_utc ? figure_date(input->window_utc).text : "");
+}
+
+void add_inputs(struct document *document, const struct analysis *analysis)
+{
+    if (!has_several_inputs(analysis))
+        return;
+    struct section *section = document_add_section(document, "inputs", "Inputs");
+    static const char *const numbers[] = {"seconds", "mean cores", "peak", "allowed", "headroom"};
+    section_add_column(section, COLUMN_NUMBER, "input");
+    section_add_column(section, COLUMN_LABEL, "host");
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        section_add_column(section, COLUMN_NUMBER, "%s", numbers[i]);
+    section_add_column(section, COLUMN_LABEL, "limit");
+    section_add_column(section, COLUMN_CODE, "recorded (UTC)");
+    for (uint32_t i = 0; i < analysis->capacity->inputs.count; i++)
+        add_input(section, analysis, i);
+    section_add_note(section, "Cores add up over hosts and over recordings made at the same time. "
+                              "Those made one after another on a host are averaged.");
+}

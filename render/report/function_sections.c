@@ -1,0 +1,178 @@
+/* The functions that ran most, by themselves and with their callees. */
+#include <math.h>
+
+#include "parts.h"
+#include "phrases.h"
+
+/* Bounds the search for functions that do more than pass their time on. */
+#define EXAMINED_FUNCTIONS 200
+
+static bool has_ratio(const struct profile *profile)
+{
+    return profile->ratio.kind == RATIO_CPI || profile->ratio.kind == RATIO_CHOSEN;
+}
+
+static struct section *add_function_section(struct document *document,
+                                            const struct profile *profile, const char *key,
+                                            const char *heading)
+{
+    struct section *section = document_add_section(document, key, heading);
+    section_add_column(section, COLUMN_NUMBER, "%s", unit_of(profile));
+    section_add_column(section, COLUMN_NUMBER, "share");
+    if (has_ratio(profile))
+        section_add_column(section, COLUMN_NUMBER,
+                           profile->ratio.kind == RATIO_CPI ? "CPI" : "ratio");
+    section_add_column(section, COLUMN_CODE, "function");
+    return section;
+}
+
+static void add_function(struct section *section, const struct profile *profile,
+                         const struct function *function, const struct function_sums *sums)
+{
+    section_add_amount(section, profile, sums->time[STATE_RUNNING]);
+    section_add_share(section, sums->time[STATE_RUNNING], profile->time[STATE_RUNNING],
+                      colour_of_running(profile, function->kind, &sums->counts));
+    double ratio = ratio_estimate(&profile->ratio, &sums->counts);
+    if (has_ratio(profile) && isnan(ratio))
+        section_add_blank(section);
+    else if (has_ratio(profile))
+        section_add_number(section, ratio, figure_ratio(ratio));
+    section_add_text(section, "%s%s", profile_text(profile, function->name),
+                     function->kind == FRAME_KERNEL ? " (kernel)" : "");
+}
+
+/* The caller, outside the kernel, under which a function had most of its own time; or 0. */
+static string_id main_caller(const struct profile *profile, const struct function *function)
+{
+    ARRAY(uint64_t) time_by_name = {0};
+    string_id found = 0;
+    for (uint32_t i = 0; i < profile->stacks.count; i++) {
+        const struct profile_stack *stack = profile_stack(profile, i);
+        const struct path *leaf = paths_at(&profile->paths, stack->key.path);
+        if (stack->key.state != STATE_RUNNING || leaf->key.name != function->name)
+            continue;
+        string_id name = leaf_name(profile, user_part(profile, leaf->key.caller));
+        ARRAY_EXTEND(&time_by_name, (size_t)name + 1);
+        time_by_name.items[name] += profile_stack_time(stack);
+        if (time_by_name.items[name] > function->own.time[STATE_RUNNING] / 2)
+            found = name;
+    }
+    ARRAY_FREE(&time_by_name);
+    return found;
+}
+
+void add_own_functions(struct document *document, const struct analysis *analysis)
+{
+    const struct profile *profile = analysis->profile;
+    uint64_t running = profile->time[STATE_RUNNING], unlisted = running;
+    if (!running)
+        return;
+    struct section *section =
+        add_function_section(document, profile, "own_functions", "CPU: functions by themselves");
+    section_add_column(section, COLUMN_CODE, "mostly under");
+    ARRAY_FOR_EACH (function, &analysis->functions) {
+        uint64_t time = function->own.time[STATE_RUNNING];
+        if (section->rows.count == LISTED_ROWS || !time ||
+            (section->rows.count && !is_notable(time, running)))
+            break;
+        add_function(section, profile, function, &function->own);
+        section_add_text(section, "%s", profile_text(profile, main_caller(profile, function)));
+        unlisted -= time;
+    }
+    if (is_notable(unlisted, running))
+        section_add_note(section, "Other functions have the remaining %s.",
+                         figure_percent(unlisted, running).text);
+}
+
+/* By path_id, with the time of the paths that go on from it. The caller frees the array. */
+static uint64_t *running_by_path(const struct profile *profile)
+{
+    uint64_t *time = allocate(profile->paths.trie.count, sizeof(*time));
+    for (uint32_t i = 0; i < profile->stacks.count; i++) {
+        const struct profile_stack *stack = profile_stack(profile, i);
+        if (stack->key.state == STATE_RUNNING)
+            time[stack->key.path] += profile_stack_time(stack);
+    }
+    for (path_id id = (path_id)profile->paths.trie.count - 1; id != PATH_EMPTY; id--)
+        time[paths_at(&profile->paths, id)->key.caller] += time[id];
+    return time;
+}
+
+static bool is_nearly(uint64_t part, uint64_t whole)
+{
+    return part >= whole - whole / 50;
+}
+
+static uint64_t total_of(const struct function *function)
+{
+    return function->total.time[STATE_RUNNING];
+}
+
+static int compare_totals(const void *a, const void *b)
+{
+    const struct function *first = a, *second = b;
+    return COMPARE(total_of(second), total_of(first)) ?: COMPARE(first->name, second->name);
+}
+
+/* Outside the kernel, unless nothing ran there. The caller frees `items`. */
+static function_ranking rank_by_total(const struct analysis *analysis)
+{
+    function_ranking ranking = {0};
+    for (int with_kernel = 0; with_kernel <= 1 && !ranking.count; with_kernel++)
+        ARRAY_FOR_EACH (function, &analysis->functions)
+            if (function->kind != FRAME_MARKER && (with_kernel || function->kind != FRAME_KERNEL) &&
+                is_notable(total_of(function), analysis->profile->time[STATE_RUNNING]))
+                ARRAY_PUSH(&ranking, *function);
+    ARRAY_SORT(&ranking, compare_totals);
+    if (ranking.count > EXAMINED_FUNCTIONS)
+        ranking.count = EXAMINED_FUNCTIONS;
+    return ranking;
+}
+
+/* The time in calls from one ranked function to another, at [caller * count + callee]. */
+static uint64_t *sum_calls(const struct profile *profile, const function_ranking *ranking)
+{
+    AUTO_FREE uint64_t *time = running_by_path(profile);
+    AUTO_FREE uint32_t *places = allocate(profile->catalog->strings.count, sizeof(*places));
+    for (uint32_t i = 0; i < ranking->count; i++)
+        places[ranking->items[i].name] = i + 1;
+    uint64_t *calls = allocate(ranking->count * ranking->count, sizeof(*calls));
+    for (path_id id = PATH_EMPTY + 1; id < profile->paths.trie.count; id++) {
+        const struct path_key *key = &paths_at(&profile->paths, id)->key;
+        uint32_t caller = key->caller == PATH_EMPTY ? 0 : places[leaf_name(profile, key->caller)];
+        uint32_t callee = places[key->name];
+        if (caller && callee && caller != callee)
+            calls[(caller - 1) * ranking->count + callee - 1] += time[id];
+    }
+    return calls;
+}
+
+/* Whether a callee's row would say the same: they share nearly all of each other's time. */
+static bool only_passes_on(const function_ranking *ranking, const uint64_t *calls, size_t caller)
+{
+    uint64_t total = total_of(&ranking->items[caller]);
+    for (size_t callee = 0; callee < ranking->count; callee++)
+        if (is_nearly(calls[caller * ranking->count + callee], total) &&
+            !calls[callee * ranking->count + caller] &&
+            is_nearly(total, total_of(&ranking->items[callee])))
+            return true;
+    return false;
+}
+
+void add_total_functions(struct document *document, const struct analysis *analysis)
+{
+    const struct profile *profile = analysis->profile;
+    function_ranking ranking = rank_by_total(analysis);
+    if (!ranking.count)
+        return;
+    AUTO_FREE uint64_t *calls = sum_calls(profile, &ranking);
+    struct section *section = add_function_section(document, profile, "total_functions",
+                                                   "CPU: functions with all that they call");
+    for (size_t i = 0; i < ranking.count && section->rows.count < LISTED_ROWS; i++)
+        if (!only_passes_on(&ranking, calls, i))
+            add_function(section, profile, &ranking.items[i], &ranking.items[i].total);
+    section_add_note(
+        section, "Rows overlap. %s that only pass their time to one other are not listed.",
+        ranking.items[0].kind == FRAME_KERNEL ? "Functions" : "Kernel functions, and those");
+    ARRAY_FREE(&ranking);
+}

@@ -1,0 +1,16 @@
+core_sources += files(
+  'analysis.c',
+  'capacity_findings.c',
+  'capacity_json.c',
+  'capacity_sections.c',
+  'function_sections.c',
+  'json.c',
+  'phrases.c',
+  'rankings_json.c',
+  'report.c',
+  'state_sections.c',
+  'time_findings.c',
+  'wait_sections.c',
+  'wakers_json.c',
+  'wakers_section.c',
+)

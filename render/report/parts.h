@@ -1,0 +1,23 @@
+/* The parts of a report. Each adds nothing where it has nothing to say. */
+#pragma once
+
+#include "analysis.h"
+
+typedef void report_part(struct document *document, const struct analysis *analysis);
+
+report_part add_headroom, add_capacity, add_operations, add_inputs;
+report_part add_states, add_pools, add_threads, add_counters;
+report_part add_own_functions, add_total_functions;
+report_part add_causes, add_wait_sites, add_idle_sites, add_stretches;
+report_part add_wakers;
+
+/* The findings name sections, and the first of these also gives the key figures. */
+report_part add_capacity_findings, add_time_findings;
+
+#define LISTED_ROWS 10
+
+/* Whether a part is worth a row: half a percent of its whole. */
+static inline bool is_notable(uint64_t part, uint64_t whole)
+{
+    return part && part >= whole / 200;
+}

@@ -1,0 +1,121 @@
+#include "phrases.h"
+
+#include <math.h>
+
+#include "latmap/base/units.h"
+
+#define NAME_COLUMNS 48
+#define LARGEST_COUNT 1e18
+
+struct figure figure_decimal(double value)
+{
+    if (!isfinite(value))
+        return (struct figure){"unknown"};
+    if (value > 0 && value < 0.0001)
+        return (struct figure){"<0.0001"};
+    if (value >= 99.95 && value < LARGEST_COUNT)
+        return figure_count((uint64_t)round(value));
+    struct figure figure = {"0"};
+    int decimals = value >= 9.995 ? 1 : value >= 0.0995 ? 2 : value >= 0.00995 ? 3 : 4;
+    if (value > 0)
+        snprintf(figure.text, sizeof(figure.text), value < LARGEST_COUNT ? "%.*f" : "%.*e",
+                 decimals, value);
+    return figure;
+}
+
+struct figure figure_setting(double value)
+{
+    struct figure figure;
+    snprintf(figure.text, sizeof(figure.text), "%.4g", value);
+    return figure;
+}
+
+struct figure figure_rough(double value)
+{
+    if (!(value >= 1 && value < LARGEST_COUNT))
+        return figure_decimal(value);
+    if (value >= 9.95) {
+        double unit = pow(10, fmax(floor(log10(value)) - 1, 0));
+        return figure_count((uint64_t)(round(value / unit) * unit));
+    }
+    struct figure figure;
+    snprintf(figure.text, sizeof(figure.text), "%.1f", value);
+    return figure;
+}
+
+struct figure figure_share(double share)
+{
+    if (share > 0 && share < 0.005)
+        return (struct figure){"under 1%"};
+    struct figure figure;
+    snprintf(figure.text, sizeof(figure.text), "%.0f%%", 100 * share);
+    return figure;
+}
+
+struct figure figure_date(uint64_t utc)
+{
+    struct figure figure = {0};
+    time_t seconds = (time_t)(utc / SECOND);
+    struct tm calendar;
+    if (gmtime_r(&seconds, &calendar))
+        strftime(figure.text, sizeof(figure.text), "%F %T", &calendar);
+    return figure;
+}
+
+const char *list_joint(size_t index, size_t count)
+{
+    return !index ? "" : index + 1 < count ? ", " : " and ";
+}
+
+struct cell *add_decimal(struct section *section, double value)
+{
+    return isfinite(value) ? section_add_number(section, value, figure_decimal(value))
+                           : section_add_blank(section);
+}
+
+path_id user_part(const struct profile *profile, path_id path)
+{
+    for (path_id id = path; id != PATH_EMPTY; id = paths_at(&profile->paths, id)->key.caller) {
+        uint8_t kind = paths_at(&profile->paths, id)->kind;
+        if (kind != FRAME_KERNEL && kind != FRAME_MARKER)
+            return id;
+    }
+    return path;
+}
+
+path_id program_part(const struct profile *profile, path_id path, string_id site)
+{
+    for (path_id id = path; id != PATH_EMPTY; id = paths_at(&profile->paths, id)->key.caller)
+        if (paths_at(&profile->paths, id)->key.name == site)
+            return id;
+    return user_part(profile, path);
+}
+
+void append_name(struct buffer *into, const struct profile *profile, string_id name)
+{
+    append_fitted(into, name ? profile_text(profile, name) : "[unnamed]", NAME_COLUMNS);
+}
+
+void append_stack(struct buffer *into, const struct profile *profile, path_id path, size_t columns)
+{
+    name_list names = {0};
+    paths_names(&profile->paths, path, &names);
+    size_t first = names.count;
+    for (size_t used = strlen(".."); first; first--) {
+        size_t width = text_columns(profile_text(profile, names.items[first - 1]));
+        used += strlen(" > ") + (width < NAME_COLUMNS ? width : NAME_COLUMNS);
+        if (used > columns && first < names.count)
+            break;
+    }
+    buffer_append_text(into, first ? ".." : "");
+    for (size_t i = first; i < names.count; i++) {
+        buffer_append_text(into, i ? " > " : "");
+        append_name(into, profile, names.items[i]);
+    }
+    ARRAY_FREE(&names);
+}
+
+const char *label_of(const struct profile *profile, const struct verdict *verdict)
+{
+    return verdict->label ? profile_text(profile, verdict->label) : cause_name(verdict->cause);
+}

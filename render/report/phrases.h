@@ -1,0 +1,51 @@
+/* The report's own numbers and phrases. */
+#pragma once
+
+#include "analysis.h"
+
+/* To two or three digits: 0.031, 0.30, 3.30, 12.5 or 1,250. "unknown" for NAN. */
+struct figure figure_decimal(double value);
+
+/* 2 or 0.5, for what is set and not measured. */
+struct figure figure_setting(double value);
+
+/* No finer than a prediction deserves: 1.4, 3.3, 12 or 1,200. */
+struct figure figure_rough(double value);
+
+/* 12%, for a sentence. */
+struct figure figure_share(double share);
+
+/* 2025-03-01 14:30:00, in UTC. */
+struct figure figure_date(uint64_t utc);
+
+static inline double share_of(uint64_t part, uint64_t whole)
+{
+    return whole ? (double)part / (double)whole : 0;
+}
+
+/* What goes before item `index` of `count` in a sentence: nothing, a comma or "and". */
+const char *list_joint(size_t index, size_t count);
+
+/* Blank for NAN. */
+struct cell *add_decimal(struct section *section, double value);
+
+/* 0 for the empty path. */
+static inline string_id leaf_name(const struct profile *profile, path_id path)
+{
+    return path == PATH_EMPTY ? 0 : paths_at(&profile->paths, path)->key.name;
+}
+
+/* The path without the kernel's frames at its end, unless it has no others. */
+path_id user_part(const struct profile *profile, path_id path);
+
+/* The path as far as the program's own function that waited, or else its user part. */
+path_id program_part(const struct profile *profile, path_id path, string_id site);
+
+/* The last frames of a path that fit in `columns`, root first. */
+void append_stack(struct buffer *into, const struct profile *profile, path_id path, size_t columns);
+
+/* A function's or a thread's name, cut to a length that a sentence can hold. */
+void append_name(struct buffer *into, const struct profile *profile, string_id name);
+
+/* The rule's words, or else the cause's name. */
+const char *label_of(const struct profile *profile, const struct verdict *verdict);

@@ -1,0 +1,59 @@
+#include "latmap/base/units.h"
+#include "parts.h"
+#include "phrases.h"
+
+static void add_title(struct document *document, const struct profile *profile, const char *title)
+{
+    const char *host = recording_fact(&profile->notes, FACT_HOST);
+    AUTO_FREE char *extent = phrase_extent(profile);
+    CLEANUP(buffer_free) struct buffer subtitle = {0};
+    if (title)
+        buffer_printf(&subtitle, "%s: ", phrase_target(profile));
+    buffer_append_text(&subtitle, extent);
+    if (host)
+        buffer_printf(&subtitle, ", on %s", host);
+    if (profile->window_utc)
+        buffer_printf(&subtitle, ", from %s UTC", figure_date(profile->window_utc).text);
+    document_set_title(document, title ?: phrase_target(profile), buffer_text(&subtitle));
+}
+
+static void add_warnings(struct document *document, const struct analysis *analysis)
+{
+    AUTO_FREE char *left_out = phrase_left_out(analysis->profile);
+    if (left_out)
+        document_add_warning(document, "%s", left_out);
+    if (analysis->operations > 0 && !analysis->capacity)
+        document_add_warning(document, "--ops has no effect: the input has no time base");
+    ARRAY_FOR_EACH (warning, &analysis->profile->notes.warnings)
+        document_add_warning(document, "%s", warning->text);
+}
+
+struct document report_document(const struct profile *profile, const struct output_options *options)
+{
+    static report_part *const parts[] = {
+        add_capacity_findings, add_time_findings, add_warnings, add_headroom,   add_capacity,
+        add_operations,        add_inputs,        add_states,   add_pools,      add_own_functions,
+        add_total_functions,   add_counters,      add_causes,   add_wait_sites, add_idle_sites,
+        add_stretches,         add_wakers,        add_threads,
+    };
+    CLEANUP(analysis_free) struct analysis analysis = analyse(profile, options);
+    struct document document = {0};
+    add_title(&document, profile, options->title);
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        parts[i](&document, &analysis);
+    return document;
+}
+
+void write_report_text(FILE *out, const struct profile *profile,
+                       const struct output_options *options)
+{
+    CLEANUP(document_free) struct document document = report_document(profile, options);
+    document_write_text(out, &document);
+}
+
+void write_report_csv(FILE *out, const struct profile *profile,
+                      const struct output_options *options)
+{
+    CLEANUP(document_free) struct document document = report_document(profile, options);
+    document_write_csv(out, &document);
+}

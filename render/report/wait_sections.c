@@ -1,0 +1,218 @@
+/* Time off the CPU by cause and by site, and the longest busy stretches. */
+#include <math.h>
+
+#include "latmap/base/units.h"
+#include "parts.h"
+#include "phrases.h"
+
+#define LISTED_SITES 8
+#define LISTED_IDLE_SITES 5
+#define LISTED_STRETCHES 5
+#define STACK_COLUMNS 80
+
+static bool has_lengths(const struct analysis *analysis)
+{
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+        if (analysis->waits.by_cause[cause].has_lengths)
+            return true;
+    return false;
+}
+
+static void add_length_columns(struct section *section, const struct analysis *analysis)
+{
+    static const char *const headings[] = {"waits", "p50 ms", "p99 ms", "max ms"};
+    for (size_t i = 0; i < COUNT_OF(headings) && has_lengths(analysis); i++)
+        section_add_column(section, COLUMN_NUMBER, "%s", headings[i]);
+}
+
+/* Returns whether they are estimates. */
+static bool add_lengths(struct section *section, const struct analysis *analysis,
+                        const struct wait_figures *figures)
+{
+    const uint64_t lengths[] = {figures->p50, figures->p99, figures->max};
+    if (!figures->has_lengths) {
+        for (size_t i = 0; i <= COUNT_OF(lengths) && has_lengths(analysis); i++)
+            section_add_blank(section);
+        return false;
+    }
+    section_add_text(section, "%s%s", figures->is_estimated ? "~" : "",
+                     figure_count((uint64_t)fmax(round(figures->count), 1)).text)
+        ->value = figures->count;
+    for (size_t i = 0; i < COUNT_OF(lengths); i++)
+        section_add_number(section, to_milliseconds(lengths[i]), figure_ms(lengths[i]));
+    return figures->is_estimated;
+}
+
+static void add_length_note(struct section *section, const struct analysis *analysis,
+                            bool is_estimated)
+{
+    if (has_lengths(analysis))
+        section_add_note(section, "p50, p99 and max are per wait, not per request.%s",
+                         is_estimated ? " ~ marks a row estimated from a sample." : "");
+}
+
+static uint64_t waiting_in(const struct wait_figures *figures)
+{
+    return figures->time - figures->idle_time;
+}
+
+static int compare_causes(const void *a, const void *b)
+{
+    const struct wait_figures *first = *(const struct wait_figures *const *)a;
+    const struct wait_figures *second = *(const struct wait_figures *const *)b;
+    return COMPARE(waiting_in(second), waiting_in(first)) ?: COMPARE(second->time, first->time);
+}
+
+void add_causes(struct document *document, const struct analysis *analysis)
+{
+    const struct profile *profile = analysis->profile;
+    if (!analysis->waiting && !analysis->idle)
+        return;
+    struct section *section = document_add_section(document, "causes", "Off the CPU: by cause");
+    section_introduce(section, "Waiting holds work up. Idleness is a thread with no work to do.");
+    section_add_column(section, COLUMN_LABEL, "cause");
+    section_add_column(section, COLUMN_NUMBER, "waiting %s", unit_of(profile));
+    section_add_column(section, COLUMN_NUMBER, "share");
+    if (analysis->idle)
+        section_add_column(section, COLUMN_NUMBER, "idle %s", unit_of(profile));
+    add_length_columns(section, analysis);
+
+    const struct wait_figures *by_cause = analysis->waits.by_cause, *ranked[CAUSE_COUNT];
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+        ranked[cause] = &by_cause[cause];
+    qsort((void *)ranked, CAUSE_COUNT, sizeof(*ranked), compare_causes);
+    bool is_estimated = false, is_mixed = false;
+    for (size_t i = 0; i < CAUSE_COUNT && ranked[i]->time; i++) {
+        section_add_text(section, "%s", cause_name((enum cause)(ranked[i] - by_cause)));
+        section_add_amount(section, profile, waiting_in(ranked[i]));
+        section_add_share(section, waiting_in(ranked[i]), analysis->waiting,
+                          colour_of_state(STATE_SLEEPING));
+        if (analysis->idle)
+            section_add_amount(section, profile, ranked[i]->idle_time);
+        is_estimated |= add_lengths(section, analysis, ranked[i]);
+        is_mixed |= ranked[i]->has_lengths && ranked[i]->idle_time && waiting_in(ranked[i]);
+    }
+    add_length_note(section, analysis, is_estimated);
+    if (is_mixed)
+        section_add_note(section, "Here they cover idle waits too. The next tables part the two.");
+}
+
+static void add_site_stack(struct section *section, const struct profile *profile,
+                           const struct wait_site *site)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    if (site->names[0]) {
+        append_name(&text, profile, site->names[0]);
+        buffer_append_text(&text, site->name_count > 1 ? " and others: " : ": ");
+    }
+    append_stack(&text, profile, program_part(profile, site->path, site->verdict.site),
+                 excess(STACK_COLUMNS, text.size));
+    section_add_text(section, "%s", buffer_text(&text));
+}
+
+static void add_site(struct section *section, const struct analysis *analysis,
+                     const struct wait_site *site)
+{
+    const struct profile *profile = analysis->profile;
+    section_add_text(section, "%s", profile_text(profile, site->verdict.site));
+    section_add_text(section, "%s", label_of(profile, &site->verdict));
+    struct cell *amount = section_add_amount(section, profile, site->figures.time);
+    amount->share =
+        share_of(site->figures.time, site->verdict.is_idle ? analysis->idle : analysis->waiting);
+    amount->fill = colour_of_state(site->state);
+    if (profile_has_time_axis(profile))
+        add_decimal(section, site->figures.mean_waiters);
+}
+
+static void add_sites(struct section *section, const struct analysis *analysis, bool are_idle)
+{
+    const struct profile *profile = analysis->profile;
+    section_add_column(section, COLUMN_CODE, "function");
+    section_add_column(section, COLUMN_LABEL, "cause");
+    section_add_column(section, COLUMN_NUMBER, "%s", unit_of(profile));
+    if (profile_has_time_axis(profile))
+        section_add_column(section, COLUMN_NUMBER, "waiters");
+    if (!are_idle) {
+        add_length_columns(section, analysis);
+        section_add_column(section, COLUMN_CODE, "stack");
+    }
+    uint64_t whole = are_idle ? analysis->idle : analysis->waiting, unlisted = whole;
+    bool is_estimated = false;
+    ARRAY_FOR_EACH (site, &analysis->waits.sites) {
+        if (site->verdict.is_idle != are_idle)
+            continue;
+        if (section->rows.count == (are_idle ? LISTED_IDLE_SITES : LISTED_SITES) ||
+            (section->rows.count && !is_notable(site->figures.time, whole)))
+            break;
+        add_site(section, analysis, site);
+        unlisted -= site->figures.time;
+        if (are_idle)
+            continue;
+        is_estimated |= add_lengths(section, analysis, &site->figures);
+        add_site_stack(section, profile, site);
+    }
+    if (is_notable(unlisted, whole))
+        section_add_note(section, "Other places have the remaining %s.",
+                         figure_weight(profile, unlisted).text);
+    if (!are_idle)
+        add_length_note(section, analysis, is_estimated);
+}
+
+void add_wait_sites(struct document *document, const struct analysis *analysis)
+{
+    if (!analysis->waiting)
+        return;
+    struct section *section =
+        document_add_section(document, "waits", "Off the CPU: where work waits");
+    if (profile_has_time_axis(analysis->profile))
+        section_introduce(section,
+                          "Waiters is the mean number of threads that wait there at a time.");
+    add_sites(section, analysis, false);
+}
+
+void add_idle_sites(struct document *document, const struct analysis *analysis)
+{
+    if (analysis->idle)
+        add_sites(document_add_section(document, "idle", "Off the CPU: where threads are idle"),
+                  analysis, true);
+}
+
+static void add_stretch(struct section *section, const struct analysis *analysis,
+                        const struct stretch *stretch)
+{
+    const struct profile *profile = analysis->profile;
+    const struct profile_thread *thread = &profile->threads.items[stretch->thread];
+    section_add_text(section, "%s", profile_text(profile, thread->comm));
+    if (has_several_inputs(analysis))
+        section_add_count(section, input_of_thread(profile, stretch->thread));
+    double start = (double)stretch->start / SECOND;
+    section_add_text(section, "%.2f", start)->value = start;
+    section_add_amount(section, profile, stretch->length);
+    section_add_amount(section, profile, stretch->running);
+    CLEANUP(buffer_free) struct buffer text = {0};
+    if (stretch->stack_count) {
+        append_stack(&text, profile, user_part(profile, stretch->stacks[0].path),
+                     STACK_COLUMNS - 30);
+        buffer_printf(&text, " (%s)",
+                      figure_share(share_of(stretch->stacks[0].time, stretch->running)).text);
+    }
+    section_add_text(section, "%s", buffer_text(&text));
+}
+
+void add_stretches(struct document *document, const struct analysis *analysis)
+{
+    if (!analysis->stretches.count)
+        return;
+    struct section *section = document_add_section(document, "stretches", "Longest busy stretches");
+    section_introduce(section, "From a wake-up to the next sleep. An event loop answers nothing "
+                               "else for that long.");
+    section_add_column(section, COLUMN_LABEL, "thread");
+    if (has_several_inputs(analysis))
+        section_add_column(section, COLUMN_NUMBER, "input");
+    section_add_column(section, COLUMN_NUMBER, "at second");
+    section_add_column(section, COLUMN_NUMBER, "ms");
+    section_add_column(section, COLUMN_NUMBER, "CPU ms");
+    section_add_column(section, COLUMN_CODE, "largest stack");
+    for (size_t i = 0; i < analysis->stretches.count && i < LISTED_STRETCHES; i++)
+        add_stretch(section, analysis, &analysis->stretches.items[i]);
+}

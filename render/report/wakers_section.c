@@ -1,0 +1,164 @@
+/* Who is woken by whom. Stacks that differ only inside libc or the kernel share a row. */
+#include "latmap/base/units.h"
+#include "latmap/query/wakings.h"
+#include "parts.h"
+#include "phrases.h"
+
+#define LISTED_PAIRS 5
+#define STACK_COLUMNS 78
+
+struct pair {
+    struct pair_key {
+        string_id comm, waker_name;
+        path_id path, waker_path;
+        uint32_t is_idle;
+    } key;
+    uint64_t time, recorded, blurred;
+};
+
+struct activity {
+    struct activity_key {
+        uint32_t state;
+        path_id path;
+    } key;
+    uint64_t time;
+};
+
+typedef ARRAY(struct pair) pair_list;
+
+static path_id shown_part(const struct profile *profile, enum state state, path_id path)
+{
+    if (!state_awaits_waker(state))
+        return user_part(profile, path);
+    return program_part(profile, path, profile_verdict(profile, state, path).site);
+}
+
+static struct pair_key key_of(const struct profile *profile, const struct waking_key *waking)
+{
+    struct verdict verdict = profile_verdict(profile, waking->state, waking->path);
+    /* The frames of a timer or of a thread that was not recorded say only how the kernel wakes. */
+    path_id waker_path = user_part(profile, waking->waker_path);
+    bool is_kernel_only = paths_at(&profile->paths, waker_path)->kind == FRAME_KERNEL;
+    return (struct pair_key){
+        waking->comm, waking->waker_name, program_part(profile, waking->path, verdict.site),
+        is_kernel_only ? PATH_EMPTY : shown_part(profile, STATE_SLEEPING, waker_path),
+        verdict.is_idle};
+}
+
+static int compare_pairs(const void *a, const void *b)
+{
+    const struct pair *first = a, *second = b;
+    return COMPARE(first->key.is_idle, second->key.is_idle) ?: COMPARE(second->time, first->time);
+}
+
+/* Waiting before idleness, then by time. The caller frees `items`. */
+static pair_list rank_pairs(const struct profile *profile, const struct wakings *wakings)
+{
+    CLEANUP(table_free) struct table sums = TABLE_OF(struct pair, key);
+    ARRAY_FOR_EACH (waking, &wakings->list) {
+        struct pair_key key = key_of(profile, &waking->key);
+        struct pair *pair = table_insert(&sums, &key, NULL);
+        pair->time += waking->time;
+        pair->recorded += waking->recorded;
+        pair->blurred += waking->blurred;
+    }
+    pair_list pairs = {0};
+    for (uint32_t i = 0; i < sums.count; i++)
+        ARRAY_PUSH(&pairs, *(struct pair *)table_at(&sums, i));
+    ARRAY_SORT(&pairs, compare_pairs);
+    return pairs;
+}
+
+static struct activity main_activity(const struct profile *profile, const struct wakings *wakings,
+                                     const struct pair *pair)
+{
+    CLEANUP(table_free) struct table sums = TABLE_OF(struct activity, key);
+    struct activity largest = {0};
+    ARRAY_FOR_EACH (waking, &wakings->list) {
+        struct pair_key key = key_of(profile, &waking->key);
+        if (memcmp(&key, &pair->key, sizeof(key)) != 0)
+            continue;
+        ARRAY_FOR_EACH (part, &waking->activities) {
+            struct activity_key place = {part->state, shown_part(profile, part->state, part->path)};
+            struct activity *sum = table_insert(&sums, &place, NULL);
+            sum->time += part->time;
+            if (sum->time > largest.time)
+                largest = *sum;
+        }
+    }
+    return largest;
+}
+
+static void add_party(struct section *section, const struct profile *profile, string_id name,
+                      path_id path)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    append_name(&text, profile, name);
+    buffer_append_text(&text, path == PATH_EMPTY ? "" : ": ");
+    append_stack(&text, profile, path, excess(STACK_COLUMNS - 10, text.size));
+    section_add_text(section, "%s", buffer_text(&text));
+}
+
+static void add_meanwhile(struct section *section, const struct profile *profile,
+                          const struct wakings *wakings, const struct pair *pair)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    if (pair->recorded) {
+        struct activity activity = main_activity(profile, wakings, pair);
+        buffer_printf(&text, "%s%s %s in ", pair->blurred > pair->recorded / 2 ? "~" : "",
+                      figure_share(share_of(activity.time, pair->recorded)).text,
+                      state_name(activity.key.state));
+        append_stack(&text, profile, activity.key.path, excess(STACK_COLUMNS, text.size));
+    }
+    section_add_text(section, "%s", buffer_text(&text));
+}
+
+static void add_pairs(struct section *section, const struct analysis *analysis,
+                      const struct wakings *wakings)
+{
+    const struct profile *profile = analysis->profile;
+    pair_list pairs = rank_pairs(profile, wakings);
+    uint64_t unlisted = wakings->waiting - wakings->without_waker;
+    bool is_blurred = false;
+    ARRAY_FOR_EACH (pair, &pairs) {
+        uint64_t whole = pair->key.is_idle ? analysis->idle : analysis->waiting;
+        bool is_last_chance = !section->rows.count && pair == &pairs.items[pairs.count - 1];
+        if (section->rows.count == LISTED_PAIRS ||
+            !(is_notable(pair->time, whole) || is_last_chance))
+            continue;
+        section_add_amount(section, profile, pair->time);
+        section_add_text(section, pair->key.is_idle ? "idle" : "waiting");
+        add_party(section, profile, pair->key.comm, pair->key.path);
+        add_party(section, profile, pair->key.waker_name, pair->key.waker_path);
+        add_meanwhile(section, profile, wakings, pair);
+        unlisted -= pair->time;
+        is_blurred |= pair->blurred > pair->recorded / 2;
+    }
+    ARRAY_FREE(&pairs);
+    if (is_blurred)
+        section_add_note(section,
+                         "~ marks waits so short that this is what the waker did around them.");
+    if (is_notable(unlisted, wakings->waiting))
+        section_add_note(section, "Other pairs have %s; render --wakers shows them all.",
+                         figure_weight(profile, unlisted).text);
+}
+
+void add_wakers(struct document *document, const struct analysis *analysis)
+{
+    const struct profile *profile = analysis->profile;
+    CLEANUP(wakings_free) struct wakings wakings = rank_wakings(profile);
+    if (!wakings.list.count)
+        return;
+    struct section *section = document_add_section(document, "wakers", "Who is woken by whom");
+    section_introduce(
+        section, "What ended each wait, and what that thread did most of the time until then.");
+    section_add_column(section, COLUMN_NUMBER, "%s", unit_of(profile));
+    section_add_column(section, COLUMN_LABEL, "kind");
+    section_add_column(section, COLUMN_CODE, "waiter");
+    section_add_column(section, COLUMN_CODE, "woken by");
+    section_add_column(section, COLUMN_CODE, "meanwhile");
+    add_pairs(section, analysis, &wakings);
+    if (is_notable(wakings.without_waker, wakings.waiting))
+        section_add_note(section, "%s has no known waker.",
+                         figure_weight(profile, wakings.without_waker).text);
+}

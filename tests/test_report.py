@@ -1,0 +1,151 @@
+"""What `latmap report` says, as text, JSON and CSV."""
+
+import csv
+import io
+import re
+from pathlib import Path
+
+import pytest
+
+from harness.messages import check_one_message
+from harness.processes import latmap
+from harness.recording import Recording
+from harness.scenario import WORK_NAP, Host, Scenario
+
+CAUSES = {"lock", "network", "disk", "timer", "pipe", "poll", "child", "page fault", "run queue"}
+MUTEX = Scenario("mutex", record_options="--sched bpf")
+SCHED_OFF = Scenario("work_nap", record_options="--sched off", arguments="300")
+FORMULAS = ["=SUM(A1:A9)", "+1", "-[View draw]", "@cmd", '="a,b"']
+
+Table = list[dict[str, str | float]]
+
+
+def tables(recording: Recording, *options: str | Path) -> dict[str, Table]:
+    """The CSV report, with each section's rows put together again."""
+    found: dict[str, dict[str, dict[str, str | float]]] = {}
+    text = recording.output("report", "-f", "csv", *options)
+    for line in csv.DictReader(io.StringIO(text), strict=True):
+        rows = found.setdefault(line["section"], {})
+        if line["row"] != "0":
+            value = float(line["number"]) if line["number"] else line["text"]
+            rows.setdefault(line["row"], {"": line["name"]})[line["field"]] = value
+    return {section: list(rows.values()) for section, rows in found.items()}
+
+
+def folded(folder: Path, text: str, *selection: str) -> Recording:
+    (folder / "stacks.folded").write_text(text)
+    return Recording(folder / "stacks.folded", *selection)
+
+
+def check_reads_well(recording: Recording) -> None:
+    text = recording.output("report")
+    assert not re.search(r"\b(nan|inf|null)\b", text, re.IGNORECASE), text
+    assert all(len(line) <= 100 or line.startswith("Warning") for line in text.splitlines()), text
+    sections = tables(recording)
+    assert [row["finding"] for row in sections["findings"]] == recording.report["findings"]
+    assert all(sections[str(row[""])] for row in sections["findings"])
+    assert all(rows for key, rows in sections.items() if key != "document")
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("scenario", [WORK_NAP, MUTEX, SCHED_OFF], ids=["nap", "mutex", "off"])
+@pytest.mark.parametrize("selection", [[], ["--state", "running"], ["--to", "250ms"]], ids=str)
+def test_findings_are_backed_and_causes_add_up(
+    host: Host, scenario: Scenario, selection: list[str]
+) -> None:
+    recording = host.outcome(scenario).recording.select(*selection)
+    check_reads_well(recording)
+    report = recording.report
+    off_cpu = sum(report["ms"].values()) - report["ms"]["running"]
+    assert set(report["causes"]) == CAUSES | {"other"}
+    assert sum(report["causes"].values()) == pytest.approx(off_cpu, abs=1e-4)
+    assert sum(wait["ms"] for wait in report["waits"]) == pytest.approx(off_cpu, abs=1e-4)
+
+
+@pytest.mark.root
+def test_a_contended_lock_is_the_first_finding(host: Host) -> None:
+    recording = host.outcome(MUTEX).recording
+    report = recording.report
+    assert re.search("no room.*lock", report["findings"][0])
+    assert (report["capacity"]["headroom"], report["capacity"]["bottleneck_kind"]) == (1, "lock")
+    (wait,) = (row for row in tables(recording)["waits"] if row.get("function") == "take_lock")
+    waited = recording.ms("take_lock", state="sleeping")
+    assert wait["ms"] == pytest.approx(waited, rel=0.01)
+    assert wait["waiters"] == pytest.approx(waited / recording.window_ms, rel=0.01)
+    assert "per wait, not per request" in recording.output("report")
+    assert [pool["threads"] for pool in report["pools"] if pool["name"] == "contender"] == [3]
+
+
+@pytest.mark.root
+def test_operations_divide_the_recording(host: Host) -> None:
+    recording = host.outcome(WORK_NAP).recording
+    assert recording.report["operations"] is None
+    report = recording.select("--ops", "15").report
+    costs, running = report["operations"], report["ms"]["running"]
+    assert report["capacity"]["cores_mean"] == pytest.approx(running / report["window_ms"])
+    assert costs["rate"] == pytest.approx(15_000 / report["window_ms"])
+    assert costs["cpu_ms"] == costs["cores_per_1000"] == pytest.approx(running / 15)
+    rows = {row["figure"]: row["value"] for row in tables(recording, "--ops", "15")["operations"]}
+    assert rows["CPU time"] == pytest.approx(costs["cpu_ms"])
+
+
+@pytest.mark.root
+def test_the_longest_stretch_has_its_stack(host: Host) -> None:
+    recording = host.outcome(WORK_NAP).recording.select("--filter", "^work$")
+    stretch = recording.report["stretches"][0]
+    assert stretch["ms"] >= 29 and "work" in stretch["stacks"][0]["frames"]
+    row = tables(recording)["stretches"][0]
+    assert row["at second"] == pytest.approx(stretch["start_ms"] / 1000)
+
+
+@pytest.mark.root
+def test_each_input_has_a_row(host: Host) -> None:
+    first, second = (host.outcome(scenario).recording for scenario in (WORK_NAP, MUTEX))
+    check_reads_well(first.select(second.path))
+    rows = tables(first, second.path)["inputs"]
+    for row, alone in zip(rows, (first, second), strict=True):
+        assert row["mean cores"] == pytest.approx(alone.report["capacity"]["cores_mean"])
+        assert row.get("limit") == alone.report["capacity"]["bottleneck"]
+
+
+def test_samples_promise_nothing_about_time(tmp_path: Path) -> None:
+    recording = folded(tmp_path, "main;parse 70\nmain;hash 30\n", "--ops", "5")
+    check_reads_well(recording)
+    report = recording.report
+    assert "not known" in report["findings"][0]
+    assert "parse (70%) and hash (30%)" in report["findings"][1]
+    assert report["capacity"]["headroom"] is report["capacity"]["cores_mean"] is None
+    assert report["operations"]["cpu_ms"] is None
+    assert not re.search(r"\b(ms|cores)\b", recording.output("report"))
+
+
+def test_functions_by_own_and_total_time(tmp_path: Path) -> None:
+    stacks = "_start;main;serve;parse;copy 50.5\n_start;main;serve;parse 10\n"
+    stacks += "_start;main;serve;log;copy 9.5\n_start;main;serve;walk;walk 30\n"
+    sections = tables(folded(tmp_path, stacks, "--input-unit", "ms"))
+    own = [(r["function"], r["ms"], r["mostly under"]) for r in sections["own_functions"]]
+    assert own == [("copy", 60, "parse"), ("walk", 30, "walk"), ("parse", 10, "serve")]
+    total = [(row["function"], row["ms"]) for row in sections["total_functions"]]
+    assert total == [("serve", 100), ("parse", 60.5), ("copy", 60), ("walk", 30), ("log", 9.5)]
+
+
+def test_a_wait_that_no_rule_knows_is_not_called_idle(tmp_path: Path) -> None:
+    stacks = "main;work 25\nmain;mystery;[sleeping] 75\n"
+    recording = folded(tmp_path, stacks, "--input-unit", "ms")
+    check_reads_well(recording)
+    assert any(re.search("75% .* waiting.* in mystery", s) for s in recording.report["findings"])
+    assert recording.report["idle_ms"] == 0
+
+
+def test_csv_cells_never_become_formulas(tmp_path: Path) -> None:
+    recording = folded(tmp_path, "".join(f"main;{name} 10\n" for name in FORMULAS))
+    recording = recording.select("--full-signatures", "--title", "=1+1")
+    text = recording.output("report", "-f", "csv")
+    cells = [cell for line in csv.reader(io.StringIO(text)) for cell in line]
+    assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
+    assert {f"'{name}" for name in [*FORMULAS, "=1+1"]} <= set(cells)
+
+
+@pytest.mark.parametrize("count", ["0", "-5", "many", "1.5", ""])
+def test_ops_takes_a_whole_number(count: str) -> None:
+    check_one_message(latmap("report", "--ops", count, status=2), "--ops takes")
