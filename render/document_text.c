@@ -88,6 +88,14 @@ static bool narrow(const struct section *section, size_t *widths, enum column_ki
     return true;
 }
 
+static size_t count_of_kind(const struct section *section, size_t first_columns, enum column_kind kind)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < first_columns; i++)
+        count += section->columns.items[i].kind == kind;
+    return count;
+}
+
 /* A width of 0 puts that column under the row. The caller frees the array. */
 static size_t *choose_widths(const struct section *section)
 {
@@ -97,7 +105,9 @@ static size_t *choose_widths(const struct section *section)
             size_t width = i < inline_count ? natural_width(section, i) : 0;
             widths[i] = width < PAGE_COLUMNS ? width : PAGE_COLUMNS;
         }
-        if (narrow(section, widths, COLUMN_CODE, MIN_CODE_COLUMNS))
+        /* Two columns that both wrap are hard to tell apart. */
+        bool may_wrap = count_of_kind(section, inline_count, COLUMN_CODE) <= 1;
+        if (narrow(section, widths, COLUMN_CODE, may_wrap ? MIN_CODE_COLUMNS : PAGE_COLUMNS))
             return widths;
         if (inline_count == 1 || section->columns.items[inline_count - 1].kind != COLUMN_CODE)
             break;

@@ -78,4 +78,4 @@ def test_a_hostile_waker_name_stays_text(outcome_of: OutcomeOf) -> None:
     assert graph.box(separator).fills != graph.box("[sleeping]").fills
     assert not list(graph.root.iter(f"{SVG}b"))
     assert any(separator.replace(";", ":") in line for line in folded(recording, "--wakers"))
-    assert f"woken by  {wakers.HOSTILE_NAME}: " in recording.output("report")
+    assert f"{wakers.HOSTILE_NAME}: " in recording.output("report").partition("woken by")[2]

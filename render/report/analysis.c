@@ -2,7 +2,66 @@
 
 #include <math.h>
 
+#include "phrases.h"
+
 #define KEPT_STRETCHES 20
+
+static bool is_explained(const struct profile *profile, const struct wait_site *site)
+{
+    return site->verdict.is_matched ||
+           (site->path != PATH_EMPTY && paths_at(&profile->paths, site->path)->kind != FRAME_MARKER);
+}
+
+static int compare_sites(const void *a, const void *b)
+{
+    const struct wait_site *first = a, *second = b;
+    return COMPARE(second->figures.time, first->figures.time) ?: COMPARE(first->path, second->path);
+}
+
+static void sort_out_waits(struct analysis *analysis)
+{
+    struct wait_site queue = {{CAUSE_RUN_QUEUE, .is_matched = true},
+                              analysis->waits.by_cause[CAUSE_RUN_QUEUE], .state = STATE_RUNNABLE};
+    if (queue.figures.time)
+        ARRAY_PUSH(&analysis->waiting_sites, queue);
+    ARRAY_FOR_EACH (site, &analysis->waits.sites) {
+        if (site->verdict.is_idle)
+            analysis->idle += site->figures.time;
+        else if (!is_explained(analysis->profile, site))
+            analysis->unexplained += site->figures.time;
+        else if (site->verdict.cause != CAUSE_RUN_QUEUE)
+            ARRAY_PUSH(&analysis->waiting_sites, *site);
+    }
+    ARRAY_SORT(&analysis->waiting_sites, compare_sites);
+    ARRAY_FOR_EACH (site, &analysis->waiting_sites)
+        analysis->waiting += site->figures.time;
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+    const struct kernel_entry *first = a, *second = b;
+    return COMPARE(second->time, first->time) ?: COMPARE(first->name, second->name);
+}
+
+static void find_kernel_entries(struct analysis *analysis)
+{
+    const struct profile *profile = analysis->profile;
+    CLEANUP(table_free) struct table sums = TABLE_OF(struct kernel_entry, name);
+    for (uint32_t i = 0; i < profile->stacks.count; i++) {
+        const struct profile_stack *stack = profile_stack(profile, i);
+        if (stack->key.state != STATE_RUNNING || paths_at(&profile->paths, stack->key.path)->kind != FRAME_KERNEL)
+            continue;
+        analysis->in_kernel += profile_stack_time(stack);
+        path_id caller = user_part(profile, stack->key.path);
+        if (caller == stack->key.path)
+            continue;
+        struct kernel_entry *entry = table_insert(&sums, &(string_id){leaf_name(profile, caller)}, NULL);
+        entry->time += profile_stack_time(stack);
+    }
+    for (uint32_t i = 0; i < sums.count; i++)
+        ARRAY_PUSH(&analysis->kernel_entries, *(struct kernel_entry *)table_at(&sums, i));
+    ARRAY_SORT(&analysis->kernel_entries, compare_entries);
+}
 
 struct analysis analyse(const struct profile *profile, const struct output_options *options)
 {
@@ -19,11 +78,8 @@ struct analysis analyse(const struct profile *profile, const struct output_optio
         analysis.headroom = headroom_new(profile, analysis.capacity);
     if (analysis.capacity && analysis.operations > 0)
         analysis.costs = operation_costs(analysis.capacity, analysis.headroom, analysis.operations);
-    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
-        const struct wait_figures *figures = &analysis.waits.by_cause[cause];
-        analysis.idle += figures->idle_time;
-        analysis.waiting += figures->time - figures->idle_time;
-    }
+    find_kernel_entries(&analysis);
+    sort_out_waits(&analysis);
     return analysis;
 }
 
@@ -32,7 +88,9 @@ void analysis_free(struct analysis *analysis)
     headroom_free(analysis->headroom);
     capacity_free(analysis->capacity);
     ARRAY_FREE(&analysis->functions);
+    ARRAY_FREE(&analysis->kernel_entries);
     waits_free(&analysis->waits);
+    ARRAY_FREE(&analysis->waiting_sites);
     ARRAY_FREE(&analysis->stretches);
 }
 
@@ -44,11 +102,14 @@ const char *why_headroom_is_unknown(const struct analysis *analysis)
                                          : "The input does not say how long it lasted.";
 }
 
-bool is_explained(const struct analysis *analysis, const struct wait_site *site)
+bool is_presumed_idle(const struct analysis *analysis, const struct wait_site *site)
 {
-    return site->verdict.is_matched ||
-           (site->path != PATH_EMPTY &&
-            paths_at(&analysis->profile->paths, site->path)->kind != FRAME_MARKER);
+    if (!analysis->capacity || !site->verdict.site || site->verdict.is_contention)
+        return false;
+    ARRAY_FOR_EACH (pool, &analysis->capacity->pools)
+        if (pool->presumed_site == site->verdict.site && site->state == STATE_SLEEPING)
+            return true;
+    return false;
 }
 
 uint32_t input_of_thread(const struct profile *profile, thread_id thread)

@@ -7,6 +7,12 @@
 #include "latmap/query/waits.h"
 #include "latmap/render/report.h"
 
+/* Running time in the kernel, by the function that entered it. */
+struct kernel_entry {
+    string_id name;
+    uint64_t time;
+};
+
 struct analysis {
     const struct profile *profile;
     struct capacity *capacity; /* NULL without a time base, and so is the next */
@@ -14,8 +20,13 @@ struct analysis {
     double operations;            /* 0 if not given */
     struct operation_costs costs; /* NAN where they cannot be told */
     function_ranking functions;
+    uint64_t in_kernel;
+    ARRAY(struct kernel_entry) kernel_entries; /* largest first */
     struct waits waits;
-    uint64_t idle, waiting; /* together, all the time off a CPU */
+    /* Together, all the time off a CPU. Of the last, no stack and no rule says anything. */
+    uint64_t idle, waiting, unexplained;
+    /* Where `waiting` is, largest first. The run queue is one site, wherever threads joined it. */
+    ARRAY(struct wait_site) waiting_sites;
     stretch_ranking stretches;
 };
 
@@ -28,8 +39,8 @@ const char *why_headroom_is_unknown(const struct analysis *analysis);
 /* NULL if it is not known. */
 const struct limit *first_limit_of(const struct analysis *analysis, uint32_t input);
 
-/* Whether anything is known of why threads waited there. */
-bool is_explained(const struct analysis *analysis, const struct wait_site *site);
+/* Whether headroom takes it for a wait for work, because its threads have no other. */
+bool is_presumed_idle(const struct analysis *analysis, const struct wait_site *site);
 
 /* Counted from 1, in the order given. */
 uint32_t input_of_thread(const struct profile *profile, thread_id thread);

@@ -4,8 +4,6 @@
 #include "parts.h"
 #include "phrases.h"
 
-/* Less room than this is within the error of the prediction. */
-#define SATURATED_FACTOR 1.1
 /* A prediction from so light a load says only that there is much room. */
 #define DISTANT_FACTOR 20
 
@@ -76,7 +74,7 @@ static void add_usage_finding(struct document *document, const struct usage *usa
     if (usage->cores_others > usage->cpus / 10 && isfinite(usage->cores_idle))
         buffer_printf(&text, ". Other work took %s cores of the same CPUs, and %s stayed idle",
                       figure_decimal(usage->cores_others).text,
-                      figure_decimal(usage->cores_idle).text);
+                      usage->cores_idle > 0 ? figure_decimal(usage->cores_idle).text : "none");
     document_add_finding(document, "capacity", "%s.", buffer_text(&text));
     document_add_key_figure(document, figure_decimal(usage->cores_mean).text, buffer_text(&label));
 }
@@ -121,10 +119,9 @@ static void add_contention_findings(struct document *document, const struct usag
             figure_share(usage->cores_stolen / usage->cpus).text,
             figure_decimal(usage->steal_ms).text);
     if (usage->run_queue_delay > NOTABLE_DELAY && usage->run_queue > NOTABLE_RUN_QUEUE)
-        document_add_finding(
-            document, "capacity",
-            "Threads were kept from a CPU: waiting for one added %s to their running time.",
-            figure_share(usage->run_queue_delay).text);
+        document_add_finding(document, "capacity",
+                             "Threads queued for a CPU: %s ms of delay for each ms that they ran.",
+                             figure_decimal(usage->run_queue_delay).text);
 }
 
 void add_capacity_findings(struct document *document, const struct analysis *analysis)

@@ -82,6 +82,11 @@ void add_own_functions(struct document *document, const struct analysis *analysi
     if (is_notable(unlisted, running))
         section_add_note(section, "Other functions have the remaining %s.",
                          figure_percent(unlisted, running).text);
+    if (is_worth_naming(analysis->in_kernel, running)) {
+        CLEANUP(buffer_free) struct buffer text = {0};
+        append_kernel_share(&text, analysis);
+        section_add_note(section, "%s", buffer_text(&text));
+    }
 }
 
 /* By path_id, with the time of the paths that go on from it. The caller frees the array. */
@@ -114,13 +119,18 @@ static int compare_totals(const void *a, const void *b)
     return COMPARE(total_of(second), total_of(first)) ?: COMPARE(first->name, second->name);
 }
 
-/* Outside the kernel, unless nothing ran there. The caller frees `items`. */
+static bool is_named_user_code(const struct profile *profile, const struct function *function)
+{
+    return function->kind != FRAME_KERNEL && *profile_text(profile, function->name) != '[';
+}
+
+/* Only named functions outside the kernel, if there are any. The caller frees `items`. */
 static function_ranking rank_by_total(const struct analysis *analysis)
 {
     function_ranking ranking = {0};
-    for (int with_kernel = 0; with_kernel <= 1 && !ranking.count; with_kernel++)
+    for (int takes_any = 0; takes_any <= 1 && !ranking.count; takes_any++)
         ARRAY_FOR_EACH (function, &analysis->functions)
-            if (function->kind != FRAME_MARKER && (with_kernel || function->kind != FRAME_KERNEL) &&
+            if (function->kind != FRAME_MARKER && (takes_any || is_named_user_code(analysis->profile, function)) &&
                 is_notable(total_of(function), analysis->profile->time[STATE_RUNNING]))
                 ARRAY_PUSH(&ranking, *function);
     ARRAY_SORT(&ranking, compare_totals);
@@ -171,8 +181,7 @@ void add_total_functions(struct document *document, const struct analysis *analy
     for (size_t i = 0; i < ranking.count && section->rows.count < LISTED_ROWS; i++)
         if (!only_passes_on(&ranking, calls, i))
             add_function(section, profile, &ranking.items[i], &ranking.items[i].total);
-    section_add_note(
-        section, "Rows overlap. %s that only pass their time to one other are not listed.",
-        ranking.items[0].kind == FRAME_KERNEL ? "Functions" : "Kernel functions, and those");
+    section_add_note(section, "Rows overlap. Not listed: %sfunctions that only pass their time to one other.",
+                     is_named_user_code(profile, ranking.items) ? "the kernel, unnamed code, and " : "");
     ARRAY_FREE(&ranking);
 }

@@ -14,7 +14,11 @@ report_part add_wakers;
 /* The findings name sections, and the first of these also gives the key figures. */
 report_part add_capacity_findings, add_time_findings;
 
+/* Less room than this is within the error of the prediction. */
+#define SATURATED_FACTOR 1.1
+
 #define LISTED_ROWS 10
+#define LISTED_SITES 8
 
 /* Whether a part is worth a row: half a percent of its whole. */
 static inline bool is_notable(uint64_t part, uint64_t whole)

@@ -83,8 +83,9 @@ path_id user_part(const struct profile *profile, path_id path)
     return path;
 }
 
-path_id program_part(const struct profile *profile, path_id path, string_id site)
+path_id program_part(const struct profile *profile, path_id path)
 {
+    string_id site = profile_verdict(profile, STATE_RUNNABLE, path).site;
     for (path_id id = path; id != PATH_EMPTY; id = paths_at(&profile->paths, id)->key.caller)
         if (paths_at(&profile->paths, id)->key.name == site)
             return id;
@@ -113,6 +114,23 @@ void append_stack(struct buffer *into, const struct profile *profile, path_id pa
         append_name(into, profile, names.items[i]);
     }
     ARRAY_FREE(&names);
+}
+
+void append_kernel_share(struct buffer *into, const struct analysis *analysis)
+{
+    uint64_t running = analysis->profile->time[STATE_RUNNING];
+    const struct kernel_entry *entries = analysis->kernel_entries.items;
+    size_t count = 0;
+    while (count < analysis->kernel_entries.count && count < NAMED_IN_A_SENTENCE && is_worth_naming(entries[count].time, running))
+        count++;
+    buffer_printf(into, "The kernel takes %s of %s%s", figure_share(share_of(analysis->in_kernel, running)).text,
+                  analysis->profile->is_untimed ? "the samples on the CPU" : "CPU time", count ? ", led by calls from " : "");
+    for (size_t i = 0; i < count; i++) {
+        buffer_append_text(into, list_joint(i, count));
+        append_name(into, analysis->profile, entries[i].name);
+        buffer_printf(into, " (%s)", figure_share(share_of(entries[i].time, running)).text);
+    }
+    buffer_append_text(into, ".");
 }
 
 const char *label_of(const struct profile *profile, const struct verdict *verdict)

@@ -23,6 +23,14 @@ static inline double share_of(uint64_t part, uint64_t whole)
     return whole ? (double)part / (double)whole : 0;
 }
 
+#define NAMED_IN_A_SENTENCE 3
+
+/* A twentieth. */
+static inline bool is_worth_naming(uint64_t part, uint64_t whole)
+{
+    return part && part >= whole / 20;
+}
+
 /* What goes before item `index` of `count` in a sentence: nothing, a comma or "and". */
 const char *list_joint(size_t index, size_t count);
 
@@ -38,14 +46,17 @@ static inline string_id leaf_name(const struct profile *profile, path_id path)
 /* The path without the kernel's frames at its end, unless it has no others. */
 path_id user_part(const struct profile *profile, path_id path);
 
-/* The path as far as the program's own function that waited, or else its user part. */
-path_id program_part(const struct profile *profile, path_id path, string_id site);
+/* The path as far as the last of the program's own functions, as with a verdict's site. */
+path_id program_part(const struct profile *profile, path_id path);
 
 /* The last frames of a path that fit in `columns`, root first. */
 void append_stack(struct buffer *into, const struct profile *profile, path_id path, size_t columns);
 
 /* A function's or a thread's name, cut to a length that a sentence can hold. */
 void append_name(struct buffer *into, const struct profile *profile, string_id name);
+
+/* "The kernel takes 69% of CPU time, led by calls from write (40%) and read (12%)." */
+void append_kernel_share(struct buffer *into, const struct analysis *analysis);
 
 /* The rule's words, or else the cause's name. */
 const char *label_of(const struct profile *profile, const struct verdict *verdict);

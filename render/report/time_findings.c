@@ -5,54 +5,60 @@
 #include "parts.h"
 #include "phrases.h"
 
-#define NAMED_IN_A_SENTENCE 3
+
+/* Less is too little to draw a conclusion from. */
+#define LEAST_TIME (20 * MILLISECOND)
 #define STALL (50 * MILLISECOND)
 /* A wait is a stall if it is this many times the usual one at its site. */
 #define STALL_FACTOR 10
-
-/* A twentieth. */
-static bool is_worth_naming(uint64_t part, uint64_t whole)
-{
-    return part && part >= whole / 20;
-}
 
 static uint64_t own_time(const struct function *function)
 {
     return function->own.time[STATE_RUNNING];
 }
 
-static void add_cpu_finding(struct document *document, const struct analysis *analysis)
+static void append_leading_functions(struct buffer *text, const struct analysis *analysis, bool with_kernel)
 {
     const struct profile *profile = analysis->profile;
-    uint64_t running = profile->time[STATE_RUNNING], in_kernel = 0;
+    uint64_t running = profile->time[STATE_RUNNING];
     const struct function *named[NAMED_IN_A_SENTENCE];
     size_t count = 0;
-    ARRAY_FOR_EACH (function, &analysis->functions) {
-        in_kernel += function->kind == FRAME_KERNEL ? own_time(function) : 0;
-        if (function->kind != FRAME_MARKER && count < COUNT_OF(named) && own_time(function) &&
-            (!count || is_worth_naming(own_time(function), running)))
+    for (size_t i = 0; i < analysis->functions.count && i < LISTED_ROWS && count < COUNT_OF(named); i++) {
+        const struct function *function = &analysis->functions.items[i];
+        if (function->kind != FRAME_MARKER && (with_kernel || function->kind != FRAME_KERNEL) &&
+            is_worth_naming(own_time(function), running))
             named[count++] = function;
     }
     if (!count)
         return;
-    CLEANUP(buffer_free) struct buffer text = {0};
-    buffer_printf(
-        &text, "%s %s ", profile->is_untimed ? "Samples on the CPU" : "CPU time",
-        own_time(named[0]) < running / 10
-            ? (profile->is_untimed ? "are spread thinly, led by" : "is spread thinly, led by")
-            : (profile->is_untimed ? "fall first in" : "goes first to"));
+    buffer_printf(text, "%s%s ", text->size ? " " : "",
+                  !with_kernel ? "Outside it, the most is in" : profile->is_untimed ? "Samples on the CPU fall first in" : "CPU time goes first to");
     for (size_t i = 0; i < count; i++) {
-        buffer_append_text(&text, list_joint(i, count));
-        append_name(&text, profile, named[i]->name);
-        buffer_printf(&text, " (%s)", figure_share(share_of(own_time(named[i]), running)).text);
+        buffer_append_text(text, list_joint(i, count));
+        append_name(text, profile, named[i]->name);
+        buffer_printf(text, " (%s)", figure_share(share_of(own_time(named[i]), running)).text);
     }
-    if (in_kernel > running / 4)
-        buffer_printf(&text, ". The kernel has %s in all",
-                      figure_share(share_of(in_kernel, running)).text);
-    document_add_finding(document, "own_functions", "%s.", buffer_text(&text));
+    buffer_append_text(text, ".");
+}
+
+/* The kernel's own names say little to most readers, so its time goes by who asked for it. */
+static void add_cpu_finding(struct document *document, const struct analysis *analysis)
+{
+    const struct profile *profile = analysis->profile;
+    uint64_t running = profile->time[STATE_RUNNING];
+    if (!analysis->functions.count || !running || (!profile->is_untimed && running < LEAST_TIME))
+        return;
+    CLEANUP(buffer_free) struct buffer text = {0};
+    bool kernel_leads = analysis->in_kernel > running / 3 && analysis->kernel_entries.count;
+    if (kernel_leads)
+        append_kernel_share(&text, analysis);
+    append_leading_functions(&text, analysis, !kernel_leads);
+    if (text.size)
+        document_add_finding(document, "own_functions", "%s", buffer_text(&text));
+    else if (!is_worth_naming(own_time(analysis->functions.items), running))
+        document_add_finding(document, "own_functions", "The work on the CPU is spread thinly: no function has 5%% of it.");
     if (profile->ratio.kind == RATIO_CPI && !isnan(profile_ratio(profile)))
-        document_add_key_figure(document, figure_ratio(profile_ratio(profile)).text,
-                                "cycles per instruction");
+        document_add_key_figure(document, figure_ratio(profile_ratio(profile)).text, "cycles per instruction");
 }
 
 static void append_site(struct buffer *text, const struct profile *profile,
@@ -66,65 +72,56 @@ static void append_site(struct buffer *text, const struct profile *profile,
     append_name(text, profile, site->verdict.site);
 }
 
-/* The run queue is one place here, wherever threads were when they joined it. */
-static size_t choose_sites(const struct analysis *analysis, struct wait_site *named)
+/* A parent's wait is its children's time over again. */
+static bool holds_work_up(const struct analysis *analysis, const struct wait_site *site)
 {
-    struct wait_site queue = {{CAUSE_RUN_QUEUE}, analysis->waits.by_cause[CAUSE_RUN_QUEUE]};
-    bool owes_queue = is_worth_naming(queue.figures.time, analysis->waiting);
+    return !is_presumed_idle(analysis, site) && site->verdict.cause != CAUSE_CHILD;
+}
+
+static void append_leading_sites(struct buffer *text, const struct analysis *analysis, uint64_t held_up)
+{
+    const struct wait_site *named[NAMED_IN_A_SENTENCE];
     size_t count = 0;
-    ARRAY_FOR_EACH (site, &analysis->waits.sites) {
-        if (site->verdict.is_idle || site->verdict.cause == CAUSE_RUN_QUEUE ||
-            !is_explained(analysis, site))
-            continue;
-        if (owes_queue && queue.figures.time >= site->figures.time && count < NAMED_IN_A_SENTENCE) {
-            named[count++] = queue;
-            owes_queue = false;
-        }
-        if (count < NAMED_IN_A_SENTENCE && is_worth_naming(site->figures.time, analysis->waiting))
-            named[count++] = *site;
+    for (size_t i = 0; i < analysis->waiting_sites.count && i < LISTED_SITES && count < COUNT_OF(named); i++) {
+        const struct wait_site *site = &analysis->waiting_sites.items[i];
+        if (holds_work_up(analysis, site) && is_worth_naming(site->figures.time, held_up))
+            named[count++] = site;
     }
-    if (owes_queue && count < NAMED_IN_A_SENTENCE)
-        named[count++] = queue;
-    return count;
+    buffer_append_text(text, count ? ": " : ", in many places");
+    for (size_t i = 0; i < count; i++) {
+        const struct verdict *verdict = &named[i]->verdict;
+        buffer_printf(text, "%s%s ", list_joint(i, count), figure_weight(analysis->profile, named[i]->figures.time).text);
+        append_site(text, analysis->profile, named[i]);
+        if (verdict->cause != CAUSE_RUN_QUEUE)
+            buffer_printf(text, " (%s)", verdict->is_matched ? label_of(analysis->profile, verdict) : "cause unknown");
+    }
 }
 
 static void add_waiting_finding(struct document *document, const struct analysis *analysis)
 {
     const struct profile *profile = analysis->profile;
-    uint64_t active = analysis->waiting + profile->time[STATE_RUNNING];
-    struct wait_site named[NAMED_IN_A_SENTENCE];
-    size_t count = choose_sites(analysis, named);
-    if (!count || !is_worth_naming(analysis->waiting, active))
+    uint64_t running = profile->time[STATE_RUNNING], held_up = 0;
+    ARRAY_FOR_EACH (site, &analysis->waiting_sites)
+        held_up += holds_work_up(analysis, site) ? site->figures.time : 0;
+    if (!is_worth_naming(held_up, held_up + running)  ||
+        (held_up < LEAST_TIME && !profile->is_untimed))
         return;
     CLEANUP(buffer_free) struct buffer text = {0};
-    /* A selection would make the share say nothing about the service. */
-    if (profile->left_out || active == analysis->waiting)
-        buffer_printf(&text, "Idleness aside, threads waited for %s",
-                      figure_weight(profile, analysis->waiting).text);
-    else
-        buffer_printf(&text, "Idleness aside, %s of the threads' %s waiting",
-                      figure_share(share_of(analysis->waiting, active)).text,
-                      profile->is_untimed ? "samples are of" : "time is spent");
-    buffer_append_text(&text, ". Of that, ");
-    for (size_t i = 0; i < count; i++) {
-        buffer_printf(&text, "%s%s%s ", list_joint(i, count),
-                      figure_share(share_of(named[i].figures.time, analysis->waiting)).text,
-                      i ? "" : " is");
-        append_site(&text, profile, &named[i]);
-        if (named[i].verdict.cause != CAUSE_RUN_QUEUE)
-            buffer_printf(&text, " (%s)",
-                          named[i].verdict.is_matched ? label_of(profile, &named[i].verdict)
-                                                      : "cause unknown");
-    }
+    buffer_append_text(&text, "Idleness aside, threads ");
+    if (running)
+        buffer_printf(&text, "ran for %s and ", figure_weight(profile, running).text);
+    buffer_printf(&text, "waited for %s", figure_weight(profile, held_up).text);
+    append_leading_sites(&text, analysis, held_up);
     document_add_finding(document, "waits", "%s.", buffer_text(&text));
 }
 
 static void add_long_wait_finding(struct document *document, const struct analysis *analysis)
 {
     const struct wait_site *worst = NULL;
-    ARRAY_FOR_EACH (site, &analysis->waits.sites) {
+    for (size_t i = 0; i < analysis->waiting_sites.count && i < LISTED_SITES; i++) {
+        const struct wait_site *site = &analysis->waiting_sites.items[i];
         const struct wait_figures *figures = &site->figures;
-        if (!site->verdict.is_idle && is_explained(analysis, site) && figures->max >= STALL &&
+        if (holds_work_up(analysis, site) && figures->max >= STALL &&
             figures->max / STALL_FACTOR >= figures->p50 &&
             is_notable(figures->time, analysis->waiting) &&
             (!worst || figures->max > worst->figures.max))
@@ -157,7 +154,7 @@ static void add_stretch_finding(struct document *document, const struct analysis
         buffer_printf(&text, ", but had a CPU for only %s ms of that",
                       figure_ms(stretch->running).text);
     } else if (stretch->stack_count && stretch->stacks[0].time > stretch->running / 2) {
-        path_id path = user_part(profile, stretch->stacks[0].path);
+        path_id path = program_part(profile, stretch->stacks[0].path);
         if (path != PATH_EMPTY && paths_at(&profile->paths, path)->kind != FRAME_MARKER) {
             buffer_append_text(&text, ", mostly in ");
             append_name(&text, profile, leaf_name(profile, path));
@@ -173,7 +170,7 @@ static void add_unknown_finding(struct document *document, const struct analysis
     const char *whole = profile->is_untimed ? "samples" : "threads' time";
     if (is_worth_naming(unknown, total))
         document_add_finding(document, "states",
-                             "For %s of the %s, the input does not say what the thread waited for.",
+                             "For %s of the %s, the state is not known.",
                              figure_share(share_of(unknown, total)).text, whole);
     if (is_worth_naming(excess(profile->unattributed, unknown), total))
         document_add_finding(document, "states",

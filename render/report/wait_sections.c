@@ -5,7 +5,7 @@
 #include "parts.h"
 #include "phrases.h"
 
-#define LISTED_SITES 8
+
 #define LISTED_IDLE_SITES 5
 #define LISTED_STRETCHES 5
 #define STACK_COLUMNS 80
@@ -51,16 +51,41 @@ static void add_length_note(struct section *section, const struct analysis *anal
                          is_estimated ? " ~ marks a row estimated from a sample." : "");
 }
 
-static uint64_t waiting_in(const struct wait_figures *figures)
-{
-    return figures->time - figures->idle_time;
-}
+struct cause_row {
+    enum cause cause;
+    const struct wait_figures *figures;
+    uint64_t waiting, unexplained;
+};
 
 static int compare_causes(const void *a, const void *b)
 {
-    const struct wait_figures *first = *(const struct wait_figures *const *)a;
-    const struct wait_figures *second = *(const struct wait_figures *const *)b;
-    return COMPARE(waiting_in(second), waiting_in(first)) ?: COMPARE(second->time, first->time);
+    const struct cause_row *first = a, *second = b;
+    return COMPARE(second->waiting, first->waiting) ?: COMPARE(second->figures->time, first->figures->time) ?: COMPARE(first->cause, second->cause);
+}
+
+static void rank_causes(const struct analysis *analysis, struct cause_row rows[CAUSE_COUNT])
+{
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
+        const struct wait_figures *figures = &analysis->waits.by_cause[cause];
+        uint64_t unexplained = cause == CAUSE_OTHER ? analysis->unexplained : 0;
+        rows[cause] = (struct cause_row){cause, figures, figures->time - figures->idle_time - unexplained, unexplained};
+    }
+    qsort(rows, CAUSE_COUNT, sizeof(*rows), compare_causes);
+}
+
+static void add_cause_columns(struct section *section, const struct analysis *analysis)
+{
+    const char *unit = unit_of(analysis->profile);
+    section_add_column(section, COLUMN_LABEL, "cause");
+    if (analysis->waiting) {
+        section_add_column(section, COLUMN_NUMBER, "waiting %s", unit);
+        section_add_column(section, COLUMN_NUMBER, "share");
+    }
+    if (analysis->idle)
+        section_add_column(section, COLUMN_NUMBER, "idle %s", unit);
+    if (analysis->unexplained)
+        section_add_column(section, COLUMN_NUMBER, "unknown %s", unit);
+    add_length_columns(section, analysis);
 }
 
 void add_causes(struct document *document, const struct analysis *analysis)
@@ -69,32 +94,27 @@ void add_causes(struct document *document, const struct analysis *analysis)
     if (!analysis->waiting && !analysis->idle)
         return;
     struct section *section = document_add_section(document, "causes", "Off the CPU: by cause");
-    section_introduce(section, "Waiting holds work up. Idleness is a thread with no work to do.");
-    section_add_column(section, COLUMN_LABEL, "cause");
-    section_add_column(section, COLUMN_NUMBER, "waiting %s", unit_of(profile));
-    section_add_column(section, COLUMN_NUMBER, "share");
-    if (analysis->idle)
-        section_add_column(section, COLUMN_NUMBER, "idle %s", unit_of(profile));
-    add_length_columns(section, analysis);
-
-    const struct wait_figures *by_cause = analysis->waits.by_cause, *ranked[CAUSE_COUNT];
-    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
-        ranked[cause] = &by_cause[cause];
-    qsort((void *)ranked, CAUSE_COUNT, sizeof(*ranked), compare_causes);
+    section_introduce(section, "An idle thread has no work to do. Any other wait may hold work up.");
+    add_cause_columns(section, analysis);
+    struct cause_row rows[CAUSE_COUNT];
+    rank_causes(analysis, rows);
     bool is_estimated = false, is_mixed = false;
-    for (size_t i = 0; i < CAUSE_COUNT && ranked[i]->time; i++) {
-        section_add_text(section, "%s", cause_name((enum cause)(ranked[i] - by_cause)));
-        section_add_amount(section, profile, waiting_in(ranked[i]));
-        section_add_share(section, waiting_in(ranked[i]), analysis->waiting,
-                          colour_of_state(STATE_SLEEPING));
+    for (const struct cause_row *row = rows; row < rows + CAUSE_COUNT && row->figures->time; row++) {
+        section_add_text(section, "%s", cause_name(row->cause));
+        if (analysis->waiting) {
+            section_add_amount(section, profile, row->waiting);
+            section_add_share(section, row->waiting, analysis->waiting, colour_of_state(STATE_SLEEPING));
+        }
         if (analysis->idle)
-            section_add_amount(section, profile, ranked[i]->idle_time);
-        is_estimated |= add_lengths(section, analysis, ranked[i]);
-        is_mixed |= ranked[i]->has_lengths && ranked[i]->idle_time && waiting_in(ranked[i]);
+            section_add_amount(section, profile, row->figures->idle_time);
+        if (analysis->unexplained)
+            section_add_amount(section, profile, row->unexplained);
+        is_estimated |= add_lengths(section, analysis, row->figures);
+        is_mixed |= row->figures->has_lengths && row->figures->idle_time && row->waiting;
     }
     add_length_note(section, analysis, is_estimated);
     if (is_mixed)
-        section_add_note(section, "Here they cover idle waits too. The next tables part the two.");
+        section_add_note(section, "Here they cover idle waits too; in the next table they do not.");
 }
 
 static void add_site_stack(struct section *section, const struct profile *profile,
@@ -105,76 +125,85 @@ static void add_site_stack(struct section *section, const struct profile *profil
         append_name(&text, profile, site->names[0]);
         buffer_append_text(&text, site->name_count > 1 ? " and others: " : ": ");
     }
-    append_stack(&text, profile, program_part(profile, site->path, site->verdict.site),
+    append_stack(&text, profile, program_part(profile, site->path),
                  excess(STACK_COLUMNS, text.size));
     section_add_text(section, "%s", buffer_text(&text));
 }
 
-static void add_site(struct section *section, const struct analysis *analysis,
-                     const struct wait_site *site)
+static void add_site_columns(struct section *section, const struct profile *profile)
 {
-    const struct profile *profile = analysis->profile;
-    section_add_text(section, "%s", profile_text(profile, site->verdict.site));
-    section_add_text(section, "%s", label_of(profile, &site->verdict));
-    struct cell *amount = section_add_amount(section, profile, site->figures.time);
-    amount->share =
-        share_of(site->figures.time, site->verdict.is_idle ? analysis->idle : analysis->waiting);
-    amount->fill = colour_of_state(site->state);
-    if (profile_has_time_axis(profile))
-        add_decimal(section, site->figures.mean_waiters);
-}
-
-static void add_sites(struct section *section, const struct analysis *analysis, bool are_idle)
-{
-    const struct profile *profile = analysis->profile;
     section_add_column(section, COLUMN_CODE, "function");
     section_add_column(section, COLUMN_LABEL, "cause");
     section_add_column(section, COLUMN_NUMBER, "%s", unit_of(profile));
     if (profile_has_time_axis(profile))
         section_add_column(section, COLUMN_NUMBER, "waiters");
-    if (!are_idle) {
-        add_length_columns(section, analysis);
-        section_add_column(section, COLUMN_CODE, "stack");
-    }
-    uint64_t whole = are_idle ? analysis->idle : analysis->waiting, unlisted = whole;
-    bool is_estimated = false;
-    ARRAY_FOR_EACH (site, &analysis->waits.sites) {
-        if (site->verdict.is_idle != are_idle)
-            continue;
-        if (section->rows.count == (are_idle ? LISTED_IDLE_SITES : LISTED_SITES) ||
-            (section->rows.count && !is_notable(site->figures.time, whole)))
-            break;
-        add_site(section, analysis, site);
-        unlisted -= site->figures.time;
-        if (are_idle)
-            continue;
-        is_estimated |= add_lengths(section, analysis, &site->figures);
-        add_site_stack(section, profile, site);
-    }
+}
+
+static void add_site(struct section *section, const struct profile *profile,
+                     const struct wait_site *site, uint64_t whole)
+{
+    section_add_text(section, "%s", site->verdict.site ? profile_text(profile, site->verdict.site) : "(any)");
+    section_add_text(section, "%s", label_of(profile, &site->verdict));
+    struct cell *amount = section_add_amount(section, profile, site->figures.time);
+    amount->share = share_of(site->figures.time, whole);
+    amount->fill = colour_of_state(site->state);
+    if (profile_has_time_axis(profile))
+        add_decimal(section, site->figures.mean_waiters);
+}
+
+static bool has_room(const struct section *section, size_t limit, uint64_t time, uint64_t whole)
+{
+    return !section->rows.count || (section->rows.count < limit && is_notable(time, whole));
+}
+
+static void add_remainder(struct section *section, const struct profile *profile, uint64_t unlisted, uint64_t whole)
+{
     if (is_notable(unlisted, whole))
-        section_add_note(section, "Other places have the remaining %s.",
-                         figure_weight(profile, unlisted).text);
-    if (!are_idle)
-        add_length_note(section, analysis, is_estimated);
+        section_add_note(section, "Other places have the remaining %s.", figure_weight(profile, unlisted).text);
 }
 
 void add_wait_sites(struct document *document, const struct analysis *analysis)
 {
+    const struct profile *profile = analysis->profile;
     if (!analysis->waiting)
         return;
-    struct section *section =
-        document_add_section(document, "waits", "Off the CPU: where work waits");
-    if (profile_has_time_axis(analysis->profile))
-        section_introduce(section,
-                          "Waiters is the mean number of threads that wait there at a time.");
-    add_sites(section, analysis, false);
+    struct section *section = document_add_section(document, "waits", "Off the CPU: where threads wait");
+    if (profile_has_time_axis(profile))
+        section_introduce(section, "Waiters is the mean number of threads that wait there at a time.");
+    add_site_columns(section, profile);
+    add_length_columns(section, analysis);
+    section_add_column(section, COLUMN_CODE, "stack");
+    uint64_t unlisted = analysis->waiting;
+    bool is_estimated = false;
+    ARRAY_FOR_EACH (site, &analysis->waiting_sites) {
+        if (!has_room(section, LISTED_SITES, site->figures.time, analysis->waiting))
+            break;
+        add_site(section, profile, site, analysis->waiting);
+        is_estimated |= add_lengths(section, analysis, &site->figures);
+        add_site_stack(section, profile, site);
+        unlisted -= site->figures.time;
+        if (is_presumed_idle(analysis, site))
+            section_add_note(section, "The findings take the wait in %s for idleness, as its threads have no other.",
+                             profile_text(profile, site->verdict.site));
+    }
+    add_remainder(section, profile, unlisted, analysis->waiting);
+    add_length_note(section, analysis, is_estimated);
 }
 
 void add_idle_sites(struct document *document, const struct analysis *analysis)
 {
-    if (analysis->idle)
-        add_sites(document_add_section(document, "idle", "Off the CPU: where threads are idle"),
-                  analysis, true);
+    if (!analysis->idle)
+        return;
+    struct section *section = document_add_section(document, "idle", "Off the CPU: where threads are idle");
+    add_site_columns(section, analysis->profile);
+    uint64_t unlisted = analysis->idle;
+    ARRAY_FOR_EACH (site, &analysis->waits.sites) {
+        if (!site->verdict.is_idle || !has_room(section, LISTED_IDLE_SITES, site->figures.time, analysis->idle))
+            continue;
+        add_site(section, analysis->profile, site, analysis->idle);
+        unlisted -= site->figures.time;
+    }
+    add_remainder(section, analysis->profile, unlisted, analysis->idle);
 }
 
 static void add_stretch(struct section *section, const struct analysis *analysis,
@@ -191,7 +220,7 @@ static void add_stretch(struct section *section, const struct analysis *analysis
     section_add_amount(section, profile, stretch->running);
     CLEANUP(buffer_free) struct buffer text = {0};
     if (stretch->stack_count) {
-        append_stack(&text, profile, user_part(profile, stretch->stacks[0].path),
+        append_stack(&text, profile, program_part(profile, stretch->stacks[0].path),
                      STACK_COLUMNS - 30);
         buffer_printf(&text, " (%s)",
                       figure_share(share_of(stretch->stacks[0].time, stretch->running)).text);

@@ -1,16 +1,20 @@
-/* Who is woken by whom. Stacks that differ only inside libc or the kernel share a row. */
-#include "latmap/base/units.h"
+/* Who is woken by whom. Stacks that end in the same functions of the program share a row. */
+
 #include "latmap/query/wakings.h"
 #include "parts.h"
 #include "phrases.h"
 
 #define LISTED_PAIRS 5
-#define STACK_COLUMNS 78
+#define PARTY_FRAMES 3
+
+/* A thread's name, and the last of its program's frames, root first after any zeroes. */
+struct party {
+    string_id name, frames[PARTY_FRAMES];
+};
 
 struct pair {
     struct pair_key {
-        string_id comm, waker_name;
-        path_id path, waker_path;
+        struct party waiter, waker;
         uint32_t is_idle;
     } key;
     uint64_t time, recorded, blurred;
@@ -19,30 +23,32 @@ struct pair {
 struct activity {
     struct activity_key {
         uint32_t state;
-        path_id path;
+        struct party place;
     } key;
     uint64_t time;
 };
 
 typedef ARRAY(struct pair) pair_list;
 
-static path_id shown_part(const struct profile *profile, enum state state, path_id path)
+static struct party party_of(const struct profile *profile, string_id name, path_id path)
 {
-    if (!state_awaits_waker(state))
-        return user_part(profile, path);
-    return program_part(profile, path, profile_verdict(profile, state, path).site);
+    struct party party = {name};
+    for (size_t i = PARTY_FRAMES; i && path != PATH_EMPTY; i--) {
+        party.frames[i - 1] = leaf_name(profile, path);
+        path = paths_at(&profile->paths, path)->key.caller;
+    }
+    return party;
 }
 
 static struct pair_key key_of(const struct profile *profile, const struct waking_key *waking)
 {
-    struct verdict verdict = profile_verdict(profile, waking->state, waking->path);
     /* The frames of a timer or of a thread that was not recorded say only how the kernel wakes. */
-    path_id waker_path = user_part(profile, waking->waker_path);
-    bool is_kernel_only = paths_at(&profile->paths, waker_path)->kind == FRAME_KERNEL;
-    return (struct pair_key){
-        waking->comm, waking->waker_name, program_part(profile, waking->path, verdict.site),
-        is_kernel_only ? PATH_EMPTY : shown_part(profile, STATE_SLEEPING, waker_path),
-        verdict.is_idle};
+    path_id waker_path = program_part(profile, waking->waker_path);
+    if (paths_at(&profile->paths, waker_path)->kind == FRAME_KERNEL)
+        waker_path = PATH_EMPTY;
+    return (struct pair_key){party_of(profile, waking->comm, program_part(profile, waking->path)),
+                             party_of(profile, waking->waker_name, waker_path),
+                             profile_verdict(profile, waking->state, waking->path).is_idle};
 }
 
 static int compare_pairs(const void *a, const void *b)
@@ -79,7 +85,7 @@ static struct activity main_activity(const struct profile *profile, const struct
         if (memcmp(&key, &pair->key, sizeof(key)) != 0)
             continue;
         ARRAY_FOR_EACH (part, &waking->activities) {
-            struct activity_key place = {part->state, shown_part(profile, part->state, part->path)};
+            struct activity_key place = {part->state, party_of(profile, 0, program_part(profile, part->path))};
             struct activity *sum = table_insert(&sums, &place, NULL);
             sum->time += part->time;
             if (sum->time > largest.time)
@@ -89,13 +95,23 @@ static struct activity main_activity(const struct profile *profile, const struct
     return largest;
 }
 
-static void add_party(struct section *section, const struct profile *profile, string_id name,
-                      path_id path)
+static void append_frames(struct buffer *text, const struct profile *profile, const char *lead,
+                          const struct party *party)
+{
+    for (size_t i = 0; i < PARTY_FRAMES; i++) {
+        if (!party->frames[i])
+            continue;
+        buffer_append_text(text, lead);
+        append_name(text, profile, party->frames[i]);
+        lead = " > ";
+    }
+}
+
+static void add_party(struct section *section, const struct profile *profile, const struct party *party)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
-    append_name(&text, profile, name);
-    buffer_append_text(&text, path == PATH_EMPTY ? "" : ": ");
-    append_stack(&text, profile, path, excess(STACK_COLUMNS - 10, text.size));
+    append_name(&text, profile, party->name);
+    append_frames(&text, profile, ": ", party);
     section_add_text(section, "%s", buffer_text(&text));
 }
 
@@ -105,10 +121,10 @@ static void add_meanwhile(struct section *section, const struct profile *profile
     CLEANUP(buffer_free) struct buffer text = {0};
     if (pair->recorded) {
         struct activity activity = main_activity(profile, wakings, pair);
-        buffer_printf(&text, "%s%s %s in ", pair->blurred > pair->recorded / 2 ? "~" : "",
+        buffer_printf(&text, "%s%s %s", pair->blurred > pair->recorded / 2 ? "~" : "",
                       figure_share(share_of(activity.time, pair->recorded)).text,
                       state_name(activity.key.state));
-        append_stack(&text, profile, activity.key.path, excess(STACK_COLUMNS, text.size));
+        append_frames(&text, profile, " in ", &activity.key.place);
     }
     section_add_text(section, "%s", buffer_text(&text));
 }
@@ -128,8 +144,8 @@ static void add_pairs(struct section *section, const struct analysis *analysis,
             continue;
         section_add_amount(section, profile, pair->time);
         section_add_text(section, pair->key.is_idle ? "idle" : "waiting");
-        add_party(section, profile, pair->key.comm, pair->key.path);
-        add_party(section, profile, pair->key.waker_name, pair->key.waker_path);
+        add_party(section, profile, &pair->key.waiter);
+        add_party(section, profile, &pair->key.waker);
         add_meanwhile(section, profile, wakings, pair);
         unlisted -= pair->time;
         is_blurred |= pair->blurred > pair->recorded / 2;
@@ -151,7 +167,7 @@ void add_wakers(struct document *document, const struct analysis *analysis)
         return;
     struct section *section = document_add_section(document, "wakers", "Who is woken by whom");
     section_introduce(
-        section, "What ended each wait, and what that thread did most of the time until then.");
+        section, "What ended each wait, and the largest part of what that thread did meanwhile.");
     section_add_column(section, COLUMN_NUMBER, "%s", unit_of(profile));
     section_add_column(section, COLUMN_LABEL, "kind");
     section_add_column(section, COLUMN_CODE, "waiter");

@@ -47,7 +47,7 @@ def check_holder_was_in_its_critical_section(handoff: Recording) -> None:
     # Running time is placed to 10 ms, which blurs up to a quarter of that at each end of 30 ms.
     assert meanwhile_ms(waits, "critical_section") >= 0.75 * waited > 0, waits
     section = handoff.select("--filter", "take_lock").output("report").partition("Who is woken")[2]
-    assert re.search(r"woken by +holder: .*release_lock.*\n.*meanwhile.*\n.*critical_sec", section)
+    assert re.search(r"holder: .*release_lock.*\n +meanwhile: .*critical_sec", section)
 
 
 def check_nap_is_woken_by_a_timer(work_nap: Recording) -> None:

@@ -76,7 +76,7 @@ TEST(samples_are_never_called_milliseconds)
     AUTO_FREE char *report = written(write_report_json, profile, defaults);
     assert_holds(report, "\"ms\": null, \"samples\": {\"running\": 1235,");
     AUTO_FREE char *text = written(write_report_text, profile, defaults);
-    assert_holds(text, ": 1,237.25 samples in all\n");
+    assert_holds(text, "\n1,237.25 samples in all\n");
     assert_null(strstr(text, " ms"));
     AUTO_FREE char *svg = written(write_svg, profile, defaults);
     *strstr(svg, "<script>") = '\0';
