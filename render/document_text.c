@@ -88,7 +88,8 @@ static bool narrow(const struct section *section, size_t *widths, enum column_ki
     return true;
 }
 
-static size_t count_of_kind(const struct section *section, size_t first_columns, enum column_kind kind)
+static size_t count_of_kind(const struct section *section, size_t first_columns,
+                            enum column_kind kind)
 {
     size_t count = 0;
     for (size_t i = 0; i < first_columns; i++)

@@ -9,7 +9,8 @@
 static bool is_explained(const struct profile *profile, const struct wait_site *site)
 {
     return site->verdict.is_matched ||
-           (site->path != PATH_EMPTY && paths_at(&profile->paths, site->path)->kind != FRAME_MARKER);
+           (site->path != PATH_EMPTY &&
+            paths_at(&profile->paths, site->path)->kind != FRAME_MARKER);
 }
 
 static int compare_sites(const void *a, const void *b)
@@ -21,7 +22,8 @@ static int compare_sites(const void *a, const void *b)
 static void sort_out_waits(struct analysis *analysis)
 {
     struct wait_site queue = {{CAUSE_RUN_QUEUE, .is_matched = true},
-                              analysis->waits.by_cause[CAUSE_RUN_QUEUE], .state = STATE_RUNNABLE};
+                              analysis->waits.by_cause[CAUSE_RUN_QUEUE],
+                              .state = STATE_RUNNABLE};
     if (queue.figures.time)
         ARRAY_PUSH(&analysis->waiting_sites, queue);
     ARRAY_FOR_EACH (site, &analysis->waits.sites) {
@@ -49,13 +51,15 @@ static void find_kernel_entries(struct analysis *analysis)
     CLEANUP(table_free) struct table sums = TABLE_OF(struct kernel_entry, name);
     for (uint32_t i = 0; i < profile->stacks.count; i++) {
         const struct profile_stack *stack = profile_stack(profile, i);
-        if (stack->key.state != STATE_RUNNING || paths_at(&profile->paths, stack->key.path)->kind != FRAME_KERNEL)
+        if (stack->key.state != STATE_RUNNING ||
+            paths_at(&profile->paths, stack->key.path)->kind != FRAME_KERNEL)
             continue;
         analysis->in_kernel += profile_stack_time(stack);
         path_id caller = user_part(profile, stack->key.path);
         if (caller == stack->key.path)
             continue;
-        struct kernel_entry *entry = table_insert(&sums, &(string_id){leaf_name(profile, caller)}, NULL);
+        struct kernel_entry *entry =
+            table_insert(&sums, &(string_id){leaf_name(profile, caller)}, NULL);
         entry->time += profile_stack_time(stack);
     }
     for (uint32_t i = 0; i < sums.count; i++)

@@ -81,7 +81,7 @@ static void add_usage_finding(struct document *document, const struct usage *usa
 
 static void add_operations_finding(struct document *document, const struct operation_costs *costs)
 {
-    if (!isfinite(costs->cpu_ms))
+    if (!(costs->cpu_ms > 0))
         return;
     CLEANUP(buffer_free) struct buffer text = {0};
     buffer_printf(&text, "An operation costs %s ms of CPU time",

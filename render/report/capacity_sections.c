@@ -70,7 +70,8 @@ static void add_chart(struct chart *chart, const struct capacity *capacity)
 static void add_contention(struct section *section, const struct usage *usage)
 {
     add_figure(section, "waiting for a CPU, mean", usage->run_queue, figure_decimal, "threads");
-    add_figure(section, "run-queue delay", usage->run_queue_delay, figure_decimal, "ms for each ms run");
+    add_figure(section, "run-queue delay", usage->run_queue_delay, figure_decimal,
+               "ms for each ms run");
     if (usage->periods > 0) {
         add_figure(section, "throttled by the quota", usage->throttled_ms, figure_decimal, "ms");
         add_figure(section, "periods throttled", 100 * usage->throttled_periods / usage->periods,
@@ -120,7 +121,9 @@ void add_operations(struct document *document, const struct analysis *analysis)
     add_figure(section, "operations", analysis->operations,
                analysis->operations < 100 ? figure_setting : figure_decimal, "as given by --ops");
     add_figure(section, "recorded rate", costs->rate, figure_decimal, "a second");
-    add_figure(section, "highest rate", costs->highest_rate, costs->highest_rate < costs->rate * SATURATED_FACTOR ? figure_decimal : figure_rough, "a second, predicted");
+    add_figure(section, "highest rate", costs->highest_rate,
+               costs->highest_rate < costs->rate * SATURATED_FACTOR ? figure_decimal : figure_rough,
+               "a second, predicted");
     add_figure(section, "CPU time", costs->cpu_ms, figure_decimal, "ms each");
     add_figure(section, "waiting, idleness aside", costs->wait_ms, figure_decimal, "ms each");
     add_figure(section, "cores needed", costs->cores_per_1000, figure_decimal,
@@ -144,7 +147,8 @@ static void add_input(struct section *section, const struct analysis *analysis, 
     section_add_text(section, "%s", limit ? limit->name : "");
     section_add_text(section, "%s%s%s%s", profile_text(analysis->profile, input->target),
                      input->target && input->window_utc ? ", " : "",
-                     input->window_utc ? figure_date(input->window_utc).text : "", input->window_utc ? " UTC" : "");
+                     input->window_utc ? figure_date(input->window_utc).text : "",
+                     input->window_utc ? " UTC" : "");
 }
 
 void add_inputs(struct document *document, const struct analysis *analysis)

@@ -19,8 +19,7 @@ static struct section *add_function_section(struct document *document,
     struct section *section = document_add_section(document, key, heading);
     section_add_column(section, COLUMN_NUMBER, "%s", unit_of(profile));
     section_add_column(section, COLUMN_NUMBER, "share");
-    if (has_ratio(profile))
-        section_add_column(section, COLUMN_NUMBER,
+    section_add_column(section, COLUMN_NUMBER,
                            profile->ratio.kind == RATIO_CPI ? "CPI" : "ratio");
     section_add_column(section, COLUMN_CODE, "function");
     return section;
@@ -33,9 +32,9 @@ static void add_function(struct section *section, const struct profile *profile,
     section_add_share(section, sums->time[STATE_RUNNING], profile->time[STATE_RUNNING],
                       colour_of_running(profile, function->kind, &sums->counts));
     double ratio = ratio_estimate(&profile->ratio, &sums->counts);
-    if (has_ratio(profile) && isnan(ratio))
+    if (!has_ratio(profile) || isnan(ratio))
         section_add_blank(section);
-    else if (has_ratio(profile))
+    else
         section_add_number(section, ratio, figure_ratio(ratio));
     section_add_text(section, "%s%s", profile_text(profile, function->name),
                      function->kind == FRAME_KERNEL ? " (kernel)" : "");
@@ -130,7 +129,8 @@ static function_ranking rank_by_total(const struct analysis *analysis)
     function_ranking ranking = {0};
     for (int takes_any = 0; takes_any <= 1 && !ranking.count; takes_any++)
         ARRAY_FOR_EACH (function, &analysis->functions)
-            if (function->kind != FRAME_MARKER && (takes_any || is_named_user_code(analysis->profile, function)) &&
+            if (function->kind != FRAME_MARKER &&
+                (takes_any || is_named_user_code(analysis->profile, function)) &&
                 is_notable(total_of(function), analysis->profile->time[STATE_RUNNING]))
                 ARRAY_PUSH(&ranking, *function);
     ARRAY_SORT(&ranking, compare_totals);
@@ -181,7 +181,8 @@ void add_total_functions(struct document *document, const struct analysis *analy
     for (size_t i = 0; i < ranking.count && section->rows.count < LISTED_ROWS; i++)
         if (!only_passes_on(&ranking, calls, i))
             add_function(section, profile, &ranking.items[i], &ranking.items[i].total);
-    section_add_note(section, "Rows overlap. Not listed: %sfunctions that only pass their time to one other.",
-                     is_named_user_code(profile, ranking.items) ? "the kernel, unnamed code, and " : "");
+    section_add_note(
+        section, "Rows overlap. Not listed: %sfunctions that only pass their time to one other.",
+        is_named_user_code(profile, ranking.items) ? "the kernel, unnamed code, and " : "");
     ARRAY_FREE(&ranking);
 }

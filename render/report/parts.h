@@ -1,4 +1,4 @@
-/* The parts of a report. Each adds nothing where it has nothing to say. */
+/* The parts of a report. Each adds nothing where it has nothing to say, and blank columns are dropped. */
 #pragma once
 
 #include "analysis.h"

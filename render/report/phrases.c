@@ -121,10 +121,13 @@ void append_kernel_share(struct buffer *into, const struct analysis *analysis)
     uint64_t running = analysis->profile->time[STATE_RUNNING];
     const struct kernel_entry *entries = analysis->kernel_entries.items;
     size_t count = 0;
-    while (count < analysis->kernel_entries.count && count < NAMED_IN_A_SENTENCE && is_worth_naming(entries[count].time, running))
+    while (count < analysis->kernel_entries.count && count < NAMED_IN_A_SENTENCE &&
+           is_worth_naming(entries[count].time, running))
         count++;
-    buffer_printf(into, "The kernel takes %s of %s%s", figure_share(share_of(analysis->in_kernel, running)).text,
-                  analysis->profile->is_untimed ? "the samples on the CPU" : "CPU time", count ? ", led by calls from " : "");
+    buffer_printf(into, "The kernel takes %s of %s%s",
+                  figure_share(share_of(analysis->in_kernel, running)).text,
+                  analysis->profile->is_untimed ? "the samples on the CPU" : "CPU time",
+                  count ? ", led by calls from " : "");
     for (size_t i = 0; i < count; i++) {
         buffer_append_text(into, list_joint(i, count));
         append_name(into, analysis->profile, entries[i].name);

@@ -28,6 +28,34 @@ static void add_warnings(struct document *document, const struct analysis *analy
         document_add_warning(document, "%s", warning->text);
 }
 
+static bool is_blank(const struct section *section, size_t column)
+{
+    ARRAY_FOR_EACH (row, &section->rows)
+        if (*row->items[column].text)
+            return false;
+    return true;
+}
+
+static void remove_item(void *items, size_t *count, size_t size, size_t index)
+{
+    char *item = (char *)items + index * size;
+    memmove(item, item + size, (--*count - index) * size);
+}
+
+static void drop_blank_columns(struct section *section)
+{
+    for (size_t i = section->columns.count; i--;) {
+        if (!is_blank(section, i))
+            continue;
+        free(section->columns.items[i].heading);
+        remove_item(section->columns.items, &section->columns.count, sizeof(struct column), i);
+        ARRAY_FOR_EACH (row, &section->rows) {
+            free(row->items[i].text);
+            remove_item(row->items, &row->count, sizeof(struct cell), i);
+        }
+    }
+}
+
 struct document report_document(const struct profile *profile, const struct output_options *options)
 {
     static report_part *const parts[] = {
@@ -41,6 +69,8 @@ struct document report_document(const struct profile *profile, const struct outp
     add_title(&document, profile, options->title);
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         parts[i](&document, &analysis);
+    ARRAY_FOR_EACH (section, &document.sections)
+        drop_blank_columns(section);
     return document;
 }
 

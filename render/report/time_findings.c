@@ -5,7 +5,6 @@
 #include "parts.h"
 #include "phrases.h"
 
-
 /* Less is too little to draw a conclusion from. */
 #define LEAST_TIME (20 * MILLISECOND)
 #define STALL (50 * MILLISECOND)
@@ -17,13 +16,15 @@ static uint64_t own_time(const struct function *function)
     return function->own.time[STATE_RUNNING];
 }
 
-static void append_leading_functions(struct buffer *text, const struct analysis *analysis, bool with_kernel)
+static void append_leading_functions(struct buffer *text, const struct analysis *analysis,
+                                     bool with_kernel)
 {
     const struct profile *profile = analysis->profile;
     uint64_t running = profile->time[STATE_RUNNING];
     const struct function *named[NAMED_IN_A_SENTENCE];
     size_t count = 0;
-    for (size_t i = 0; i < analysis->functions.count && i < LISTED_ROWS && count < COUNT_OF(named); i++) {
+    for (size_t i = 0; i < analysis->functions.count && i < LISTED_ROWS && count < COUNT_OF(named);
+         i++) {
         const struct function *function = &analysis->functions.items[i];
         if (function->kind != FRAME_MARKER && (with_kernel || function->kind != FRAME_KERNEL) &&
             is_worth_naming(own_time(function), running))
@@ -32,7 +33,9 @@ static void append_leading_functions(struct buffer *text, const struct analysis 
     if (!count)
         return;
     buffer_printf(text, "%s%s ", text->size ? " " : "",
-                  !with_kernel ? "Outside it, the most is in" : profile->is_untimed ? "Samples on the CPU fall first in" : "CPU time goes first to");
+                  !with_kernel          ? "Outside it, the most is in"
+                  : profile->is_untimed ? "Samples on the CPU fall first in"
+                                        : "CPU time goes first to");
     for (size_t i = 0; i < count; i++) {
         buffer_append_text(text, list_joint(i, count));
         append_name(text, profile, named[i]->name);
@@ -56,9 +59,11 @@ static void add_cpu_finding(struct document *document, const struct analysis *an
     if (text.size)
         document_add_finding(document, "own_functions", "%s", buffer_text(&text));
     else if (!is_worth_naming(own_time(analysis->functions.items), running))
-        document_add_finding(document, "own_functions", "The work on the CPU is spread thinly: no function has 5%% of it.");
+        document_add_finding(document, "own_functions",
+                             "The work on the CPU is spread thinly: no function has 5%% of it.");
     if (profile->ratio.kind == RATIO_CPI && !isnan(profile_ratio(profile)))
-        document_add_key_figure(document, figure_ratio(profile_ratio(profile)).text, "cycles per instruction");
+        document_add_key_figure(document, figure_ratio(profile_ratio(profile)).text,
+                                "cycles per instruction");
 }
 
 static void append_site(struct buffer *text, const struct profile *profile,
@@ -78,22 +83,27 @@ static bool holds_work_up(const struct analysis *analysis, const struct wait_sit
     return !is_presumed_idle(analysis, site) && site->verdict.cause != CAUSE_CHILD;
 }
 
-static void append_leading_sites(struct buffer *text, const struct analysis *analysis, uint64_t held_up)
+static void append_leading_sites(struct buffer *text, const struct analysis *analysis,
+                                 uint64_t held_up)
 {
     const struct wait_site *named[NAMED_IN_A_SENTENCE];
     size_t count = 0;
-    for (size_t i = 0; i < analysis->waiting_sites.count && i < LISTED_SITES && count < COUNT_OF(named); i++) {
+    for (size_t i = 0;
+         i < analysis->waiting_sites.count && i < LISTED_SITES && count < COUNT_OF(named); i++) {
         const struct wait_site *site = &analysis->waiting_sites.items[i];
         if (holds_work_up(analysis, site) && is_worth_naming(site->figures.time, held_up))
             named[count++] = site;
     }
-    buffer_append_text(text, count ? ": " : ", in many places");
+    bool is_one_place = count && named[0]->figures.time >= held_up - held_up / 100;
+    buffer_append_text(text, is_one_place ? ", almost all" : count ? ": " : ", in many places");
     for (size_t i = 0; i < count; i++) {
         const struct verdict *verdict = &named[i]->verdict;
-        buffer_printf(text, "%s%s ", list_joint(i, count), figure_weight(analysis->profile, named[i]->figures.time).text);
+        buffer_printf(text, "%s%s ", list_joint(i, count), is_one_place ? "" : figure_weight(analysis->profile, named[i]->figures.time).text);
         append_site(text, analysis->profile, named[i]);
         if (verdict->cause != CAUSE_RUN_QUEUE)
-            buffer_printf(text, " (%s)", verdict->is_matched ? label_of(analysis->profile, verdict) : "cause unknown");
+            buffer_printf(text, " (%s)",
+                          verdict->is_matched ? label_of(analysis->profile, verdict)
+                                              : "cause unknown");
     }
 }
 
@@ -103,7 +113,7 @@ static void add_waiting_finding(struct document *document, const struct analysis
     uint64_t running = profile->time[STATE_RUNNING], held_up = 0;
     ARRAY_FOR_EACH (site, &analysis->waiting_sites)
         held_up += holds_work_up(analysis, site) ? site->figures.time : 0;
-    if (!is_worth_naming(held_up, held_up + running)  ||
+    if (!is_worth_naming(held_up, held_up + running) ||
         (held_up < LEAST_TIME && !profile->is_untimed))
         return;
     CLEANUP(buffer_free) struct buffer text = {0};
@@ -169,8 +179,7 @@ static void add_unknown_finding(struct document *document, const struct analysis
     uint64_t total = time_sum(profile->time), unknown = profile->time[STATE_UNKNOWN];
     const char *whole = profile->is_untimed ? "samples" : "threads' time";
     if (is_worth_naming(unknown, total))
-        document_add_finding(document, "states",
-                             "For %s of the %s, the state is not known.",
+        document_add_finding(document, "states", "For %s of the %s, the state is not known.",
                              figure_share(share_of(unknown, total)).text, whole);
     if (is_worth_naming(excess(profile->unattributed, unknown), total))
         document_add_finding(document, "states",
@@ -185,6 +194,10 @@ static void add_unknown_finding(struct document *document, const struct analysis
 
 void add_time_findings(struct document *document, const struct analysis *analysis)
 {
+    uint64_t selected = time_sum(analysis->profile->time), left_out = analysis->profile->left_out;
+    if (left_out)
+        document_add_finding(document, "states", "What follows covers only the selection: %s of what was recorded.",
+                             figure_percent(selected, selected + left_out).text);
     add_cpu_finding(document, analysis);
     add_waiting_finding(document, analysis);
     add_long_wait_finding(document, analysis);

@@ -5,7 +5,6 @@
 #include "parts.h"
 #include "phrases.h"
 
-
 #define LISTED_IDLE_SITES 5
 #define LISTED_STRETCHES 5
 #define STACK_COLUMNS 80
@@ -18,20 +17,20 @@ static bool has_lengths(const struct analysis *analysis)
     return false;
 }
 
-static void add_length_columns(struct section *section, const struct analysis *analysis)
+static void add_length_columns(struct section *section)
 {
     static const char *const headings[] = {"waits", "p50 ms", "p99 ms", "max ms"};
-    for (size_t i = 0; i < COUNT_OF(headings) && has_lengths(analysis); i++)
+    for (size_t i = 0; i < COUNT_OF(headings); i++)
         section_add_column(section, COLUMN_NUMBER, "%s", headings[i]);
 }
 
 /* Returns whether they are estimates. */
-static bool add_lengths(struct section *section, const struct analysis *analysis,
+static bool add_lengths(struct section *section,
                         const struct wait_figures *figures)
 {
     const uint64_t lengths[] = {figures->p50, figures->p99, figures->max};
     if (!figures->has_lengths) {
-        for (size_t i = 0; i <= COUNT_OF(lengths) && has_lengths(analysis); i++)
+        for (size_t i = 0; i <= COUNT_OF(lengths); i++)
             section_add_blank(section);
         return false;
     }
@@ -68,7 +67,8 @@ static void rank_causes(const struct analysis *analysis, struct cause_row rows[C
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
         const struct wait_figures *figures = &analysis->waits.by_cause[cause];
         uint64_t unexplained = cause == CAUSE_OTHER ? analysis->unexplained : 0;
-        rows[cause] = (struct cause_row){cause, figures, figures->time - figures->idle_time - unexplained, unexplained};
+        rows[cause] = (struct cause_row){
+            cause, figures, figures->time - figures->idle_time - unexplained, unexplained};
     }
     qsort(rows, CAUSE_COUNT, sizeof(*rows), compare_causes);
 }
@@ -85,7 +85,7 @@ static void add_cause_columns(struct section *section, const struct analysis *an
         section_add_column(section, COLUMN_NUMBER, "idle %s", unit);
     if (analysis->unexplained)
         section_add_column(section, COLUMN_NUMBER, "unknown %s", unit);
-    add_length_columns(section, analysis);
+    add_length_columns(section);
 }
 
 void add_causes(struct document *document, const struct analysis *analysis)
@@ -94,22 +94,25 @@ void add_causes(struct document *document, const struct analysis *analysis)
     if (!analysis->waiting && !analysis->idle)
         return;
     struct section *section = document_add_section(document, "causes", "Off the CPU: by cause");
-    section_introduce(section, "An idle thread has no work to do. Any other wait may hold work up.");
+    section_introduce(section,
+                      "An idle thread has no work to do. Any other wait may hold work up.");
     add_cause_columns(section, analysis);
     struct cause_row rows[CAUSE_COUNT];
     rank_causes(analysis, rows);
     bool is_estimated = false, is_mixed = false;
-    for (const struct cause_row *row = rows; row < rows + CAUSE_COUNT && row->figures->time; row++) {
+    for (const struct cause_row *row = rows; row < rows + CAUSE_COUNT && row->figures->time;
+         row++) {
         section_add_text(section, "%s", cause_name(row->cause));
         if (analysis->waiting) {
             section_add_amount(section, profile, row->waiting);
-            section_add_share(section, row->waiting, analysis->waiting, colour_of_state(STATE_SLEEPING));
+            section_add_share(section, row->waiting, analysis->waiting,
+                              colour_of_state(STATE_SLEEPING));
         }
         if (analysis->idle)
             section_add_amount(section, profile, row->figures->idle_time);
         if (analysis->unexplained)
             section_add_amount(section, profile, row->unexplained);
-        is_estimated |= add_lengths(section, analysis, row->figures);
+        is_estimated |= add_lengths(section, row->figures);
         is_mixed |= row->figures->has_lengths && row->figures->idle_time && row->waiting;
     }
     add_length_note(section, analysis, is_estimated);
@@ -135,20 +138,19 @@ static void add_site_columns(struct section *section, const struct profile *prof
     section_add_column(section, COLUMN_CODE, "function");
     section_add_column(section, COLUMN_LABEL, "cause");
     section_add_column(section, COLUMN_NUMBER, "%s", unit_of(profile));
-    if (profile_has_time_axis(profile))
-        section_add_column(section, COLUMN_NUMBER, "waiters");
+    section_add_column(section, COLUMN_NUMBER, "waiters");
 }
 
 static void add_site(struct section *section, const struct profile *profile,
                      const struct wait_site *site, uint64_t whole)
 {
-    section_add_text(section, "%s", site->verdict.site ? profile_text(profile, site->verdict.site) : "(any)");
+    section_add_text(section, "%s",
+                     site->verdict.site ? profile_text(profile, site->verdict.site) : "(any)");
     section_add_text(section, "%s", label_of(profile, &site->verdict));
     struct cell *amount = section_add_amount(section, profile, site->figures.time);
     amount->share = share_of(site->figures.time, whole);
     amount->fill = colour_of_state(site->state);
-    if (profile_has_time_axis(profile))
-        add_decimal(section, site->figures.mean_waiters);
+    add_decimal(section, site->figures.mean_waiters);
 }
 
 static bool has_room(const struct section *section, size_t limit, uint64_t time, uint64_t whole)
@@ -156,10 +158,12 @@ static bool has_room(const struct section *section, size_t limit, uint64_t time,
     return !section->rows.count || (section->rows.count < limit && is_notable(time, whole));
 }
 
-static void add_remainder(struct section *section, const struct profile *profile, uint64_t unlisted, uint64_t whole)
+static void add_remainder(struct section *section, const struct profile *profile, uint64_t unlisted,
+                          uint64_t whole)
 {
     if (is_notable(unlisted, whole))
-        section_add_note(section, "Other places have the remaining %s.", figure_weight(profile, unlisted).text);
+        section_add_note(section, "Other places have the remaining %s.",
+                         figure_weight(profile, unlisted).text);
 }
 
 void add_wait_sites(struct document *document, const struct analysis *analysis)
@@ -167,11 +171,13 @@ void add_wait_sites(struct document *document, const struct analysis *analysis)
     const struct profile *profile = analysis->profile;
     if (!analysis->waiting)
         return;
-    struct section *section = document_add_section(document, "waits", "Off the CPU: where threads wait");
+    struct section *section =
+        document_add_section(document, "waits", "Off the CPU: where threads wait");
     if (profile_has_time_axis(profile))
-        section_introduce(section, "Waiters is the mean number of threads that wait there at a time.");
+        section_introduce(section,
+                          "Waiters is the mean number of threads that wait there at a time.");
     add_site_columns(section, profile);
-    add_length_columns(section, analysis);
+    add_length_columns(section);
     section_add_column(section, COLUMN_CODE, "stack");
     uint64_t unlisted = analysis->waiting;
     bool is_estimated = false;
@@ -179,12 +185,14 @@ void add_wait_sites(struct document *document, const struct analysis *analysis)
         if (!has_room(section, LISTED_SITES, site->figures.time, analysis->waiting))
             break;
         add_site(section, profile, site, analysis->waiting);
-        is_estimated |= add_lengths(section, analysis, &site->figures);
+        is_estimated |= add_lengths(section, &site->figures);
         add_site_stack(section, profile, site);
         unlisted -= site->figures.time;
         if (is_presumed_idle(analysis, site))
-            section_add_note(section, "The findings take the wait in %s for idleness, as its threads have no other.",
-                             profile_text(profile, site->verdict.site));
+            section_add_note(
+                section,
+                "The findings take the wait in %s for idleness, as its threads have no other.",
+                profile_text(profile, site->verdict.site));
     }
     add_remainder(section, profile, unlisted, analysis->waiting);
     add_length_note(section, analysis, is_estimated);
@@ -194,11 +202,13 @@ void add_idle_sites(struct document *document, const struct analysis *analysis)
 {
     if (!analysis->idle)
         return;
-    struct section *section = document_add_section(document, "idle", "Off the CPU: where threads are idle");
+    struct section *section =
+        document_add_section(document, "idle", "Off the CPU: where threads are idle");
     add_site_columns(section, analysis->profile);
     uint64_t unlisted = analysis->idle;
     ARRAY_FOR_EACH (site, &analysis->waits.sites) {
-        if (!site->verdict.is_idle || !has_room(section, LISTED_IDLE_SITES, site->figures.time, analysis->idle))
+        if (!site->verdict.is_idle ||
+            !has_room(section, LISTED_IDLE_SITES, site->figures.time, analysis->idle))
             continue;
         add_site(section, analysis->profile, site, analysis->idle);
         unlisted -= site->figures.time;

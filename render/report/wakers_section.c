@@ -85,7 +85,8 @@ static struct activity main_activity(const struct profile *profile, const struct
         if (memcmp(&key, &pair->key, sizeof(key)) != 0)
             continue;
         ARRAY_FOR_EACH (part, &waking->activities) {
-            struct activity_key place = {part->state, party_of(profile, 0, program_part(profile, part->path))};
+            struct activity_key place = {part->state,
+                                         party_of(profile, 0, program_part(profile, part->path))};
             struct activity *sum = table_insert(&sums, &place, NULL);
             sum->time += part->time;
             if (sum->time > largest.time)
@@ -107,7 +108,8 @@ static void append_frames(struct buffer *text, const struct profile *profile, co
     }
 }
 
-static void add_party(struct section *section, const struct profile *profile, const struct party *party)
+static void add_party(struct section *section, const struct profile *profile,
+                      const struct party *party)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
     append_name(&text, profile, party->name);
