@@ -19,8 +19,7 @@ static struct section *add_function_section(struct document *document,
     struct section *section = document_add_section(document, key, heading);
     section_add_column(section, COLUMN_NUMBER, "%s", unit_of(profile));
     section_add_column(section, COLUMN_NUMBER, "share");
-    section_add_column(section, COLUMN_NUMBER,
-                           profile->ratio.kind == RATIO_CPI ? "CPI" : "ratio");
+    section_add_column(section, COLUMN_NUMBER, profile->ratio.kind == RATIO_CPI ? "CPI" : "ratio");
     section_add_column(section, COLUMN_CODE, "function");
     return section;
 }

@@ -1,4 +1,5 @@
-/* The parts of a report. Each adds nothing where it has nothing to say, and blank columns are dropped. */
+/* The parts of a report. Each adds nothing where it has nothing to say, and blank columns are
+ * dropped. */
 #pragma once
 
 #include "analysis.h"

@@ -98,7 +98,9 @@ static void append_leading_sites(struct buffer *text, const struct analysis *ana
     buffer_append_text(text, is_one_place ? ", almost all" : count ? ": " : ", in many places");
     for (size_t i = 0; i < count; i++) {
         const struct verdict *verdict = &named[i]->verdict;
-        buffer_printf(text, "%s%s ", list_joint(i, count), is_one_place ? "" : figure_weight(analysis->profile, named[i]->figures.time).text);
+        buffer_printf(text, "%s%s ", list_joint(i, count),
+                      is_one_place ? ""
+                                   : figure_weight(analysis->profile, named[i]->figures.time).text);
         append_site(text, analysis->profile, named[i]);
         if (verdict->cause != CAUSE_RUN_QUEUE)
             buffer_printf(text, " (%s)",
@@ -196,7 +198,8 @@ void add_time_findings(struct document *document, const struct analysis *analysi
 {
     uint64_t selected = time_sum(analysis->profile->time), left_out = analysis->profile->left_out;
     if (left_out)
-        document_add_finding(document, "states", "What follows covers only the selection: %s of what was recorded.",
+        document_add_finding(document, "states",
+                             "What follows covers only the selection: %s of what was recorded.",
                              figure_percent(selected, selected + left_out).text);
     add_cpu_finding(document, analysis);
     add_waiting_finding(document, analysis);

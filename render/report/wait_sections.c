@@ -25,8 +25,7 @@ static void add_length_columns(struct section *section)
 }
 
 /* Returns whether they are estimates. */
-static bool add_lengths(struct section *section,
-                        const struct wait_figures *figures)
+static bool add_lengths(struct section *section, const struct wait_figures *figures)
 {
     const uint64_t lengths[] = {figures->p50, figures->p99, figures->max};
     if (!figures->has_lengths) {
