@@ -14,7 +14,7 @@ void add_headroom(struct document *document, const struct analysis *analysis)
         return;
     struct section *section = document_add_section(document, "headroom", "Headroom");
     section_introduce(section, "How many times the recorded load each resource can take. The "
-                               "first is the limit.");
+                               "first is the limit. The assumptions follow the table.");
     section_add_column(section, COLUMN_LABEL, "resource");
     if (has_several_inputs(analysis))
         section_add_column(section, COLUMN_NUMBER, "input");
