@@ -100,10 +100,10 @@ def test_the_longest_stretch_has_its_stack(host: Host) -> None:
 
 @pytest.mark.root
 def test_each_input_has_a_row(host: Host) -> None:
-    first, second = (host.outcome(scenario).recording for scenario in (WORK_NAP, MUTEX))
-    check_reads_well(first.select(second.path))
-    rows = tables(first, second.path)["inputs"]
-    for row, alone in zip(rows, (first, second), strict=True):
+    inputs = [host.outcome(scenario).recording for scenario in (WORK_NAP, MUTEX, SCHED_OFF)]
+    merged = Recording(*(recording.path for recording in inputs))
+    check_reads_well(merged)
+    for row, alone in zip(tables(merged)["inputs"], inputs, strict=True):
         assert row["mean cores"] == pytest.approx(alone.report["capacity"]["cores_mean"])
         assert row.get("limit") == alone.report["capacity"]["bottleneck"]
 

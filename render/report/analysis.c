@@ -67,6 +67,29 @@ static void find_kernel_entries(struct analysis *analysis)
     ARRAY_SORT(&analysis->kernel_entries, compare_entries);
 }
 
+/* As if it were the only input: what can be told of one says nothing of another. */
+static struct headroom *headroom_of_input(const struct analysis *analysis, uint32_t index)
+{
+    struct capacity_input *input = &analysis->capacity->inputs.items[index];
+    struct capacity alone = {.total = input->usage, .inputs = {input, 1}};
+    ARRAY_FOR_EACH (pool, &analysis->capacity->pools) {
+        if (pool->input != index)
+            continue;
+        ARRAY_PUSH(&alone.pools, *pool);
+        alone.pools.items[alone.pools.count - 1].input = 0;
+    }
+    ARRAY_FOR_EACH (lock, &analysis->capacity->locks) {
+        if (lock->input != index)
+            continue;
+        ARRAY_PUSH(&alone.locks, *lock);
+        alone.locks.items[alone.locks.count - 1].input = 0;
+    }
+    struct headroom *headroom = headroom_new(analysis->profile, &alone);
+    ARRAY_FREE(&alone.pools);
+    ARRAY_FREE(&alone.locks);
+    return headroom;
+}
+
 struct analysis analyse(const struct profile *profile, const struct output_options *options)
 {
     struct analysis analysis = {
@@ -80,6 +103,8 @@ struct analysis analyse(const struct profile *profile, const struct output_optio
     };
     if (analysis.capacity)
         analysis.headroom = headroom_new(profile, analysis.capacity);
+    for (uint32_t i = 0; analysis.capacity && i < analysis.capacity->inputs.count; i++)
+        ARRAY_PUSH(&analysis.headroom_by_input, headroom_of_input(&analysis, i));
     if (analysis.capacity && analysis.operations > 0)
         analysis.costs = operation_costs(analysis.capacity, analysis.headroom, analysis.operations);
     find_kernel_entries(&analysis);
@@ -90,6 +115,9 @@ struct analysis analyse(const struct profile *profile, const struct output_optio
 void analysis_free(struct analysis *analysis)
 {
     headroom_free(analysis->headroom);
+    ARRAY_FOR_EACH (headroom, &analysis->headroom_by_input)
+        headroom_free(*headroom);
+    ARRAY_FREE(&analysis->headroom_by_input);
     capacity_free(analysis->capacity);
     ARRAY_FREE(&analysis->functions);
     ARRAY_FREE(&analysis->kernel_entries);
@@ -123,10 +151,6 @@ uint32_t input_of_thread(const struct profile *profile, thread_id thread)
 
 const struct limit *first_limit_of(const struct analysis *analysis, uint32_t input)
 {
-    if (why_headroom_is_unknown(analysis))
-        return NULL;
-    ARRAY_FOR_EACH (limit, &analysis->headroom->limits)
-        if (limit->input == input)
-            return limit;
-    return NULL;
+    const struct headroom *headroom = analysis->headroom_by_input.items[input];
+    return headroom->why_unknown ? NULL : headroom->limits.items;
 }

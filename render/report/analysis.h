@@ -17,6 +17,7 @@ struct analysis {
     const struct profile *profile;
     struct capacity *capacity; /* NULL without a time base, and so is the next */
     struct headroom *headroom;
+    ARRAY(struct headroom *) headroom_by_input;
     double operations;            /* 0 if not given */
     struct operation_costs costs; /* NAN where they cannot be told */
     function_ranking functions;

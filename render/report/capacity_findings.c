@@ -55,7 +55,8 @@ static void add_limit_finding(struct document *document, const struct analysis *
                              figure_rough(limit->factor).text, name, limit->evidence);
     AUTO_FREE char *factor = string_format("%s×", figure_rough(limit->factor).text);
     document_add_key_figure(document, limit->is_queued ? "none" : factor, "headroom");
-    document_add_key_figure(document, limit->kind == LIMIT_CPUS ? "CPUs" : limit_kind_name(limit->kind), "first limit");
+    document_add_key_figure(
+        document, limit->kind == LIMIT_CPUS ? "CPUs" : limit_kind_name(limit->kind), "first limit");
 }
 
 static void add_usage_finding(struct document *document, const struct usage *usage)

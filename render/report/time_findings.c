@@ -121,8 +121,10 @@ static void add_waiting_finding(struct document *document, const struct analysis
     CLEANUP(buffer_free) struct buffer text = {0};
     buffer_append_text(&text, "Idleness aside, threads ");
     if (running)
-        buffer_printf(&text, "%s %s and ", profile->is_untimed ? "were running in" : "ran for", figure_weight(profile, running).text);
-    buffer_printf(&text, "%s %s", profile->is_untimed ? "were waiting in" : "waited for", figure_weight(profile, held_up).text);
+        buffer_printf(&text, "%s %s and ", profile->is_untimed ? "were running in" : "ran for",
+                      figure_weight(profile, running).text);
+    buffer_printf(&text, "%s %s", profile->is_untimed ? "were waiting in" : "waited for",
+                  figure_weight(profile, held_up).text);
     append_leading_sites(&text, analysis, held_up);
     document_add_finding(document, "waits", "%s.", buffer_text(&text));
 }
