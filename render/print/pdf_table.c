@@ -172,24 +172,24 @@ static double cells_height(const struct grid *grid, const cell_row *row)
     return height + 2 * ROW_PADDING;
 }
 
-static struct lettering tail_style(bool is_heading)
+/* Returns its height, and draws it too if `top` is a number. */
+static double set_tail(const struct grid *grid, const cell_row *row, double top)
 {
-    return (struct lettering){
-        TEXT_SIZE * CODE_SCALE * CODE_SCALE,      COLOUR_MUTED,    is_heading, !is_heading,
-        SHEET_WIDTH - TAIL_INDENT - SIDE_PADDING, TALLEST_TEXT / 3};
-}
-
-static const char *tail_of(const struct grid *grid, const cell_row *row)
-{
-    return grid->has_tail ? text_at(grid, row, grid->spans.count) : "";
+    const char *cell = grid->has_tail ? text_at(grid, row, grid->spans.count) : "";
+    if (!*cell)
+        return 0;
+    AUTO_FREE char *text = string_format("%s%s", row ? "" : "under each row: ", cell);
+    struct lettering style = {
+        TEXT_SIZE * CODE_SCALE * CODE_SCALE, COLOUR_MUTED, .is_fixed_width = row != NULL,
+        .width = SHEET_WIDTH - TAIL_INDENT - SIDE_PADDING, .most_height = TALLEST_TEXT / 3};
+    if (!isnan(top))
+        canvas_write(grid->sheet->canvas, SHEET_MARGIN + TAIL_INDENT, top, text, style);
+    return canvas_measure(grid->sheet->canvas, text, style).height + ROW_PADDING;
 }
 
 static double row_height(const struct grid *grid, const cell_row *row)
 {
-    const char *tail = tail_of(grid, row);
-    return cells_height(grid, row) +
-           (*tail ? canvas_measure(grid->sheet->canvas, tail, tail_style(!row)).height + ROW_PADDING
-                  : 0);
+    return cells_height(grid, row) + set_tail(grid, row, NAN);
 }
 
 static colour halfway_to_white(colour fill)
@@ -199,7 +199,7 @@ static colour halfway_to_white(colour fill)
 
 static void draw_share(const struct grid *grid, const struct cell *cell, double x, double width)
 {
-    struct box bar = {x + 2, grid->sheet->y + ROW_PADDING - 1, width - 4,
+    struct box bar = {x + SIDE_PADDING, grid->sheet->y + ROW_PADDING - 1, width - SIDE_PADDING - 2,
                       TEXT_SIZE * grid->scale + 3.4, COLOUR_PANEL};
     canvas_fill(grid->sheet->canvas, bar);
     bar.width *= cell->share;
@@ -223,9 +223,7 @@ static void draw_row(const struct grid *grid, const cell_row *row)
                                  text_at(grid, row, i), style_of(grid, i, !row));
         x += width;
     }
-    if (*tail_of(grid, row))
-        canvas_write(sheet->canvas, SHEET_MARGIN + TAIL_INDENT, sheet->y + cells_height(grid, row),
-                     tail_of(grid, row), tail_style(!row));
+    set_tail(grid, row, sheet->y + cells_height(grid, row));
     sheet->y += height;
 }
 
