@@ -105,7 +105,8 @@ static void add_functions(struct document *document, const struct comparison *co
     for (uint32_t i = 0; i < comparison->functions.count; i++) {
         const struct paired_function *function = function_at(comparison, i);
         /* The kernel's frames would repeat the row of the system call, a dozen times. */
-        if (own || function->kind != FRAME_KERNEL)
+        if (own || (function->kind != FRAME_KERNEL &&
+                    !is_startup_code(profile_text(comparison->merged, function->name))))
             add_changes(&rows, comparison, own ? &function->own : &function->total, i);
     }
     if (!rows.count)
@@ -167,6 +168,8 @@ static void append_stack(struct buffer *text, const struct comparison *compariso
     paths_names(&merged->paths, site, &names);
     size_t first = excess(names.count, MOST_FRAMES_SHOWN);
     buffer_append_text(text, first ? "... > " : "");
+    while (first + 1 < names.count && is_startup_code(profile_text(merged, names.items[first])))
+        first++;
     for (size_t i = first; i < names.count; i++)
         buffer_printf(text, "%s%s", i > first ? " > " : "", profile_text(merged, names.items[i]));
     const struct path *leaf = paths_at(&merged->paths, key->path);
@@ -206,7 +209,7 @@ static void add_findings(struct document *document, const struct diff *diff)
         phrase_change(comparison_work(comparison, &comparison->total), diff_unit(comparison));
     AUTO_FREE char *grew = phrase_finding(comparison, 1), *fell = phrase_finding(comparison, -1);
     if (gate)
-        document_add_finding(document, "totals", "The gate %s.", gate);
+        document_add_finding(document, "totals", "%s.", gate);
     if (comparison->basis != BASIS_SHARE)
         document_add_finding(document, "totals", "On CPU and waiting, idleness aside: %s.", work);
     if (grew)

@@ -87,6 +87,12 @@ char *phrase_both_left_out(const struct comparison *comparison)
                     : NULL;
 }
 
+bool is_startup_code(const char *name)
+{
+    return !strcmp(name, "_start") || !strcmp(name, "start_thread") || !strcmp(name, "clone3") ||
+           !strcmp(name, "__clone3") || !strncmp(name, "__libc_start", strlen("__libc_start"));
+}
+
 char *phrase_culprit(const struct comparison *comparison, struct culprit culprit)
 {
     const struct profile *merged = comparison->merged;
@@ -97,10 +103,7 @@ char *phrase_culprit(const struct comparison *comparison, struct culprit culprit
          id != PATH_EMPTY && callers < MOST_CALLERS;
          id = paths_at(&merged->paths, id)->key.caller) {
         const char *name = profile_text(merged, paths_at(&merged->paths, id)->key.name);
-        /* Every stack has these, and what calls them. */
-        if (!strcmp(name, "main") || !strcmp(name, "start_thread") || !strcmp(name, "_start") ||
-            !strncmp(name, "__libc_start", strlen("__libc_start")) ||
-            !strncmp(name, "[libc.so", strlen("[libc.so")))
+        if (!strcmp(name, "main") || is_startup_code(name))
             break;
         buffer_append_text(&text, callers++ ? " < " : " (called from ");
         append_fitted(&text, name, NAME_COLUMNS);

@@ -44,7 +44,9 @@ def boxes(pair: Pair, *options: Argument) -> dict[str, tuple[str, list[ElementTr
     root = ElementTree.fromstring(latmap("diff", *pair, *options).stdout)
     titled = ((group.findtext(f"{SVG}title"), group) for group in root.iter(f"{SVG}g"))
     return {
-        title.split(" (")[0]: (title, group.findall(f"{SVG}rect")) for title, group in titled if title
+        title.split(" (")[0]: (title, group.findall(f"{SVG}rect"))
+        for title, group in titled
+        if title
     }
 
 
@@ -94,6 +96,13 @@ def test_the_run_queue_counts_only_when_asked(tmp_path: Path) -> None:
     compared(pair, *options, "--state", "running,runnable", status=3)
 
 
+def test_idleness_does_not_count(tmp_path: Path) -> None:
+    idle = "m;epoll_wait;[sleeping]"
+    pair = inputs(tmp_path, f"m;a 1000\n{idle} 100\n", f"m;a 1000\n{idle} 5000\n")
+    diff = compared(pair, "--input-unit", "ms", "--ops", "1,1", "--fail-over", 10)
+    assert diff["total"]["idle"]["change"] == pytest.approx(4900)
+
+
 def test_noise_is_not_flagged_and_a_doubling_is(tmp_path: Path) -> None:
     """At the promised 1%, four alarms in 100 would come once in 55 seeds."""
     chance = random.Random(6)
@@ -106,7 +115,9 @@ def test_noise_is_not_flagged_and_a_doubling_is(tmp_path: Path) -> None:
     for _ in range(100):
         weights = [chance.paretovariate(1) for _ in range(chance.choice([3, 30, 200]))]
         sides = (sampled(weights, chance.choice([30, 300, 5000])) for _ in range(2))
-        alarms += '"significant": true' in latmap("diff", *inputs(tmp_path, *sides), "-fjson").stdout
+        alarms += (
+            '"significant": true' in latmap("diff", *inputs(tmp_path, *sides), "-fjson").stdout
+        )
     assert alarms < 4
     pair = inputs(tmp_path, sampled([1] * 20, 5000), sampled([2] + [1] * 19, 5000))
     assert functions(compared(pair))["f0"]["on_cpu"]["significant"]

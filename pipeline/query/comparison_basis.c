@@ -154,7 +154,7 @@ static double busy_time(const struct comparison *comparison, enum side side)
 
 void basis_add_notes(struct comparison *comparison)
 {
-    bool has_any_ratio = false, never_idles = true;
+    bool has_any_ratio = false, never_idles = true, is_crowded[SIDE_COUNT];
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         const struct profile *profile = comparison->runs[side].profile;
         const struct amount *parts = comparison->total.parts[side];
@@ -162,11 +162,15 @@ void basis_add_notes(struct comparison *comparison)
         has_any_ratio |= profile->ratio.kind != RATIO_NONE;
         never_idles &=
             !profile->left_out && parts[PART_IDLE].time < busy_time(comparison, side) / 50;
-        if (parts[PART_RUN_QUEUE].time > busy_time(comparison, side) / 5)
-            warn(comparison, side == BEFORE ? "before" : "after",
-                 "over a fifth of the busy time was spent waiting for a CPU, so a change may come "
-                 "from the machine and not from the program");
+        is_crowded[side] = parts[PART_RUN_QUEUE].time > busy_time(comparison, side) / 5;
     }
+    if (is_crowded[BEFORE] || is_crowded[AFTER])
+        warn(comparison,
+             !is_crowded[AFTER]   ? "before"
+             : is_crowded[BEFORE] ? NULL
+                                  : "after",
+             "over a fifth of the busy time was spent waiting for a CPU, so a change may come "
+             "from the machine and not from the program");
     if (has_any_ratio && !comparison->has_ratio)
         warn(comparison, NULL,
              "CPI and ratios are not compared: that needs the same two events in both recordings");

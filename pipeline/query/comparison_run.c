@@ -98,7 +98,9 @@ static double *find_variances(const struct profile *profile, const struct table 
         struct wait_key key = {stack->key.thread, stack->key.state, stack->key.path};
         if (!time.samples)
             continue;
-        variances[i] = stack->key.state == STATE_RUNNING || profile->is_untimed
+        /* Where a thread is preempted is as much chance as where a clock finds it. */
+        variances[i] = stack->key.state == STATE_RUNNING || stack->key.state == STATE_RUNNABLE ||
+                               profile->is_untimed
                            ? pow((double)time.count, 2) / (double)time.samples
                            : wait_variance(time, table_find(&waits, &key));
     }

@@ -11,6 +11,7 @@ foreach name : [
   'query_wakers',
   'render',
   'ledger',
+  'comparison_noise',
   'counters',
   'document',
   'perf_queue',

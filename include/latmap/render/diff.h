@@ -28,6 +28,9 @@ struct figure figure_normalised(double amount);
 /* "+45%", "-3.1%", "12x", "new", "gone" or "same". */
 struct figure figure_growth(struct change change);
 
+/* Every stack begins with these, so they tell nothing. */
+bool is_startup_code(const char *name);
+
 /* The caller frees each of these phrases. */
 
 /* "20.0 → 30.0 ms/s, +50%", and "within noise" if it is. `unit` may be empty. */
