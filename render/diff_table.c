@@ -54,7 +54,10 @@ static void add_figures(struct section *section, struct change change)
         section_add_blank(section);
         return;
     }
-    section_add_text(section, "%s%s", difference < 0 ? "-" : "+",
+    section_add_text(section, "%s%s",
+                     difference < 0   ? "-"
+                     : difference > 0 ? "+"
+                                      : "",
                      figure_normalised(fabs(difference)).text);
     section_add_text(section, "%s", figure_growth(change).text);
 }

@@ -97,7 +97,7 @@ def test_the_run_queue_counts_only_when_asked(tmp_path: Path) -> None:
 
 
 def test_idleness_does_not_count(tmp_path: Path) -> None:
-    idle = "m;epoll_wait;[sleeping]"
+    idle = "m;aeMain;epoll_wait;[sleeping]"
     pair = inputs(tmp_path, f"m;a 1000\n{idle} 100\n", f"m;a 1000\n{idle} 5000\n")
     diff = compared(pair, "--input-unit", "ms", "--ops", "1,1", "--fail-over", 10)
     assert diff["total"]["idle"]["change"] == pytest.approx(4900)
