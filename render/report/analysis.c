@@ -39,6 +39,29 @@ static void sort_out_waits(struct analysis *analysis)
         analysis->waiting += site->figures.time;
 }
 
+struct function_order {
+    const struct profile *profile;
+    bool by_total;
+};
+
+static int compare_functions(const void *a, const void *b, void *context)
+{
+    const struct function *first = a, *second = b;
+    const struct function_order *order = context;
+    int by_own = COMPARE(second->own.time[STATE_RUNNING], first->own.time[STATE_RUNNING]);
+    int by_total = COMPARE(second->total.time[STATE_RUNNING], first->total.time[STATE_RUNNING]);
+    return (order->by_total ? by_total : by_own)
+               ?: strcmp(profile_text(order->profile, first->name),
+                         profile_text(order->profile, second->name));
+}
+
+void sort_functions(function_ranking *functions, const struct profile *profile, bool by_total)
+{
+    if (functions->count)
+        qsort_r(functions->items, functions->count, sizeof(*functions->items), compare_functions,
+                &(struct function_order){profile, by_total});
+}
+
 static int compare_entries(const void *a, const void *b)
 {
     const struct kernel_entry *first = a, *second = b;
@@ -107,6 +130,7 @@ struct analysis analyse(const struct profile *profile, const struct output_optio
         ARRAY_PUSH(&analysis.headroom_by_input, headroom_of_input(&analysis, i));
     if (analysis.capacity && analysis.operations > 0)
         analysis.costs = operation_costs(analysis.capacity, analysis.headroom, analysis.operations);
+    sort_functions(&analysis.functions, profile, false);
     find_kernel_entries(&analysis);
     sort_out_waits(&analysis);
     return analysis;

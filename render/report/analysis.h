@@ -43,6 +43,9 @@ const struct limit *first_limit_of(const struct analysis *analysis, uint32_t inp
 /* Whether headroom takes it for a wait for work, because its threads have no other. */
 bool is_presumed_idle(const struct analysis *analysis, const struct wait_site *site);
 
+/* By own or by total running time. Equals go by name, so that a copy of an input reads the same. */
+void sort_functions(function_ranking *functions, const struct profile *profile, bool by_total);
+
 /* Counted from 1, in the order given. */
 uint32_t input_of_thread(const struct profile *profile, thread_id thread);
 

@@ -111,12 +111,6 @@ static uint64_t total_of(const struct function *function)
     return function->total.time[STATE_RUNNING];
 }
 
-static int compare_totals(const void *a, const void *b)
-{
-    const struct function *first = a, *second = b;
-    return COMPARE(total_of(second), total_of(first)) ?: COMPARE(first->name, second->name);
-}
-
 static bool is_named_user_code(const struct profile *profile, const struct function *function)
 {
     return function->kind != FRAME_KERNEL && *profile_text(profile, function->name) != '[';
@@ -132,7 +126,7 @@ static function_ranking rank_by_total(const struct analysis *analysis)
                 (takes_any || is_named_user_code(analysis->profile, function)) &&
                 is_notable(total_of(function), analysis->profile->time[STATE_RUNNING]))
                 ARRAY_PUSH(&ranking, *function);
-    ARRAY_SORT(&ranking, compare_totals);
+    sort_functions(&ranking, analysis->profile, true);
     if (ranking.count > EXAMINED_FUNCTIONS)
         ranking.count = EXAMINED_FUNCTIONS;
     return ranking;
