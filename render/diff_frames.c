@@ -45,12 +45,12 @@ size_t diff_bands(const struct comparison *comparison, const struct diff_node *n
             continue;
         double width = fabs(change.after - change.before);
         bands[count++] =
-            (struct diff_band){part, width / whole, fill_of(comparison, node, part, change)};
+            (struct diff_band){width / whole, part, fill_of(comparison, node, part, change)};
         rest[part] -= width;
     }
     for (enum part part = 0; part < PART_COUNT; part++)
         if (rest[part] > whole * 1e-9)
-            bands[count++] = (struct diff_band){part, rest[part] / whole, colour_of_part(part)};
+            bands[count++] = (struct diff_band){rest[part] / whole, part, colour_of_part(part)};
     return count;
 }
 

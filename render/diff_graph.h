@@ -33,8 +33,8 @@ struct diff_graph diff_graph_build(const struct diff *diff, bool reverse);
 void diff_graph_free(struct diff_graph *graph);
 
 struct diff_band {
-    enum part part;
     double share; /* of the frame */
+    enum part part;
     colour fill;
 };
 
