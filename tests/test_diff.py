@@ -3,6 +3,7 @@
 import json
 import random
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -107,7 +108,7 @@ def test_noise_is_not_flagged_and_a_doubling_is(tmp_path: Path) -> None:
     """At the promised 1%, four alarms in 100 would come once in 55 seeds."""
     chance = random.Random(6)
 
-    def sampled(weights: list[float], count: int) -> str:
+    def sampled(weights: Sequence[float], count: int) -> str:
         hits = Counter(chance.choices(range(len(weights)), weights, k=count))
         return "".join(f"main;group{i % 5};f{i} {n}\n" for i, n in hits.items())
 
@@ -162,7 +163,7 @@ def test_selections_and_refusals(tmp_path: Path) -> None:
     pair = inputs(tmp_path, "m;a 900\nm;old 900\n", "m;a 900\n")
     latmap("diff", *pair, "--filter", "nothing", status=22)
     assert functions(compared(pair, "--filter", "old"))["old"]["on_cpu"]["after"] == 0
-    for wrong in (["--ops", "5"], ["--ops", "0,1"], ["--fail-over", "-1"], [pair[0]]):
+    for wrong in (["--ops", "5"], ["--ops", "0,1"], ["--fail-over", "-1"], ["third"]):
         latmap("diff", *pair, *wrong, status=2)
     pair[1].write_text("app 7/7 [000] 1.0: 1000000 cpu-clock:\n\t 4005d6 a (/bin/app)\n\n")
     message = latmap("diff", *pair, status=1).stderr
