@@ -86,7 +86,7 @@ def test_a_vanished_stack_keeps_its_width(tmp_path: Path, options: tuple[str, ..
 
 def test_the_gate_is_a_share_of_the_earlier_total(tmp_path: Path) -> None:
     pair = inputs(tmp_path, "m;a 9000\nm;b 1000\n", "m;a 8000\nm;b 2000\n")
-    assert compared(pair, "--fail-over", 9.9, status=3)["gate"]["culprit"]["name"] == "b"
+    assert compared(pair, "--fail-over", "9.9", status=3)["gate"]["culprit"]["name"] == "b"
     compared(pair, "--fail-over", 10)
 
 
