@@ -132,6 +132,8 @@ class FunctionTable {
     const [head, body] = byId("functions").children;
     head.replaceChildren(element("tr", {}, ...columns.map((each) => this.heading(sort, each))));
     body.replaceChildren(...ranked.slice(0, this.rowLimit).map((name) => this.row(name, search)));
+    const digits = amountText(this.sums.data, timeOf(this.sums.total, ROOT)).length;
+    byId("functions").style.setProperty("--digits", `${digits}`);
     byId("more").hidden = ranked.length <= this.rowLimit;
     byId("more").textContent = `Show more of ${ranked.length.toLocaleString("en-US")} functions`;
   }
