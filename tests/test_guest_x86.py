@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import pytest
 
+from guests.quota import QUOTA_CORES, quota_job
 from guests.x86 import X86Guest, guest_scenario, scenario_job
 from harness import laws
 from harness.recording import STATES, Recording, describe
@@ -42,6 +43,7 @@ def jobs(back_end: str) -> dict[str, str]:
             for name, options in TARGETS.items()
         },
         **{f"namespace-{name}": in_namespace(name) for name in ("mutex", "short_sleeps")},
+        "quota": quota_job(1 + BACK_ENDS.index(back_end), 1500),
     }
 
 
@@ -146,3 +148,13 @@ def test_inside_a_pid_namespace(outcome_of: OutcomeOf, job: str) -> None:
     assert max(recording.threads) < 20
     assert recording.report["ms"]["runnable"] > 0
     assert recording.report["ms"]["unknown"] <= 0.01 * recording.window_ms
+
+
+def test_a_quota_is_the_limit_in_both_cgroup_versions(x86_guest: X86Guest, back_end: str) -> None:
+    folder = x86_guest.run(jobs(back_end)).folder("quota")
+    full, light = (
+        Recording(folder / f"{load}.data").report["capacity"] for load in ("full", "light")
+    )
+    assert (full["bottleneck"], full["headroom"]) == ("quota", 1)
+    assert (light["bottleneck"], light["cores_allowed"]) == ("quota", QUOTA_CORES)
+    assert light["headroom"] == pytest.approx(QUOTA_CORES / light["cores_mean"], rel=0.15)

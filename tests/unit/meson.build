@@ -2,6 +2,8 @@ cmocka = dependency('cmocka')
 
 foreach name : [
   'base',
+  'capacity',
+  'quotas',
   'query_causes',
   'query_waits',
   'query_schedule',

@@ -1,0 +1,161 @@
+#include <math.h>
+
+#include "feed.h"
+#include "latmap/query/headroom.h"
+
+#define POLL "main|loop|k:ep_poll"
+#define MUTEX "main|commit|pthread_mutex_lock|k:futex_wait"
+#define assert_near(value, expected) assert_true(fabs((value) - (expected)) < 1e-3)
+
+struct trial {
+    struct feed feed;
+    struct capacity *capacity;
+    struct headroom *headroom;
+};
+
+static void begin(struct trial *trial)
+{
+    *trial = (struct trial){.feed.selection.keeps_details = true};
+    struct feed *feed = &trial->feed;
+    feed->query = query_new(&feed->selection);
+    feed->catalog = query_catalog(feed->query);
+    feed->sink = query_begin_input(feed->query, &feed->recording);
+}
+
+static void trial_free(struct trial *trial)
+{
+    headroom_free(trial->headroom);
+    capacity_free(trial->capacity);
+    feed_free(&trial->feed);
+}
+
+#define TRIAL(name)                                                                                \
+    CLEANUP(trial_free) struct trial name;                                                         \
+    begin(&(name))
+
+/* For `seconds`, the thread runs for `busy` of the time and waits in `frames` for the rest. */
+static void work(struct trial *trial, uint32_t tid, const char *name, uint64_t seconds, double busy,
+                 const char *frames)
+{
+    struct feed *feed = &trial->feed;
+    struct totals_row row = {0, seconds * SECOND, add_thread(feed->catalog, tid, name)};
+    row.time[STATE_RUNNING] = (uint64_t)(busy * (double)row.span);
+    row.time[STATE_SLEEPING] = row.span - row.time[STATE_RUNNING];
+    feed->sink->totals(feed->sink, &row);
+    feed_sample(feed, frames,
+                (struct sample_row){0, row.span, row.thread, STATE_SLEEPING, .value = 1});
+    feed->recording.end = row.span;
+}
+
+static void surround(struct trial *trial, uint64_t cpus, double idle, double quota)
+{
+    uint64_t span = trial->feed.recording.end;
+    struct surroundings_row row = {0, span, {span, cpus * span, (uint64_t)(idle * (double)span)}};
+    row.figures[AROUND_CGROUPS_SPAN] = span;
+    row.figures[AROUND_LIMITED] = quota > 0 ? span : 0;
+    row.figures[AROUND_QUOTA] = (uint64_t)(quota * (double)span);
+    sink_add_surroundings(trial->feed.sink, &row);
+}
+
+static const struct headroom *finish(struct trial *trial)
+{
+    trial->capacity = capacity_new(feed_finish(&trial->feed));
+    return trial->headroom = headroom_new(trial->feed.profile, trial->capacity);
+}
+
+TEST(the_least_of_threads_cpus_and_quota_decides)
+{
+    for (uint64_t seed = 1, round = 0; round < 200; round++) {
+        TRIAL(trial);
+        uint32_t threads = 1 + (uint32_t)random_below(&seed, 8);
+        double busy = 0.05 + (double)random_below(&seed, 900) / 1000, cores = threads * busy;
+        double idle = 0.013 + (double)random_below(&seed, 800) / 100;
+        double quota = cores + 0.007 + (double)random_below(&seed, 800) / 100;
+        for (uint32_t i = 0; i < threads; i++) {
+            AUTO_FREE char *name = string_format("worker-%u", 7 * i);
+            work(&trial, 71 + i, name, 10, busy, POLL);
+        }
+        surround(&trial, 16, idle, quota);
+        trial.feed.selection.from = (struct moment){MOMENT_SINCE_START, random_below(&seed, 9 * SECOND)};
+        trial.feed.selection.states = (unsigned)random_below(&seed, 4);
+        double expected = fmin(1 / busy, fmin(1 + idle / cores, quota / cores));
+        assert_true(fabs(finish(&trial)->factor / expected - 1) < 0.002);
+        const char *pool = threads > 1 ? "pool worker-N" : "thread worker-0";
+        assert_string_equal(trial.headroom->bottleneck, expected == 1 / busy        ? pool
+                                                        : expected == quota / cores ? "quota"
+                                                                                    : "CPUs");
+        assert_near(trial.capacity->total.cores_peak, cores);
+        assert_near(trial.capacity->total.cores_others, 16 - idle - cores);
+    }
+}
+
+TEST(idle_namesakes_add_no_room)
+{
+    TRIAL(trial);
+    for (uint32_t i = 0; i < 6; i++)
+        work(&trial, 71 + i, "node", 10, i ? 0.001 : 0.5, POLL);
+    surround(&trial, 8, 7, 0);
+    assert_near(finish(&trial)->factor, 2);
+    assert_string_equal(trial.headroom->bottleneck, "thread node");
+    struct operation_costs costs = operation_costs(trial.capacity, trial.headroom, 1000);
+    assert_near(costs.cpu_ms, 5.05);
+    assert_near(costs.highest_rate, 200);
+}
+
+TEST(a_lock_queue_leaves_no_headroom)
+{
+    TRIAL(trial);
+    for (uint32_t i = 0; i < 10; i++)
+        work(&trial, 71 + i, "backend", 10, 0.03, MUTEX);
+    surround(&trial, 2, 1.7, 0);
+    assert_near(finish(&trial)->factor, 1);
+    assert_true(trial.headroom->limits.items[0].is_queued);
+    assert_int_equal(trial.headroom->limits.items[0].kind, LIMIT_LOCK);
+    assert_near(trial.capacity->locks.items[0].mean_waiters, 9.7);
+}
+
+TEST(an_unexplained_wait_is_not_taken_for_idleness)
+{
+    TRIAL(trial);
+    work(&trial, 71, "worker", 10, 0.3, "main|mystery");
+    surround(&trial, 2, 1.7, 0);
+    assert_true(isnan(finish(&trial)->factor));
+    assert_non_null(strstr(trial.headroom->why_unknown, "mystery"));
+}
+
+TEST(unknown_cpus_promise_no_more_than_was_seen)
+{
+    TRIAL(trial);
+    for (uint32_t i = 0; i < 8; i++)
+        work(&trial, 71 + i, "worker", 10, 0.1, POLL);
+    assert_true(isnan(finish(&trial)->factor));
+    assert_true(isnan(trial.capacity->total.cores_allowed));
+}
+
+TEST(hosts_of_different_lengths_add_up_at_their_own_rates)
+{
+    TRIAL(trial);
+    work(&trial, 71, "worker", 10, 0.25, POLL);
+    surround(&trial, 2, 1.75, 0);
+    assert_ok(query_end_input(trial.feed.query));
+    trial.feed.sink = query_begin_input(trial.feed.query, &trial.feed.recording);
+    work(&trial, 72, "worker", 4, 0.5, POLL);
+    surround(&trial, 4, 3.5, 0);
+    assert_near(finish(&trial)->factor, 2);
+    assert_near(trial.capacity->total.cores_mean, 0.75);
+    assert_near(trial.capacity->total.cores_allowed, 6);
+    assert_near(trial.capacity->inputs.items[1].usage.cores_mean, 0.5);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_least_of_threads_cpus_and_quota_decides),
+        cmocka_unit_test(idle_namesakes_add_no_room),
+        cmocka_unit_test(a_lock_queue_leaves_no_headroom),
+        cmocka_unit_test(an_unexplained_wait_is_not_taken_for_idleness),
+        cmocka_unit_test(unknown_cpus_promise_no_more_than_was_seen),
+        cmocka_unit_test(hosts_of_different_lengths_add_up_at_their_own_rates),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
