@@ -15,6 +15,7 @@ struct site_time {
             WAIT_CONTENDED,
             WAIT_STORAGE,
             WAIT_AMBIGUOUS, /* a sleep or a read may be part of a request, or a wait for one */
+            WAIT_POLL,      /* likewise, but most often the second */
             WAIT_UNEXPLAINED,
             WAIT_KIND_COUNT,
         } kind;
@@ -46,6 +47,8 @@ static enum wait_kind kind_of(struct verdict verdict)
         return WAIT_CONTENDED;
     if (verdict.cause == CAUSE_DISK || verdict.cause == CAUSE_PAGE_FAULT)
         return WAIT_STORAGE;
+    if (verdict.cause == CAUSE_POLL)
+        return WAIT_POLL;
     return verdict.is_matched ? WAIT_AMBIGUOUS : WAIT_UNEXPLAINED;
 }
 
@@ -99,10 +102,11 @@ static struct occupancy weigh(const struct thread_waits *waits, const struct log
                                .lock = waits->longest[WAIT_CONTENDED].key.lock};
     if (running <= most_running / 20 && running <= observed / 50)
         return result;
-    result.occupied += waits->time[WAIT_AMBIGUOUS];
+    result.occupied += waits->time[WAIT_AMBIGUOUS] + waits->time[WAIT_POLL];
     result.unexplained = waits->time[WAIT_UNEXPLAINED];
     result.unexplained_site = waits->longest[WAIT_UNEXPLAINED].key.site;
-    const struct site_time *longest = &waits->longest[WAIT_AMBIGUOUS];
+    const struct site_time *longest =
+        &waits->longest[waits->time[WAIT_POLL] > observed / 500 ? WAIT_POLL : WAIT_AMBIGUOUS];
     if (waits->time[WAIT_IDLE] <= observed / 500 && longest->time > observed / 100) {
         result.occupied -= longest->time;
         result.presumed_site = longest->key.site;

@@ -13,7 +13,10 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MAX_WORKERS = 256, BACKLOG = 8 };
+enum {
+    MAX_WORKERS = 256,
+    BACKLOG = 8
+};
 
 static int requests[MAX_WORKERS][2], replies[2];
 static long rounds;

@@ -76,7 +76,8 @@ TEST(the_least_of_threads_cpus_and_quota_decides)
             work(&trial, 71 + i, name, 10, busy, POLL);
         }
         surround(&trial, 16, idle, quota);
-        trial.feed.selection.from = (struct moment){MOMENT_SINCE_START, random_below(&seed, 9 * SECOND)};
+        trial.feed.selection.from =
+            (struct moment){MOMENT_SINCE_START, random_below(&seed, 9 * SECOND)};
         trial.feed.selection.states = (unsigned)random_below(&seed, 4);
         double expected = fmin(1 / busy, fmin(1 + idle / cores, quota / cores));
         assert_true(fabs(finish(&trial)->factor / expected - 1) < 0.002);
@@ -100,6 +101,18 @@ TEST(idle_namesakes_add_no_room)
     struct operation_costs costs = operation_costs(trial.capacity, trial.headroom, 1000);
     assert_near(costs.cpu_ms, 5.05);
     assert_near(costs.highest_rate, 200);
+}
+
+TEST(an_event_loop_is_occupied_while_it_sleeps)
+{
+    TRIAL(trial);
+    thread_id loop = add_thread(trial.feed.catalog, 71, "loop");
+    feed_time(&trial.feed, loop, STATE_RUNNING, "main|serve", SECOND);
+    feed_time(&trial.feed, loop, STATE_SLEEPING, "main|serve|k:do_nanosleep", 7 * SECOND);
+    feed_time(&trial.feed, loop, STATE_SLEEPING, POLL, 2 * SECOND);
+    trial.feed.recording.end = 10 * SECOND;
+    surround(&trial, 2, 1.9, 0);
+    assert_near(finish(&trial)->factor, 1.25);
 }
 
 TEST(a_lock_queue_leaves_no_headroom)
@@ -152,6 +165,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_least_of_threads_cpus_and_quota_decides),
         cmocka_unit_test(idle_namesakes_add_no_room),
+        cmocka_unit_test(an_event_loop_is_occupied_while_it_sleeps),
         cmocka_unit_test(a_lock_queue_leaves_no_headroom),
         cmocka_unit_test(an_unexplained_wait_is_not_taken_for_idleness),
         cmocka_unit_test(unknown_cpus_promise_no_more_than_was_seen),

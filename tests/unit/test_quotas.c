@@ -101,9 +101,12 @@ TEST(what_cannot_be_seen_or_read_is_unknown)
     static const struct {
         const char *cgroup, *quota;
         bool is_known;
-    } cases[] = {{"0::/\n", "1000 1000\n", true},  {"0::/../out\n", "1000 1000\n", false},
-                 {"0::/gone\n", "max 1\n", false}, {"0::/\n", "1000 0\n", false},
-                 {"0::/\n", "", false},            {"nonsense", "max 1\n", false}};
+    } cases[] = {{"0::/\n", "1000 1000\n", true},
+                 {"0::/../out\n", "1000 1000\n", false},
+                 {"0::/gone\n", "max 1\n", false},
+                 {"0::/\n", "1000 0\n", false},
+                 {"0::/\n", "", false},
+                 {"nonsense", "max 1\n", false}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         TREE(tree);
         put(&tree, "proc/self/mountinfo", " - \n - cgroup\n1 0 0:1 / /cg rw - cgroup2 none rw\n");
