@@ -21,7 +21,7 @@ from common import LATMAP, LOOPBACK, Command, Figure
 
 sys.path.append(str(common.ROOT / "tests"))
 
-from guests.quota import quota_job
+from guests.quota import STEADY, quota_job
 from guests.x86 import X86Guest
 from harness.paths import program
 
@@ -31,7 +31,9 @@ ROUNDS_PER_REQUEST = 1_000_000
 
 
 def capacity_of(workdir: Path) -> Any:
-    return json.loads(common.output_of([LATMAP, "report", workdir, "-f", "json"]))["capacity"]
+    selection = STEADY if workdir.parent.name == "quota" else ()
+    report = common.output_of([LATMAP, "report", workdir, "-f", "json", *selection])
+    return json.loads(report)["capacity"]
 
 
 def rate_in(output: str) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import pytest
 
-from guests.quota import QUOTA_CORES, quota_job
+from guests.quota import QUOTA_CORES, STEADY, quota_job
 from guests.x86 import X86Guest, guest_scenario, scenario_job
 from harness import laws
 from harness.recording import STATES, Recording, describe
@@ -43,7 +43,7 @@ def jobs(back_end: str) -> dict[str, str]:
             for name, options in TARGETS.items()
         },
         **{f"namespace-{name}": in_namespace(name) for name in ("mutex", "short_sleeps")},
-        "quota": quota_job(1 + BACK_ENDS.index(back_end), 1500),
+        "quota": quota_job(1 + BACK_ENDS.index(back_end), 2000),
     }
 
 
@@ -153,7 +153,8 @@ def test_inside_a_pid_namespace(outcome_of: OutcomeOf, job: str) -> None:
 def test_a_quota_is_the_limit_in_both_cgroup_versions(x86_guest: X86Guest, back_end: str) -> None:
     folder = x86_guest.run(jobs(back_end)).folder("quota")
     full, light = (
-        Recording(folder / f"{load}.data").report["capacity"] for load in ("full", "light")
+        Recording(folder / f"{load}.data").select(*STEADY).report["capacity"]
+        for load in ("full", "light")
     )
     assert (full["bottleneck"], full["headroom"]) == ("quota", 1)
     assert (light["bottleneck"], light["cores_allowed"]) == ("quota", QUOTA_CORES)

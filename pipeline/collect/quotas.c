@@ -6,6 +6,7 @@
 
 #define NO_PARENT SIZE_MAX
 #define MAX_CGROUPS 256
+#define STALE_SURVEY (3 * SECOND / 2) /* by then the processes may be anywhere */
 
 struct watched_cgroup {
     char *directory;
@@ -72,6 +73,7 @@ void quotas_survey(struct quotas *quotas, const number_list *pids, size_t most, 
         else
             quotas->blind_until = until;
         quotas->round = round;
+        quotas->surveyed_at = now;
     }
 }
 
@@ -103,7 +105,8 @@ static void read_change(const struct quotas *quotas, struct watched_cgroup *cgro
 static double read_tree(struct quotas *quotas, uint64_t now, struct period *periods)
 {
     double allowed = NAN;
-    bool is_known = quotas->blind_until <= quotas->round;
+    bool is_known =
+        quotas->blind_until <= quotas->round && now <= quotas->surveyed_at + STALE_SURVEY;
     for (size_t i = quotas->cgroups.count; i--;) {
         struct watched_cgroup *cgroup = &quotas->cgroups.items[i];
         struct period *period = &periods[i];

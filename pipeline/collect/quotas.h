@@ -10,7 +10,7 @@ struct quotas {
     const char *root;
     struct cpu_hierarchy hierarchy;
     ARRAY(struct watched_cgroup) cgroups; /* each after its parent */
-    uint64_t round;
+    uint64_t round, surveyed_at;          /* of the last survey that found a process */
     uint64_t blind_until; /* the first round by which a process out of sight is forgotten */
 };
 

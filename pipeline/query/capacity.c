@@ -32,6 +32,8 @@ static void add_quota(struct capacity_input *input, const uint64_t *figures)
 {
     struct usage *usage = &input->usage;
     uint64_t span = figures[AROUND_CGROUPS_SPAN], fullest = figures[AROUND_FULLEST_SPAN];
+    /* A cgroup that was found late says little about the whole. */
+    fullest = fullest >= span / 2 ? fullest : 0;
     usage->quota = span ? INFINITY : NAN;
     if (span && figures[AROUND_LIMITED] >= span - span / 2)
         usage->quota = round(1e4 * rate(figures[AROUND_QUOTA], figures[AROUND_LIMITED])) / 1e4;

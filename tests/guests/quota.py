@@ -2,6 +2,9 @@
 
 QUOTA_CORES = 0.5
 
+# The server starts after a pause, in which the emulated recorder reads the kernel's symbols.
+STEADY = ("--from", "2.3s")
+
 # A controller belongs to one version at a time, so a boot can run only one of these.
 SET_UP = {
     1: """top=/tmp/cpu
@@ -19,7 +22,7 @@ echo 50000 100000 >$top/limited/cpu.max""",
 def quota_job(version: int, milliseconds: int) -> str:
     """Leaves `full` and `light` (at 30% of that rate): the server's output, and a workdir."""
     return f"""{SET_UP[version]}
-echo "echo \\$\\$ >$top/limited/inner/cgroup.procs; exec \\"\\$@\\"" >enter
+echo "echo \\$\\$ >$top/limited/inner/cgroup.procs; sleep 2; exec \\"\\$@\\"" >enter
 run() {{
     latmap record -o $1.data $SAMPLING -- sh enter "$PROGRAMS"/fixed_cost 1 200000 $2 \\
         {milliseconds} >$1

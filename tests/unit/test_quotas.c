@@ -117,6 +117,18 @@ TEST(what_cannot_be_seen_or_read_is_unknown)
     }
 }
 
+TEST(an_old_survey_says_nothing)
+{
+    TREE(tree);
+    put(&tree, "proc/self/mountinfo", "1 0 0:1 / /cg rw - cgroup2 none rw\n");
+    put(&tree, "proc/1/cgroup", "0::/\n");
+    put(&tree, "cg/cpu.max", "max 1\n");
+    survey(&tree);
+    struct surroundings_row row = {0, 2 * SECOND};
+    quotas_measure(&tree.quotas, &row);
+    assert_int_equal(row.figures[AROUND_CGROUPS_SPAN], 0);
+}
+
 TEST(idle_includes_waiting_for_io_and_offline_cpus_are_absent)
 {
     TREE(tree);
@@ -136,6 +148,7 @@ int main(void)
         cmocka_unit_test(siblings_add_up_and_an_ancestor_caps_them),
         cmocka_unit_test(version_1_in_a_container),
         cmocka_unit_test(what_cannot_be_seen_or_read_is_unknown),
+        cmocka_unit_test(an_old_survey_says_nothing),
         cmocka_unit_test(idle_includes_waiting_for_io_and_offline_cpus_are_absent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
