@@ -6,7 +6,7 @@
 #include "latmap/render/formats.h"
 
 /* More would make each redraw slow, so the lightest fold into RARE_STACKS. */
-#define PAGE_MOST_NODES 100000
+#define PAGE_MOST_NODES 80000
 
 struct page_node {
     struct call_key key;

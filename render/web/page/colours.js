@@ -5,7 +5,8 @@
 
 /** @param {string} colour */
 function channelsOf(colour) {
-  return [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+  const value = parseInt(colour.slice(1), 16);
+  return [value >> 16, (value >> 8) & 255, value & 255];
 }
 
 /**
@@ -16,7 +17,7 @@ function channelsOf(colour) {
 function blend(from, to, part) {
   const ends = channelsOf(to);
   const mixed = channelsOf(from).map((start, i) => Math.round(start * (1 - part) + ends[i] * part));
-  return `#${mixed.map((channel) => channel.toString(16).padStart(2, "0")).join("")}`;
+  return `#${((mixed[0] << 16) | (mixed[1] << 8) | mixed[2]).toString(16).padStart(6, "0")}`;
 }
 
 /** @param {string} fill */

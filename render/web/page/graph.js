@@ -3,8 +3,8 @@
 /* exported Graph */
 
 const ROW_HEIGHT = 18;
-const THINNEST_FRAME = 0.5;
-const MOST_FRAMES = 12000;
+const THINNEST_FRAME = 1;
+const MOST_FRAMES = 6000;
 const MOST_ROWS = 400; // browsers limit the height of a canvas; zooming shows the rest
 
 /** @typedef {{frame: Frame, x: number, width: number, row: number, above: ?Placed}} Placed */
@@ -149,10 +149,11 @@ class Graph {
     for (let state = 0; state < STATES; state++) {
       const part = (drawn * frame.sums[state]) / frame.time;
       if (!part) continue;
-      pen.fillStyle = isMatch ? matchFill : fillOf(this.data, frame, state);
+      const fill = isMatch ? matchFill : fillOf(this.data, frame, state);
+      pen.fillStyle = fill;
       pen.fillRect(left, y, x + drawn - left, ROW_HEIGHT - 1);
       const underLabel = Math.min(part, x + 100 - left);
-      if (underLabel > widest) [widest, labelFill] = [underLabel, pen.fillStyle];
+      if (underLabel > widest) [widest, labelFill] = [underLabel, fill];
       left += part;
     }
     const columns = Math.floor((width - 8) / 6.65);

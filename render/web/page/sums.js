@@ -18,7 +18,9 @@ function timeOf(sums, index = 0) {
  * @param {number} fromIndex
  */
 function addSums(into, index, from, fromIndex) {
-  for (let i = 0; i < STRIDE; i++) into[index * STRIDE + i] += from[fromIndex * STRIDE + i];
+  const at = index * STRIDE;
+  const fromAt = fromIndex * STRIDE;
+  for (let i = 0; i < STRIDE; i++) into[at + i] += from[fromAt + i];
 }
 
 /** What the selection leaves at each node of the tree. */
