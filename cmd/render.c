@@ -1,8 +1,6 @@
 #include "commands.h"
-#include "latmap/base/text.h"
+#include "graph_options.h"
 #include "latmap/render/formats.h"
-#include "latmap/render/layout.h"
-#include "option_values.h"
 #include "reading.h"
 
 static const char help[] =
@@ -17,52 +15,30 @@ static const char help[] =
     "  latmap render --filter 'fsync|futex' --reverse -o waits.svg";
 
 enum {
-    OPTION_TITLE = 0x300,
-    OPTION_WIDTH,
-    OPTION_REVERSE,
-    OPTION_WAKERS,
+    OPTION_WAKERS = 0x300,
 };
 
 static const struct argp_option options[] = {
-    {"title", OPTION_TITLE, "TEXT", 0, "The heading; by default, what was recorded"},
-    {"width", OPTION_WIDTH, "PIXELS", 0, "The picture's width (default 1200)"},
-    {"reverse", OPTION_REVERSE, NULL, 0, "Merge stacks from their leaves"},
     {"wakers", OPTION_WAKERS, NULL, 0, "Continue each wait into the stack that ended it"},
     {0},
 };
 
-static struct error *parse_width(const char *text, unsigned *width)
-{
-    uint64_t number;
-    if (!text_to_number(text, &number) || number < MIN_WIDTH || number > MAX_WIDTH)
-        return error_new(ERROR_USAGE, "--width takes a number of pixels from %d to %d, not '%s'",
-                         MIN_WIDTH, MAX_WIDTH, text);
-    *width = (unsigned)number;
-    return NULL;
-}
-
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
+    (void)text;
     struct output_options *output = state->input;
-    switch (key) {
-    case OPTION_TITLE:
-        output->title = text;
-        return 0;
-    case OPTION_WIDTH:
-        return option_result(parse_width(text, &output->width));
-    case OPTION_REVERSE:
-        output->reverse = true;
-        return 0;
-    case OPTION_WAKERS:
+    if (key == ARGP_KEY_INIT)
+        state->child_inputs[0] = output;
+    else if (key == OPTION_WAKERS)
         output->wakers = true;
-        return 0;
-    default:
+    else
         return ARGP_ERR_UNKNOWN;
-    }
+    return 0;
 }
 
 int command_render(int argc, char **argv)
 {
-    static const struct argp parser = {options, parse_option};
+    static const struct argp_child children[] = {{&graph_parser}, {0}};
+    static const struct argp parser = {options, parse_option, .children = children};
     return run_reading_command(&(struct reading_command){"render", help, &parser}, argc, argv);
 }
