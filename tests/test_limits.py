@@ -10,7 +10,7 @@ from harness import laws
 from harness.messages import lines_about
 from harness.paths import LATMAP, program
 from harness.processes import Argument, Result, finish, recorder, run, target
-from harness.recording import Recording, describe, total_ms
+from harness.recording import Recording, describe, record, total_ms
 from harness.scenario import Host, Scenario
 from harness.svg import Graph
 from harness.truth import Truth
@@ -69,3 +69,10 @@ def test_without_the_sched_collector_no_wait_is_made_up(host: Host) -> None:
     assert outcome.recording.report["sched"] == "off"
     assert outcome.recording.ms("main", "work", state="running") > 0
     assert total_ms(s for s in outcome.recording.stacks if s.state == "sleeping") == 0
+
+
+def test_without_the_sched_collector_a_thread_found_asleep_can_still_run(tmp_path: Path) -> None:
+    with target(program("short_sleeps")) as process:
+        recording = record(tmp_path, "--sched", "off", "-d", "300ms", "-p", process.pid)
+    assert recording.report["ms"]["sleeping"] == 0
+    assert recording.report["ms"]["running"] > 0

@@ -1,5 +1,7 @@
 #include "audit.h"
 
+#include "latmap/symbol/scheduler_frames.h"
+
 #define VOLUNTARY_STATES                                                                           \
     (STATE_BIT(STATE_SLEEPING) | STATE_BIT(STATE_IO) | STATE_BIT(STATE_BLOCKED) |                  \
      STATE_BIT(STATE_STOPPED) | STATE_BIT(STATE_UNKNOWN))
@@ -105,7 +107,8 @@ static uint64_t remove_running(struct ledger *ledger, struct account *account, u
 {
     uint64_t moved =
         timeline_move(&account->timeline, STATE_BIT(STATE_RUNNING), STATE_RUNNABLE, due);
-    add_weight(ledger, account, STATE_RUNNABLE, account->last_running_stack, moved, until);
+    stack_id stack = stack_without_scheduler(ledger->catalog, account->last_running_stack);
+    add_weight(ledger, account, STATE_RUNNABLE, stack, moved, until);
     return moved;
 }
 

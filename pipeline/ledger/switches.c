@@ -155,8 +155,9 @@ void switches_assume(struct ledger *ledger, struct account *account, enum state 
 void switches_wait_seen(struct ledger *ledger, struct account *account, const struct event *event)
 {
     struct wait *wait = &account->wait;
-    if (account->is_on_cpu || wait->is_gap || wait->state == STATE_RUNNABLE ||
-        wait->start > event->wait_seen.since)
+    /* Without switches nothing would tell when this wait ends. */
+    if (!ledger->options.has_switches || account->is_on_cpu || wait->is_gap ||
+        wait->state == STATE_RUNNABLE || wait->start > event->wait_seen.since)
         return;
     refine_state(wait, event->wait_seen.state);
     take_stack(ledger, account, event, true);

@@ -59,7 +59,7 @@ def check_agreement(recording: Recording, truth: Truth) -> None:
     """`running` is within 2%, or 5 ms, of the kernel's CPU time for the thread."""
     for tid, measured in truth.threads.items():
         running = recording.threads[tid].ms["running"]
-        # A thread cannot read the CPU time of its own exit, which is at most what it could not time.
+        # A thread cannot read the CPU time of its exit, which is at most what it could not time.
         unread = measured.most_lifetime_ms - measured.least_lifetime_ms if measured.joined else 0
         nearest = min(max(running, measured.cpu_ms), measured.cpu_ms + unread)
         assert running == pytest.approx(nearest, rel=0.02, abs=5), measured
