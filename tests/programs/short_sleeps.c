@@ -9,7 +9,9 @@ OWN_FRAME static void doze(void)
 
 int main(int argc, char **argv)
 {
-    for (int64_t end = process_begin(argc, argv); now() < end;)
+    int64_t end = process_begin(argc, argv);
+    announce_ready();
+    while (now() < end)
         doze();
     return process_end();
 }
