@@ -18,6 +18,9 @@
 #define FACT_RATIO "ratio"               /* "A,B": the counters that --ratio named */
 #define FACT_APPROXIMATE "approximate"   /* present if running time is not the kernel's count */
 
+/* The counter names of the events that -e named, in order, separated by spaces. */
+#define FACT_EVENTS "events"
+
 /* Present if there is no time base: totals and COUNTER_TIME then hold thousandths of a sample. */
 #define FACT_UNTIMED "untimed"
 #define UNTIMED_SAMPLE_WEIGHT 1000
