@@ -32,6 +32,7 @@ struct selection {
     struct moment from, to;
     uint64_t min_wait, max_wait, min_busy; /* 0 for no limit */
     struct buffer rules; /* the users' rules for causes, which rules_add_file has checked */
+    const char *event;   /* weigh by this event, named as a user types it; NULL for time */
     bool hide_idle;
     bool full_signatures;
     bool follows_wakers; /* also find what each waker was doing during the waits that it ended */
