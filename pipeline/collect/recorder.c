@@ -343,3 +343,10 @@ void recorder_free(struct recorder *recorder)
     ARRAY_FREE(&recorder->cpus);
     free(recorder);
 }
+
+bool recorder_take_call(struct recorder *recorder, struct trigger_call *call)
+{
+    (void)recorder;
+    (void)call;
+    return false;
+}

@@ -24,6 +24,17 @@ struct recorder_options {
     uint32_t stack_copy;                /* bytes; 0 to go by frame pointer alone */
     bool stack_copy_is_chosen;          /* by the user, so it must not shrink */
     enum sched_back_end sched;
+    bool keeps_exact_times;             /* a row for each sample and wait, within a budget */
+    const char *const *trigger_symbols; /* each is SYMBOL or FILE:SYMBOL; borrowed */
+    size_t trigger_symbol_count;
+};
+
+/* The target called one of the trigger symbols. */
+struct trigger_call {
+    const char *symbol; /* one of the options' trigger_symbols */
+    uint64_t time;      /* since time 0. The batch that holds it may be still to come. */
+    uint32_t pid;
+    uint32_t tid;
 };
 
 struct recorder;
@@ -43,6 +54,12 @@ MUST_CHECK struct error *recorder_start(struct recorder *recorder, struct sink *
 int recorder_descriptor(const struct recorder *recorder);
 int recorder_timeout_ms(const struct recorder *recorder);
 MUST_CHECK struct error *recorder_work(struct recorder *recorder);
+
+/*
+ * Takes the oldest call that recorder_work has seen and the caller has not; false if there is none.
+ * After a call, that symbol goes unwatched for a second, so that a hot function costs little.
+ */
+bool recorder_take_call(struct recorder *recorder, struct trigger_call *call);
 
 /* Makes this moment the end. Work goes on until the records before it are through. */
 void recorder_stop(struct recorder *recorder);
