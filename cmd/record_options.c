@@ -9,6 +9,7 @@
 
 #define MAX_FREQUENCY 100000
 #define MIN_STACK_COPY 512
+#define MIN_MAX_SIZE (64 * KIB)
 
 static const char help[] =
     "Records where a target's time goes, on the CPU and off it, until -d has passed, the target "
@@ -29,6 +30,7 @@ enum {
     OPTION_RATIO,
     OPTION_CALL_GRAPH,
     OPTION_SCHED,
+    OPTION_MAX_SIZE,
 };
 
 static const struct argp_option options[] = {
@@ -43,6 +45,9 @@ static const struct argp_option options[] = {
     {"output", 'o', "DIR", 0,
      "The workdir (default " DEFAULT_WORKDIR "), or - for standard output"},
     {"duration", 'd', "TIME", 0, "Stop after TIME, such as 250ms, 30s or 5m"},
+    {"max-size", OPTION_MAX_SIZE, "SIZE", 0,
+     "Keep the workdir under SIZE, such as 500K, 100M or 2G: older time gets coarser, and is "
+     "dropped only when that is not enough"},
     {0, 0, 0, 0, "Collectors:", 3},
     {"frequency", 'F', "HZ", 0, "Clock samples a second (default 997)"},
     {"period", 'c', "PERIOD", 0, "Events for each counter sample (default 3062779 for CPI)"},
@@ -131,6 +136,15 @@ static struct error *parse_time(const char *text, uint64_t *duration)
                      text);
 }
 
+static struct error *parse_max_size(const char *text, uint64_t *size)
+{
+    if (parse_size(text, size) && *size >= MIN_MAX_SIZE)
+        return NULL;
+    return error_new(ERROR_USAGE,
+                     "--max-size takes a size of at least %luK, such as 500K, 100M or 2G, not '%s'",
+                     MIN_MAX_SIZE / KIB, text);
+}
+
 static struct error *parse_cpu(const char *text, int *cpu)
 {
     uint64_t number;
@@ -153,6 +167,9 @@ static struct error *check_together(const struct record_request *request)
                          "--force-cpu needs -- COMMAND: latmap never moves a running process");
     if (request->no_children && targets && !request->pids.count)
         return error_new(ERROR_USAGE, "--no-children goes with -p or -- COMMAND");
+    if (record_request_streams(request) && request->max_size)
+        return error_new(ERROR_USAGE, "--max-size needs a workdir, since what -o - has sent cannot "
+                                      "be taken back; give -o DIR");
     if (record_request_streams(request) && isatty(STDOUT_FILENO))
         return error_new(ERROR_USAGE, "-o - writes binary data; send it to a file or a pipe");
     return NULL;
@@ -201,6 +218,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     case 'o':
         request->output = text;
         return 0;
+    case OPTION_MAX_SIZE:
+        return option_result(parse_max_size(text, &request->max_size));
     case ARGP_KEY_ARG:
         request->command = &state->argv[state->next - 1];
         state->next = state->argc;
