@@ -27,6 +27,9 @@ static void put_facts(struct pen *pen, bool with_target)
     if (start && gmtime_r(&start, &calendar) && strftime(date, sizeof(date), "%F %T", &calendar))
         buffer_printf(&facts, " · %s UTC", date);
     put_paragraph(pen, TEXT_MUTED, buffer_text(&facts));
+    AUTO_FREE char *trigger = phrase_trigger(profile);
+    if (trigger)
+        put_paragraph(pen, TEXT_PLAIN, trigger);
 }
 
 static void put_states(struct pen *pen)

@@ -150,6 +150,12 @@ char *phrase_left_out(const struct profile *profile)
         figure_weight(profile, recorded).text, figure_percent(profile->left_out, recorded).text);
 }
 
+char *phrase_trigger(const struct profile *profile)
+{
+    const char *trigger = recording_fact(&profile->notes, FACT_TRIGGER);
+    return trigger ? string_format("Triggered by %s", trigger) : NULL;
+}
+
 const char *phrase_target(const struct profile *profile)
 {
     const char *target = recording_fact(&profile->notes, FACT_TARGET);

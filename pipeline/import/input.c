@@ -8,6 +8,7 @@
 #include "latmap/base/file.h"
 #include "latmap/import/perf_data.h"
 #include "latmap/store/reader.h"
+#include "latmap/store/snapshot_dir.h"
 #include "text_formats.h"
 
 #define RECOGNITION_SIZE (64 * KIB)
@@ -58,6 +59,7 @@ static struct error *read_directory(const struct input_job *job, int directory)
 {
     if (classic_directory_recognise(directory))
         return classic_directory_read(job, directory);
+    TRY(snapshot_dir_explain(directory, job->path));
     struct read_request request = {job->path, job->input, job->summary_suffices};
     return store_read(&request, job->catalog, job->recording, job->sink);
 }

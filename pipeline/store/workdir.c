@@ -8,6 +8,7 @@
 
 #include "latmap/base/file.h"
 #include "latmap/base/text.h"
+#include "latmap/store/snapshot_dir.h"
 
 #define SEGMENT_PREFIX "segment-"
 #define SEGMENT_NAME SEGMENT_PREFIX "%06u.latmap"
@@ -44,7 +45,7 @@ ssize_t workdir_list(int directory, number_list *numbers)
     return others;
 }
 
-static bool give_to_sudo_caller(int descriptor)
+bool workdir_give_to_sudo_caller(int descriptor)
 {
     const char *user_text = getenv("SUDO_UID"), *group_text = getenv("SUDO_GID");
     uint64_t user, group;
@@ -60,7 +61,7 @@ int workdir_create_segment(int directory, uint32_t number)
 {
     AUTO_FREE char *name = string_format(SEGMENT_NAME, number);
     int descriptor = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (descriptor >= 0 && !give_to_sudo_caller(descriptor))
+    if (descriptor >= 0 && !workdir_give_to_sudo_caller(descriptor))
         descriptor_close(&descriptor);
     return descriptor;
 }
@@ -89,7 +90,7 @@ static struct error *open_locked(const char *path, struct workdir *workdir)
     if (flock(workdir->descriptor, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
         return error_new(ERROR_FAILED,
                          "another latmap is recording into %s; choose another name with -o", path);
-    if (workdir->created && !give_to_sudo_caller(workdir->descriptor))
+    if (workdir->created && !workdir_give_to_sudo_caller(workdir->descriptor))
         return error_system(errno, "cannot hand %s to the user who called sudo", path);
     return NULL;
 }
@@ -121,7 +122,7 @@ struct error *workdir_create(const char *path, struct workdir *workdir)
 
     number_list segments = {0};
     ssize_t others = workdir_list(workdir->descriptor, &segments);
-    bool is_recording = segments.count > 0;
+    bool is_recording = segments.count > 0 || snapshot_dir_recognise(workdir->descriptor);
     ARRAY_FREE(&segments);
     if (is_recording) {
         TRY(rename_aside(name, workdir));

@@ -43,6 +43,9 @@ static void append_heading(struct buffer *json, const struct page *page)
     append_member(json, "host", recording_fact(&profile->notes, FACT_HOST));
     buffer_printf(json, "\"startUtcSeconds\":%" PRIu64 ",\"notes\":[",
                   profile->notes.start_utc / SECOND);
+    AUTO_FREE char *trigger = phrase_trigger(profile);
+    if (trigger)
+        append_item(json, trigger);
     if (left_out)
         append_item(json, left_out);
     ARRAY_FOR_EACH (warning, &profile->notes.warnings)

@@ -45,6 +45,10 @@ static void append_sources(struct buffer *json, const struct recording *notes)
 {
     buffer_append_text(json, ",\n \"target\": ");
     json_string(json, recording_fact(notes, FACT_TARGET));
+    if (recording_fact(notes, FACT_TRIGGER)) {
+        buffer_append_text(json, ", \"trigger\": ");
+        json_string(json, recording_fact(notes, FACT_TRIGGER));
+    }
     buffer_append_text(json, ", \"sched\": ");
     json_string(json, recording_fact(notes, FACT_SCHED));
     buffer_append_text(json, ", \"sched_events\": [");

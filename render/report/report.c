@@ -14,6 +14,9 @@ static void add_title(struct document *document, const struct profile *profile, 
         buffer_printf(&subtitle, ", on %s", host);
     if (profile->window_utc)
         buffer_printf(&subtitle, ", from %s UTC", figure_date(profile->window_utc).text);
+    AUTO_FREE char *trigger = phrase_trigger(profile);
+    if (trigger)
+        buffer_printf(&subtitle, ". %s", trigger);
     document_set_title(document, title ?: phrase_target(profile), buffer_text(&subtitle));
 }
 

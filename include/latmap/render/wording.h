@@ -44,6 +44,9 @@ char *phrase_extent(const struct profile *profile);
 /* How much the selection hides, or NULL if it hides nothing. */
 char *phrase_left_out(const struct profile *profile);
 
+/* What caused a snapshot, or NULL for any other input. */
+char *phrase_trigger(const struct profile *profile);
+
 /* The target of the recording. Borrowed. */
 const char *phrase_target(const struct profile *profile);
 

@@ -21,6 +21,9 @@
 /* The counter names of the events that -e named, in order, separated by spaces. */
 #define FACT_EVENTS "events"
 
+/* Of a snapshot: what caused it to be saved, and when. */
+#define FACT_TRIGGER "trigger"
+
 /* Present if there is no time base: totals and COUNTER_TIME then hold thousandths of a sample. */
 #define FACT_UNTIMED "untimed"
 #define UNTIMED_SAMPLE_WEIGHT 1000

@@ -1,6 +1,7 @@
 /* The directory that holds a recording's segments. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -31,3 +32,6 @@ ssize_t workdir_list(int directory, number_list *numbers);
 /* These return a descriptor, or -1 with errno. Under sudo a new segment belongs to its caller. */
 int workdir_create_segment(int directory, uint32_t number);
 int workdir_open_segment(int directory, uint32_t number);
+
+/* Does nothing unless we run under sudo. False with errno. */
+bool workdir_give_to_sudo_caller(int descriptor);
