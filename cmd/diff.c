@@ -29,7 +29,7 @@ static const struct argp_option options[] = {
      "Compare per operation: how many were done in each recording. 1,1 compares whole runs"},
     {"fail-over", OPTION_FAIL_OVER, "PERCENT", 0,
      "Exit 3 if time, idleness and the run queue aside, grows in total or in any function by more "
-     "than this share of the earlier total"},
+     "than this share of the earlier total. With --event, the same for its count"},
     {0},
 };
 
@@ -86,7 +86,7 @@ static struct error *check_data(const struct run *runs)
 {
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         const struct profile *profile = runs[side].profile;
-        bool was_observed = profile->left_out && (profile->window || profile->is_unordered);
+        bool was_observed = (profile->left_out || profile->event) && (profile->window || profile->is_unordered);
         if (time_sum(profile->time) || (was_observed && time_sum(runs[!side].profile->time)))
             continue;
         CLEANUP(error_cleanup) struct error *error = explain_no_data(profile);

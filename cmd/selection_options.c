@@ -22,6 +22,7 @@ enum {
     OPTION_HIDE_IDLE,
     OPTION_FULL_SIGNATURES,
     OPTION_RULES,
+OPTION_EVENT,
 };
 
 #define STATE_NAMES "running, runnable, sleeping, io, blocked, stopped, unknown"
@@ -42,7 +43,8 @@ static const struct argp_option options[] = {
     {"min-busy", OPTION_MIN_BUSY, "TIME", 0,
      "Drop running time in busy stretches shorter than this", 3},
     {"full-signatures", OPTION_FULL_SIGNATURES, NULL, 0, "Keep parameter lists in names", 1},
-    {"rules", OPTION_RULES, "FILE", 0, "Name the causes of waits by these rules first", 4},
+    {"event", OPTION_EVENT, "NAME", 0, "Size by this recorded event, in its own unit, instead of time", 4},
+{"rules", OPTION_RULES, "FILE", 0, "Name the causes of waits by these rules first", 4},
     {0},
 };
 
@@ -99,6 +101,14 @@ static struct error *parse_max_wait(const char *text, uint64_t *length)
                                             "--state running");
 }
 
+static struct error *parse_event(const char *text, struct selection *selection)
+{
+    if (selection->event || !*text)
+        return error_new(ERROR_USAGE, "--event takes one name, such as page-faults, and only once");
+    selection->event = text;
+    return NULL;
+}
+
 static struct error *check(const struct selection *selection)
 {
     if (selection->to.kind != MOMENT_UNSET && selection->from.kind == selection->to.kind &&
@@ -139,6 +149,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         return option_result(parse_length("--min-busy", text, &selection->min_busy));
     case OPTION_RULES:
         return option_result(rules_add_file(selection, text));
+    case OPTION_EVENT:
+        return option_result(parse_event(text, selection));
     case OPTION_HIDE_IDLE:
         selection->hide_idle = true;
         return 0;

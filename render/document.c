@@ -108,8 +108,7 @@ struct cell *section_add_blank(struct section *section)
 struct cell *section_add_amount(struct section *section, const struct profile *profile,
                                 uint64_t weight)
 {
-    double value =
-        profile->is_untimed ? (double)weight / UNTIMED_SAMPLE_WEIGHT : to_milliseconds(weight);
+    double value = (double)weight / (double)profile_unit_size(profile);
     return section_add_number(section, value, figure_amount(profile, weight));
 }
 

@@ -65,9 +65,9 @@ void write_folded(FILE *out, const struct profile *profile, const struct output_
     merge_lines(&lines, profile, options);
 
     /* What rounding takes from one line goes to the next, so the total stays true. */
-    uint64_t unit = profile->is_untimed ? UNTIMED_SAMPLE_WEIGHT : unit_sizes[options->unit];
+    uint64_t unit = profile->is_untimed ? profile_unit_size(profile) : unit_sizes[options->unit];
     uint64_t carried = unit / 2;
-    bool counts_samples = options->unit == UNIT_SAMPLES && !profile->is_untimed;
+    bool counts_samples = options->unit == UNIT_SAMPLES && (!profile->is_untimed || profile->event);
     for (uint32_t i = 0; i < lines.count && !ferror(out); i++) {
         const struct folded_line *line = table_at(&lines, i);
         /* Only an input of fractions has them, and so they are written as they came. */

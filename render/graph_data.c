@@ -41,9 +41,9 @@ static void append_shades(struct buffer *json, const struct tree_code *code)
 static void append_changes(struct buffer *json, const struct comparison *comparison,
                            const struct tree_code *code)
 {
-    buffer_printf(json,
-                  ",\n\"diff\":{\"unit\":\"%s\",\"partCount\":%d,\"idlePart\":%d,\"changes\":[",
-                  diff_unit(comparison), PART_COUNT, PART_IDLE);
+    buffer_append_text(json, ",\n\"diff\":{\"unit\":");
+    json_string(json, diff_unit(comparison));
+    buffer_printf(json, ",\"partCount\":%d,\"idlePart\":%d,\"changes\":[", PART_COUNT, PART_IDLE);
     for (uint32_t i = 0; i < code->changes.count; i++) {
         buffer_append_text(json, i ? ",\n" : "");
         diff_append_change(json, comparison, table_at(&code->changes, i));
@@ -103,6 +103,8 @@ void graph_data_append(struct buffer *json, const struct layout *layout, size_t 
     append_palette(json, profile);
     append_names(json, profile, &code);
     append_shades(json, &code);
+buffer_append_text(json, ",\n\"event\":");
+json_string(json, profile_event_name(profile));
     if (layout->diff)
         append_changes(json, layout->diff->comparison, &code);
     buffer_printf(json,

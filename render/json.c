@@ -75,8 +75,31 @@ void json_frames(struct buffer *into, const struct profile *profile, path_id pat
     ARRAY_FREE(&names);
 }
 
+void json_event_members(struct buffer *into, const struct profile *profile)
+{
+    buffer_append_text(into, "\"name\": ");
+    json_string(into, profile_event_name(profile));
+    buffer_printf(into, ", \"unit\": \"%s\", \"count\": %" PRIu64 ", \"samples\": %" PRIu64
+                  ", \"left_out\": %" PRIu64 ", \"unattributed\": %" PRIu64 ", \"per_second\": ",
+                  profile->is_untimed ? "count" : "ns", time_sum(profile->time),
+                  profile->events[profile->event].samples, profile->left_out, profile->unattributed);
+    json_number(into, profile_has_rates(profile)
+                          ? (double)time_sum(profile->time) * SECOND / (double)profile->window : NAN);
+}
+
+void json_event(struct buffer *into, const struct profile *profile)
+{
+    if (!profile->event)
+        return;
+    buffer_append_text(into, "\"event\": {");
+    json_event_members(into, profile);
+    buffer_append_text(into, "},\n ");
+}
+
 void json_notes(struct buffer *into, const struct profile *profile)
 {
+    const note_list *warnings = &profile->notes.warnings;
+    profile = profile_timed(profile);
     buffer_append_text(into, "\"window_ms\": ");
     if (profile->is_unordered)
         buffer_append_text(into, "null");
@@ -89,9 +112,9 @@ void json_notes(struct buffer *into, const struct profile *profile)
         json_samples(into, profile->left_out);
     }
     buffer_append_text(into, ",\n \"warnings\": [");
-    for (size_t i = 0; i < profile->notes.warnings.count; i++) {
+    for (size_t i = 0; i < warnings->count; i++) {
         buffer_append_text(into, i ? ", " : "");
-        json_string(into, profile->notes.warnings.items[i].text);
+        json_string(into, warnings->items[i].text);
     }
     buffer_append_text(into, "]");
 }

@@ -3,6 +3,7 @@
  * sample goes out as a profile of its own when it is first needed, and none is kept.
  */
 #include "latmap/base/gzip_writer.h"
+#include "latmap/query/event_choice.h"
 #include "latmap/query/wakings.h"
 #include "latmap/render/formats.h"
 #include "latmap/render/wording.h"
@@ -20,8 +21,8 @@ struct function_key {
 };
 
 struct encoder {
-    const struct profile *profile;
-    struct gzip_writer *gzip;
+    const struct profile *profile; /* with its times, whichever sample type is the default */
+struct gzip_writer *gzip;
     struct buffer packed;
     struct table strings, modules, functions; /* an index in the last two is an id less one */
     bool *has_location;                       /* by frame_id, which is a location's id less one */
@@ -138,21 +139,24 @@ static Pprof__ValueType write_sample_type(struct encoder *encoder, const char *n
     return type;
 }
 
-/* Returns the first type. Their order is that of fill_values. */
-static Pprof__ValueType write_sample_types(struct encoder *encoder)
+/* Returns the type of `event`, or of time. Their order is that of fill_values. */
+static Pprof__ValueType write_sample_types(struct encoder *encoder, counter_id event)
 {
     const struct catalog *catalog = encoder->profile->catalog;
-    Pprof__ValueType first;
+    Pprof__ValueType chosen;
     if (encoder->profile->is_untimed) {
-        first = write_sample_type(encoder, "samples", "count");
+        chosen = write_sample_type(encoder, "samples", "count");
     } else {
-        first = write_sample_type(encoder, "wall", "nanoseconds");
+        chosen = write_sample_type(encoder, "wall", "nanoseconds");
         write_sample_type(encoder, "cpu", "nanoseconds");
         write_sample_type(encoder, "off_cpu", "nanoseconds");
     }
-    for (counter_id id = COUNTER_TIME + 1; id < catalog->counters.count; id++)
-        write_sample_type(encoder, catalog_counter_name(catalog, id), "count");
-    return first;
+    for (counter_id id = COUNTER_TIME + 1; id < catalog->counters.count; id++) {
+        const char *name = catalog_counter_name(catalog, id);
+        Pprof__ValueType type = write_sample_type(encoder, name, id == event && event_is_clock(name) ? "nanoseconds" : "count");
+        chosen = id == event ? type : chosen;
+    }
+    return chosen;
 }
 
 static size_t fill_values(struct encoder *encoder, const struct profile_stack *stack,
@@ -229,14 +233,13 @@ static void write_sample(struct encoder *encoder, const struct profile_stack *st
     WRITE_ITEM(encoder, samples, &sample);
 }
 
-static void write_header(struct encoder *encoder)
+static void write_header(struct encoder *encoder, const struct profile *profile)
 {
-    const struct profile *profile = encoder->profile;
     string_index(encoder, 0);
-    Pprof__ValueType first_type = write_sample_types(encoder);
+    Pprof__ValueType default_type = write_sample_types(encoder, profile->event);
     Pprof__Profile header = PPROF__PROFILE__INIT;
-    header.default_sample_type = first_type.name;
-    header.period_type = &first_type;
+    header.default_sample_type = default_type.name;
+    header.period_type = &default_type;
     header.period = 1;
     header.start_utc_ns = (int64_t)profile->window_utc;
     if (profile_has_time_axis(profile))
@@ -254,7 +257,7 @@ void write_pprof(FILE *out, const struct profile *profile, const struct output_o
 {
     (void)options;
     struct encoder encoder = {
-        .profile = profile,
+        .profile = profile_timed(profile),
         .gzip = gzip_writer_new(out),
         .strings = SET_OF(string_id),
         .modules = SET_OF(struct module_key),
@@ -262,10 +265,10 @@ void write_pprof(FILE *out, const struct profile *profile, const struct output_o
         .has_location = allocate(profile->catalog->frames.count, sizeof(bool)),
         .thousandths = UNTIMED_SAMPLE_WEIGHT / 2,
     };
-    write_header(&encoder);
+    write_header(&encoder, profile);
     write_program_mapping(&encoder);
-    for (uint32_t i = 0; i < profile->stacks.count && !ferror(out); i++)
-        write_sample(&encoder, profile_stack(profile, i));
+    for (uint32_t i = 0; i < encoder.profile->stacks.count && !ferror(out); i++)
+ write_sample(&encoder, profile_stack(encoder.profile, i));
     gzip_writer_finish(encoder.gzip);
     buffer_free(&encoder.packed);
     table_free(&encoder.strings);

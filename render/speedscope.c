@@ -43,8 +43,8 @@ static void write_string(struct document *document, const char *text)
 
 static void write_weight(const struct document *document, uint64_t weight)
 {
-    if (document->profile->is_untimed)
-        fprintf(document->out, "%" PRIu64 ".%03" PRIu64, weight / UNTIMED_SAMPLE_WEIGHT,
+    if (profile_unit_size(document->profile) == UNTIMED_SAMPLE_WEIGHT)
+fprintf(document->out, "%" PRIu64 ".%03" PRIu64, weight / UNTIMED_SAMPLE_WEIGHT,
                 weight % UNTIMED_SAMPLE_WEIGHT);
     else
         fprintf(document->out, "%" PRIu64, weight);
@@ -66,7 +66,9 @@ static void write_profile(struct document *document, const char *name, unsigned 
     FILE *out = document->out;
     const struct call_tree *tree = &document->tree;
     ARRAY(uint64_t) weights = {0};
-    fprintf(out, "{\"type\":\"sampled\",\"name\":\"%s\",\"unit\":\"%s\",\"samples\":[", name,
+    fputs("{\"type\":\"sampled\",\"name\":", out);
+    write_string(document, name);
+    fprintf(out, ",\"unit\":\"%s\",\"samples\":[",
             document->profile->is_untimed ? "none" : "nanoseconds");
     for (node_id id = NODE_ROOT; (id = call_tree_next(tree, id)) != NODE_ROOT && !ferror(out);) {
         uint64_t weight = own_time(tree, id, states);
@@ -113,7 +115,7 @@ void write_speedscope(FILE *out, const struct profile *profile,
           out);
     write_string(&document, phrase_target(profile));
     fputs(",\"profiles\":[\n", out);
-    write_profile(&document, "All", ANY_STATE);
+    write_profile(&document, profile_event_name(profile) ?: "All", ANY_STATE);
     if (time_in(profile->time, ON_CPU) && time_in(profile->time, ~ON_CPU)) {
         fputs(",\n", out);
         write_profile(&document, "On-CPU", ON_CPU);

@@ -21,7 +21,7 @@ static void append_counts(struct buffer *line, const struct profile *profile,
 }
 
 static void append_stack(struct buffer *line, const struct profile *profile,
-                         const struct profile_stack *stack)
+                         const struct profile_stack *stack, counter_id event)
 {
     const struct profile_thread *thread = &profile->threads.items[stack->key.thread];
     buffer_printf(line, "{\"pid\": %u, \"tid\": %u, \"comm\": ", thread->pid, thread->tid);
@@ -36,6 +36,8 @@ static void append_stack(struct buffer *line, const struct profile *profile,
     else
         buffer_printf(line, "%" PRIu64, stack->events[COUNTER_TIME].samples);
     append_counts(line, profile, stack);
+    if (event)
+        buffer_printf(line, ", \"weight\": %" PRIu64, stack->events[event].count);
     if (stack->key.waker_name) {
         buffer_append_text(line, ", \"waker\": {\"comm\": ");
         json_string(line, profile_text(profile, stack->key.waker_name));
@@ -50,12 +52,15 @@ void write_stacks_json(FILE *out, const struct profile *profile,
 {
     (void)options;
     CLEANUP(buffer_free) struct buffer line = {0};
-    json_notes(&line, profile);
+    json_event(&line, profile);
+json_notes(&line, profile);
+counter_id event = profile->event;
+profile = profile_timed(profile);
     fprintf(out, "{%s,\n \"stacks\": [", buffer_text(&line));
     for (uint32_t i = 0; i < profile->stacks.count && !ferror(out); i++) {
         line.size = 0;
         buffer_append_text(&line, i ? ",\n  " : "\n  ");
-        append_stack(&line, profile, profile_stack(profile, i));
+        append_stack(&line, profile, profile_stack(profile, i), event);
         fwrite(line.bytes, 1, line.size, out);
     }
     fputs("\n]}\n", out);

@@ -4,6 +4,7 @@
  */
 #include <inttypes.h>
 
+#include "latmap/query/marks.h"
 #include "latmap/query/schedule.h"
 #include "latmap/query/wakings.h"
 #include "latmap/render/formats.h"
@@ -23,6 +24,7 @@ struct trace {
     uint32_t pid, tid; /* of the current track */
     struct slice last; /* its frames are still open; all zeroes if none are */
     number_list entered;
+size_t next_mark;
 };
 
 static void start_event(struct trace *trace, char phase, const char *name)
@@ -119,6 +121,33 @@ static void add_slice(struct slice_visitor *visitor, const struct slice *slice)
         change_to(trace, slice, slice->start);
 }
 
+/* The samples were taken within `span_ms` after the mark. */
+static void write_mark(struct trace *trace, const struct sample_row *row)
+{
+    const struct profile *profile = trace->profile;
+    struct profile_stack_key key = profile_stack_key(profile, row->thread, row->state, row->stack ?: STACK_UNSEEN, row->state == STATE_RUNNING ? NO_WAKER : row->waker);
+    if (!table_find(&profile->stacks, &key))
+        return;
+    start_event(trace, 'i', catalog_counter_name(profile->catalog, row->counter));
+    append_moment(trace, "event", row->start);
+    buffer_printf(&trace->event, ",\"s\":\"t\",\"args\":{\"count\":%" PRIu64 ",\"samples\":%" PRIu64 ",\"span_ms\":", row->value, row->samples);
+    json_milliseconds(&trace->event, row->span);
+    json_frames(&trace->event, profile, key.path);
+    buffer_append_text(&trace->event, "}");
+    finish_event(trace);
+}
+
+/* Threads come in the order of their ids. */
+static void write_marks(struct trace *trace, thread_id thread, counter_id event)
+{
+    const sample_list *rows = &trace->profile->marks->rows;
+    for (; trace->next_mark < rows->count && rows->items[trace->next_mark].thread <= thread; trace->next_mark++) {
+        const struct sample_row *row = &rows->items[trace->next_mark];
+        if (row->thread == thread && row->counter == event)
+            write_mark(trace, row);
+    }
+}
+
 static void write_name(struct trace *trace, const char *of_what, const char *name)
 {
     start_event(trace, 'M', of_what);
@@ -148,15 +177,21 @@ static void start_track(struct trace *trace, thread_id id)
 void write_trace(FILE *out, const struct profile *profile, const struct output_options *options)
 {
     (void)options;
-    struct trace trace = {{add_slice}, out, profile};
+    const struct profile *timed = profile_timed(profile);
+    struct trace trace = {{add_slice}, out, timed};
+    if (profile->event)
+        marks_sort(timed->marks);
     trace.named_pids = trace.used_tids = SET_OF(uint32_t);
     fputs("{\"traceEvents\":[", out);
     for (thread_id id = 0; id < profile->threads.count && !ferror(out); id++) {
-        if (!time_sum(profile->threads.items[id].time))
+        if (!time_sum(timed->threads.items[id].time) && !time_sum(profile->threads.items[id].time))
             continue;
         start_track(&trace, id);
-        schedule_walk(profile, id, &trace.visitor);
+        if (profile_has_time_axis(timed))
+            schedule_walk(timed, id, &trace.visitor);
         end_frames(&trace);
+        if (profile->event)
+            write_marks(&trace, id, profile->event);
     }
     fputs("\n],\"displayTimeUnit\":\"ms\"}\n", out);
     buffer_free(&trace.event);

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#define LONGEST_UNIT 96
+
 struct figure figure_count(uint64_t count)
 {
     struct figure figure = {0};
@@ -31,7 +33,9 @@ struct figure figure_amount(const struct profile *profile, uint64_t weight)
 {
     if (!profile->is_untimed)
         return figure_ms(weight);
-    struct figure figure = figure_count(weight / UNTIMED_SAMPLE_WEIGHT);
+    if (profile->event)
+return figure_count(weight);
+struct figure figure = figure_count(weight / UNTIMED_SAMPLE_WEIGHT);
     char *end = figure.text + strlen(figure.text);
     if (weight % UNTIMED_SAMPLE_WEIGHT)
         *end++ = '.';
@@ -43,15 +47,25 @@ struct figure figure_amount(const struct profile *profile, uint64_t weight)
 
 const char *unit_of(const struct profile *profile)
 {
-    return profile->is_untimed ? "samples" : "ms";
+    return profile->is_untimed ? measure_of(profile) : "ms";
+}
+
+const char *measure_of(const struct profile *profile)
+{
+    return profile_event_name(profile) ?: profile->is_untimed ? "samples" : "time";
 }
 
 struct figure figure_weight(const struct profile *profile, uint64_t weight)
 {
-    bool is_one_sample = profile->is_untimed && weight == UNTIMED_SAMPLE_WEIGHT;
+    
+    bool is_one_sample = profile->is_untimed && !profile->event && weight == UNTIMED_SAMPLE_WEIGHT;
+    const char *unit = is_one_sample ? "sample" : unit_of(profile);
+    /* A name too long for a figure is cut between characters. */
+    int length = (int)strnlen(unit, LONGEST_UNIT);
+    while ((unit[length] & 0xc0) == 0x80)
+        length--;
     struct figure figure;
-    snprintf(figure.text, sizeof(figure.text), "%.40s %s", figure_amount(profile, weight).text,
-             is_one_sample ? "sample" : unit_of(profile));
+    snprintf(figure.text, sizeof(figure.text), "%.30s %.*s", figure_amount(profile, weight).text, length, unit);
     return figure;
 }
 
@@ -107,8 +121,8 @@ char *phrase_ratio_name(const struct profile *profile)
 
 static void append_duration(struct buffer *text, const struct profile *profile)
 {
-    /* Beside weights in samples, a figure in ms would be taken for a weight. */
-    if (profile->is_untimed) {
+    /* Beside other weights, a figure in ms would be taken for one. */
+    if (profile->is_untimed || profile->event) {
         buffer_append_text(text, " in ");
         if (profile->window < profile->duration)
             buffer_printf(text, "%.3f s of ", to_milliseconds(profile->window) / 1000);
@@ -126,8 +140,10 @@ static void append_duration(struct buffer *text, const struct profile *profile)
 char *phrase_extent(const struct profile *profile)
 {
     struct buffer text = {0};
-    if (profile->is_untimed || profile->is_unordered)
+    if (profile->is_untimed || profile->is_unordered || profile->event)
         buffer_append_text(&text, figure_weight(profile, time_sum(profile->time)).text);
+    if (profile->event && !profile->is_untimed)
+        buffer_printf(&text, " of %s", measure_of(profile));
     if (profile->is_unordered)
         buffer_append_text(&text, " in all");
     else

@@ -20,16 +20,19 @@ void paired_sums_add(struct paired_sums *sum, const struct paired_sums *more)
     }
 }
 
-static struct profile *merged_new(bool is_untimed)
+static struct profile *merged_new(const struct profile *model)
 {
     struct profile *merged = NEW(struct profile);
     merged->catalog = catalog_new();
     merged->paths.trie = trie_new(sizeof(struct path), UINT32_MAX);
     merged->stacks = TABLE_OF(struct profile_stack, key);
-    merged->stacks.entry_size += sizeof(struct event_count);
-    merged->events = NEW(struct event_count);
-    merged->is_untimed = is_untimed;
+    
+    merged->is_untimed = model->is_untimed;
+    if (model->event)
+        merged->event = catalog_add_counter(merged->catalog, profile_event_name(model));
     merged->is_unordered = true;
+    merged->stacks.entry_size += merged->catalog->counters.count * (uint32_t)sizeof(struct event_count);
+    merged->events = allocate(merged->catalog->counters.count, sizeof(*merged->events));
     return merged;
 }
 
@@ -168,7 +171,7 @@ struct error *comparison_new(const struct run runs[SIDE_COUNT], enum grouping gr
     TRY(basis_check(runs));
     struct comparison *made = *comparison = NEW(struct comparison);
     made->runs = runs;
-    made->merged = merged_new(runs[BEFORE].profile->is_untimed);
+    made->merged = merged_new(runs[BEFORE].profile);
     made->functions = TABLE_OF(struct paired_function, name);
     basis_choose(made);
     merge_stacks(made, grouping);

@@ -22,8 +22,10 @@ static bool has_waits(const struct run *run)
 /* The event whose samples an untimed profile is weighed in, or NULL if it does not say. */
 static const char *weighing_event(const struct profile *profile)
 {
+    if (profile->event)
+        return profile_event_name(profile);
     for (counter_id id = COUNTER_TIME + 1; id < profile->catalog->counters.count; id++)
-        if (profile->events[id].samples == profile->events[COUNTER_TIME].samples)
+    if (profile->events[id].samples == profile->events[COUNTER_TIME].samples)
             return catalog_counter_name(profile->catalog, id);
     return NULL;
 }
@@ -45,7 +47,7 @@ struct error *basis_check(const struct run runs[SIDE_COUNT])
     }
     const char *first = weighing_event(runs[BEFORE].profile);
     const char *second = weighing_event(runs[AFTER].profile);
-    if (runs[BEFORE].profile->is_untimed && first && second && strcmp(first, second) != 0)
+    if ((runs[BEFORE].profile->is_untimed || runs[BEFORE].profile->event) && first && second && strcmp(first, second) != 0)
         return error_new(ERROR_FAILED,
                          "'%s' is weighed in samples of %s and '%s' in samples of %s, so they "
                          "cannot be compared; record the same event in both",
@@ -56,18 +58,27 @@ struct error *basis_check(const struct run runs[SIDE_COUNT])
 static double scale_of(const struct run *run, enum basis basis)
 {
     const struct profile *profile = run->profile;
-    double unit = profile->is_untimed ? UNTIMED_SAMPLE_WEIGHT : MILLISECOND;
+    double unit = (double)profile_unit_size(profile);
     if (basis == BASIS_OPERATION)
         return 1 / unit / run->operations;
     if (basis == BASIS_SECOND)
         return SECOND / unit / (double)profile->window;
-    return 100 / (double)(time_sum(profile->time) + profile->left_out);
+    return 100 / fmax(1, (double)(time_sum(profile->time) + profile->left_out));
 }
 
 static bool lacks_sample_counts(const struct profile *profile)
 {
-    return !profile->is_untimed && !profile->events[COUNTER_TIME].samples &&
+    return !profile->is_untimed && !profile->event && !profile->events[COUNTER_TIME].samples &&
            time_sum(profile->time) > profile->unattributed;
+}
+
+/* The mean period of the event that weighs a run, or the other run's if it never fired. */
+static double period_of(const struct run *runs, enum side side)
+{
+    struct event_count all = profile_recorded(runs[side].profile, runs[side].profile->event);
+    if (!all.samples)
+        all = profile_recorded(runs[!side].profile, runs[!side].profile->event);
+    return fmax(1, (double)all.count / fmax(1, (double)all.samples));
 }
 
 /* Weights that are all multiples of 10 ms most likely came from samples of that. */
@@ -93,17 +104,16 @@ void basis_choose(struct comparison *comparison)
 {
     const struct run *runs = comparison->runs;
     const struct profile *before = runs[BEFORE].profile, *after = runs[AFTER].profile;
-    bool has_seconds = profile_has_time_axis(before) && profile_has_time_axis(after) &&
-                       before->window && after->window;
+    bool has_seconds = profile_has_rates(before) && profile_has_rates(after);
     comparison->basis = runs[BEFORE].operations > 0 ? BASIS_OPERATION
                         : has_seconds               ? BASIS_SECOND
                                                     : BASIS_SHARE;
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         const struct run *run = &runs[side];
         comparison->scales[side] = scale_of(run, comparison->basis);
-        comparison->least_weights[side] = least_weight_of(run->profile);
+        comparison->least_weights[side] = run->profile->event ? period_of(runs, side) : least_weight_of(run->profile);
         comparison->is_exact[side] = fact_of(run, FACT_SCHED) && !has_no_ledger(run) &&
-                                     !fact_of(run, FACT_APPROXIMATE) && !run->profile->left_out;
+                                     !fact_of(run, FACT_APPROXIMATE) && !run->profile->left_out && !run->profile->event;
     }
     const struct ratio *first = &before->ratio, *second = &after->ratio;
     comparison->has_ratio = (first->kind == RATIO_CPI || first->kind == RATIO_CHOSEN) &&
@@ -133,8 +143,9 @@ static void add_notes_of_side(struct comparison *comparison, enum side side)
     const struct profile *other = comparison->runs[!side].profile;
     ARRAY_FOR_EACH (warning, &profile->notes.warnings)
         warn(comparison, has_warning(other, warning->text) ? NULL : label, warning->text);
-    if (!time_sum(profile->time))
-        warn(comparison, label,
+    if (!time_sum(profile->time) && profile->event && !profile->left_out)
+        warn(comparison, label, "the event has no samples");
+    else if (!time_sum(profile->time)) warn(comparison, label,
              side == BEFORE ? "the selection matches nothing, so every stack is new"
                             : "the selection matches nothing, so every stack is gone");
     if (lacks_sample_counts(profile)) {
@@ -178,6 +189,9 @@ void basis_add_notes(struct comparison *comparison)
         warn(comparison, NULL,
              "an input has no time base, so these are shares, and one grows when another shrinks; "
              "--ops BEFORE,AFTER compares amounts");
+    else if (comparison->basis == BASIS_SECOND && comparison->merged->event)
+        warn(comparison, NULL,
+             "the same work done sooner has more events per second; --ops BEFORE,AFTER compares per operation, and --ops 1,1 whole runs");
     else if (comparison->basis == BASIS_SECOND && never_idles)
         warn(comparison, NULL,
              "neither run was idle, so per second one function grows when another shrinks; "

@@ -3,6 +3,7 @@
 
 #include "latmap/query/comparison.h"
 #include "latmap/query/query.h"
+#include "latmap/query/weighing.h"
 
 struct wait_key {
     thread_id thread;
@@ -107,6 +108,12 @@ static double *find_variances(const struct profile *profile, const struct table 
     return variances;
 }
 
+static struct error *check_event(const struct run *run, struct query *query)
+{
+    CLEANUP(error_cleanup) struct error *error = query_check_event(query);
+    return error ? error_new(error->kind, "'%s': %s", run->name, error->message) : NULL;
+}
+
 static struct error *read_watched(struct run *run, struct query *query, struct input_job *job)
 {
     struct watcher watcher = {
@@ -117,9 +124,11 @@ static struct error *read_watched(struct run *run, struct query *query, struct i
     job->sink = &watcher.sink;
     struct error *error = input_read(job) ?: query_end_input(query);
     job->sink = NULL;
+    error = error ?: check_event(run, query);
     if (!error) {
         run->profile = query_finish(query);
-        run->variances = find_variances(run->profile, &watcher.waits);
+        profile_offer_events(run->profile);
+run->variances = find_variances(run->profile, &watcher.waits);
     }
     table_free(&watcher.waits);
     return error;

@@ -4,6 +4,7 @@
 
 #include "latmap/query/causes.h"
 #include "latmap/query/load_log.h"
+#include "latmap/query/marks.h"
 #include "latmap/query/overlap.h"
 #include "latmap/query/schedule.h"
 #include "latmap/query/slices.h"
@@ -74,15 +75,11 @@ double profile_ratio(const struct profile *profile)
     return ratio_quotient(&counts);
 }
 
-void profile_free(struct profile *profile)
+/* What a profile that is weighed by an event borrows, or lacks. */
+static void free_shared_parts(struct profile *profile)
 {
-    if (!profile)
-        return;
     catalog_free(profile->catalog);
-    recording_free(&profile->notes);
     paths_free(&profile->paths);
-    ARRAY_FREE(&profile->threads);
-    table_free(&profile->stacks);
     causes_free(profile->causes);
     wait_log_free(profile->wait_log);
     stretch_log_free(profile->stretch_log);
@@ -90,6 +87,21 @@ void profile_free(struct profile *profile)
     overlap_free(profile->overlap);
     slices_free(profile->slices);
     schedule_free(profile->schedule);
+    marks_free(profile->marks);
+    ARRAY_FREE(&profile->recorded_events);
+}
+
+void profile_free(struct profile *profile)
+{
+    if (!profile)
+        return;
+    if (profile->timed)
+        profile_free(profile->timed);
+    else
+        free_shared_parts(profile);
+    recording_free(&profile->notes);
+    ARRAY_FREE(&profile->threads);
+    table_free(&profile->stacks);
     free(profile->events);
     free(profile);
 }

@@ -1,7 +1,9 @@
 #include "latmap/query/query.h"
 
 #include "latmap/query/causes.h"
+#include "latmap/query/event_choice.h"
 #include "latmap/query/load_log.h"
+#include "latmap/query/marks.h"
 #include "latmap/query/overlap.h"
 #include "latmap/query/schedule.h"
 #include "latmap/query/sharing.h"
@@ -9,6 +11,7 @@
 #include "latmap/query/stretches.h"
 #include "latmap/query/tally.h"
 #include "latmap/query/wait_log.h"
+#include "latmap/query/weighing.h"
 
 struct query {
     const struct selection *selection;
@@ -35,6 +38,10 @@ struct query *query_new(const struct selection *selection)
     if (selection->keeps_schedule) {
         query->profile->schedule = schedule_new(selection, query->consumer);
         query->consumer = schedule_consumer(query->profile->schedule);
+    }
+    if (selection->keeps_schedule && selection->event) {
+        query->profile->marks = marks_new(selection, query->consumer);
+        query->consumer = &query->profile->marks->consumer;
     }
     if (selection->follows_wakers) {
         query->profile->overlap = overlap_new(selection, query->profile->catalog, query->consumer);
@@ -103,6 +110,19 @@ static void note_kind_of_input(struct query *query)
         ARRAY_PUSH(&query->stand_ins, is_threadless);
 }
 
+/* An event that never fired has no rows, and is known only from the facts. */
+static void note_events(struct query *query, const struct sharing *sharing)
+{
+    struct profile *profile = query->profile;
+    struct catalog *catalog = profile->catalog;
+    AUTO_FREE char *names = string_copy(recording_fact(query->recording, FACT_EVENTS) ?: "");
+    for (char *rest = names; rest && *rest && catalog->counters.count < MAX_COUNTERS;)
+        catalog_add_counter(catalog, strsep(&rest, " "));
+    ARRAY_EXTEND(&profile->recorded_events, catalog->counters.count);
+    for (counter_id id = 0; id < catalog->counters.count; id++)
+        event_count_add(&profile->recorded_events.items[id], sharing_recorded(sharing, id));
+}
+
 struct error *query_end_input(struct query *query)
 {
     CLEANUP(sharing_cleanup) struct sharing *sharing = TAKE(query->sharing);
@@ -129,7 +149,8 @@ struct error *query_end_input(struct query *query)
         profile->window_utc = window_utc;
     merge_notes(&profile->notes, recording);
     note_kind_of_input(query);
-    return NULL;
+note_events(query, sharing);
+ return NULL;
 }
 
 static struct ratio choose_ratio(const struct query *query, struct profile *profile)
@@ -153,7 +174,30 @@ struct profile *query_finish(struct query *query)
         load_log_finish(profile->load_log, profile->catalog);
     for (thread_id id = 0; id < query->stand_ins.count; id++)
         profile->threads.items[id].is_stand_in = query->stand_ins.items[id];
-    return profile;
+    if (!query->selection->event)
+        return profile;
+    counter_id event;
+    CLEANUP(error_cleanup)
+    struct error *error = event_choose(profile->catalog, query->selection->event, &event);
+    return error ? profile : profile_weigh(profile, event);
+}
+
+struct error *query_check_event(struct query *query)
+{
+    if (!query->selection->event)
+        return NULL;
+    struct profile *profile = query->profile;
+    /* This names the ratio's events, even those that never fired. */
+    profile->ratio = choose_ratio(query, profile);
+    counter_id event;
+    TRY(event_choose(profile->catalog, query->selection->event, &event));
+    struct event_count all = profile_recorded(profile, event);
+    if (all.count || !all.samples)
+        return NULL;
+    return error_new(ERROR_FAILED,
+                     "the input does not say how many %s its samples stand for; leave out --event, "
+                     "or read the perf.data itself",
+                     catalog_counter_name(profile->catalog, event));
 }
 
 void query_free(struct query *query)
@@ -197,6 +241,7 @@ struct error *profile_load(const char *const *inputs, size_t input_count,
         TRY(check_unit(query, inputs[0], inputs[i]));
         TRY(query_end_input(query));
     }
-    *profile = query_finish(query);
+    TRY(query_check_event(query));
+*profile = query_finish(query);
     return NULL;
 }

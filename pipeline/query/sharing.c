@@ -21,6 +21,7 @@ struct sharing {
     ARRAY(struct thread_share *) threads;
     ARRAY(struct thread_share *) batch_threads;
     ARRAY(struct totals_row) batch_totals;
+ ARRAY(struct event_count) events; /* by counter_id, whatever the range */
 };
 
 static struct thread_share *join_batch(struct sharing *sharing, thread_id id)
@@ -55,7 +56,12 @@ static void take_totals(struct sink *sink, const struct totals_row *row)
 
 static void take_sample(struct sink *sink, const struct sample_row *row)
 {
-    struct thread_share *thread = join_batch(CONTAINER_OF(sink, struct sharing, sink), row->thread);
+    struct sharing *sharing = CONTAINER_OF(sink, struct sharing, sink);
+    if (row->counter != COUNTER_TIME) {
+        ARRAY_EXTEND(&sharing->events, (size_t)row->counter + 1);
+        event_count_add(&sharing->events.items[row->counter], (struct event_count){row->samples, row->value});
+    }
+    struct thread_share *thread = join_batch(sharing, row->thread);
     ARRAY_PUSH(&thread->accounts[row->state].rows, *row);
     struct open_rows *open = &thread->open[episode_kind_of(row->state)];
     if ((row->flags & SAMPLE_OPEN) && row->length > open->length_so_far)
@@ -185,6 +191,11 @@ struct sink *sharing_sink(struct sharing *sharing)
     return &sharing->sink;
 }
 
+struct event_count sharing_recorded(const struct sharing *sharing, counter_id event)
+{
+    return event < sharing->events.count ? sharing->events.items[event] : (struct event_count){0};
+}
+
 static void share_among_brief_threads(struct sharing *sharing, enum state state,
                                       const struct catalog *catalog)
 {
@@ -229,5 +240,6 @@ void sharing_free(struct sharing *sharing)
     ARRAY_FREE(&sharing->threads);
     ARRAY_FREE(&sharing->batch_threads);
     ARRAY_FREE(&sharing->batch_totals);
+ARRAY_FREE(&sharing->events);
     free(sharing);
 }

@@ -24,7 +24,7 @@ struct layout still_graph_layout(const struct profile *profile, const struct cal
     const char *cut = "Narrow stacks go higher: zoom in the SVG.";
     double baseline = layout.controls_top + 10;
     char *hint =
-        string_format("Width is %s. Callers are %s. %s", profile->is_untimed ? "samples" : "time",
+        string_format("Width is %s. Callers are %s. %s", measure_of(profile),
                       options->reverse ? "above" : "below", layout.is_cut && !is_narrow ? cut : "");
     ARRAY_PUSH(&layout.captions, {MARGIN, baseline, TEXT_MUTED, hint});
     if (layout.is_cut && is_narrow)

@@ -41,7 +41,13 @@ struct profile {
     struct slices *slices;           /* NULL unless the selection keeps them */
     struct schedule *schedule;       /* NULL unless the selection keeps it */
 
-    bool is_untimed;     /* every "time" but the next two is a weight, in thousandths of a sample */
+    struct marks *marks; /* NULL unless it keeps the schedule and names an event */
+
+    /* Set by profile_weigh: every weight below is then the count of `event`. */
+    struct profile *timed;
+    counter_id event;
+
+    bool is_untimed; /* every "time" but the next two is a weight: see profile_unit_size */
     bool is_unordered;   /* an input does not say when its rows were, so these two mean nothing */
     uint64_t duration;   /* of the longest input */
     uint64_t window;     /* the part of it in the selected range */
@@ -50,7 +56,8 @@ struct profile {
     uint64_t unattributed;      /* the part of `time` under [no stack] and [lost] */
     uint64_t left_out;          /* recorded, but hidden by the selection */
     struct event_count *events; /* by counter_id */
-    double recorded_ratio; /* over all threads and stacks, so that selecting keeps the colours */
+    ARRAY(struct event_count) recorded_events; /* likewise, before any selection */
+ double recorded_ratio; /* over all threads and stacks, so that selecting keeps the colours */
 };
 
 /* What the root row of a graph, or the first frame of a folded line, stands for. */
@@ -81,10 +88,42 @@ struct ratio_counts profile_stack_counts(const struct profile *profile,
 /* CPI or the chosen ratio over the whole profile, or NAN. */
 double profile_ratio(const struct profile *profile);
 
+/* The profile as it was before any event was chosen to weigh it. */
+static inline const struct profile *profile_timed(const struct profile *profile)
+{
+    return profile->timed ?: profile;
+}
+
+/* The name of the event that weighs it, or NULL. */
+static inline const char *profile_event_name(const struct profile *profile)
+{
+    return profile->event ? catalog_counter_name(profile->catalog, profile->event) : NULL;
+}
+
+/* The weight of what outputs count in: a millisecond, a sample, or one occurrence of an event. */
+static inline uint64_t profile_unit_size(const struct profile *profile)
+{
+    return !profile->is_untimed ? MILLISECOND : profile->event ? 1 : UNTIMED_SAMPLE_WEIGHT;
+}
+
+/* All that the inputs hold of an event. */
+static inline struct event_count profile_recorded(const struct profile *profile, counter_id event)
+{
+    profile = profile_timed(profile);
+    return event < profile->recorded_events.count ? profile->recorded_events.items[event]
+                                                  : (struct event_count){0};
+}
+
 /* Whether every input says when its rows were. */
 static inline bool profile_has_time_axis(const struct profile *profile)
 {
-    return !profile->is_untimed && !profile->is_unordered;
+    return !profile_timed(profile)->is_untimed && !profile->is_unordered;
+}
+
+/* Whether its weights can be given per second. */
+static inline bool profile_has_rates(const struct profile *profile)
+{
+    return (profile->event || !profile->is_untimed) && !profile->is_unordered && profile->window;
 }
 
 void profile_free(struct profile *profile);

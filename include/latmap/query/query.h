@@ -21,7 +21,13 @@ struct catalog *query_catalog(struct query *query);
 struct sink *query_begin_input(struct query *query, const struct recording *recording);
 MUST_CHECK struct error *query_end_input(struct query *query);
 
-/* The caller owns the profile. After this the query can only be freed. */
+/* After the last input: refuses a selection's event that the inputs cannot be weighed by. */
+MUST_CHECK struct error *query_check_event(struct query *query);
+
+/*
+ * The caller owns the profile, which is weighed by the selection's event if the inputs have it.
+ * After this the query can only be freed.
+ */
 struct profile *query_finish(struct query *query);
 
 void query_free(struct query *query);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "latmap/query/consumer.h"
+#include "latmap/query/ratio.h"
 #include "latmap/query/selection.h"
 
 struct sharing;
@@ -14,6 +15,9 @@ struct sharing *sharing_new(const struct selection *selection, const struct reco
                             struct consumer *consumer);
 
 struct sink *sharing_sink(struct sharing *sharing);
+
+/* All that it has received of an event, inside the range or not. */
+struct event_count sharing_recorded(const struct sharing *sharing, counter_id event);
 
 /* Hands over everything that was held back. Call it after the last row. */
 MUST_CHECK struct error *sharing_finish(struct sharing *sharing, const struct catalog *catalog);

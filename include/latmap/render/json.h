@@ -1,4 +1,4 @@
-/* Pieces of JSON, for writers that stream it. */
+/* Pieces of JSON, for writers that stream it. Times come from profile_timed, never an event. */
 #pragma once
 
 #include "latmap/base/buffer.h"
@@ -25,6 +25,12 @@ void json_states(struct buffer *into, const struct profile *profile,
 
 /* The member "frames", root first, after a comma. */
 void json_frames(struct buffer *into, const struct profile *profile, path_id path);
+
+/* The name, unit and totals of the event that weighs a profile, without braces. */
+void json_event_members(struct buffer *into, const struct profile *profile);
+
+/* Those as the member "event", and a comma; nothing if no event weighs the profile. */
+void json_event(struct buffer *into, const struct profile *profile);
 
 /* The members that every document has: window_ms, left_out_ms and warnings. */
 void json_notes(struct buffer *into, const struct profile *profile);

@@ -6,7 +6,7 @@
 
 /* Returned by value, so that several can be arguments of one printf. */
 struct figure {
-    char text[64];
+    char text[128];
 };
 
 /* 12,345 */
@@ -15,13 +15,16 @@ struct figure figure_count(uint64_t count);
 /* Milliseconds without the unit, to three digits or more: 12,345 or 12.3 or 0.012. */
 struct figure figure_ms(uint64_t nanoseconds);
 
-/* A profile's weight without its unit: figure_ms, or samples if it is untimed. */
+/* A profile's weight without its unit: figure_ms, or else a count of samples or events. */
 struct figure figure_amount(const struct profile *profile, uint64_t weight);
 
-/* "ms" or "samples" */
+/* "ms", "samples" or an event's name, which is as untrusted as any other. */
 const char *unit_of(const struct profile *profile);
 
-/* "12.3 ms", "1 sample" or "2.5 samples". */
+/* What a width stands for: "time", "samples" or an event's name. */
+const char *measure_of(const struct profile *profile);
+
+/* "12.3 ms", "1 sample", "2.5 samples" or "12,345 page-faults". */
 struct figure figure_weight(const struct profile *profile, uint64_t weight);
 
 /* 12.3% */
