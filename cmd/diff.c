@@ -86,7 +86,8 @@ static struct error *check_data(const struct run *runs)
 {
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         const struct profile *profile = runs[side].profile;
-        bool was_observed = (profile->left_out || profile->event) && (profile->window || profile->is_unordered);
+        bool was_observed =
+            (profile->left_out || profile->event) && (profile->window || profile->is_unordered);
         if (time_sum(profile->time) || (was_observed && time_sum(runs[!side].profile->time)))
             continue;
         CLEANUP(error_cleanup) struct error *error = explain_no_data(profile);

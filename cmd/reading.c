@@ -133,7 +133,10 @@ struct error *explain_no_data(const struct profile *profile)
 {
     if (profile->event && !profile->left_out) {
         say_warnings(&profile->notes);
-        return error_new(ERROR_NO_DATA, "no data: %s has no samples; record for longer, or sample more of its occurrences with -c 1", profile_event_name(profile));
+        return error_new(ERROR_NO_DATA,
+                         "no data: %s has no samples; record for longer, or sample more of its "
+                         "occurrences with -c 1",
+                         profile_event_name(profile));
     }
     if (!profile->left_out) {
         say_warnings(&profile->notes);
@@ -163,7 +166,8 @@ static struct error *write_output(const struct reading_request *request,
     return output_file_close(&output);
 }
 
-static struct error *check_request(const struct reading_request *request, const struct format *format, const struct profile *profile)
+static struct error *check_request(const struct reading_request *request,
+                                   const struct format *format, const struct profile *profile)
 {
     bool has_marks = profile->event && !profile->is_unordered;
     if (format->needs_schedule && !profile_has_time_axis(profile) && !has_marks)
@@ -172,13 +176,15 @@ static struct error *check_request(const struct reading_request *request, const 
             "a %s needs a time axis, and this input %s; -f speedscope and -f pprof need none",
             format->name,
             profile->is_untimed && !profile->event ? "is weighed in samples, not in time"
-                                : "does not say when its stacks were seen");
+                                                   : "does not say when its stacks were seen");
     if (!profile->is_untimed || !request->options.demands_time)
         return NULL;
     if (profile->event)
-        return error_new(ERROR_USAGE, "%s is a count, not a time; leave out --unit, or give --unit samples", profile_event_name(profile));
+        return error_new(ERROR_USAGE,
+                         "%s is a count, not a time; leave out --unit, or give --unit samples",
+                         profile_event_name(profile));
     return error_new(ERROR_USAGE, "this input is weighed in samples, not in time; leave out "
-                                      "--unit, or say with --input-unit what a folded weight is");
+                                  "--unit, or say with --input-unit what a folded weight is");
 }
 
 static struct error *read_and_write(struct reading_request *request, const struct format *format)
@@ -198,7 +204,8 @@ static struct error *read_and_write(struct reading_request *request, const struc
         profile = profile_weigh(profile, natural_event);
     profile_offer_events(profile);
     if (request->selection.event && request->options.wakers)
-        recording_warn(&profile->notes, "wakers", "--wakers has no effect with --event: only waits have wakers");
+        recording_warn(&profile->notes, "wakers",
+                       "--wakers has no effect with --event: only waits have wakers");
 
     TRY(write_output(request, format, profile));
     if (!format->has_notes) {

@@ -22,7 +22,7 @@ enum {
     OPTION_HIDE_IDLE,
     OPTION_FULL_SIGNATURES,
     OPTION_RULES,
-OPTION_EVENT,
+    OPTION_EVENT,
 };
 
 #define STATE_NAMES "running, runnable, sleeping, io, blocked, stopped, unknown"
@@ -43,8 +43,9 @@ static const struct argp_option options[] = {
     {"min-busy", OPTION_MIN_BUSY, "TIME", 0,
      "Drop running time in busy stretches shorter than this", 3},
     {"full-signatures", OPTION_FULL_SIGNATURES, NULL, 0, "Keep parameter lists in names", 1},
-    {"event", OPTION_EVENT, "NAME", 0, "Size by this recorded event, in its own unit, instead of time", 4},
-{"rules", OPTION_RULES, "FILE", 0, "Name the causes of waits by these rules first", 4},
+    {"event", OPTION_EVENT, "NAME", 0,
+     "Size by this recorded event, in its own unit, instead of time", 4},
+    {"rules", OPTION_RULES, "FILE", 0, "Name the causes of waits by these rules first", 4},
     {0},
 };
 

@@ -63,7 +63,8 @@ static void append_run(struct buffer *json, const char *key, const struct run *r
     append_string(json, ", \"target\": ", recording_fact(&profile->notes, FACT_TARGET));
     append_number(json, ", \"ops\": ", run->operations > 0 ? run->operations : NAN);
     buffer_append_text(json, ", ");
-    json_states(json, profile, profile->time);
+    json_event(json, profile);
+    json_states(json, profile_timed(profile), profile_timed(profile)->time);
     buffer_append_text(json, ", ");
     json_notes(json, profile);
     buffer_append_text(json, "}");

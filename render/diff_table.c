@@ -114,10 +114,12 @@ static void add_functions(struct document *document, const struct comparison *co
     }
     if (!rows.count)
         return;
-    struct section *section = add_section(document, own ? "own" : "total",
-                                          own ? "Functions that changed, by own time"
-                                              : "Functions that changed, with their callees",
-                                          diff_unit(comparison));
+    struct section *section =
+        add_section(document, own ? "own" : "total",
+                    !own                        ? "Functions that changed, with their callees"
+                    : comparison->merged->event ? "Functions that changed, by themselves"
+                                                : "Functions that changed, by own time",
+                    diff_unit(comparison));
     section_add_column(section, COLUMN_LABEL, "Kind");
     section_add_column(section, COLUMN_CODE, "Function");
     keep_largest(section, &rows);
@@ -213,13 +215,19 @@ static void add_findings(struct document *document, const struct diff *diff)
     AUTO_FREE char *grew = phrase_finding(comparison, 1), *fell = phrase_finding(comparison, -1);
     if (gate)
         document_add_finding(document, "totals", "%s.", gate);
+    const char *event = profile_event_name(comparison->merged);
     if (comparison->basis != BASIS_SHARE)
-        document_add_finding(document, "totals", "On CPU and waiting, idleness aside: %s.", work);
+        document_add_finding(document, "totals", "%s: %s.",
+                             event ? "In all" : "On CPU and waiting, idleness aside", work);
     if (grew)
         document_add_finding(document, "total", "%s", grew);
     if (fell)
         document_add_finding(document, "total", "%s", fell);
-    if (!grew && !fell)
+    if (!grew && !fell && event)
+        document_add_finding(document, "totals",
+                             "No function of the program changed in %s beyond the sampling noise.",
+                             event);
+    else if (!grew && !fell)
         document_add_finding(document, "totals",
                              "No function of the program took more or less time, on CPU or "
                              "waiting, beyond the sampling noise.");

@@ -13,9 +13,12 @@ const char *part_name(enum part part)
 
 const char *diff_unit(const struct comparison *comparison)
 {
-    if (comparison->basis == BASIS_OPERATION)
-        return comparison->merged->is_untimed ? "samples/op" : "ms/op";
-    return comparison->basis == BASIS_SECOND ? "ms/s" : "%";
+    const struct profile *merged = comparison->merged;
+    if (comparison->basis == BASIS_SHARE)
+        return "%";
+    AUTO_FREE char *unit =
+        string_format("%s/%s", unit_of(merged), comparison->basis == BASIS_SECOND ? "s" : "op");
+    return profile_text(merged, catalog_add_string(merged->catalog, unit));
 }
 
 struct figure figure_normalised(double amount)
@@ -147,7 +150,8 @@ char *phrase_gate(const struct comparison *comparison, const struct gate *gate)
         append_growth(&text, comparison, gate->of_culprit, gate->culprit_growth);
         buffer_append_text(&text, "; ");
     }
-    buffer_append_text(&text, "the total, idleness aside,");
+    buffer_append_text(&text,
+                       comparison->merged->event ? "the total" : "the total, idleness aside,");
     append_growth(&text, comparison, gate->total, NAN);
     return buffer_text(&text);
 }

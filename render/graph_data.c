@@ -103,8 +103,8 @@ void graph_data_append(struct buffer *json, const struct layout *layout, size_t 
     append_palette(json, profile);
     append_names(json, profile, &code);
     append_shades(json, &code);
-buffer_append_text(json, ",\n\"event\":");
-json_string(json, profile_event_name(profile));
+    buffer_append_text(json, ",\n\"event\":");
+    json_string(json, profile_event_name(profile));
     if (layout->diff)
         append_changes(json, layout->diff->comparison, &code);
     buffer_printf(json,

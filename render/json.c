@@ -79,12 +79,15 @@ void json_event_members(struct buffer *into, const struct profile *profile)
 {
     buffer_append_text(into, "\"name\": ");
     json_string(into, profile_event_name(profile));
-    buffer_printf(into, ", \"unit\": \"%s\", \"count\": %" PRIu64 ", \"samples\": %" PRIu64
+    buffer_printf(into,
+                  ", \"unit\": \"%s\", \"count\": %" PRIu64 ", \"samples\": %" PRIu64
                   ", \"left_out\": %" PRIu64 ", \"unattributed\": %" PRIu64 ", \"per_second\": ",
                   profile->is_untimed ? "count" : "ns", time_sum(profile->time),
-                  profile->events[profile->event].samples, profile->left_out, profile->unattributed);
+                  profile->events[profile->event].samples, profile->left_out,
+                  profile->unattributed);
     json_number(into, profile_has_rates(profile)
-                          ? (double)time_sum(profile->time) * SECOND / (double)profile->window : NAN);
+                          ? (double)time_sum(profile->time) * SECOND / (double)profile->window
+                          : NAN);
 }
 
 void json_event(struct buffer *into, const struct profile *profile)

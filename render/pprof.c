@@ -22,7 +22,7 @@ struct function_key {
 
 struct encoder {
     const struct profile *profile; /* with its times, whichever sample type is the default */
-struct gzip_writer *gzip;
+    struct gzip_writer *gzip;
     struct buffer packed;
     struct table strings, modules, functions; /* an index in the last two is an id less one */
     bool *has_location;                       /* by frame_id, which is a location's id less one */
@@ -153,7 +153,8 @@ static Pprof__ValueType write_sample_types(struct encoder *encoder, counter_id e
     }
     for (counter_id id = COUNTER_TIME + 1; id < catalog->counters.count; id++) {
         const char *name = catalog_counter_name(catalog, id);
-        Pprof__ValueType type = write_sample_type(encoder, name, id == event && event_is_clock(name) ? "nanoseconds" : "count");
+        Pprof__ValueType type = write_sample_type(
+            encoder, name, id == event && event_is_clock(name) ? "nanoseconds" : "count");
         chosen = id == event ? type : chosen;
     }
     return chosen;
@@ -268,7 +269,7 @@ void write_pprof(FILE *out, const struct profile *profile, const struct output_o
     write_header(&encoder, profile);
     write_program_mapping(&encoder);
     for (uint32_t i = 0; i < encoder.profile->stacks.count && !ferror(out); i++)
- write_sample(&encoder, profile_stack(encoder.profile, i));
+        write_sample(&encoder, profile_stack(encoder.profile, i));
     gzip_writer_finish(encoder.gzip);
     buffer_free(&encoder.packed);
     table_free(&encoder.strings);

@@ -44,7 +44,7 @@ static void write_string(struct document *document, const char *text)
 static void write_weight(const struct document *document, uint64_t weight)
 {
     if (profile_unit_size(document->profile) == UNTIMED_SAMPLE_WEIGHT)
-fprintf(document->out, "%" PRIu64 ".%03" PRIu64, weight / UNTIMED_SAMPLE_WEIGHT,
+        fprintf(document->out, "%" PRIu64 ".%03" PRIu64, weight / UNTIMED_SAMPLE_WEIGHT,
                 weight % UNTIMED_SAMPLE_WEIGHT);
     else
         fprintf(document->out, "%" PRIu64, weight);

@@ -53,9 +53,9 @@ void write_stacks_json(FILE *out, const struct profile *profile,
     (void)options;
     CLEANUP(buffer_free) struct buffer line = {0};
     json_event(&line, profile);
-json_notes(&line, profile);
-counter_id event = profile->event;
-profile = profile_timed(profile);
+    json_notes(&line, profile);
+    counter_id event = profile->event;
+    profile = profile_timed(profile);
     fprintf(out, "{%s,\n \"stacks\": [", buffer_text(&line));
     for (uint32_t i = 0; i < profile->stacks.count && !ferror(out); i++) {
         line.size = 0;

@@ -65,7 +65,8 @@ static void write_header(FILE *out, const struct layout *layout)
 static void write_hint(FILE *out, const struct layout *layout, bool reverse)
 {
     unsigned baseline = layout->controls_top + 16;
-    fprintf(out, "<g id=\"hint\" fill=\"#%06x\"><text x=\"%d\" y=\"%u\">Width is ", COLOUR_MUTED, MARGIN, baseline);
+    fprintf(out, "<g id=\"hint\" fill=\"#%06x\"><text x=\"%d\" y=\"%u\">Width is ", COLOUR_MUTED,
+            MARGIN, baseline);
     write_escaped(out, measure_of(layout->profile));
     fprintf(out, ". Callers are %s.</text><text x=\"%d\" y=\"%u\">%s</text></g>\n",
             reverse ? "above" : "below", MARGIN, baseline + 18,

@@ -24,7 +24,7 @@ struct trace {
     uint32_t pid, tid; /* of the current track */
     struct slice last; /* its frames are still open; all zeroes if none are */
     number_list entered;
-size_t next_mark;
+    size_t next_mark;
 };
 
 static void start_event(struct trace *trace, char phase, const char *name)
@@ -125,12 +125,17 @@ static void add_slice(struct slice_visitor *visitor, const struct slice *slice)
 static void write_mark(struct trace *trace, const struct sample_row *row)
 {
     const struct profile *profile = trace->profile;
-    struct profile_stack_key key = profile_stack_key(profile, row->thread, row->state, row->stack ?: STACK_UNSEEN, row->state == STATE_RUNNING ? NO_WAKER : row->waker);
+    struct profile_stack_key key =
+        profile_stack_key(profile, row->thread, row->state, row->stack ?: STACK_UNSEEN,
+                          row->state == STATE_RUNNING ? NO_WAKER : row->waker);
     if (!table_find(&profile->stacks, &key))
         return;
     start_event(trace, 'i', catalog_counter_name(profile->catalog, row->counter));
     append_moment(trace, "event", row->start);
-    buffer_printf(&trace->event, ",\"s\":\"t\",\"args\":{\"count\":%" PRIu64 ",\"samples\":%" PRIu64 ",\"span_ms\":", row->value, row->samples);
+    buffer_printf(&trace->event,
+                  ",\"s\":\"t\",\"args\":{\"count\":%" PRIu64 ",\"samples\":%" PRIu64
+                  ",\"span_ms\":",
+                  row->value, row->samples);
     json_milliseconds(&trace->event, row->span);
     json_frames(&trace->event, profile, key.path);
     buffer_append_text(&trace->event, "}");
@@ -141,7 +146,8 @@ static void write_mark(struct trace *trace, const struct sample_row *row)
 static void write_marks(struct trace *trace, thread_id thread, counter_id event)
 {
     const sample_list *rows = &trace->profile->marks->rows;
-    for (; trace->next_mark < rows->count && rows->items[trace->next_mark].thread <= thread; trace->next_mark++) {
+    for (; trace->next_mark < rows->count && rows->items[trace->next_mark].thread <= thread;
+         trace->next_mark++) {
         const struct sample_row *row = &rows->items[trace->next_mark];
         if (row->thread == thread && row->counter == event)
             write_mark(trace, row);

@@ -34,8 +34,8 @@ struct figure figure_amount(const struct profile *profile, uint64_t weight)
     if (!profile->is_untimed)
         return figure_ms(weight);
     if (profile->event)
-return figure_count(weight);
-struct figure figure = figure_count(weight / UNTIMED_SAMPLE_WEIGHT);
+        return figure_count(weight);
+    struct figure figure = figure_count(weight / UNTIMED_SAMPLE_WEIGHT);
     char *end = figure.text + strlen(figure.text);
     if (weight % UNTIMED_SAMPLE_WEIGHT)
         *end++ = '.';
@@ -57,7 +57,7 @@ const char *measure_of(const struct profile *profile)
 
 struct figure figure_weight(const struct profile *profile, uint64_t weight)
 {
-    
+
     bool is_one_sample = profile->is_untimed && !profile->event && weight == UNTIMED_SAMPLE_WEIGHT;
     const char *unit = is_one_sample ? "sample" : unit_of(profile);
     /* A name too long for a figure is cut between characters. */
@@ -65,7 +65,8 @@ struct figure figure_weight(const struct profile *profile, uint64_t weight)
     while ((unit[length] & 0xc0) == 0x80)
         length--;
     struct figure figure;
-    snprintf(figure.text, sizeof(figure.text), "%.30s %.*s", figure_amount(profile, weight).text, length, unit);
+    snprintf(figure.text, sizeof(figure.text), "%.30s %.*s", figure_amount(profile, weight).text,
+             length, unit);
     return figure;
 }
 

@@ -26,12 +26,13 @@ static struct profile *merged_new(const struct profile *model)
     merged->catalog = catalog_new();
     merged->paths.trie = trie_new(sizeof(struct path), UINT32_MAX);
     merged->stacks = TABLE_OF(struct profile_stack, key);
-    
+
     merged->is_untimed = model->is_untimed;
     if (model->event)
         merged->event = catalog_add_counter(merged->catalog, profile_event_name(model));
     merged->is_unordered = true;
-    merged->stacks.entry_size += merged->catalog->counters.count * (uint32_t)sizeof(struct event_count);
+    merged->stacks.entry_size +=
+        merged->catalog->counters.count * (uint32_t)sizeof(struct event_count);
     merged->events = allocate(merged->catalog->counters.count, sizeof(*merged->events));
     return merged;
 }

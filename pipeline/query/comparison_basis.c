@@ -25,7 +25,7 @@ static const char *weighing_event(const struct profile *profile)
     if (profile->event)
         return profile_event_name(profile);
     for (counter_id id = COUNTER_TIME + 1; id < profile->catalog->counters.count; id++)
-    if (profile->events[id].samples == profile->events[COUNTER_TIME].samples)
+        if (profile->events[id].samples == profile->events[COUNTER_TIME].samples)
             return catalog_counter_name(profile->catalog, id);
     return NULL;
 }
@@ -47,7 +47,8 @@ struct error *basis_check(const struct run runs[SIDE_COUNT])
     }
     const char *first = weighing_event(runs[BEFORE].profile);
     const char *second = weighing_event(runs[AFTER].profile);
-    if ((runs[BEFORE].profile->is_untimed || runs[BEFORE].profile->event) && first && second && strcmp(first, second) != 0)
+    if ((runs[BEFORE].profile->is_untimed || runs[BEFORE].profile->event) && first && second &&
+        strcmp(first, second) != 0)
         return error_new(ERROR_FAILED,
                          "'%s' is weighed in samples of %s and '%s' in samples of %s, so they "
                          "cannot be compared; record the same event in both",
@@ -111,9 +112,11 @@ void basis_choose(struct comparison *comparison)
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         const struct run *run = &runs[side];
         comparison->scales[side] = scale_of(run, comparison->basis);
-        comparison->least_weights[side] = run->profile->event ? period_of(runs, side) : least_weight_of(run->profile);
+        comparison->least_weights[side] =
+            run->profile->event ? period_of(runs, side) : least_weight_of(run->profile);
         comparison->is_exact[side] = fact_of(run, FACT_SCHED) && !has_no_ledger(run) &&
-                                     !fact_of(run, FACT_APPROXIMATE) && !run->profile->left_out && !run->profile->event;
+                                     !fact_of(run, FACT_APPROXIMATE) && !run->profile->left_out &&
+                                     !run->profile->event;
     }
     const struct ratio *first = &before->ratio, *second = &after->ratio;
     comparison->has_ratio = (first->kind == RATIO_CPI || first->kind == RATIO_CHOSEN) &&
@@ -145,7 +148,8 @@ static void add_notes_of_side(struct comparison *comparison, enum side side)
         warn(comparison, has_warning(other, warning->text) ? NULL : label, warning->text);
     if (!time_sum(profile->time) && profile->event && !profile->left_out)
         warn(comparison, label, "the event has no samples");
-    else if (!time_sum(profile->time)) warn(comparison, label,
+    else if (!time_sum(profile->time))
+        warn(comparison, label,
              side == BEFORE ? "the selection matches nothing, so every stack is new"
                             : "the selection matches nothing, so every stack is gone");
     if (lacks_sample_counts(profile)) {
@@ -191,7 +195,8 @@ void basis_add_notes(struct comparison *comparison)
              "--ops BEFORE,AFTER compares amounts");
     else if (comparison->basis == BASIS_SECOND && comparison->merged->event)
         warn(comparison, NULL,
-             "the same work done sooner has more events per second; --ops BEFORE,AFTER compares per operation, and --ops 1,1 whole runs");
+             "the same work done sooner has more events per second; --ops BEFORE,AFTER compares "
+             "per operation, and --ops 1,1 whole runs");
     else if (comparison->basis == BASIS_SECOND && never_idles)
         warn(comparison, NULL,
              "neither run was idle, so per second one function grows when another shrinks; "

@@ -128,7 +128,7 @@ static struct error *read_watched(struct run *run, struct query *query, struct i
     if (!error) {
         run->profile = query_finish(query);
         profile_offer_events(run->profile);
-run->variances = find_variances(run->profile, &watcher.waits);
+        run->variances = find_variances(run->profile, &watcher.waits);
     }
     table_free(&watcher.waits);
     return error;

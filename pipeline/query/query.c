@@ -149,8 +149,8 @@ struct error *query_end_input(struct query *query)
         profile->window_utc = window_utc;
     merge_notes(&profile->notes, recording);
     note_kind_of_input(query);
-note_events(query, sharing);
- return NULL;
+    note_events(query, sharing);
+    return NULL;
 }
 
 static struct ratio choose_ratio(const struct query *query, struct profile *profile)
@@ -242,6 +242,6 @@ struct error *profile_load(const char *const *inputs, size_t input_count,
         TRY(query_end_input(query));
     }
     TRY(query_check_event(query));
-*profile = query_finish(query);
+    *profile = query_finish(query);
     return NULL;
 }

@@ -21,7 +21,7 @@ struct sharing {
     ARRAY(struct thread_share *) threads;
     ARRAY(struct thread_share *) batch_threads;
     ARRAY(struct totals_row) batch_totals;
- ARRAY(struct event_count) events; /* by counter_id, whatever the range */
+    ARRAY(struct event_count) events; /* by counter_id, whatever the range */
 };
 
 static struct thread_share *join_batch(struct sharing *sharing, thread_id id)
@@ -59,7 +59,8 @@ static void take_sample(struct sink *sink, const struct sample_row *row)
     struct sharing *sharing = CONTAINER_OF(sink, struct sharing, sink);
     if (row->counter != COUNTER_TIME) {
         ARRAY_EXTEND(&sharing->events, (size_t)row->counter + 1);
-        event_count_add(&sharing->events.items[row->counter], (struct event_count){row->samples, row->value});
+        event_count_add(&sharing->events.items[row->counter],
+                        (struct event_count){row->samples, row->value});
     }
     struct thread_share *thread = join_batch(sharing, row->thread);
     ARRAY_PUSH(&thread->accounts[row->state].rows, *row);
@@ -240,6 +241,6 @@ void sharing_free(struct sharing *sharing)
     ARRAY_FREE(&sharing->threads);
     ARRAY_FREE(&sharing->batch_threads);
     ARRAY_FREE(&sharing->batch_totals);
-ARRAY_FREE(&sharing->events);
+    ARRAY_FREE(&sharing->events);
     free(sharing);
 }

@@ -63,6 +63,7 @@ static void append_axes(struct buffer *json, const struct profile *profile)
     const struct slices *slices = profile->slices;
     append_flag(json, "mergedThreads", slices->has_merged_threads);
     append_flag(json, "untimed", profile->is_untimed);
+    append_member(json, "event", profile_event_name(profile));
     append_flag(json, "hasTimeAxis", profile_has_time_axis(profile));
     append_flag(json, "approximate", recording_fact(&profile->notes, FACT_APPROXIMATE));
     buffer_printf(json, "\"lengthSlice\":%" PRIu64 ",", slices->lengths.width);

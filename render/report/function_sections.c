@@ -16,7 +16,8 @@ static struct section *add_function_section(struct document *document,
                                             const struct profile *profile, const char *key,
                                             const char *heading)
 {
-    struct section *section = document_add_section(document, key, heading);
+    AUTO_FREE char *text = string_format("%s: %s", profile_event_name(profile) ?: "CPU", heading);
+    struct section *section = document_add_section(document, key, text);
     section_add_column(section, COLUMN_NUMBER, "%s", unit_of(profile));
     section_add_column(section, COLUMN_NUMBER, "share");
     section_add_column(section, COLUMN_NUMBER, profile->ratio.kind == RATIO_CPI ? "CPI" : "ratio");
@@ -66,7 +67,7 @@ void add_own_functions(struct document *document, const struct analysis *analysi
     if (!running)
         return;
     struct section *section =
-        add_function_section(document, profile, "own_functions", "CPU: functions by themselves");
+        add_function_section(document, profile, "own_functions", "functions by themselves");
     section_add_column(section, COLUMN_CODE, "mostly under");
     ARRAY_FOR_EACH (function, &analysis->functions) {
         uint64_t time = function->own.time[STATE_RUNNING];
@@ -170,12 +171,13 @@ void add_total_functions(struct document *document, const struct analysis *analy
         return;
     AUTO_FREE uint64_t *calls = sum_calls(profile, &ranking);
     struct section *section = add_function_section(document, profile, "total_functions",
-                                                   "CPU: functions with all that they call");
+                                                   "functions with all that they call");
     for (size_t i = 0; i < ranking.count && section->rows.count < LISTED_ROWS; i++)
         if (!only_passes_on(&ranking, calls, i))
             add_function(section, profile, &ranking.items[i], &ranking.items[i].total);
     section_add_note(
-        section, "Rows overlap. Not listed: %sfunctions that only pass their time to one other.",
-        is_named_user_code(profile, ranking.items) ? "the kernel, unnamed code, and " : "");
+        section, "Rows overlap. Not listed: %sfunctions that only pass their %s to one other.",
+        is_named_user_code(profile, ranking.items) ? "the kernel, unnamed code, and " : "",
+        profile->event ? "share" : "time");
     ARRAY_FREE(&ranking);
 }

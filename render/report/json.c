@@ -92,11 +92,15 @@ static void append_threads(struct buffer *json, const struct profile *profile)
     ARRAY_FREE(&threads);
 }
 
-static void append_findings(struct buffer *json, const struct analysis *analysis)
+void append_findings_json(struct buffer *json, const struct analysis *analysis)
 {
     CLEANUP(document_free) struct document document = {0};
-    add_capacity_findings(&document, analysis);
-    add_time_findings(&document, analysis);
+    if (analysis->profile->event) {
+        add_event_findings(&document, analysis);
+    } else {
+        add_capacity_findings(&document, analysis);
+        add_time_findings(&document, analysis);
+    }
     json_open(json, "findings", "[");
     ARRAY_FOR_EACH (finding, &document.findings) {
         json_separate(json, "\n  ");
@@ -108,9 +112,12 @@ static void append_findings(struct buffer *json, const struct analysis *analysis
 void write_report_json(FILE *out, const struct profile *profile,
                        const struct output_options *options)
 {
-    CLEANUP(analysis_free) struct analysis analysis = analyse(profile, options);
     CLEANUP(buffer_free) struct buffer json = {0};
+    if (profile->event)
+        append_event_json(&json, profile, options);
     json_notes(&json, profile);
+    profile = profile_timed(profile);
+    CLEANUP(analysis_free) struct analysis analysis = analyse(profile, options);
     buffer_append_text(&json, ",\n ");
     json_states(&json, profile, profile->time);
     buffer_append_text(&json, ", \"unattributed_ms\": ");
@@ -118,7 +125,7 @@ void write_report_json(FILE *out, const struct profile *profile,
     append_ratio(&json, profile);
     append_sources(&json, &profile->notes);
     append_events(&json, profile);
-    append_findings(&json, &analysis);
+    append_findings_json(&json, &analysis);
     append_capacity_json(&json, &analysis);
     append_rankings_json(&json, &analysis);
     append_threads(&json, profile);

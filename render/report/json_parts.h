@@ -6,7 +6,18 @@
 
 void append_capacity_json(struct buffer *json, const struct analysis *analysis);
 void append_rankings_json(struct buffer *json, const struct analysis *analysis);
+/* The first member, if an event weighs the profile. Its comma comes after it. */
+void append_event_json(struct buffer *json, const struct profile *profile,
+                       const struct output_options *options);
 void append_wakers_json(struct buffer *json, const struct profile *profile);
+
+void append_findings_json(struct buffer *json, const struct analysis *analysis);
+
+/* The total running time that a function must exceed to be among the first by it. */
+uint64_t total_to_exceed(const function_ranking *functions);
+
+/* `rank` is its place by own time, and `threshold` is total_to_exceed. */
+bool is_listed_in_json(const struct function *function, size_t rank, uint64_t threshold);
 
 static inline void json_separate(struct buffer *json, const char *space)
 {

@@ -3,6 +3,8 @@ core_sources += files(
   'capacity_findings.c',
   'capacity_json.c',
   'capacity_sections.c',
+  'event_json.c',
+  'event_sections.c',
   'function_sections.c',
   'json.c',
   'phrases.c',

@@ -11,15 +11,17 @@ report_part add_states, add_pools, add_threads, add_counters;
 report_part add_own_functions, add_total_functions;
 report_part add_causes, add_wait_sites, add_idle_sites, add_stretches;
 report_part add_wakers;
+report_part add_event_findings, add_event_totals, add_event_threads;
 
 /* The findings name sections, and the first of these also gives the key figures. */
-report_part add_capacity_findings, add_time_findings;
+report_part add_capacity_findings, add_time_findings, add_cpu_finding;
 
 /* Less room than this is within the error of the prediction. */
 #define SATURATED_FACTOR 1.1
 
 #define LISTED_ROWS 10
 #define LISTED_SITES 8
+#define LISTED_THREADS 15
 
 /* Whether a part is worth a row: half a percent of its whole. */
 static inline bool is_notable(uint64_t part, uint64_t whole)

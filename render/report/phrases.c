@@ -126,7 +126,9 @@ void append_kernel_share(struct buffer *into, const struct analysis *analysis)
         count++;
     buffer_printf(into, "The kernel takes %s of %s%s",
                   figure_share(share_of(analysis->in_kernel, running)).text,
-                  analysis->profile->is_untimed ? "the samples on the CPU" : "CPU time",
+                  profile_event_name(analysis->profile)
+                      ?: analysis->profile->is_untimed ? "the samples on the CPU"
+                                                       : "CPU time",
                   count ? ", led by calls from " : "");
     for (size_t i = 0; i < count; i++) {
         buffer_append_text(into, list_joint(i, count));

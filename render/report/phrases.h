@@ -37,6 +37,12 @@ const char *list_joint(size_t index, size_t count);
 /* Blank for NAN. */
 struct cell *add_decimal(struct section *section, double value);
 
+/* A pid or a tid, which has no commas. */
+static inline void add_identifier(struct section *section, uint32_t number)
+{
+    section_add_text(section, "%u", number)->value = number;
+}
+
 /* 0 for the empty path. */
 static inline string_id leaf_name(const struct profile *profile, path_id path)
 {

@@ -94,8 +94,7 @@ static int compare_falling(const void *a, const void *b)
     return COMPARE(*(const uint64_t *)b, *(const uint64_t *)a);
 }
 
-/* The total running time that a function must exceed to be among the first by it. */
-static uint64_t total_to_exceed(const function_ranking *functions)
+uint64_t total_to_exceed(const function_ranking *functions)
 {
     ARRAY(uint64_t) totals = {0};
     ARRAY_FOR_EACH (function, functions)
@@ -106,14 +105,19 @@ static uint64_t total_to_exceed(const function_ranking *functions)
     return total;
 }
 
+bool is_listed_in_json(const struct function *function, size_t rank, uint64_t threshold)
+{
+    bool leads_by_own = rank < LISTED_FUNCTIONS && function->own.time[STATE_RUNNING];
+    return leads_by_own || function->total.time[STATE_RUNNING] > threshold;
+}
+
 static void append_functions(struct buffer *json, const struct analysis *analysis)
 {
     uint64_t threshold = total_to_exceed(&analysis->functions);
     json_open(json, "functions", "[");
     for (size_t i = 0; i < analysis->functions.count; i++) {
         const struct function *function = &analysis->functions.items[i];
-        bool leads_by_own = i < LISTED_FUNCTIONS && function->own.time[STATE_RUNNING];
-        if (!leads_by_own && function->total.time[STATE_RUNNING] <= threshold)
+        if (!is_listed_in_json(function, i, threshold))
             continue;
         json_open_item(json);
         json_name(json_key(json, "name"), analysis->profile, function->name);

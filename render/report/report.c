@@ -25,7 +25,7 @@ static void add_warnings(struct document *document, const struct analysis *analy
     AUTO_FREE char *left_out = phrase_left_out(analysis->profile);
     if (left_out)
         document_add_warning(document, "%s", left_out);
-    if (analysis->operations > 0 && !analysis->capacity)
+    if (analysis->operations > 0 && !analysis->capacity && !analysis->profile->event)
         document_add_warning(document, "--ops has no effect: the input has no time base");
     ARRAY_FOR_EACH (warning, &analysis->profile->notes.warnings)
         document_add_warning(document, "%s", warning->text);
@@ -67,11 +67,16 @@ struct document report_document(const struct profile *profile, const struct outp
         add_total_functions,   add_counters,      add_causes,   add_wait_sites, add_idle_sites,
         add_stretches,         add_wakers,        add_threads,
     };
+    /* Capacity and waits are matters of time, and so are in the report without --event. */
+    static report_part *const event_parts[] = {
+        add_event_findings,  add_warnings,      add_event_totals, add_own_functions,
+        add_total_functions, add_event_threads, add_counters,
+    };
     CLEANUP(analysis_free) struct analysis analysis = analyse(profile, options);
     struct document document = {0};
     add_title(&document, profile, options->title);
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        parts[i](&document, &analysis);
+    for (size_t i = 0; i < (profile->event ? COUNT_OF(event_parts) : COUNT_OF(parts)); i++)
+        (profile->event ? event_parts : parts)[i](&document, &analysis);
     ARRAY_FOR_EACH (section, &document.sections)
         drop_blank_columns(section);
     return document;

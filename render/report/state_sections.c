@@ -5,8 +5,6 @@
 #include "parts.h"
 #include "phrases.h"
 
-#define LISTED_THREADS 15
-
 static void add_state_notes(struct section *section, const struct profile *profile)
 {
     const char *sched = recording_fact(&profile->notes, FACT_SCHED);
@@ -104,11 +102,6 @@ void add_pools(struct document *document, const struct analysis *analysis)
     if (capacity->pools.count > LISTED_ROWS)
         section_add_note(section, "%zu more ran less; -f json lists them all.",
                          capacity->pools.count - LISTED_ROWS);
-}
-
-static void add_identifier(struct section *section, uint32_t number)
-{
-    section_add_text(section, "%u", number)->value = number;
 }
 
 void add_threads(struct document *document, const struct analysis *analysis)

@@ -34,6 +34,7 @@ static void append_leading_functions(struct buffer *text, const struct analysis 
         return;
     buffer_printf(text, "%s%s ", text->size ? " " : "",
                   !with_kernel          ? "Outside it, the most is in"
+                  : profile->event      ? "The most is in"
                   : profile->is_untimed ? "Samples on the CPU fall first in"
                                         : "CPU time goes first to");
     for (size_t i = 0; i < count; i++) {
@@ -45,11 +46,12 @@ static void append_leading_functions(struct buffer *text, const struct analysis 
 }
 
 /* The kernel's own names say little to most readers, so its time goes by who asked for it. */
-static void add_cpu_finding(struct document *document, const struct analysis *analysis)
+void add_cpu_finding(struct document *document, const struct analysis *analysis)
 {
     const struct profile *profile = analysis->profile;
     uint64_t running = profile->time[STATE_RUNNING];
-    if (!analysis->functions.count || !running || (!profile->is_untimed && running < LEAST_TIME))
+    if (!analysis->functions.count || !running ||
+        (!profile->is_untimed && !profile->event && running < LEAST_TIME))
         return;
     CLEANUP(buffer_free) struct buffer text = {0};
     bool kernel_leads = analysis->in_kernel > running / 3 && analysis->kernel_entries.count;
@@ -60,7 +62,8 @@ static void add_cpu_finding(struct document *document, const struct analysis *an
         document_add_finding(document, "own_functions", "%s", buffer_text(&text));
     else if (!is_worth_naming(own_time(analysis->functions.items), running))
         document_add_finding(document, "own_functions",
-                             "The work on the CPU is spread thinly: no function has 5%% of it.");
+                             "The %s is spread thinly: no function has 5%% of it.",
+                             profile->event ? "count" : "work on the CPU");
     if (profile->ratio.kind == RATIO_CPI && !isnan(profile_ratio(profile)))
         document_add_key_figure(document, figure_ratio(profile_ratio(profile)).text,
                                 "cycles per instruction");

@@ -155,7 +155,7 @@ class Controls {
     }
     const shown = this.tree.time[this.zoomed];
     const whole = formatWeight(this.tree, this.wholeTime);
-    const measure = this.tree.data.untimed ? "samples" : "time";
+    const measure = this.tree.data.event ?? (this.tree.data.untimed ? "samples" : "time");
     if (shown === 0) return `This view has no ${measure}. It leaves out all ${whole}.`;
     if (this.zoomed === ROOT && shown === this.wholeTime) {
       return `Width is ${measure}: ${whole} across. Click a frame to zoom.`;

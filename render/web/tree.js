@@ -15,6 +15,7 @@
  * @property {string} totals
  * @property {[value: string, fill: string][]} shades
  * @property {boolean} untimed
+ * @property {?string} event Whose counts the weights are.
  * @property {number} usedStates
  * @property {number} unit
  * @property {number} lightest

@@ -13,6 +13,7 @@ function formatCount(count) {
  * @param {number} weight
  */
 function formatWeight(tree, weight) {
+  if (tree.data.untimed && tree.data.event) return `${formatCount(weight)} ${tree.data.event}`;
   if (tree.data.untimed) {
     const fraction = String((weight % 1000) / 1000).slice(1);
     const unit = weight === 1000 ? "sample" : "samples";

@@ -47,17 +47,17 @@ struct profile {
     struct profile *timed;
     counter_id event;
 
-    bool is_untimed; /* every "time" but the next two is a weight: see profile_unit_size */
+    bool is_untimed;     /* every "time" but the next two is a weight: see profile_unit_size */
     bool is_unordered;   /* an input does not say when its rows were, so these two mean nothing */
     uint64_t duration;   /* of the longest input */
     uint64_t window;     /* the part of it in the selected range */
     uint64_t window_utc; /* when that part begins, in nanoseconds since 1970; 0 if not known */
     uint64_t time[STATE_COUNT];
-    uint64_t unattributed;      /* the part of `time` under [no stack] and [lost] */
-    uint64_t left_out;          /* recorded, but hidden by the selection */
-    struct event_count *events; /* by counter_id */
+    uint64_t unattributed;                     /* the part of `time` under [no stack] and [lost] */
+    uint64_t left_out;                         /* recorded, but hidden by the selection */
+    struct event_count *events;                /* by counter_id */
     ARRAY(struct event_count) recorded_events; /* likewise, before any selection */
- double recorded_ratio; /* over all threads and stacks, so that selecting keeps the colours */
+    double recorded_ratio; /* over all threads and stacks, so that selecting keeps the colours */
 };
 
 /* What the root row of a graph, or the first frame of a folded line, stands for. */

@@ -1,9 +1,10 @@
-/* global TimeMap, clamp, heatRamp, lengthText, rangeText, roundStep, showKey, spreadOver */
+/* global TimeMap, clamp, heatRamp, lengthText, rangeText, roundStep, showKey, spreadOver,
+   weightText */
 /* exported CpuMap */
 
 /** A column is a second, or longer if there are many. Time runs up it, and on into the next. */
 class CpuMap extends TimeMap {
-  /** In cores, by column and then from the bottom. */
+  /** In cores, or in events for each nanosecond, by column and then from the bottom. */
   use = new Float64Array(0);
 
   /** @param {Span} window */
@@ -37,7 +38,16 @@ class CpuMap extends TimeMap {
       );
     }
     const how = `A column is ${lengthText(this.step)}, read upward in steps of ${lengthText(this.step / rows)}.`;
-    showKey(this.id, "busy", `${how} From 0`, `${most.toFixed(1)} cores, by samples`);
+    showKey(this.id, "busy", `${how} From 0`, `${this.useText(most, 1)}, by samples`);
+  }
+
+  /**
+   * @param {number} use
+   * @param {number} digits
+   */
+  useText(use, digits) {
+    if (this.data.event) return weightText(this.data, (use * this.step) / this.rows);
+    return `${use.toFixed(digits)} cores`;
   }
 
   /**
@@ -53,10 +63,7 @@ class CpuMap extends TimeMap {
     if (spot.column < 0 || spot.row < 0) return [];
     const from = this.from + this.placeOf(spot) * this.step;
     const cores = this.use[Math.round(this.placeOf(spot) * this.rows)];
-    return [
-      `${cores.toFixed(2)} cores`,
-      rangeText(this.data, [from, from + this.step / this.rows]),
-    ];
+    return [this.useText(cores, 2), rangeText(this.data, [from, from + this.step / this.rows])];
   }
 
   /**

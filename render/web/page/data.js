@@ -32,6 +32,7 @@ const STRIDE = STATES + 4;
  * @property {boolean} reversed
  * @property {boolean} mergedThreads If so, stacks cannot be selected by thread.
  * @property {boolean} untimed
+ * @property {?string} event Whose counts the weights are.
  * @property {boolean} hasTimeAxis
  * @property {boolean} approximate
  * @property {number} begin

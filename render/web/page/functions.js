@@ -1,4 +1,5 @@
-/* global ROOT, RUNNING, STRIDE, addSums, amountText, byId, element, ratioOf, ratioText, timeOf */
+/* global ROOT, RUNNING, STRIDE, addSums, amountText, byId, element, ratioOf, ratioText, timeOf,
+   unitText */
 /* exported FunctionTable */
 
 const FIRST_ROWS = 25;
@@ -26,6 +27,7 @@ class FunctionTable {
       { key: "on", label: "On CPU", hint: "Of the total", of: runningOf },
       { key: "off", label: "Off CPU", hint: "Of the total", of: (n) => totalOf(n) - runningOf(n) },
     ];
+    if (data.event) this.columns = this.columns.filter(({ key }) => key !== "on" && key !== "off");
     if (data.ratioKind) {
       this.columns.push({
         key: "ratio",
@@ -127,7 +129,7 @@ class FunctionTable {
    */
   show({ sort, search }, matches) {
     const ranked = this.ranked(sort, matches);
-    const label = `Function (${this.sums.data.untimed ? "samples" : "ms"})`;
+    const label = `Function (${unitText(this.sums.data)})`;
     const columns = [{ key: "name", label, hint: "" }, ...this.columns];
     const [head, body] = byId("functions").children;
     head.replaceChildren(element("tr", {}, ...columns.map((each) => this.heading(sort, each))));

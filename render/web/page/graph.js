@@ -186,7 +186,7 @@ class Graph {
     this.matches = matches;
     this.layOut(view.zoom);
     this.paint();
-    const width = this.data.untimed ? "samples" : "time";
+    const width = this.data.event ?? (this.data.untimed ? "samples" : "time");
     const callers = view.reverse ? "below" : "above";
     byId("frame").textContent = `Width is ${width}. Callers are ${callers}. Click a frame to zoom.`;
   }

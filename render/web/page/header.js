@@ -52,6 +52,20 @@ function showColours(data, whole) {
 }
 
 /**
+ * An event has no waits or stalls, and its own map takes the place of CPU use.
+ * @param {string} event
+ */
+function showEventControls(event) {
+  for (const tab of byId("tabs").querySelectorAll("button")) {
+    tab.hidden = tab.value === "lengths" || tab.value === "stalls";
+    if (tab.value === "cpu") tab.textContent = event;
+  }
+  for (const heading of byId("cpu-panel").querySelectorAll("h2")) heading.textContent = event;
+  byId("cpu").setAttribute("aria-label", `${event} by second and sub-second`);
+  byId("sides").hidden = true;
+}
+
+/**
  * What never changes.
  * @param {Data} data
  * @param {Float64Array} whole The sums of everything.
@@ -62,12 +76,15 @@ function showHeader(data, whole) {
   document.title = byId("title").textContent = data.title;
   byId("facts").textContent = facts.filter(Boolean).join(" · ");
   byId("notes").replaceChildren(...data.notes.map((note) => element("p", {}, `Note: ${note}`)));
-  const reason = data.untimed
-    ? "is weighed in samples, not in time"
-    : "does not say when its stacks were seen";
+  const reason = data.event
+    ? "has no record of its threads' time"
+    : data.untimed
+      ? "is weighed in samples, not in time"
+      : "does not say when its stacks were seen";
   byId("no-maps").textContent = `There are no maps over time, because this input ${reason}.`;
   byId("no-maps").hidden = data.hasTimeAxis;
   byId("maps").hidden = !data.hasTimeAxis;
+  if (data.event) showEventControls(data.event);
   showColours(data, whole);
 }
 
@@ -78,11 +95,12 @@ function showResolution(sums) {
     Uint8Array.from(data.names, (name) => Number(name === data.rareName)),
   );
   const share = percentText(rare, timeOf(sums.total, ROOT));
-  const folded = `To fit the page, ${share} of the time has its innermost frames folded into ${data.rareName}.`;
-  const resolution = `Stacks are kept in steps of ${lengthText(data.slice)}, and a selection widens to whole steps. The longest stalls are exact.`;
+  const folded = `To fit the page, ${share} of the ${data.event ? "count" : "time"} has its innermost frames folded into ${data.rareName}.`;
+  const resolution = `Stacks are kept in steps of ${lengthText(data.slice)}, and a selection widens to whole steps.`;
   if (!data.hasTimeAxis && rare) byId("no-maps").append(` ${folded}`);
   byId("resolution").textContent = [
     resolution,
+    !data.event && "The longest stalls are exact.",
     data.mergedThreads && "Threads of one name share their stacks, so a drag selects all threads.",
     rare && folded,
     (rare || data.slice >= 1e9) && "A page of a shorter range (--from, --to) has more detail.",

@@ -33,7 +33,8 @@ const NO_SELECTION = { time: null, waits: null, busy: null, threads: null, stall
 function firstView(data) {
   return {
     ...NO_SELECTION,
-    ...{ side: "all", hideIdle: false, map: "lengths", window: null, firstThread: 0 },
+    ...{ side: "all", hideIdle: false, window: null, firstThread: 0 },
+    map: data.event ? "cpu" : "lengths",
     ...{ reverse: data.reversed, zoom: "", search: "", sort: "own", theme: "" },
   };
 }

@@ -1,5 +1,5 @@
 /* exported amountText, weightText, percentText, lengthText, momentText, rangeText, classText,
-   threadText, ratioText, stackText */
+   threadText, ratioText, stackText, unitText */
 
 // Figures read as in render/wording.c.
 
@@ -11,7 +11,7 @@ const grouped = new Intl.NumberFormat("en-US", { maximumFractionDigits: 3 });
  * @param {number} weight
  */
 function amountText(data, weight) {
-  if (data.untimed) return grouped.format(weight / 1000);
+  if (data.untimed) return grouped.format(data.event ? Math.round(weight) : weight / 1000);
   const ms = weight / 1e6;
   if (ms >= 999.95 || !ms) return grouped.format(Math.round(ms));
   return ms.toFixed(ms < 1 ? 3 : ms < 10 ? 2 : 1);
@@ -22,8 +22,13 @@ function amountText(data, weight) {
  * @param {number} weight
  */
 function weightText(data, weight) {
-  const unit = !data.untimed ? "ms" : weight === 1000 ? "sample" : "samples";
-  return `${amountText(data, weight)} ${unit}`;
+  const isOneSample = data.untimed && !data.event && weight === 1000;
+  return `${amountText(data, weight)} ${isOneSample ? "sample" : unitText(data)}`;
+}
+
+/** @param {Data} data */
+function unitText(data) {
+  return data.untimed ? (data.event ?? "samples") : "ms";
 }
 
 /**

@@ -1,0 +1,60 @@
+/* The member event: the totals, functions and threads of the event that weighs the report. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "json_parts.h"
+#include "latmap/query/ranking.h"
+#include "parts.h"
+
+static void append_count(struct buffer *json, const char *key, const uint64_t time[STATE_COUNT])
+{
+    buffer_printf(json_key(json, key), "%" PRIu64, time_sum(time));
+}
+
+static void append_functions(struct buffer *json, const struct analysis *analysis)
+{
+    uint64_t threshold = total_to_exceed(&analysis->functions);
+    json_open(json, "functions", "[");
+    for (size_t i = 0; i < analysis->functions.count; i++) {
+        const struct function *function = &analysis->functions.items[i];
+        if (!is_listed_in_json(function, i, threshold))
+            continue;
+        json_open_item(json);
+        json_name(json_key(json, "name"), analysis->profile, function->name);
+        json_boolean(json_key(json, "kernel"), function->kind == FRAME_KERNEL);
+        append_count(json, "own", function->own.time);
+        append_count(json, "total", function->total.time);
+        buffer_append_text(json, "}");
+    }
+    buffer_append_text(json, "]");
+}
+
+static void append_threads(struct buffer *json, const struct profile *profile)
+{
+    thread_ranking threads = rank_threads(profile);
+    json_open(json, "threads", "[");
+    ARRAY_FOR_EACH (thread, &threads) {
+        json_open_item(json);
+        buffer_printf(json, "\"pid\": %u, \"tid\": %u", thread->pid, thread->tid);
+        json_string(json_key(json, "comm"), profile_text(profile, thread->comm));
+        append_count(json, "count", thread->time);
+        buffer_append_text(json, "}");
+    }
+    buffer_append_text(json, "]");
+    ARRAY_FREE(&threads);
+}
+
+void append_event_json(struct buffer *json, const struct profile *profile,
+                       const struct output_options *options)
+{
+    CLEANUP(analysis_free) struct analysis analysis = analyse(profile, options);
+    buffer_append_text(json, "\"event\": {");
+    json_event_members(json, profile);
+    json_number(json_key(json, "per_operation"),
+                options->operations > 0 ? (double)time_sum(profile->time) / options->operations
+                                        : NAN);
+    append_findings_json(json, &analysis);
+    append_functions(json, &analysis);
+    append_threads(json, profile);
+    buffer_append_text(json, "},\n ");
+}
