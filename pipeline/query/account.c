@@ -102,12 +102,13 @@ static void remember_weights(struct account *account)
     }
 }
 
-void account_settle(struct account *account, struct time_range range, struct consumer *consumer)
+void account_settle(struct account *account, struct time_range range, bool lends,
+                    struct consumer *consumer)
 {
     uint64_t rest = share_inside(account, range, consumer);
     if (rest)
         share_outside(account, rest, consumer);
-    if (sum_of(&account->rows, is_weight_with_stack)) {
+    if (lends && sum_of(&account->rows, is_weight_with_stack)) {
         remember_weights(account);
         borrow(&account->last_weights, is_weight, account->owed, consumer);
         account->owed = (struct timed_amount){0};

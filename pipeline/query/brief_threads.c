@@ -13,10 +13,11 @@ static int compare_kinds(const struct thread_account *a, const struct thread_acc
     return COMPARE(a->name, b->name) ?: COMPARE(a->title, b->title);
 }
 
+/* Not by id: ids follow the order in which threads are met, and so how much was read. */
 static int compare_accounts(const void *left, const void *right)
 {
     const struct thread_account *a = left, *b = right;
-    return compare_kinds(a, b) ?: COMPARE(a->thread, b->thread);
+    return compare_kinds(a, b) ?: COMPARE(a->key.birth, b->key.birth) ?: COMPARE(a->key.number, b->key.number);
 }
 
 static uint64_t needed_by(const struct account *account)
@@ -82,6 +83,7 @@ void brief_threads_share(const struct catalog *catalog, struct thread_account *a
 {
     for (size_t i = 0; i < count; i++) {
         const struct thread *thread = catalog_thread(catalog, accounts[i].thread);
+        accounts[i].key = thread->key;
         accounts[i].name = thread->name;
         accounts[i].title = catalog_process(catalog, thread->process)->title;
     }

@@ -4,16 +4,23 @@
 #include "latmap/query/brief_threads.h"
 #include "latmap/query/clip.h"
 #include "latmap/query/open_rows.h"
+#include "latmap/store/guide.h"
+
+/* Time in the range borrows no stack from a batch that is further outside it. */
+#define LENDING_REACH (5 * SECOND)
 
 struct thread_share {
     struct account accounts[STATE_COUNT];
     size_t first_open[STATE_COUNT]; /* the batch's rows before this one belong to ended episodes */
     struct open_rows open[EPISODE_KIND_COUNT];
+    bool is_open[EPISODE_KIND_COUNT];    /* an episode has had rows, and has not ended */
+    bool is_awaited[EPISODE_KIND_COUNT]; /* and it was open in the range */
     bool in_batch;
 };
 
 struct sharing {
     struct sink sink;
+    struct guide guide;
     struct consumer holder; /* between the accounts and `consumer` */
     const struct selection *selection;
     const struct recording *recording;
@@ -22,6 +29,8 @@ struct sharing {
     ARRAY(struct thread_share *) batch_threads;
     ARRAY(struct totals_row) batch_totals;
     ARRAY(struct event_count) events; /* by counter_id, whatever the range */
+    uint64_t batch_begin;
+    size_t awaited[EPISODE_KIND_COUNT];
 };
 
 static struct thread_share *join_batch(struct sharing *sharing, thread_id id)
@@ -54,19 +63,26 @@ static void take_totals(struct sink *sink, const struct totals_row *row)
     ARRAY_PUSH(&CONTAINER_OF(sink, struct sharing, sink)->batch_totals, *row);
 }
 
+static void count_event(struct guide *guide, counter_id counter, uint64_t samples, uint64_t value)
+{
+    struct sharing *sharing = CONTAINER_OF(guide, struct sharing, guide);
+    ARRAY_EXTEND(&sharing->events, (size_t)counter + 1);
+    event_count_add(&sharing->events.items[counter], (struct event_count){samples, value});
+}
+
 static void take_sample(struct sink *sink, const struct sample_row *row)
 {
     struct sharing *sharing = CONTAINER_OF(sink, struct sharing, sink);
-    if (row->counter != COUNTER_TIME) {
-        ARRAY_EXTEND(&sharing->events, (size_t)row->counter + 1);
-        event_count_add(&sharing->events.items[row->counter],
-                        (struct event_count){row->samples, row->value});
-    }
+    if (row->counter != COUNTER_TIME)
+        count_event(&sharing->guide, row->counter, row->samples, row->value);
     struct thread_share *thread = join_batch(sharing, row->thread);
     ARRAY_PUSH(&thread->accounts[row->state].rows, *row);
-    struct open_rows *open = &thread->open[episode_kind_of(row->state)];
-    if ((row->flags & SAMPLE_OPEN) && row->length > open->length_so_far)
-        open->length_so_far = row->length;
+    if (!(row->flags & SAMPLE_OPEN))
+        return;
+    enum episode_kind kind = episode_kind_of(row->state);
+    thread->is_open[kind] = true;
+    if (row->length > thread->open[kind].length_so_far)
+        thread->open[kind].length_so_far = row->length;
 }
 
 static void take_episode(struct sink *sink, const struct episode_row *episode)
@@ -76,6 +92,8 @@ static void take_episode(struct sink *sink, const struct episode_row *episode)
     if (sharing->consumer->episode)
         sharing->consumer->episode(sharing->consumer, episode);
     open_rows_release(&thread->open[episode->kind], episode, sharing->consumer);
+    sharing->awaited[episode->kind] -= thread->is_awaited[episode->kind];
+    thread->is_open[episode->kind] = thread->is_awaited[episode->kind] = false;
     for (enum state state = 0; state < STATE_COUNT; state++) {
         if (episode_kind_of(state) != episode->kind)
             continue;
@@ -150,26 +168,76 @@ static void credit(struct sharing *sharing, const struct totals_row *row, struct
     }
 }
 
+static bool is_near(struct time_range range, uint64_t begin, uint64_t until)
+{
+    return excess(range.from, until) < LENDING_REACH && excess(begin, range.to) < LENDING_REACH;
+}
+
+static void note_open_episodes(struct sharing *sharing, struct thread_share *thread,
+                               struct time_range range, uint64_t until)
+{
+    for (enum episode_kind kind = 0; kind < EPISODE_KIND_COUNT; kind++) {
+        if (until < range.from) {
+            /* It may end in a batch that is not read. If it goes on, it will have more rows. */
+            thread->is_open[kind] = false;
+            thread->open[kind].length_so_far = 0;
+        } else if (sharing->batch_begin < range.to && thread->is_open[kind]) {
+            sharing->awaited[kind] += !thread->is_awaited[kind];
+            thread->is_awaited[kind] = true;
+        }
+    }
+}
+
 static struct error *settle_batch(struct sink *sink, uint64_t until)
 {
-    (void)until;
     struct sharing *sharing = CONTAINER_OF(sink, struct sharing, sink);
     struct time_range range;
     TRY(selection_range(sharing->selection, sharing->recording, &range));
     ARRAY_FOR_EACH (row, &sharing->batch_totals)
         credit(sharing, row, range);
+    bool lends = is_near(range, sharing->batch_begin, until);
     ARRAY_FOR_EACH (member, &sharing->batch_threads) {
         struct thread_share *thread = *member;
         for (enum state state = 0; state < STATE_COUNT; state++) {
-            account_settle(&thread->accounts[state], range, &sharing->holder);
+            account_settle(&thread->accounts[state], range, lends, &sharing->holder);
             thread->first_open[state] = 0;
         }
+        note_open_episodes(sharing, thread, range, until);
         thread->in_batch = false;
     }
+    sharing->batch_begin = until;
     sharing->batch_totals.count = sharing->batch_threads.count = 0;
     if (sharing->consumer->batch_ended)
         sharing->consumer->batch_ended(sharing->consumer);
     return NULL;
+}
+
+static enum need tell_need(struct guide *guide, uint64_t begin, uint64_t until)
+{
+    struct sharing *sharing = CONTAINER_OF(guide, struct sharing, guide);
+    struct time_range range;
+    /* The flush reports this error. */
+    CLEANUP(error_cleanup)
+    struct error *error = selection_range(sharing->selection, sharing->recording, &range);
+    if (error)
+        return NEED_ROWS;
+    struct selection at_any_time = *sharing->selection;
+    at_any_time.from = at_any_time.to = (struct moment){MOMENT_UNSET};
+    bool needs_detail = selection_needs_detail(&at_any_time);
+    if (is_near(range, begin, until))
+        return needs_detail || begin < range.from || until > range.to ? NEED_ROWS : NEED_SUMS;
+    /* Only rows tell when a busy stretch ends. */
+    if (needs_detail && sharing->awaited[EPISODE_BUSY])
+        return NEED_ROWS;
+    return sharing->awaited[EPISODE_WAIT] ? NEED_WAIT_ENDS : NEED_TOTALS;
+}
+
+static void credit_unread(struct guide *guide, thread_id thread, const uint64_t time[STATE_COUNT])
+{
+    struct consumer *consumer = CONTAINER_OF(guide, struct sharing, guide)->consumer;
+    struct totals_row whole = {.span = time_sum(time), .thread = thread};
+    memcpy(whole.time, time, sizeof(whole.time));
+    consumer->totals(consumer, &whole, &(struct totals_row){.thread = thread});
 }
 
 struct sharing *sharing_new(const struct selection *selection, const struct recording *recording,
@@ -179,11 +247,14 @@ struct sharing *sharing_new(const struct selection *selection, const struct reco
     *sharing = (struct sharing){
         .sink = {take_totals, take_sample, take_episode, take_histogram, settle_batch,
                  pass_surroundings},
+        .guide = {tell_need, credit_unread, count_event},
         .holder = {.sample = hold_or_pass},
         .selection = selection,
         .recording = recording,
         .consumer = consumer,
     };
+    if (selection->from.kind != MOMENT_UNSET || selection->to.kind != MOMENT_UNSET)
+        sharing->sink.guide = &sharing->guide;
     return sharing;
 }
 

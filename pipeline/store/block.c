@@ -1,12 +1,14 @@
 #include "block.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #include "latmap/base/file.h"
 
 #define COMPRESSION_LEVEL 3
+#define MAX_END_BLOCK (16 * MIB)
 
 static uint64_t header_checksum(const struct block_header *header)
 {
@@ -135,10 +137,42 @@ bool block_file_has_summary(int descriptor)
                        header_is_intact(&header);
          at += (off_t)(sizeof(header) + header.stored_size)) {
         found |= header.kind == BLOCK_SUMMARY;
-        if (header.kind == BLOCK_SEGMENT_END || header.kind == BLOCK_RECORDING_END)
+        if (block_ends_segment(&header))
             return found;
     }
     return false;
+}
+
+/* The offset in `tail` of the block that ends where it does, or -1. */
+static off_t find_last_block(const char *tail, size_t size, struct block_header *header)
+{
+    for (size_t at = excess(size + 1, sizeof(*header)); at--;) {
+        if (tail[at] != BLOCK_MAGIC[0])
+            continue;
+        memcpy(header, tail + at, sizeof(*header));
+        if (header->stored_size == size - at - sizeof(*header) && header_is_intact(header))
+            return (off_t)at;
+    }
+    return -1;
+}
+
+off_t block_file_find_end(int descriptor, struct block_header *header)
+{
+    CLEANUP(buffer_free) struct buffer tail = {0};
+    struct stat file;
+    if (fstat(descriptor, &file))
+        return -1;
+    for (size_t reach = 4 * KIB, size = 0; size < (size_t)file.st_size && reach <= MAX_END_BLOCK;
+         reach *= 8) {
+        size = reach < (size_t)file.st_size ? reach : (size_t)file.st_size;
+        off_t start = file.st_size - (off_t)size;
+        if (pread(descriptor, buffer_reserve(&tail, size), size, start) != (ssize_t)size)
+            return -1;
+        off_t at = find_last_block(tail.bytes, size, header);
+        if (at >= 0)
+            return block_ends_segment(header) ? start + at : -1;
+    }
+    return -1;
 }
 
 void block_source_free(struct block_source *source)

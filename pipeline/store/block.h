@@ -1,6 +1,7 @@
 /* Blocks: a checksummed header and one zstd frame. */
 #pragma once
 
+#include <sys/types.h>
 #include <zstd.h>
 
 #include "format.h"
@@ -10,6 +11,11 @@
 /* Completes `header` and appends the block to `into`. */
 void block_pack(ZSTD_CCtx *compressor, struct block_header header, const char *plain, size_t size,
                 struct buffer *into);
+
+static inline bool block_ends_segment(const struct block_header *header)
+{
+    return header->kind == BLOCK_SEGMENT_END || header->kind == BLOCK_RECORDING_END;
+}
 
 struct block_source {
     int descriptor; /* -1 with a stream */
@@ -39,6 +45,12 @@ bool block_is_among(struct cursor bytes);
 
 /* Whether the headers of a file lead to a summary. Does not move the file's offset. */
 bool block_file_has_summary(int descriptor);
+
+/*
+ * Finds the block that ends a segment from the file's end, and returns its offset, or -1 if the
+ * file ends otherwise. Does not move the file's offset.
+ */
+off_t block_file_find_end(int descriptor, struct block_header *header);
 
 /* Does not close the descriptor. */
 void block_source_free(struct block_source *source);

@@ -9,11 +9,23 @@
 #include "latmap/base/file.h"
 #include "latmap/store/workdir.h"
 #include "record_parser.h"
+#include "remainder.h"
+
+/* How much of a segment is read. */
+enum depth {
+    READ_ROWS,
+    READ_NEEDED_ROWS, /* and of the summary, the totals of the others */
+    READ_SUMMARY,
+    READ_DIGEST,
+};
 
 struct reading {
     const char *name;
     struct byte_stream *stream;
+    struct sink *sink;
     struct record_parser parser;
+    enum depth depth;
+    struct remainder remainder;
     uint32_t segment, next_sequence;
     bool saw_block, has_rows, is_complete, segment_ended;
     unsigned faults;
@@ -38,7 +50,7 @@ static void follow_sequence(struct reading *reading, const struct block_header *
         if (reading->saw_block ? !follows : header->segment != 1)
             note_fault(reading);
         reading->segment = header->segment;
-        reading->next_sequence = 0;
+        reading->next_sequence = reading->depth == READ_DIGEST ? header->sequence : 0;
     }
     if (header->sequence != reading->next_sequence)
         note_fault(reading);
@@ -55,19 +67,41 @@ static struct error *close_batch(struct reading *reading, const struct block_hea
     reading->has_rows = true;
     reading->unreadable += excess(header->begin, recording->end);
     recording->end = header->until;
-    return reading->parser.sink->flush(reading->parser.sink, header->until);
+    return reading->sink->flush(reading->sink, header->until);
+}
+
+/* Whether blocks of this kind are the batches that the sink gets. */
+static bool is_batch(const struct reading *reading, const struct block_header *header)
+{
+    if (reading->depth == READ_DIGEST)
+        return block_ends_segment(header);
+    return header->kind == (reading->depth == READ_SUMMARY ? BLOCK_SUMMARY : BLOCK_ROWS);
+}
+
+/* What receives the rows of a block, or NULL if it stays unread. */
+static struct sink *receiver_of(struct reading *reading, const struct block_header *header)
+{
+    bool has_rows = header->kind == BLOCK_ROWS || header->kind == BLOCK_SUMMARY;
+    if (!has_rows || reading->depth != READ_NEEDED_ROWS)
+        return !has_rows || is_batch(reading, header) ? reading->sink : NULL;
+    if (header->kind == BLOCK_SUMMARY)
+        return &reading->remainder.summary;
+    struct guide *guide = reading->sink->guide;
+    bool is_needed = guide->need(guide, header->begin, header->until) != NEED_TOTALS;
+    return is_needed ? &reading->remainder.rows : NULL;
 }
 
 static struct error *read_block(struct reading *reading, struct block_source *source,
-                                const struct block_header *header, enum block_kind wanted_rows)
+                                const struct block_header *header)
 {
-    bool is_rows = header->kind == BLOCK_ROWS || header->kind == BLOCK_SUMMARY;
-    if (is_rows && header->kind != wanted_rows) {
+    bool is_rows = is_batch(reading, header);
+    struct cursor records = {0};
+    enum payload_status status = PAYLOAD_INTACT;
+    reading->parser.sink = receiver_of(reading, header);
+    if (reading->parser.sink)
+        status = block_read_payload(source, header, &records);
+    else
         block_skip_payload(source, header);
-        return NULL;
-    }
-    struct cursor records;
-    enum payload_status status = block_read_payload(source, header, &records);
     if (status == PAYLOAD_CUT)
         return NULL;
     bool runs_backwards = is_rows && (header->until < header->begin ||
@@ -76,14 +110,15 @@ static struct error *read_block(struct reading *reading, struct block_source *so
         note_fault(reading);
         return NULL;
     }
-    if ((is_rows || header->kind == BLOCK_NAMES) && !record_parser_read(&reading->parser, records))
+    bool has_records = is_rows || header->kind == BLOCK_NAMES || header->kind == BLOCK_SUMMARY;
+    if (has_records && !record_parser_read(&reading->parser, records))
         note_fault(reading);
     reading->is_complete = header->kind == BLOCK_RECORDING_END;
-    reading->segment_ended = reading->is_complete || header->kind == BLOCK_SEGMENT_END;
+    reading->segment_ended = block_ends_segment(header);
     return is_rows && !(header->flags & BLOCK_CONTINUES) ? close_batch(reading, header) : NULL;
 }
 
-static struct error *read_blocks(struct reading *reading, int descriptor, bool use_summary)
+static struct error *read_blocks(struct reading *reading, int descriptor)
 {
     CLEANUP(block_source_free) struct block_source source = {descriptor, reading->stream};
     for (bool more = true; more;) {
@@ -100,10 +135,51 @@ static struct error *read_blocks(struct reading *reading, int descriptor, bool u
                              "%u): upgrade latmap",
                              reading->name, header.version, FORMAT_VERSION);
         follow_sequence(reading, &header);
-        TRY(read_block(reading, &source, &header, use_summary ? BLOCK_SUMMARY : BLOCK_ROWS));
+        TRY(read_block(reading, &source, &header));
     }
     return source.read_error ? error_system(source.read_error, "cannot read %s", reading->name)
                              : NULL;
+}
+
+/* A guide may need the time of day, which the first block tells. Names bear being read twice. */
+static void read_clock(struct reading *reading, int segment)
+{
+    CLEANUP(block_source_free) struct block_source source = {segment};
+    struct block_header header;
+    struct cursor records;
+    if (block_next_header(&source, &header, &(uint64_t){0}) && header.kind == BLOCK_NAMES &&
+        header.version <= FORMAT_VERSION &&
+        block_read_payload(&source, &header, &records) == PAYLOAD_INTACT)
+        record_parser_read(&reading->parser, records);
+    lseek(segment, 0, SEEK_SET);
+}
+
+/* Leaves the segment's offset where reading is to begin. */
+static enum depth choose_depth(struct reading *reading, int segment, bool summary_suffices)
+{
+    struct guide *guide = summary_suffices ? NULL : reading->sink->guide;
+    struct block_header end;
+    off_t end_offset = guide ? block_file_find_end(segment, &end) : -1;
+    if (end_offset < 0)
+        return summary_suffices && block_file_has_summary(segment) ? READ_SUMMARY : READ_ROWS;
+    if (!reading->saw_block)
+        read_clock(reading, segment);
+    enum need need = guide->need(guide, end.begin, end.until);
+    bool is_outside = need == NEED_WAIT_ENDS || need == NEED_TOTALS;
+    if (is_outside && end.plain_size && lseek(segment, end_offset, SEEK_SET) >= 0)
+        return READ_DIGEST;
+    if (!block_file_has_summary(segment))
+        return READ_ROWS;
+    return need == NEED_ROWS ? READ_NEEDED_ROWS : READ_SUMMARY;
+}
+
+static struct error *read_segment(struct reading *reading, int segment, bool summary_suffices)
+{
+    reading->depth = choose_depth(reading, segment, summary_suffices);
+    remainder_begin(&reading->remainder, reading->sink);
+    struct error *error = read_blocks(reading, segment);
+    remainder_free(&reading->remainder);
+    return error;
 }
 
 static struct error *read_directory(struct reading *reading, int directory, bool summary_suffices)
@@ -122,7 +198,7 @@ static struct error *read_directory(struct reading *reading, int directory, bool
         AUTO_CLOSE int segment = workdir_open_segment(directory, numbers[i]);
         if (segment < 0)
             return error_system(errno, "cannot open segment %u of %s", numbers[i], reading->name);
-        TRY(read_blocks(reading, segment, summary_suffices && block_file_has_summary(segment)));
+        TRY(read_segment(reading, segment, summary_suffices));
     }
     return NULL;
 }
@@ -186,10 +262,11 @@ struct error *store_read(const struct read_request *request, struct catalog *cat
 
     struct reading reading = {.name = is_standard_input ? "standard input" : request->path,
                               .stream = request->stream,
+                              .sink = sink,
                               .parser = {catalog, recording, sink, request->input}};
     struct error *error = S_ISDIR(status.st_mode)
                               ? read_directory(&reading, descriptor, request->summary_suffices)
-                              : read_blocks(&reading, descriptor, false);
+                              : read_blocks(&reading, descriptor);
     record_parser_reset(&reading.parser);
     return error ? error : judge(&reading, S_ISDIR(status.st_mode));
 }

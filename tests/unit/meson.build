@@ -6,6 +6,7 @@ foreach name : [
   'quotas',
   'query_causes',
   'query_waits',
+  'query_ranges',
   'query_schedule',
   'query_selection',
   'query_sharing',

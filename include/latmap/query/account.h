@@ -4,6 +4,7 @@
  * Exact rows keep their value, scaled down only if they exceed the total. The rest goes to the
  * other rows in proportion to their value: those in the range, else the batch's others, else those
  * of the next batch that has any, else those of the last one that had, else to [no stack].
+ * Batches far from the range lend no stacks, so that it makes no difference whether they are read.
  */
 #pragma once
 
@@ -27,8 +28,12 @@ struct account {
         samples; /* in the range so far: weights, the time they got, their number */
 };
 
-/* Shares the batch's time, hands the rows to `consumer`, and begins the next batch. */
-void account_settle(struct account *account, struct time_range range, struct consumer *consumer);
+/*
+ * Shares the batch's time, hands the rows to `consumer`, and begins the next batch. `lends` says
+ * whether its stacks may stand for the time of other batches.
+ */
+void account_settle(struct account *account, struct time_range range, bool lends,
+                    struct consumer *consumer);
 
 /* Hands over what is still owed when the recording ends. */
 void account_close(struct account *account, thread_id thread, enum state state,

@@ -12,6 +12,7 @@ struct thread_account {
     thread_id thread;
     struct account *account;
     string_id name, title; /* filled in here */
+    struct task_key key;   /* likewise */
 };
 
 /* The accounts are of one state. Lowers what they are owed by the time that it hands to `consumer`.

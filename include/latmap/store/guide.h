@@ -1,0 +1,20 @@
+/* How a sink that wants only part of a recording tells the reader what it may leave unread. */
+#pragma once
+
+#include "latmap/store/rows.h"
+
+enum need {
+    NEED_ROWS,
+    NEED_SUMS,      /* a summary will do */
+    NEED_WAIT_ENDS, /* as the next, and how the waits that are open go on */
+    NEED_TOTALS,    /* only the sums of each thread and event, and the latest names */
+};
+
+struct guide {
+    /* Of a segment or a batch that is about to be read. The answer may depend on earlier rows. */
+    enum need (*need)(struct guide *guide, uint64_t begin, uint64_t until);
+    /* What was in the batches that were not read: a thread's time, and an event's samples. */
+    void (*unread_time)(struct guide *guide, thread_id thread, const uint64_t time[STATE_COUNT]);
+    void (*unread_events)(struct guide *guide, counter_id counter, uint64_t samples,
+                          uint64_t value);
+};
