@@ -24,6 +24,7 @@ INPUTS = {
 }
 PAGES = {name: [name] for name in INPUTS} | {
     "wakers": ["cpi", "--wakers", "--reverse"],
+    "cycles": ["busy", "--event", "cycles"],
     "selected": [
         *("busy", "--from", "1.5s", "--comm", "worker", "--exclude", "recv"),
         *("--by", "thread", "--title", "</title><b>mine</b>"),

@@ -22,6 +22,7 @@ struct query {
     const struct recording *recording;
     ARRAY(bool) stand_ins; /* by thread_id, for the inputs that have ended */
     size_t input_count, classic_count;
+    size_t with_event_count; /* of the inputs that have samples of the selection's event */
 };
 
 struct query *query_new(const struct selection *selection)
@@ -110,6 +111,15 @@ static void note_kind_of_input(struct query *query)
         ARRAY_PUSH(&query->stand_ins, is_threadless);
 }
 
+/* The selection's event among those met so far, or COUNTER_TIME. */
+static counter_id chosen_event(const struct selection *selection, const struct catalog *catalog)
+{
+    counter_id event = COUNTER_TIME;
+    CLEANUP(error_cleanup)
+    struct error *error = selection->event ? event_choose(catalog, selection->event, &event) : NULL;
+    return error ? COUNTER_TIME : event;
+}
+
 /* An event that never fired has no rows, and is known only from the facts. */
 static void note_events(struct query *query, const struct sharing *sharing)
 {
@@ -121,6 +131,8 @@ static void note_events(struct query *query, const struct sharing *sharing)
     ARRAY_EXTEND(&profile->recorded_events, catalog->counters.count);
     for (counter_id id = 0; id < catalog->counters.count; id++)
         event_count_add(&profile->recorded_events.items[id], sharing_recorded(sharing, id));
+    query->with_event_count +=
+        sharing_recorded(sharing, chosen_event(query->selection, catalog)).samples > 0;
 }
 
 struct error *query_end_input(struct query *query)
@@ -174,12 +186,12 @@ struct profile *query_finish(struct query *query)
         load_log_finish(profile->load_log, profile->catalog);
     for (thread_id id = 0; id < query->stand_ins.count; id++)
         profile->threads.items[id].is_stand_in = query->stand_ins.items[id];
-    if (!query->selection->event)
-        return profile;
-    counter_id event;
-    CLEANUP(error_cleanup)
-    struct error *error = event_choose(profile->catalog, query->selection->event, &event);
-    return error ? profile : profile_weigh(profile, event);
+    counter_id event = chosen_event(query->selection, profile->catalog);
+    if (event && query->with_event_count && query->with_event_count < query->input_count)
+        recording_warn(&profile->notes, "event", "%s has samples in only %zu of the %zu inputs",
+                       catalog_counter_name(profile->catalog, event), query->with_event_count,
+                       query->input_count);
+    return event ? profile_weigh(profile, event) : profile;
 }
 
 struct error *query_check_event(struct query *query)

@@ -128,8 +128,10 @@ counter_id profile_natural_event(const struct profile *profile)
         found = profile_recorded(profile, id).samples ? id : found;
     }
     struct event_count all = profile_recorded(profile, found);
-    uint64_t weight = time_sum(profile->time) + profile->left_out;
-    bool is_same = all.count == all.samples && all.samples * UNTIMED_SAMPLE_WEIGHT == weight;
+    bool is_same =
+        all.count == all.samples &&
+        all.count * UNTIMED_SAMPLE_WEIGHT == time_sum(profile->time) + profile->left_out &&
+        profile->events[found].count * UNTIMED_SAMPLE_WEIGHT == time_sum(profile->time);
     return is_same ? found : COUNTER_TIME;
 }
 

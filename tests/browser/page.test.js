@@ -132,3 +132,23 @@ test("an input without a time axis has a graph, a table and the reason, even on 
     },
     { viewport: { width: 380, height: 700 } },
   ));
+
+test("a page sized by an event maps it, and its parts add up", () =>
+  withPage("cycles", async (page) => {
+    const selected = async () => {
+      const [, count] = (await textOf(page, "#selected")).match(/: ([\d,]+) cycles$/);
+      return Number(count.replaceAll(",", ""));
+    };
+    const whole = await selected();
+    assert.ok(
+      (await textOf(page, "#facts")).startsWith(`${whole.toLocaleString("en-US")} cycles in`),
+    );
+    assert.deepEqual(await page.locator("#tabs :visible").allInnerTexts(), ["cycles", "Threads"]);
+    assert.match(await textOf(page, "#cpu-key"), /[1-9][\d,]+ cycles/);
+    assert.doesNotMatch(await page.innerText("[aria-label=Stacks]"), /\bms\b/);
+    await goTo(page, "time=0-2");
+    const early = await selected();
+    await goTo(page, "time=2-6&map=lengths");
+    assert.ok(early > 0 && early < whole);
+    assert.equal(early + (await selected()), whole);
+  }));
