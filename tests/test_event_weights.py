@@ -10,12 +10,15 @@ from typing import Any
 
 import pytest
 
+from harness.perf_file import CYCLES, SOFTWARE, Event, PerfFile, in_app
 from harness.processes import Argument, latmap, run
 from harness.recording import Recording
 from harness.scenario import Host, Scenario
 from harness.svg import Graph
 
 TRILLION = 10**12
+RAW_TYPE = 4
+PAGE_FAULTS = Event(SOFTWARE, 2)
 FAULTS = {"parse": 200 * 7, "draw": 50 * 100}
 ALL_FAULTS = sum(FAULTS.values())
 LABELLED_MS = re.compile(r"\d ms\b|\(ms\)|^ *ms ", re.MULTILINE)
@@ -47,6 +50,16 @@ def script(path: Path, *series: Series) -> Recording:
         )
     )
     return Recording(path)
+
+
+def perf_data(path: Path, event: Event, samples: int) -> Path:
+    """Cycles, and so many samples of another event."""
+    file = PerfFile([CYCLES, event])
+    for i in range(100):
+        file.sample(CYCLES, 1000 + i * 10**7, in_app(0x10), 5)
+        if i < samples:
+            file.sample(event, 1000 + i * 10**7, in_app(0x10, 0x20), 3)
+    return file.write(path)
 
 
 @pytest.fixture
@@ -170,7 +183,14 @@ def test_what_is_selected_and_left_out_add_up(faults: Recording, as_workdir: boo
 
 
 def test_names_match_as_people_type_them(tmp_path: Path) -> None:
-    periods = {"cycles:u": 2, "cycles:k": 3, "page-faults": 5, "a:open": 1, "b:open": 1, "b:wake": 1}
+    periods = {
+        "cycles:u": 2,
+        "cycles:k": 3,
+        "page-faults": 5,
+        "a:open": 1,
+        "b:open": 1,
+        "b:wake": 1,
+    }
     recording = script(tmp_path / "names", *((e, p, "f", 2) for e, p in periods.items()))
     for typed, name in {
         "faults:u": "page-faults",
@@ -202,12 +222,13 @@ def test_a_merge_says_that_an_input_lacks_the_event(faults: Recording, tmp_path:
 
 def test_an_events_name_stays_text(tmp_path: Path) -> None:
     name = '<b>&"x'
-    recording = script(tmp_path / "odd", MIXED[0], (name, 3, "f", 5)).select("--event", name)
+    path = perf_data(tmp_path / "odd", Event(RAW_TYPE, 1, name=name), 5)
+    recording = Recording(path, "--event", name)
     assert f"Width is {name}" in Graph(recording).text
     assert name not in recording.output("report", "-f", "html")
     assert exported(recording, "speedscope")["profiles"][0]["name"] == name
     svg = recording.output("diff", recording.path)
-    assert name not in svg and r'&lt;b&gt;&amp;\"x/s' in svg
+    assert name not in svg and r"&lt;b&gt;&amp;\"x/s" in svg
 
 
 def test_only_an_event_sampled_every_time_is_the_default(tmp_path: Path) -> None:
@@ -254,8 +275,10 @@ def test_a_real_recording(host: Host) -> None:
     assert sum(n for stack, n in weights.items() if "fault" in stack.split(";")) > 0.95 * total
 
 
-@pytest.mark.root
-def test_an_event_that_never_fired_is_no_data(tmp_path: Path) -> None:
-    latmap("record", "-o", tmp_path / "w", "--ratio", "emulation-faults,task-clock", "--", "true")
-    message = refusal(Recording(tmp_path / "w"), "--event", "emulation-faults", status=22)
-    assert "emulation-faults has no samples" in message
+def test_an_event_that_never_fired_is_no_data_unless_the_other_side_has_it(tmp_path: Path) -> None:
+    none, some = (perf_data(tmp_path / str(n), PAGE_FAULTS, n) for n in (0, 80))
+    assert "page-faults has no samples" in refusal(Recording(none), "--event", "faults", status=22)
+    options = ["--event", "faults", "--fail-over", "10"]
+    latmap("diff", none, none, *options, status=22)
+    latmap("diff", none, some, *options, status=3)
+    latmap("diff", some, none, *options)

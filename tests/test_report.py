@@ -133,7 +133,7 @@ def test_a_wait_that_no_rule_knows_is_not_called_idle(tmp_path: Path) -> None:
     stacks = "main;work 25\nmain;mystery;[sleeping] 75\n"
     recording = folded(tmp_path, stacks, "--input-unit", "ms")
     check_reads_well(recording)
-    assert any("75.0 ms, almost all in mystery"  in s for s in recording.report["findings"])
+    assert any("75.0 ms, almost all in mystery" in s for s in recording.report["findings"])
     assert recording.report["idle_ms"] == 0
 
 
