@@ -11,6 +11,7 @@ command_sources = files(
   'output_file.c',
   'reading.c',
   'record.c',
+  'record_folded.c',
   'record_options.c',
   'record_outputs.c',
   'render.c',

@@ -49,10 +49,11 @@ static struct error *begin(struct run *run)
     const struct record_request *request = &run->request;
     TRY(signals_open(&run->signals));
     if (request->command)
-        TRY(launch_prepare(&(struct launch_options){request->command, request->cpu,
-                                                    record_request_streams(request),
-                                                    &run->signals.earlier_mask},
-                           &run->launch));
+        TRY(launch_prepare(
+            &(struct launch_options){request->command, request->cpu,
+                                     record_request_streams(request) || request->folded,
+                                     &run->signals.earlier_mask},
+            &run->launch));
     TRY(choose_target(run));
     if (run->target.kind == TARGET_PROCESSES)
         exit_watch_begin(&run->exit_watch, &run->target);
@@ -70,13 +71,18 @@ static struct error *begin(struct run *run)
 static bool should_end(struct run *run)
 {
     bool is_asked = signals_ask_to_end(&run->signals);
-    return is_asked || (run->request.command && launch_has_ended(&run->launch)) ||
+    run->outputs.folded.is_hurried |= is_asked;
+    return is_asked || run->outputs.folded.outlet.is_closed ||
+           (run->request.command && launch_has_ended(&run->launch)) ||
            (run->target.kind == TARGET_PROCESSES && exit_watch_is_over(&run->exit_watch));
 }
 
 static struct error *keep_recording(struct run *run)
 {
     CLEANUP(status_line_clear) struct status_line status = {0};
+    if (run->request
+            .folded) /* its lines, or what a reader makes of them, may go to this terminal */
+        status.next_update = UINT64_MAX;
     struct pollfd waits[] = {{recorder_descriptor(run->recorder), POLLIN},
                              {run->signals.descriptor, POLLIN},
                              {-1, POLLIN}};

@@ -29,6 +29,7 @@ enum {
     OPTION_FORCE_CPU,
     OPTION_RATIO,
     OPTION_CALL_GRAPH,
+    OPTION_FOLDED,
     OPTION_SCHED,
     OPTION_MAX_SIZE,
 };
@@ -44,6 +45,8 @@ static const struct argp_option options[] = {
     {0, 0, 0, 0, "Recording:", 2},
     {"output", 'o', "DIR", 0,
      "The workdir (default " DEFAULT_WORKDIR "), or - for standard output"},
+    {"folded", OPTION_FOLDED, 0, 0,
+     "Write folded stacks to standard output every second, and no workdir unless -o names one"},
     {"duration", 'd', "TIME", 0, "Stop after TIME, such as 250ms, 30s or 5m"},
     {"max-size", OPTION_MAX_SIZE, "SIZE", 0,
      "Keep the workdir under SIZE, such as 500K, 100M or 2G: older time gets coarser, and is "
@@ -167,6 +170,12 @@ static struct error *check_together(const struct record_request *request)
                          "--force-cpu needs -- COMMAND: latmap never moves a running process");
     if (request->no_children && targets && !request->pids.count)
         return error_new(ERROR_USAGE, "--no-children goes with -p or -- COMMAND");
+    if (request->folded && record_request_streams(request))
+        return error_new(ERROR_USAGE,
+                         "--folded and -o - both write to standard output; give -o DIR");
+    if (request->folded && request->max_size && !request->names_output)
+        return error_new(ERROR_USAGE,
+                         "--folded keeps no workdir for --max-size to limit; give -o DIR");
     if (record_request_streams(request) && request->max_size)
         return error_new(ERROR_USAGE, "--max-size needs a workdir, since what -o - has sent cannot "
                                       "be taken back; give -o DIR");
@@ -217,6 +226,10 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         return option_result(parse_cpu(text, &request->cpu));
     case 'o':
         request->output = text;
+        request->names_output = true;
+        return 0;
+    case OPTION_FOLDED:
+        request->folded = true;
         return 0;
     case OPTION_MAX_SIZE:
         return option_result(parse_max_size(text, &request->max_size));

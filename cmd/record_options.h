@@ -7,6 +7,7 @@ struct record_request {
     struct recorder_options recorder;
     const char *output;
     uint64_t max_size; /* in bytes; 0 for no limit */
+    bool folded, names_output;
     number_list pids;
     const char *cgroup, *service;
     bool whole_system, no_children;

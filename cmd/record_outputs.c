@@ -27,7 +27,11 @@ struct error *record_outputs_open(struct record_outputs *outputs,
 {
     outputs->request = request;
     outputs->recording = recording;
-    TRY(open_writer(outputs, catalog));
+    if (!request->folded || request->names_output)
+        TRY(open_writer(outputs, catalog));
+    if (request->folded)
+        ARRAY_PUSH(&outputs->tee.branches,
+                   record_folded_open(&outputs->folded, catalog, recording));
     outputs->outline = outline_new(catalog, recording);
     ARRAY_PUSH(&outputs->tee.branches, outline_sink(outputs->outline));
     return NULL;
@@ -35,12 +39,14 @@ struct error *record_outputs_open(struct record_outputs *outputs,
 
 uint64_t record_outputs_bytes(const struct record_outputs *outputs)
 {
-    return store_writer_bytes_written(outputs->writer);
+    return outputs->writer ? store_writer_bytes_written(outputs->writer) : 0;
 }
 
 struct error *record_outputs_finish(struct record_outputs *outputs)
 {
-    return store_writer_finish(outputs->writer);
+    if (outputs->writer)
+        TRY(store_writer_finish(outputs->writer));
+    return record_folded_finish(&outputs->folded);
 }
 
 struct error *record_outputs_explain(const struct record_outputs *outputs, struct error *failure)
@@ -72,6 +78,8 @@ static char *quoted_for_shell(const char *word)
 void record_outputs_say_next(const struct record_outputs *outputs)
 {
     const struct record_request *request = outputs->request;
+    if (!outputs->writer)
+        return;
     AUTO_FREE char *name =
         quoted_for_shell(record_request_streams(request) ? "FILE" : request->output);
     say("wrote %s KB. Next: latmap render %s > latency.svg",
@@ -82,6 +90,7 @@ void record_outputs_close(struct record_outputs *outputs)
 {
     store_writer_free(outputs->writer);
     workdir_close(&outputs->workdir);
+    record_folded_close(&outputs->folded);
     outline_free(outputs->outline);
     tee_free(&outputs->tee);
 }

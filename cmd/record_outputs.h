@@ -5,13 +5,15 @@
 #include "latmap/store/tee.h"
 #include "latmap/store/workdir.h"
 #include "latmap/store/writer.h"
+#include "record_folded.h"
 #include "record_options.h"
 
 struct record_outputs {
     const struct record_request *request;
     const struct recording *recording;
     struct workdir workdir;
-    struct store_writer *writer;
+    struct store_writer *writer; /* NULL if --folded is the only output */
+    struct record_folded folded;
     struct outline *outline; /* for the closing summary */
     struct tee tee;
 };

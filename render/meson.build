@@ -9,6 +9,7 @@ core_sources += files(
   'document_csv.c',
   'document_text.c',
   'folded.c',
+  'folded_stream.c',
   'formats.c',
   'graph_data.c',
   'header.c',
