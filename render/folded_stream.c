@@ -80,8 +80,8 @@ static void skip_totals(struct consumer *consumer, const struct totals_row *whol
 /* One thread stands for all of its name. */
 static void tally_line(struct tally *tally, struct catalog *catalog, struct due_line line)
 {
-    struct thread thread = {{.number = line.key.thread_name},
-                            catalog_add_process(catalog, &(struct process){0}),
+    struct thread thread = {(struct task_key){.number = line.key.thread_name},
+                            catalog_add_process(catalog, &(struct process){.title = 0}),
                             line.key.thread_name};
     struct consumer *consumer = tally_consumer(tally);
     consumer->sample(consumer, &(struct sample_row){.thread = catalog_add_thread(catalog, &thread),
