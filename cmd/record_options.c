@@ -5,9 +5,9 @@
 
 #include "commands.h"
 #include "latmap/base/text.h"
+#include "latmap/collect/event_list.h"
 #include "option_values.h"
 
-#define MAX_FREQUENCY 100000
 #define MIN_STACK_COPY 512
 #define MIN_MAX_SIZE (64 * KIB)
 
@@ -19,6 +19,7 @@ static const char help[] =
     "  latmap record -- make -j4\n"
     "  sudo latmap record --service postgresql -d 1m -o busy-hour\n"
     "  latmap record --ratio page-faults,task-clock -- ./import\n"
+    "  sudo latmap record -e page-faults,syscalls:sys_enter_write -c 1 -- ./import\n"
     "  ssh web-1 sudo latmap record -p 1234 -d 10s -o - > web-1.latmap\n\n"
     "'latmap doctor' shows what this machine lets you record.";
 
@@ -52,8 +53,12 @@ static const struct argp_option options[] = {
      "Keep the workdir under SIZE, such as 500K, 100M or 2G: older time gets coarser, and is "
      "dropped only when that is not enough"},
     {0, 0, 0, 0, "Collectors:", 3},
-    {"frequency", 'F', "HZ", 0, "Clock samples a second (default 997)"},
-    {"period", 'c', "PERIOD", 0, "Events for each counter sample (default 3062779 for CPI)"},
+    {"event", 'e', "EVENT[,EVENT...]", 0,
+     "Also sample these, by perf's names: page-faults, cycles:u, sched:sched_switch, "
+     "cpu/event=0x3c/, {a,b}"},
+    {"frequency", 'F', "HZ", 0, "Samples a second of the clock (default 997), or of each -e event"},
+    {"period", 'c', "PERIOD", 0,
+     "Events for each sample of CPI's counters (default 3062779), or of each -e event"},
     {"ratio", OPTION_RATIO, "A,B", 0, "Colour by event A per event B instead of CPI"},
     {"call-graph", OPTION_CALL_GRAPH, "MODE", 0,
      "auto (the default), fp for frame pointers alone, or dwarf[,BYTES] to set how much of each "
@@ -85,21 +90,18 @@ static struct error *parse_pids(const char *text, number_list *pids)
     return NULL;
 }
 
-static struct error *parse_ratio(const char *text, const struct named_event **pair)
+/* With -e, the rates are those events', and the other collectors keep their own. */
+static struct error *assign_rates(struct recorder_options *recorder)
 {
-    AUTO_FREE char *first = string_copy(text);
-    char *second = strchr(first, ',');
-    if (!second || strchr(second + 1, ','))
-        return error_new(ERROR_USAGE,
-                         "--ratio takes two events, such as page-faults,task-clock, not '%s'",
-                         text);
-    *second++ = '\0';
-    CLEANUP(error_cleanup) struct error *unknown = event_by_name(first, &pair[0]);
-    if (unknown || (unknown = event_by_name(second, &pair[1])))
-        return error_new(ERROR_USAGE, "--ratio: %s", unknown->message);
-    if (pair[0] == pair[1])
-        return error_new(ERROR_USAGE, "--ratio needs two different events: %s per %s is always 1",
-                         first, second);
+    if (recorder->events.count) {
+        if (recorder->frequency && recorder->period)
+            return error_new(ERROR_USAGE, "with -e, give either -F or -c; an event can have a rate "
+                                          "of its own, as in page-faults/period=100/");
+        recorder->event_frequency = recorder->frequency;
+        recorder->event_period = recorder->period;
+        recorder->frequency = recorder->period = 0;
+    }
+    recorder->frequency = recorder->frequency ?: DEFAULT_FREQUENCY;
     return NULL;
 }
 
@@ -190,11 +192,17 @@ static error_t parse_collector_option(int key, const char *text, struct recorder
     case 'd':
         return option_result(parse_time(text, &recorder->duration));
     case 'F':
-        return option_result(parse_number("-F", text, 1, MAX_FREQUENCY, &recorder->frequency));
+        return option_result(parse_number("-F", text, 1, MAX_EVENT_FREQUENCY, &recorder->frequency));
     case 'c':
-        return option_result(parse_number("-c", text, 1, UINT64_C(1) << 40, &recorder->period));
+        return option_result(parse_number("-c", text, 1, MAX_EVENT_PERIOD, &recorder->period));
     case OPTION_RATIO:
-        return option_result(parse_ratio(text, recorder->ratio));
+        recorder->ratio = text;
+        return 0;
+    case 'e':
+        ARRAY_PUSH(&recorder->events, text);
+        return 0;
+    case ARGP_KEY_SUCCESS:
+        return option_result(assign_rates(recorder));
     case OPTION_CALL_GRAPH:
         return option_result(parse_call_graph(text, recorder));
     case OPTION_SCHED:
@@ -248,7 +256,7 @@ bool record_request_parse(int argc, char **argv, struct record_request *request)
 {
     static const struct argp parser = {options, parse_option, "[-- COMMAND...]", help};
     *request = (struct record_request){
-        .recorder = {.frequency = DEFAULT_FREQUENCY, .stack_copy = DEFAULT_STACK_COPY},
+        .recorder = {.stack_copy = DEFAULT_STACK_COPY},
         .output = DEFAULT_WORKDIR,
         .cpu = -1};
     return !argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, request);
@@ -257,4 +265,5 @@ bool record_request_parse(int argc, char **argv, struct record_request *request)
 void record_request_free(struct record_request *request)
 {
     ARRAY_FREE(&request->pids);
+    ARRAY_FREE(&request->recorder.events);
 }

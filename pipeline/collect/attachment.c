@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 
+#include "event_refusal.h"
 #include "latmap/base/file.h"
 #include "perf_open.h"
 #include "procfs.h"
@@ -17,6 +18,12 @@ struct place {
     uint8_t generation;
     const task_list *threads; /* for the tid filter, or NULL */
 };
+
+static bool may_record(int tid)
+{
+    AUTO_CLOSE int descriptor = perf_open(perf_dummy_attr(), tid, -1, 0);
+    return descriptor >= 0;
+}
 
 static struct error *explain_failure(const struct attachment *attachment,
                                      const struct planned_event *event, int owner)
@@ -33,31 +40,52 @@ static struct error *explain_failure(const struct attachment *attachment,
                          256 + (threads.count + 1) *
                                    (attachment->cpus->count * attachment->plan->events.count + 1));
     }
-    if ((number == EACCES || number == EPERM) && event->scope == SCOPE_THREAD)
+    bool is_refused = number == EACCES || number == EPERM;
+    if (is_refused && event->scope == SCOPE_THREAD && !may_record(owner))
         return error_new(ERROR_FAILED,
                          "no permission to record process %d, which is another user's or "
                          "protected; run latmap with sudo",
                          owner);
-    if (event->source.attr.type == PERF_TYPE_HARDWARE)
-        return error_new(ERROR_FAILED,
-                         "this machine cannot sample %s (%s); choose software events for --ratio, "
-                         "such as page-faults,task-clock",
-                         event->name, strerror(number));
-    return error_system(number, "cannot open the event %s", event->name);
+    return event->spec ? event_refusal(event->spec, number)
+                       : error_system(number, "cannot open the event %s", event->name);
 }
 
-static int open_on_cpu(const struct attachment *attachment, struct planned_event *event, int owner,
+/* The descriptor that leads the event's group in this place, or -1. */
+static int find_leader(const struct attachment *attachment, uint32_t planned, uint32_t cpu)
+{
+    const struct planned_event *events = attachment->plan->events.items;
+    uint32_t leader = planned;
+    while (events[leader].spec && events[leader].spec->follows_leader)
+        leader--;
+    for (size_t i = attachment->events.count; leader != planned && i--;) {
+        const struct open_event *open = &attachment->events.items[i];
+        if (open->planned < leader || open->planned > planned)
+            break;
+        if (open->planned == leader && open->cpu == cpu)
+            return open->descriptor;
+    }
+    return -1;
+}
+
+static int open_on_cpu(const struct attachment *attachment, uint32_t planned, int owner,
                        uint32_t cpu)
 {
+    struct planned_event *event = &attachment->plan->events.items[planned];
     struct perf_event_attr *attr = &event->source.attr;
-    for (;;) {
-        int descriptor = perf_open(core_pmus_adapt(&attachment->pmus, *attr, cpu), owner, (int)cpu,
-                                   event->scope == SCOPE_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
-        if (descriptor >= 0 || errno != EINVAL)
+    for (int leader = find_leader(attachment, planned, cpu);;) {
+        struct perf_event_attr adapted = core_pmus_adapt(&attachment->pmus, *attr, cpu);
+        adapted.disabled = leader < 0;
+        int descriptor = perf_open_in_group(adapted, owner, (int)cpu, leader,
+                                            event->scope == SCOPE_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
+        if (descriptor >= 0 || errno == ESRCH || errno == EMFILE)
             return descriptor;
-        if (attr->inherit_thread)
+        if (attr->precise_ip && event->spec->is_most_precise)
+            attr->precise_ip--;
+        else if (leader >= 0 && event->spec->is_weak)
+            leader = -1;
+        else if (errno == EINVAL && attr->inherit_thread)
             attr->inherit_thread = 0; /* before Linux 5.13; the ledger drops the children */
-        else if (attr->freq && attr->sample_freq > 1)
+        else if (errno == EINVAL && attr->freq && attr->sample_freq > 1)
             attr->sample_freq /= 2; /* the kernel has lowered perf_event_max_sample_rate */
         else
             return descriptor;
@@ -85,11 +113,13 @@ static struct error *open_event(struct attachment *attachment, uint32_t planned,
     CLEANUP(buffer_free) struct buffer filter = {0};
     write_filter(attachment, event, place.threads, &filter);
     ARRAY_FOR_EACH (cpu, attachment->cpus) {
-        int descriptor = open_on_cpu(attachment, event, place.owner, *cpu);
+        if (!planned_event_runs_on(event, *cpu))
+            continue;
+        int descriptor = open_on_cpu(attachment, planned, place.owner, *cpu);
         if (descriptor < 0)
             return errno == ESRCH ? NULL : explain_failure(attachment, event, place.owner);
         ARRAY_PUSH(&attachment->events,
-                   {descriptor, planned, event->scope == SCOPE_THREAD ? (uint32_t)place.owner : 0});
+                   {descriptor, planned, event->scope == SCOPE_THREAD ? (uint32_t)place.owner : 0, *cpu});
         uint64_t id;
         const struct ring *ring = ring_set_find(attachment->rings, *cpu, event->cargo);
         if (ioctl(descriptor, PERF_EVENT_IOC_ID, &id) ||
@@ -118,7 +148,11 @@ static struct error *open_scope(struct attachment *attachment, enum scope scope,
  */
 static void keep_children_distinct(struct attachment *attachment, uint32_t tid)
 {
-    if (!ring_set_find(attachment->rings, attachment->cpus->items[0], CARGO_WAIT_STACKS))
+    bool has_rate_limit = false;
+    ARRAY_FOR_EACH (event, &attachment->plan->events)
+        has_rate_limit |= event->scope == SCOPE_THREAD &&
+                          (event->cargo == CARGO_WAIT_STACKS || event->cargo == CARGO_EVENTS);
+    if (!has_rate_limit)
         return;
     int descriptor = perf_open(perf_dummy_attr(), (int)tid, -1, 0);
     if (descriptor >= 0)
@@ -136,7 +170,7 @@ static struct error *open_threads(struct attachment *attachment, task_list *thre
         ARRAY_FOR_EACH (thread, threads) {
             bool is_new;
             table_insert(&attachment->threads, &thread->tid, &is_new);
-            if (!is_new || attachment->plan->events.items[0].scope != SCOPE_THREAD)
+            if (!is_new)
                 continue;
             TRY(open_scope(attachment, SCOPE_THREAD, (struct place){(int)thread->tid, generation}));
             keep_children_distinct(attachment, thread->tid);
@@ -176,8 +210,10 @@ static void enable_from(const struct attachment *attachment, size_t first)
 {
     for (size_t i = first; i < attachment->events.count; i++) {
         const struct open_event *event = &attachment->events.items[i];
-        if (event->planned != NOT_PLANNED &&
-            !attachment->plan->events.items[event->planned].source.attr.enable_on_exec)
+        if (event->planned == NOT_PLANNED)
+            continue;
+        const struct planned_event *planned = &attachment->plan->events.items[event->planned];
+        if (!planned->source.attr.enable_on_exec && planned->cargo != CARGO_EVENTS)
             ioctl(event->descriptor, PERF_EVENT_IOC_ENABLE, 0);
     }
 }

@@ -10,6 +10,7 @@ struct open_event {
     int descriptor;
     uint32_t planned; /* its index in the plan, or NOT_PLANNED */
     uint32_t tid;     /* 0 if it is not on a thread */
+    uint32_t cpu;
 };
 
 /* The caller sets the first five, which are borrowed. */
@@ -27,6 +28,8 @@ struct attachment {
 };
 
 MUST_CHECK struct error *attachment_open(struct attachment *attachment);
+
+/* Leaves out the events of -e, which the census starts. */
 void attachment_enable(const struct attachment *attachment);
 
 /* Tell it of pids as they are given out: before they wrap around, the tid filter must go. */

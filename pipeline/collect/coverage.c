@@ -70,7 +70,7 @@ static void on_leaving_cpu(struct coverage *coverage, const struct event *event,
 
 void coverage_add(struct coverage *coverage, const struct event *event, uint64_t tick)
 {
-    if (event->kind == EVENT_SAMPLE) {
+    if (event->kind == EVENT_SAMPLE || event->kind == EVENT_COUNT) {
         on_sample(coverage, event, tick);
     } else if (event->kind == EVENT_THROTTLE) {
         coverage->has_seen_throttle = true;
@@ -81,14 +81,14 @@ void coverage_add(struct coverage *coverage, const struct event *event, uint64_t
     }
 }
 
-static uint64_t sum_time_running(const struct attachment *attachment, uint32_t planned)
+static uint64_t sum_time_running(const struct attachment *attachment, uint32_t planned, const struct planned_event *on_cpus_of)
 {
     uint64_t sum = 0;
     ARRAY_FOR_EACH (event, &attachment->events) {
         struct {
             uint64_t count, enabled, running, id, lost;
         } values = {0};
-        if (event->planned == planned && read(event->descriptor, &values, sizeof(values)) > 0)
+        if (event->planned == planned && planned_event_runs_on(on_cpus_of, event->cpu) && read(event->descriptor, &values, sizeof(values)) > 0)
             sum += values.running;
     }
     return sum;
@@ -97,12 +97,13 @@ static uint64_t sum_time_running(const struct attachment *attachment, uint32_t p
 /*
  * time_enabled cannot say what was wanted. A thread's event for one CPU is enabled wherever the
  * thread runs, so a sum is too large; but a child that exits may leave that time unreported, so the
- * largest is too small. The plan's first event follows the same target and needs no hardware.
+ * largest is too small. The yardstick follows the same target and needs no hardware.
  */
 struct counter_times coverage_read(const struct attachment *attachment, uint32_t planned)
 {
-    uint64_t wanted = sum_time_running(attachment, 0);
-    return (struct counter_times){wanted, sum_time_running(attachment, planned)};
+    const struct planned_event *event = &attachment->plan->events.items[planned];
+    uint64_t wanted = sum_time_running(attachment, event->yardstick, event);
+    return (struct counter_times){wanted, sum_time_running(attachment, planned, event)};
 }
 
 double coverage_advance(struct counter_coverage *counter, struct counter_times total)
@@ -120,16 +121,23 @@ double coverage_advance(struct counter_coverage *counter, struct counter_times t
     return factor;
 }
 
+/* Throttling stops a hardware counter or a clock. Any other event is counted throughout. */
+static bool is_left_to_census(const struct event_source *source)
+{
+    return source->role == ROLE_CHOSEN && !event_is_hardware(&source->attr) &&
+           !event_is_clock(&source->attr);
+}
+
 void coverage_apply(struct coverage *coverage, const struct attachment *attachment,
                     struct ledger *ledger)
 {
     for (uint32_t i = 0; i < attachment->plan->events.count; i++) {
         const struct event_source *source = &attachment->plan->events.items[i].source;
-        if (source->counter == COUNTER_TIME)
+        bool is_hardware = event_is_hardware(&source->attr);
+        if (source->counter == COUNTER_TIME || is_left_to_census(source))
             continue;
-        struct counter_times total = source->attr.type == PERF_TYPE_SOFTWARE
-                                         ? (struct counter_times){0}
-                                         : coverage_read(attachment, i);
+        struct counter_times total =
+            is_hardware ? coverage_read(attachment, i) : (struct counter_times){0};
         ledger_scale_counter(ledger, source->counter,
                              coverage_advance(&coverage->counters[source->counter], total));
     }
@@ -142,7 +150,7 @@ static void warn_of_counter(const struct counter_coverage *counter,
     const struct perf_event_attr *attr = &event->source.attr;
     struct counter_times total = counter->total;
     /* No processor takes 100 ns a cycle or an instruction, so by now there had to be samples. */
-    bool must_count = attr->type == PERF_TYPE_HARDWARE &&
+    bool must_count = attr->type == PERF_TYPE_HARDWARE && !attr->exclude_user && !attr->exclude_host && !(event->spec && event->spec->cpus.count) &&
                       attr->config <= PERF_COUNT_HW_INSTRUCTIONS &&
                       running / 100 > attr->sample_period;
     if (must_count && !counter->samples)
@@ -155,7 +163,7 @@ static void warn_of_counter(const struct counter_coverage *counter,
                        "the kernel throttled %s for %.0f ms, and its samples are scaled to make "
                        "up for it; sample less often with %s",
                        event->name, to_milliseconds(counter->throttled),
-                       event->source.counter == COUNTER_TIME ? "-F" : "-c");
+                       event->source.counter == COUNTER_TIME || attr->freq ? "-F" : "-c");
     else if (total.wanted > LEAST_TIME_TO_JUDGE && total.counted < total.wanted - total.wanted / 20)
         recording_warn(recording, event->name,
                        "%s shared its hardware counter and ran %.0f%% of the time, so its counts "
@@ -167,7 +175,7 @@ void coverage_warn(const struct coverage *coverage, const struct plan *plan, uin
                    struct recording *recording)
 {
     ARRAY_FOR_EACH (event, &plan->events)
-        if (event->source.role == ROLE_SAMPLER)
+        if (event->source.role == ROLE_SAMPLER || (event->source.role == ROLE_CHOSEN && !is_left_to_census(&event->source)))
             warn_of_counter(&coverage->counters[event->source.counter], event, running, recording);
 }
 

@@ -5,10 +5,11 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
-
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "fair_share.h"
+#include "flood_gate.h"
 #include "latmap/base/file.h"
 #include "latmap/base/units.h"
 
@@ -26,14 +27,15 @@ struct drain {
     int ready, poke;        /* eventfds */
     pthread_t thread;
     bool is_running;
-    atomic_size_t backlog;
+    atomic_size_t backlog, event_backlog; /* apart, so that a flood of events crowds out nothing */
+    struct flood_gate gate;
     pthread_mutex_t lock; /* for the two below */
     struct haul *first, **last;
 };
 
 static void drain_ring(struct drain *drain, struct ring *ring, struct haul *haul)
 {
-    bool has_room = drain->backlog + haul->records.size <
+    bool has_room = ring->cargo == CARGO_EVENTS || drain->backlog + haul->records.size <
                     (ring->cargo == CARGO_TIME ? BACKLOG_LIMIT : STACK_BACKLOG_LIMIT);
     uint64_t tail = ring->control->data_tail;
     uint64_t gap_start = ring_drain(ring, has_room ? &haul->records : NULL);
@@ -49,15 +51,45 @@ static void drain_ring(struct drain *drain, struct ring *ring, struct haul *haul
                                  .gap = {ring->cargo, clock_read(CLOCK_MONOTONIC)}});
 }
 
+static void drain_events(struct drain *drain, struct haul *haul, uint64_t now)
+{
+    size_t start = haul->records.size;
+    for (size_t i = 0; i < drain->ring_count; i++)
+        if (drain->rings[i].cargo == CARGO_EVENTS)
+            drain_ring(drain, &drain->rings[i], haul);
+    haul->event_bytes = haul->records.size - start;
+    drain->event_backlog += haul->event_bytes;
+    size_t records = 0;
+    for (size_t at = start; at < haul->records.size; records++)
+        at += ((const struct perf_event_header *)(haul->records.bytes + at))->size;
+    bool was_shut = drain->gate.is_shut;
+    flood_gate_pass(&drain->gate, now, records, drain->event_backlog);
+    for (size_t i = 0; i < drain->ring_count; i++) {
+        const struct ring *ring = &drain->rings[i];
+        if (ring->cargo != CARGO_EVENTS || !(was_shut || drain->gate.is_shut))
+            continue;
+        if (was_shut != drain->gate.is_shut)
+            ioctl(ring->descriptor, PERF_EVENT_IOC_PAUSE_OUTPUT, drain->gate.is_shut);
+        ARRAY_PUSH(&haul->gaps, {.kind = EVENT_GAP, .cpu = ring->cpu, .time = now, .gap = {CARGO_EVENTS, now}});
+    }
+}
+
+static size_t own_bytes(const struct haul *haul)
+{
+    return haul->records.size - haul->event_bytes + sizeof(*haul);
+}
+
 static void make_pass(struct drain *drain)
 {
     struct haul *haul = NEW(struct haul);
     uint64_t now = clock_read(CLOCK_MONOTONIC);
     haul->complete_until = now - WRITING_TIME;
     for (size_t i = 0; i < drain->ring_count; i++)
-        drain_ring(drain, &drain->rings[i], haul);
+        if (drain->rings[i].cargo != CARGO_EVENTS)
+            drain_ring(drain, &drain->rings[i], haul);
+    drain_events(drain, haul, now);
     drain->previous_pass = now;
-    drain->backlog += haul->records.size + sizeof(*haul);
+    drain->backlog += own_bytes(haul);
 
     pthread_mutex_lock(&drain->lock);
     *drain->last = haul;
@@ -130,7 +162,8 @@ struct haul *drain_take(struct drain *drain)
 
 void drain_release(struct drain *drain, struct haul *haul)
 {
-    drain->backlog -= haul->records.size + sizeof(*haul);
+    drain->backlog -= own_bytes(haul);
+    drain->event_backlog -= haul->event_bytes;
     buffer_free(&haul->records);
     ARRAY_FREE(&haul->sections);
     ARRAY_FREE(&haul->gaps);

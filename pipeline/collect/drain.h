@@ -17,6 +17,7 @@ struct haul {
     uint64_t complete_until; /* no later haul has a record from before this */
     uint64_t latest;         /* for the taker's use */
     struct buffer records;
+    size_t event_bytes; /* the part of them that is CARGO_EVENTS */
     ARRAY(struct haul_section) sections;
     ARRAY(struct event) gaps;
 };

@@ -117,6 +117,13 @@ static struct feature_state explain_tracefs(enum tracefs_access access)
     return missing(is_mounted ? "tracefs is not readable" : "tracefs is not mounted", fix);
 }
 
+char *features_explain_tracefs(bool is_mounted)
+{
+    struct feature_state state = explain_tracefs(is_mounted ? TRACEFS_FORBIDDEN : TRACEFS_UNMOUNTED);
+    AUTO_FREE char *cause = state.cause, *fix = state.fix;
+    return string_format("%s; %s", cause, fix);
+}
+
 static struct feature_state probe_tracepoints(struct features *features)
 {
     enum tracefs_access access = tracing_formats_read(features->tracepoints);
@@ -160,10 +167,10 @@ static struct feature_state probe_counter(const char *name, const struct core_pm
 {
     static const char fix[] = "record on bare metal or turn on the VM's virtual PMU; "
                               "--ratio colours by any two other events";
-    const struct named_event *event;
-    error_free(event_by_name(name, &event));
-    struct perf_event_attr attr = perf_attr(event->type, event->config);
-    attr.sample_period = event->period;
+    struct named_event event;
+    event_by_name(name, &event);
+    struct perf_event_attr attr = perf_attr(event.type, event.config);
+    attr.sample_period = event.period;
     attr.exclude_kernel = attr.exclude_hv = 1;
     attr.disabled = 0;
     AUTO_CLOSE int descriptor =

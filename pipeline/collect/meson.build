@@ -6,4 +6,8 @@ core_sources += files(
   'ring_set.c', 'sched.c', 'sleeper.c', 'stream.c', 'target.c', 'tracing_formats.c',
   'cpu_cgroups.c', 'cpu_times.c', 'quotas.c', 'surroundings.c', 'tid_filter.c')
 
+core_sources += files(
+  'census.c', 'chosen.c', 'event_list.c', 'event_lookup.c', 'event_naming.c', 'event_refusal.c', 'event_terms.c',
+  'flood_gate.c')
+
 subdir('bpf')

@@ -31,7 +31,13 @@ static inline struct perf_event_attr perf_dummy_attr(void)
 }
 
 /* A descriptor, or -1 with errno. */
+static inline int perf_open_in_group(struct perf_event_attr attr, int pid, int cpu, int leader,
+                                     unsigned long flags)
+{
+    return (int)syscall(SYS_perf_event_open, &attr, pid, cpu, leader, flags | PERF_FLAG_FD_CLOEXEC);
+}
+
 static inline int perf_open(struct perf_event_attr attr, int pid, int cpu, unsigned long flags)
 {
-    return (int)syscall(SYS_perf_event_open, &attr, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+    return perf_open_in_group(attr, pid, cpu, -1, flags);
 }

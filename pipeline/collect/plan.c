@@ -35,6 +35,15 @@ static struct error *refuse(const char *what, const struct feature_state *state)
     return error_new(ERROR_FAILED, "%s: %s; %s", what, state->cause, state->fix);
 }
 
+bool plan_is_too_large(const struct planning *planning, size_t events)
+{
+    const struct plan_request *request = &planning->request;
+    size_t needed = request->threads * request->cpus * events;
+    return request->target->kind == TARGET_PROCESSES &&
+           feature_works(request->features, FEATURE_CPU_WIDE) &&
+           (needed > MAX_THREAD_EVENTS || needed > request->descriptors);
+}
+
 static struct error *choose_scope(struct planning *planning)
 {
     const struct plan_request *request = &planning->request;
@@ -50,9 +59,8 @@ static struct error *choose_scope(struct planning *planning)
         planning->scope = SCOPE_CPU;
         return NULL;
     }
-    size_t needed = request->threads * request->cpus * EVENTS_PER_THREAD_AND_CPU;
-    bool is_too_large = kind == TARGET_PROCESSES && state[FEATURE_CPU_WIDE].works &&
-                        (needed > MAX_THREAD_EVENTS || needed > request->descriptors);
+    bool is_too_large =
+        plan_is_too_large(planning, EVENTS_PER_THREAD_AND_CPU + planning->plan->chosen.count);
     planning->scope = kind == TARGET_CGROUP                   ? SCOPE_CGROUP
                       : kind == TARGET_SYSTEM || is_too_large ? SCOPE_CPU
                                                               : SCOPE_THREAD;
@@ -100,10 +108,12 @@ struct error *plan_make(const struct plan_request *request, struct catalog *cata
 {
     struct planning planning = {*request, SCOPE_THREAD, catalog, recording, plan};
     plan->user_only = !feature_works(request->features, FEATURE_KERNEL_STACKS);
+    TRY(plan_read_events(&planning));
     TRY(choose_scope(&planning));
     plan_sched(&planning);
     TRY(plan_freq(&planning));
     TRY(plan_count(&planning));
+    TRY(plan_chosen(&planning));
     ARRAY_FOR_EACH (event, &plan->events)
         fit_to_scope(request->target, event);
     plan_set_stack_copy(plan, request->options->stack_copy);
@@ -114,5 +124,7 @@ struct error *plan_make(const struct plan_request *request, struct catalog *cata
 void plan_free(struct plan *plan)
 {
     ARRAY_FREE(&plan->events);
+    event_list_free(&plan->chosen);
+    event_list_free(&plan->pair);
     kernel_ledger_free(plan->kernel_ledger);
 }

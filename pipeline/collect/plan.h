@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel_ledger.h"
+#include "latmap/collect/event_list.h"
 #include "latmap/collect/features.h"
 #include "latmap/collect/recorder.h"
 #include "latmap/decode/decoder.h"
@@ -31,11 +32,24 @@ struct planned_event {
     const char *tid_fields[2]; /* if any, one of them must pass the filter of tid_filter.h */
     enum bpf_use bpf_use;
     enum pacing pacing;
+    const struct event_spec *spec; /* of a counter, or NULL */
+    uint32_t yardstick; /* the event that says how long a hardware counter should have run */
 };
+
+static inline bool planned_event_runs_on(const struct planned_event *event, uint32_t cpu)
+{
+    if (!event->spec || !event->spec->cpus.count)
+        return true;
+    ARRAY_FOR_EACH (own, &event->spec->cpus)
+        if (*own == cpu)
+            return true;
+    return false;
+}
 
 struct plan {
     ARRAY(struct planned_event) events;
     struct kernel_ledger *kernel_ledger; /* NULL unless the back end is bpf */
+    event_list chosen, pair; /* of -e, and of the count collector */
     bool has_switches, has_wakes, user_only;
     uint32_t stack_copy;
 };
@@ -75,3 +89,14 @@ MUST_CHECK struct error *plan_back_end(struct planning *planning);
 void plan_sched(struct planning *planning);
 MUST_CHECK struct error *plan_freq(struct planning *planning);
 MUST_CHECK struct error *plan_count(struct planning *planning);
+MUST_CHECK struct error *plan_chosen(struct planning *planning);
+
+/* Fills the plan's two lists of events from the options. */
+MUST_CHECK struct error *plan_read_events(struct planning *planning);
+
+/* Adds a counter, without a rate unless a term gave it one. Refuses modes that are closed to us. */
+MUST_CHECK struct error *plan_add_counter(struct planning *planning, const struct event_spec *spec,
+                                          enum source_role role, struct planned_event **event);
+
+/* Whether so many events for each thread and CPU would be too many. */
+bool plan_is_too_large(const struct planning *planning, size_t events);

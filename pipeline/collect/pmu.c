@@ -37,6 +37,9 @@ void core_pmus_read(struct core_pmus *pmus, const char *directory)
 struct perf_event_attr core_pmus_adapt(const struct core_pmus *pmus, struct perf_event_attr attr,
                                        uint32_t cpu)
 {
+    /* Intel's big cores have this type as their own. */
+    if (attr.type == PERF_TYPE_RAW && pmus->must_be_named && cpu < pmus->type_of_cpu.count)
+        attr.type = pmus->type_of_cpu.items[cpu];
     if (attr.type != PERF_TYPE_HARDWARE && attr.type != PERF_TYPE_HW_CACHE)
         return attr;
     attr.exclude_guest |= pmus->must_exclude_guests;

@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "book_reader.h"
+#include "census.h"
 #include "coverage.h"
 #include "fair_share.h"
 #include "pace.h"
@@ -37,6 +38,7 @@ struct recorder {
     struct inquiry inquiry;
     struct book_reader book_reader;
     struct coverage coverage;
+    struct census census;
     struct symbolizer *symbolizer;
     struct ledger *ledger;
     uint64_t kernel_tick;
@@ -101,7 +103,7 @@ struct error *recorder_attach(const struct recorder_options *options, const stru
                       options->stack_copy_is_chosen, recording));
     recorder->symbolizer = symbolizer_new(catalog, recording);
     /* Without BPF, a pause while recording would miss what /proc shows only for a moment. */
-    if (!recorder->plan.kernel_ledger && !recorder->plan.user_only)
+    if ((!recorder->plan.kernel_ledger || options->events.count) && !recorder->plan.user_only)
         symbolizer_load_kernel_names(recorder->symbolizer);
     recorder->stream.decoder = decoder_new(ARCH_NATIVE);
     recorder->attachment = (struct attachment){&recorder->plan, target, &recorder->cpus,
@@ -157,6 +159,7 @@ struct error *recorder_start(struct recorder *recorder, struct sink *sink)
     /* CPU-wide events miss a process whose parent the scan had not reached yet. */
     recorder->scan_at = recorder->target->kind == TARGET_PROCESSES ? recorder->origin : 0;
     start_ledger(recorder, sink);
+    census_start(&recorder->census, &recorder->attachment, recorder->ledger);
     recorder->book_reader = (struct book_reader){kernel, &recorder->inquiry};
     return kernel ? book_reader_read(&recorder->book_reader, recorder->origin, READING_STARTS)
                   : NULL;
@@ -165,6 +168,7 @@ struct error *recorder_start(struct recorder *recorder, struct sink *sink)
 static struct error *add_events(struct recorder *recorder, uint64_t until)
 {
     for (const struct event *event; (event = stream_next(&recorder->stream, until));) {
+        census_add(&recorder->census, event);
         ledger_add(recorder->ledger, event);
         coverage_add(&recorder->coverage, event, recorder->kernel_tick);
         if (event->kind == EVENT_GAP && event->gap.cargo == CARGO_TIME)
@@ -202,6 +206,7 @@ static struct error *close_batch(struct recorder *recorder, uint64_t until)
     recorder->batch_end = NEVER;
     recorder->recording->end = until - recorder->origin;
     coverage_apply(&recorder->coverage, &recorder->attachment, recorder->ledger);
+    census_close_batch(&recorder->census, until, recorder->is_done, recorder->recording);
     TRY(ledger_flush(recorder->ledger, until, recorder->is_done));
     note_losses(recorder);
     if (!recorder->is_done)
@@ -225,6 +230,8 @@ static struct error *keep_schedule(struct recorder *recorder)
     uint64_t now = clock_read(CLOCK_MONOTONIC);
     if (now >= recorder->end && !recorder->has_ended) {
         recorder->has_ended = true;
+        if (census_stop(&recorder->census))
+            now = recorder->end = clock_read(CLOCK_MONOTONIC);
         surroundings_write(&recorder->surroundings, now - recorder->origin);
         drain_hurry(recorder->stream.drain);
         if (!books)
@@ -281,6 +288,7 @@ struct error *recorder_work(struct recorder *recorder)
         recorder->scan_at = 0;
         inquiry_scan(&recorder->inquiry, recorder->target, recorder->ledger, 0);
     }
+    census_work(&recorder->census);
     pace_adjust(&recorder->pace, now, &recorder->attachment, recorder->ledger);
     /* At first every sleeping thread needs a look. */
     bool is_early = now - recorder->origin < BATCH_LENGTH;

@@ -19,7 +19,7 @@ bool ring_open(struct ring *ring)
     /* The ring belongs to an event on ourselves, so that it outlives any thread of the target. */
     struct perf_event_attr attr = perf_dummy_attr();
     attr.watermark = 1;
-    attr.wakeup_watermark = (uint32_t)(ring->size / 2);
+    attr.wakeup_watermark = (uint32_t)(ring->size / (ring->cargo == CARGO_EVENTS ? 8 : 2));
     ring->descriptor = perf_open(attr, 0, (int)ring->cpu, 0);
     if (ring->descriptor < 0)
         return false;

@@ -9,6 +9,9 @@
 #define SMALLEST_RING (64 * KIB)
 #define SMALLEST_STACK_COPY (8 * KIB)
 #define SAMPLES_PER_RING 16
+#define OWN_CARGOES CARGO_EVENTS /* how many the three collectors have */
+#define EVENTS_BUDGET (64 * MIB)
+#define LARGEST_EVENTS_RING (32 * MIB)
 
 static bool is_used(const struct plan *plan, enum cargo cargo)
 {
@@ -18,26 +21,42 @@ static bool is_used(const struct plan *plan, enum cargo cargo)
     return false;
 }
 
-static bool open_all(ring_set *rings, const number_list *cpus, const struct plan *plan, size_t size)
+static bool open_cargo(ring_set *rings, const number_list *cpus, enum cargo cargo, size_t size)
 {
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), before = rings->count;
     ARRAY_FOR_EACH (cpu, cpus) {
-        for (enum cargo cargo = 0; cargo < CARGO_COUNT; cargo++) {
-            /* With BPF, few records are left for the ring of time. */
-            size_t own_size =
-                cargo == CARGO_TIME && plan->kernel_ledger && size > SMALLEST_BUDGETED_RING
-                    ? size / 4
-                    : size;
-            struct ring ring = {
-                .cpu = *cpu, .cargo = cargo, .size = own_size < page ? page : own_size};
-            if (!is_used(plan, cargo))
-                continue;
-            if (!ring_open(&ring))
-                return false;
-            ARRAY_PUSH(rings, ring);
+        struct ring ring = {.cpu = *cpu, .cargo = cargo, .size = size < page ? page : size};
+        if (!ring_open(&ring)) {
+            while (rings->count > before)
+                ring_close(&rings->items[--rings->count]);
+            return false;
         }
+        ARRAY_PUSH(rings, ring);
     }
     return true;
+}
+
+/* The events of -e come in bursts, so they get larger rings if the others leave room for that. */
+static bool open_for_events(ring_set *rings, const number_list *cpus, size_t least)
+{
+    size_t size = LARGEST_EVENTS_RING;
+    while (size > least && size * cpus->count > EVENTS_BUDGET)
+        size /= 2;
+    for (; size >= least; size /= 2)
+        if (open_cargo(rings, cpus, CARGO_EVENTS, size))
+            return true;
+    return false;
+}
+
+static bool open_all(ring_set *rings, const number_list *cpus, const struct plan *plan, size_t size)
+{
+    for (enum cargo cargo = 0; cargo < OWN_CARGOES; cargo++) {
+        /* With BPF, few records are left for the ring of time. */
+        bool is_quiet = cargo == CARGO_TIME && plan->kernel_ledger && size > SMALLEST_BUDGETED_RING;
+        if (is_used(plan, cargo) && !open_cargo(rings, cpus, cargo, is_quiet ? size / 4 : size))
+            return false;
+    }
+    return !is_used(plan, CARGO_EVENTS) || open_for_events(rings, cpus, size);
 }
 
 char *ring_set_memory_fix(size_t cpus)
@@ -49,7 +68,7 @@ char *ring_set_memory_fix(size_t cpus)
 bool ring_set_fits(const number_list *cpus)
 {
     CLEANUP(plan_free) struct plan all_cargo = {0};
-    for (enum cargo cargo = 0; cargo < CARGO_COUNT; cargo++)
+    for (enum cargo cargo = 0; cargo < OWN_CARGOES; cargo++)
         ARRAY_PUSH(&all_cargo.events, {.cargo = cargo});
     CLEANUP(ring_set_close) ring_set rings = {0};
     /* A failure for another reason is another feature's to explain. */
@@ -60,7 +79,7 @@ struct error *ring_set_open(ring_set *rings, const number_list *cpus, struct pla
                             bool keeps_stack_copy, struct recording *recording)
 {
     size_t size = LARGEST_RING;
-    while (size > SMALLEST_BUDGETED_RING && size * cpus->count * CARGO_COUNT > BUDGET)
+    while (size > SMALLEST_BUDGETED_RING && size * cpus->count * OWN_CARGOES > BUDGET)
         size /= 2;
     for (; !open_all(rings, cpus, plan, size); size /= 2) {
         if ((errno != EPERM && errno != ENOMEM) || size == SMALLEST_RING)

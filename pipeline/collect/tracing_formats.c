@@ -35,16 +35,36 @@ static bool read_formats(const char *directory, struct tracepoint *tracepoints)
     return tracepoints[TRACEPOINT_SWITCH].id && tracepoints[TRACEPOINT_WAKING].id;
 }
 
-enum tracefs_access tracing_formats_read(struct tracepoint tracepoints[TRACEPOINT_KIND_COUNT])
+static char *if_readable(const char *directory)
+{
+    CLEANUP(buffer_free) struct buffer header = {0};
+    return file_read(&header, "%s/events/header_page", directory) ? string_copy(directory) : NULL;
+}
+
+struct tracefs_root tracefs_root_open(void)
 {
     tracefs_set_loglevel(TEP_LOG_NONE);
     const char *mounted = NULL;
-    bool is_mounted = tracefs_tracing_dir_is_mounted(false, &mounted) == 1 && mounted;
-    if (is_mounted && read_formats(mounted, tracepoints))
+    struct tracefs_root root = {.own_mount = -1};
+    root.is_mounted = tracefs_tracing_dir_is_mounted(false, &mounted) == 1 && mounted;
+    if (root.is_mounted && (root.path = if_readable(mounted)))
+        return root;
+    root.own_mount = mount_detached();
+    AUTO_FREE char *own = string_format("/proc/self/fd/%d", root.own_mount);
+    root.path = root.own_mount < 0 ? NULL : if_readable(own);
+    return root;
+}
+
+void tracefs_root_close(struct tracefs_root *root)
+{
+    free(TAKE(root->path));
+    descriptor_close(&root->own_mount);
+}
+
+enum tracefs_access tracing_formats_read(struct tracepoint tracepoints[TRACEPOINT_KIND_COUNT])
+{
+    CLEANUP(tracefs_root_close) struct tracefs_root root = tracefs_root_open();
+    if (root.path && read_formats(root.path, tracepoints))
         return TRACEFS_READ;
-    AUTO_CLOSE int mount = mount_detached();
-    AUTO_FREE char *own = string_format("/proc/self/fd/%d", mount);
-    if (mount >= 0 && read_formats(own, tracepoints))
-        return TRACEFS_READ;
-    return is_mounted ? TRACEFS_FORBIDDEN : TRACEFS_UNMOUNTED;
+    return root.is_mounted ? TRACEFS_FORBIDDEN : TRACEFS_UNMOUNTED;
 }

@@ -85,7 +85,8 @@ static bool decode_sample(struct decoder *decoder, const struct event_source *so
     event->stack = sample->has_stack ? &sample->stack : NULL;
     switch (source->role) {
     case ROLE_SAMPLER:
-        event->kind = EVENT_SAMPLE;
+    case ROLE_CHOSEN:
+        event->kind = source->role == ROLE_CHOSEN ? EVENT_COUNT : EVENT_SAMPLE;
         event->sample.counter = source->counter;
         event->sample.value = sample->period;
         return true;
@@ -186,7 +187,7 @@ static bool decode_sideband(const struct event_source *source,
         event->kind = EVENT_THROTTLE;
         event->throttle.counter = source->counter;
         event->throttle.begins = record->type == PERF_RECORD_THROTTLE;
-        return source->role == ROLE_SAMPLER;
+        return source->role == ROLE_SAMPLER || source->role == ROLE_CHOSEN;
     default:
         return false;
     }

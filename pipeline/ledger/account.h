@@ -75,7 +75,7 @@ struct process_entry {
 struct account {
     uint32_t pid, tid, root_tid, cpu;
     thread_id thread;
-    uint8_t generation;
+    uint8_t generation, count_generation; /* the latter of EVENT_COUNT alone */
     bool is_on_cpu;
     bool is_unsure; /* its state is from /proc, which the next switch may contradict */
     unsigned questions;

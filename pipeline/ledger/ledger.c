@@ -1,5 +1,6 @@
 #include "audit.h"
 #include "books.h"
+#include "counts.h"
 #include "episodes.h"
 #include "lifecycle.h"
 #include "roster.h"
@@ -172,6 +173,9 @@ void ledger_add(struct ledger *ledger, const struct event *event)
     case EVENT_GAP:
         on_gap(ledger, event);
         break;
+    case EVENT_COUNT:
+        counts_add(ledger, event);
+        break;
     case EVENT_LOST:
     case EVENT_THROTTLE:
         break;
@@ -187,7 +191,7 @@ void ledger_add(struct ledger *ledger, const struct event *event)
 
 void ledger_scale_counter(struct ledger *ledger, counter_id counter, double factor)
 {
-    ledger->batch.factors[counter] = factor;
+    ledger->batch.factors[counter] = factor * (ledger->batch.factors[counter] ?: 1);
 }
 
 const struct ledger_figures *ledger_figures(const struct ledger *ledger)

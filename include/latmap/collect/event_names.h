@@ -1,16 +1,18 @@
-/* Hardware and software events by perf's names. */
+/* Hardware, software and cache events by perf's names. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
-#include "latmap/base/error.h"
+#include "latmap/base/nearest.h"
 
 struct named_event {
-    const char *name; /* the one that outputs use */
-    const char *alias;
+    char name[32]; /* the one that outputs use */
     uint32_t type;
     uint64_t config;
     uint64_t period; /* about a thousand samples a second where the event is common */
 };
 
-MUST_CHECK struct error *event_by_name(const char *name, const struct named_event **event);
+bool event_by_name(const char *name, struct named_event *event);
+
+void event_names_offer(struct nearest *nearest);

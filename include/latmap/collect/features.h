@@ -39,6 +39,9 @@ void features_probe(struct features *features);
 void features_probe_bpf(struct features *features);
 void features_probe_tracepoints(struct features *features); /* and schedstats */
 
+/* Why tracefs cannot be read, and the fix. The caller frees it. */
+char *features_explain_tracefs(bool is_mounted);
+
 void features_free(struct features *features);
 
 /* Whether there is enough for a recording of any kind. */

@@ -1,7 +1,6 @@
 /* Runs the three collectors on a target and delivers a batch of rows each second. */
 #pragma once
 
-#include "latmap/collect/event_names.h"
 #include "latmap/collect/target.h"
 #include "latmap/ledger/ledger.h"
 
@@ -20,7 +19,9 @@ struct recorder_options {
     uint64_t duration; /* 0 for no end */
     uint64_t frequency;
     uint64_t period;                    /* 0 for each event's own */
-    const struct named_event *ratio[2]; /* NULL for cycles and instructions, where they work */
+    const char *ratio; /* "A,B", or NULL for cycles and instructions, where they work */
+    ARRAY(const char *) events; /* the lists that -e gave */
+    uint64_t event_frequency, event_period; /* for those; at most one is not 0 */
     uint32_t stack_copy;                /* bytes; 0 to go by frame pointer alone */
     bool stack_copy_is_chosen;          /* by the user, so it must not shrink */
     enum sched_back_end sched;

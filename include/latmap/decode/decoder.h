@@ -8,6 +8,7 @@
 enum source_role {
     ROLE_SIDEBAND,   /* its samples mean nothing */
     ROLE_SAMPLER,    /* a clock or a counter */
+    ROLE_CHOSEN, /* one that -e named */
     ROLE_TRACEPOINT, /* one of the scheduler's */
     ROLE_IO_CHECK,   /* sched_switch into an uninterruptible wait, with kernel frames */
     ROLE_WAIT_STACK, /* a stack at a switch, without its state */
@@ -18,7 +19,7 @@ enum source_role {
 struct event_source {
     struct perf_event_attr attr;
     enum source_role role;
-    counter_id counter;           /* for ROLE_SAMPLER */
+    counter_id counter;           /* for ROLE_SAMPLER and ROLE_CHOSEN */
     struct tracepoint tracepoint; /* for ROLE_TRACEPOINT and ROLE_IO_CHECK */
     bool sees_only_target;
 };

@@ -11,6 +11,7 @@
 
 enum event_kind {
     EVENT_SAMPLE, /* of a clock or a counter */
+    EVENT_COUNT,  /* a sample of an event that -e named: it says nothing of the thread's state */
     EVENT_SWITCH_IN,
     EVENT_SWITCH_OUT, /* one switch may give several, each with what its source knows */
     EVENT_WAKE,       /* its pid, tid and stack are the waker's */
@@ -38,6 +39,7 @@ enum cargo {
     CARGO_TIME,
     CARGO_SAMPLES,
     CARGO_WAIT_STACKS,
+    CARGO_EVENTS, /* those that -e named */
     CARGO_COUNT,
 };
 

@@ -45,6 +45,10 @@ void ledger_miss_charges(struct ledger *ledger, uint64_t until);
 /* Multiplies the counts of the current batch, for a counter that ran only part of the time. */
 void ledger_scale_counter(struct ledger *ledger, counter_id counter, double factor);
 
+/* Adds occurrences that no sample stands for, under STACK_LOST or STACK_UNSEEN. */
+void ledger_add_unsampled(struct ledger *ledger, uint64_t time, counter_id counter, uint64_t value,
+                          stack_id stack);
+
 /* Delivers a batch that ends at `until`. The last one also ends all that is still open. */
 MUST_CHECK struct error *ledger_flush(struct ledger *ledger, uint64_t until, bool is_last);
 

@@ -1,0 +1,185 @@
+#include "census.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "flood_gate.h"
+
+#define READING_INTERVAL SECOND
+#define READING_INTERVAL_IN_GAPS (200 * MILLISECOND)
+
+static const struct planned_event *chosen_event(const struct census *census,
+                                                const struct open_event *open)
+{
+    if (open->planned == NOT_PLANNED)
+        return NULL;
+    const struct planned_event *event = &census->attachment->plan->events.items[open->planned];
+    return event->source.role == ROLE_CHOSEN ? event : NULL;
+}
+
+/* A clock counts in all modes, whichever it samples in. A CPU's count includes other processes. */
+static bool is_comparable(const struct planned_event *event)
+{
+    const struct perf_event_attr *attr = &event->source.attr;
+    return event->source.role == ROLE_CHOSEN && event->source.sees_only_target &&
+           !(event_is_clock(attr) &&
+             (attr->exclude_user || attr->exclude_kernel || attr->exclude_idle));
+}
+
+void census_start(struct census *census, const struct attachment *attachment,
+                  struct ledger *ledger)
+{
+    *census = (struct census){attachment, ledger, .read_at = clock_read(CLOCK_MONOTONIC)};
+    ARRAY_FOR_EACH (open, &attachment->events) {
+        if (open->planned == NOT_PLANNED)
+            continue;
+        const struct planned_event *event = &attachment->plan->events.items[open->planned];
+        if (event->cargo == CARGO_EVENTS && !event->source.attr.enable_on_exec)
+            ioctl(open->descriptor, PERF_EVENT_IOC_ENABLE, 0);
+    }
+}
+
+static void read_counts(struct census *census)
+{
+    for (counter_id counter = 0; counter < MAX_COUNTERS; counter++)
+        census->entries[counter].counted = 0;
+    ARRAY_FOR_EACH (open, &census->attachment->events) {
+        const struct planned_event *event = chosen_event(census, open);
+        uint64_t values[3]; /* the count, then COVERAGE_READ_FORMAT */
+        if (event && is_comparable(event) && read(open->descriptor, values, sizeof(values)) > 0)
+            census->entries[event->source.counter].counted += values[0];
+    }
+    census->read_at = clock_read(CLOCK_MONOTONIC);
+    census->is_due = true;
+}
+
+/* Until the end, each thread on each CPU may be part of the way to its next sample. */
+static uint64_t still_to_come(const struct census *census, const struct planned_event *event)
+{
+    const struct perf_event_attr *attr = &event->source.attr;
+    if (census->has_stopped || (!attr->freq && attr->sample_period == 1))
+        return 0;
+    /* Under -F, the period that is running may be of any length. */
+    if (attr->freq && !census->has_gap)
+        return UINT64_MAX;
+    uint64_t threads =
+        event->scope == SCOPE_THREAD ? ledger_figures(census->ledger)->live_threads : 1;
+    return census->entries[event->source.counter].longest * threads *
+           census->attachment->cpus->count;
+}
+
+static uint64_t entered(const struct census_entry *entry)
+{
+    return entry->sampled + entry->lost + entry->unseen;
+}
+
+static void compare(struct census *census, uint64_t time)
+{
+    ARRAY_FOR_EACH (event, &census->attachment->plan->events) {
+        if (!is_comparable(event))
+            continue;
+        struct census_entry *entry = &census->entries[event->source.counter];
+        uint64_t missing =
+            excess(excess(entry->counted, entered(entry)), still_to_come(census, event));
+        ledger_add_unsampled(census->ledger, time, event->source.counter, missing,
+                             census->has_gap ? STACK_LOST : STACK_UNSEEN);
+        *(census->has_gap ? &entry->lost : &entry->unseen) += missing;
+        entry->in_batch += missing;
+    }
+    census->is_due = false;
+    /* A shut gate is reported at each pass over the rings, and stays shut until the next. */
+    census->has_gap &= census->gap_until + READING_INTERVAL_IN_GAPS > time;
+}
+
+void census_add(struct census *census, const struct event *event)
+{
+    if (census->is_due && !census->has_stopped && event->time > census->read_at)
+        compare(census, census->read_at);
+    if (event->kind == EVENT_COUNT) {
+        struct census_entry *entry = &census->entries[event->sample.counter];
+        entry->sampled += event->sample.value;
+        entry->in_batch += event->sample.value;
+        if (event->sample.value > entry->longest)
+            entry->longest = event->sample.value;
+    } else if (event->kind == EVENT_GAP && event->gap.cargo == CARGO_EVENTS) {
+        census->has_gap = census->has_had_gap = true;
+        census->gap_until = event->gap.until > census->gap_until ? event->gap.until : census->gap_until;
+    }
+}
+
+void census_work(struct census *census)
+{
+    if (census->attachment->plan->chosen.count && !census->is_due && !census->has_stopped &&
+        clock_read(CLOCK_MONOTONIC) - census->read_at >=
+            (census->has_gap ? READING_INTERVAL_IN_GAPS : READING_INTERVAL))
+        read_counts(census);
+}
+
+bool census_stop(struct census *census)
+{
+    if (!census->attachment->plan->chosen.count)
+        return false;
+    ARRAY_FOR_EACH (open, &census->attachment->events)
+        if (open->planned != NOT_PLANNED &&
+            census->attachment->plan->events.items[open->planned].cargo == CARGO_EVENTS)
+            ioctl(open->descriptor, PERF_EVENT_IOC_DISABLE, 0);
+    census->has_stopped = true;
+    read_counts(census);
+    return true;
+}
+
+/*
+ * When the kernel shortens a period under -F, the next sample still claims the long one. The count
+ * is read after the batch has ended, so it is never less than what the samples should add up to.
+ */
+static void trim_overstatements(struct census *census)
+{
+    bool has_read = census->has_stopped;
+    ARRAY_FOR_EACH (event, &census->attachment->plan->events) {
+        struct census_entry *entry = &census->entries[event->source.counter];
+        if (!is_comparable(event) || !entry->in_batch || entered(entry) <= entry->counted ||
+            !(event->source.attr.freq || census->has_stopped))
+            continue;
+        if (!has_read)
+            read_counts(census);
+        has_read = true;
+        uint64_t over = excess(entered(entry), entry->counted);
+        over = over < entry->in_batch ? over : entry->in_batch - 1;
+        ledger_scale_counter(census->ledger, event->source.counter,
+                             1 - (double)over / (double)entry->in_batch);
+        entry->sampled -= over;
+    }
+}
+
+static void warn_of_losses(const struct census *census, struct recording *recording)
+{
+    ARRAY_FOR_EACH (event, &census->attachment->plan->events) {
+        const struct census_entry *entry = &census->entries[event->source.counter];
+        if (event->source.role != ROLE_CHOSEN || !census->has_had_gap)
+            continue;
+        AUTO_FREE char *key = string_format("lost %s", event->name);
+        AUTO_FREE char *fix =
+            string_format("sample less often with -F or -c (the limit is %d samples a second), or "
+                          "use --call-graph fp",
+                          FLOOD_RATE);
+        if (!is_comparable(event))
+            recording_warn(recording, key,
+                           "samples came too fast to keep, so the total of %s may be too low; %s",
+                           event->name, fix);
+        else if (entry->lost)
+            recording_warn(recording, key,
+                           "samples came too fast to keep: %lu of %lu %s stand under [lost]; %s",
+                           entry->lost, entered(entry), event->name, fix);
+    }
+}
+
+void census_close_batch(struct census *census, uint64_t until, bool is_last,
+                        struct recording *recording)
+{
+    if (is_last || (census->is_due && !census->has_stopped && until >= census->read_at))
+        compare(census, census->read_at);
+    trim_overstatements(census);
+    for (counter_id counter = 0; counter < MAX_COUNTERS; counter++)
+        census->entries[counter].in_batch = 0;
+    warn_of_losses(census, recording);
+}

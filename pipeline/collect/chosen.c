@@ -1,0 +1,174 @@
+/* Plans the events that the user names: with -e, and as the two sides of --ratio. */
+#include "coverage.h"
+#include "latmap/base/file.h"
+#include "perf_open.h"
+#include "plan.h"
+#include "tracing_formats.h"
+
+/* perf's, for events that come in bursts. Clocks and hardware counters get DEFAULT_FREQUENCY. */
+#define SOFTWARE_FREQUENCY 4000
+/* The kernel lengthens a clock's period to this, but goes on reporting the shorter one. */
+#define SHORTEST_CLOCK_PERIOD (10 * MICROSECOND)
+
+static struct error *parse(event_list *list, const char *flag, const char *text)
+{
+    CLEANUP(tracefs_root_close) struct tracefs_root tracefs = {.own_mount = -1};
+    struct event_roots roots = {PMU_DIRECTORY};
+    AUTO_FREE char *fix = NULL;
+    if (flag) {
+        tracefs = tracefs_root_open();
+        roots.tracefs = tracefs.path;
+        roots.tracefs_fix = fix = features_explain_tracefs(tracefs.is_mounted);
+    }
+    CLEANUP(error_cleanup) struct error *error = event_list_parse(list, text, &roots);
+    return error ? error_new(error->kind, "%s: %s", flag ?: text, error->message) : NULL;
+}
+
+static struct error *read_ratio(event_list *pair, const char *text)
+{
+    TRY(parse(pair, "--ratio", text));
+    if (pair->count != 2)
+        return error_new(ERROR_USAGE,
+                         "--ratio takes two events, such as page-faults,task-clock, not '%s'",
+                         text);
+    if (event_spec_equals(&pair->items[0], &pair->items[1]))
+        return error_new(ERROR_USAGE, "--ratio needs two different events: %s per %s is always 1",
+                         pair->items[0].bare, pair->items[1].bare);
+    pair->items[1].follows_leader = false;
+    TRY(event_list_name(pair, &(event_list){0}));
+    ARRAY_FOR_EACH (spec, pair)
+        if (strchr(spec->name, ','))
+            return error_new(ERROR_USAGE,
+                             "--ratio: give %s a name without a comma, with the term name=NAME",
+                             spec->name);
+    return NULL;
+}
+
+struct error *plan_read_events(struct planning *planning)
+{
+    const struct recorder_options *options = planning->request.options;
+    struct plan *plan = planning->plan;
+    if (options->ratio) {
+        TRY(read_ratio(&plan->pair, options->ratio));
+    } else if (feature_works(planning->request.features, FEATURE_COUNTERS)) {
+        TRY(parse(&plan->pair, NULL, "cycles,instructions"));
+        TRY(event_list_name(&plan->pair, &(event_list){0}));
+    }
+    ARRAY_FOR_EACH (text, &options->events)
+        TRY(parse(&plan->chosen, "-e", *text));
+    return event_list_name(&plan->chosen, &plan->pair);
+}
+
+static bool needs_kernel_mode(const struct perf_event_attr *attr)
+{
+    bool is_of_scheduler =
+        attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+                                             attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
+                                             attr->config == PERF_COUNT_SW_CGROUP_SWITCHES);
+    bool names_modes = attr->exclude_user || attr->exclude_kernel || attr->exclude_hv;
+    return names_modes ? !attr->exclude_kernel
+                       : is_of_scheduler || attr->type == PERF_TYPE_TRACEPOINT;
+}
+
+struct error *plan_add_counter(struct planning *planning, const struct event_spec *spec,
+                               enum source_role role, struct planned_event **result)
+{
+    const struct feature_state *kernel = &planning->request.features->state[FEATURE_KERNEL_STACKS];
+    if (planning->plan->user_only && needs_kernel_mode(&spec->attr))
+        return error_new(ERROR_FAILED, "no permission to sample %s in the kernel: %s; %s",
+                         spec->name, kernel->cause, kernel->fix);
+    struct planned_event *event = *result = plan_add(
+        planning, spec->name, spec->attr, role, role == ROLE_CHOSEN ? CARGO_EVENTS : CARGO_SAMPLES);
+    struct perf_event_attr *attr = &event->source.attr;
+    attr->exclude_kernel |= spec->attr.exclude_kernel;
+    attr->exclude_hv |= spec->attr.exclude_hv;
+    attr->read_format = COVERAGE_READ_FORMAT;
+    attr->sample_type |= attr->freq ? PERF_SAMPLE_PERIOD : 0;
+    event->spec = spec;
+    event->source.counter = catalog_add_counter(planning->catalog, spec->name);
+    return NULL;
+}
+
+static struct error *set_rate(const struct recorder_options *options, struct planned_event *event)
+{
+    struct perf_event_attr *attr = &event->source.attr;
+    uint64_t limit =
+        (uint64_t)file_read_number("/proc/sys/kernel/perf_event_max_sample_rate", 100000);
+    if (!attr->sample_period) {
+        attr->freq = options->event_frequency != 0;
+        attr->sample_period = options->event_frequency ?: options->event_period;
+    }
+    if (attr->freq && attr->sample_freq > limit)
+        return error_new(ERROR_USAGE,
+                         "%llu samples a second of %s are above the kernel's limit of %lu; lower "
+                         "that, or raise kernel.perf_event_max_sample_rate",
+                         attr->sample_freq, event->name, limit);
+    if (!attr->sample_period) {
+        attr->freq = attr->type == PERF_TYPE_SOFTWARE || event_is_hardware(attr);
+        attr->sample_period = !attr->freq                                       ? 1
+                              : event_is_hardware(attr) || event_is_clock(attr) ? DEFAULT_FREQUENCY
+                                                                                : SOFTWARE_FREQUENCY;
+    }
+    if (event_is_clock(attr) && !attr->freq && attr->sample_period < SHORTEST_CLOCK_PERIOD)
+        attr->sample_period = SHORTEST_CLOCK_PERIOD;
+    /*
+     * With this field a software event ignores a fixed period. But at a period of 1 it is needed:
+     * some tracepoints count many at once, such as nanoseconds, and would give as many samples.
+     */
+    if (attr->freq || attr->sample_period == 1)
+        attr->sample_type |= PERF_SAMPLE_PERIOD;
+    return NULL;
+}
+
+/* Where it can be had, a scope whose counts are the target's alone, so that they prove the total. */
+static enum scope scope_of_chosen(const struct planning *planning)
+{
+    enum target_kind kind = planning->request.target->kind;
+    if (kind == TARGET_CGROUP || !planning->plan->kernel_ledger)
+        return kind == TARGET_CGROUP ? SCOPE_CGROUP : planning->scope;
+    return kind == TARGET_SYSTEM || plan_is_too_large(planning, planning->plan->chosen.count + 2)
+               ? SCOPE_CPU
+               : SCOPE_THREAD;
+}
+
+/* Returns its index, or 0 if no event needs it. */
+static uint32_t add_yardstick(struct planning *planning)
+{
+    ARRAY_FOR_EACH (spec, &planning->plan->chosen) {
+        if (!event_is_hardware(&spec->attr))
+            continue;
+        struct perf_event_attr attr = perf_dummy_attr();
+        attr.read_format = COVERAGE_READ_FORMAT;
+        plan_add(planning, "dummy", attr, ROLE_SIDEBAND, CARGO_EVENTS);
+        return (uint32_t)planning->plan->events.count - 1;
+    }
+    return 0;
+}
+
+struct error *plan_chosen(struct planning *planning)
+{
+    if (!planning->plan->chosen.count)
+        return NULL;
+    struct planning own = *planning;
+    own.scope = scope_of_chosen(planning);
+    uint32_t yardstick = add_yardstick(&own);
+    CLEANUP(buffer_free) struct buffer names = {0};
+    ARRAY_FOR_EACH (spec, &own.plan->chosen) {
+        struct planned_event *event;
+        TRY(plan_add_counter(&own, spec, ROLE_CHOSEN, &event));
+        TRY(set_rate(own.request.options, event));
+        event->yardstick = yardstick;
+        buffer_printf(&names, "%s%s", names.size ? " " : "", spec->name);
+        if (own.plan->user_only && !spec->attr.exclude_kernel)
+            recording_warn(own.recording, "event modes",
+                           "the events of -e are counted in user mode only; run latmap with sudo "
+                           "to count them in the kernel too");
+    }
+    recording_set_fact(own.recording, FACT_EVENTS, "%s", buffer_text(&names));
+    if (own.scope == SCOPE_CPU && own.request.target->kind != TARGET_SYSTEM)
+        recording_warn(own.recording, "event totals",
+                       "with %zu threads, the events of -e are sampled on whole CPUs, so their "
+                       "totals are those of the samples; name fewer events for exact ones",
+                       own.request.threads);
+    return NULL;
+}
