@@ -192,7 +192,8 @@ static error_t parse_collector_option(int key, const char *text, struct recorder
     case 'd':
         return option_result(parse_time(text, &recorder->duration));
     case 'F':
-        return option_result(parse_number("-F", text, 1, MAX_EVENT_FREQUENCY, &recorder->frequency));
+        return option_result(
+            parse_number("-F", text, 1, MAX_EVENT_FREQUENCY, &recorder->frequency));
     case 'c':
         return option_result(parse_number("-c", text, 1, MAX_EVENT_PERIOD, &recorder->period));
     case OPTION_RATIO:
@@ -256,9 +257,7 @@ bool record_request_parse(int argc, char **argv, struct record_request *request)
 {
     static const struct argp parser = {options, parse_option, "[-- COMMAND...]", help};
     *request = (struct record_request){
-        .recorder = {.stack_copy = DEFAULT_STACK_COPY},
-        .output = DEFAULT_WORKDIR,
-        .cpu = -1};
+        .recorder = {.stack_copy = DEFAULT_STACK_COPY}, .output = DEFAULT_WORKDIR, .cpu = -1};
     return !argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, request);
 }
 

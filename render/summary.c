@@ -79,6 +79,22 @@ void write_top_stacks(FILE *out, const struct profile *profile, size_t limit)
     ARRAY_FREE(&ranking);
 }
 
+static void write_event_totals(FILE *out, const struct profile *profile)
+{
+    AUTO_FREE char *names = string_copy(recording_fact(&profile->notes, FACT_EVENTS) ?: "");
+    char *rest = names;
+    if (*names)
+        fputs("Events:\n", out);
+    for (const char *name; (name = strsep(&rest, " "));)
+        for (counter_id id = COUNTER_TIME + 1; id < profile->catalog->counters.count; id++) {
+            const struct event_count *total = &profile->events[id];
+            if (!strcmp(name, catalog_counter_name(profile->catalog, id)))
+                fprintf(out, "%13s  %s%s (%s sample%s)\n", figure_count(total->count).text,
+                        strstr(name, "-clock") ? "ns of " : "", name,
+                        figure_count(total->samples).text, total->samples == 1 ? "" : "s");
+        }
+}
+
 void write_summary(FILE *out, const struct profile *profile)
 {
     AUTO_FREE char *extent = phrase_extent(profile), *ratio_name = phrase_ratio_name(profile);
@@ -92,6 +108,7 @@ void write_summary(FILE *out, const struct profile *profile)
                     state_name(state));
     if (!isnan(profile_ratio(profile)))
         fprintf(out, "%s: %s\n", ratio_name, figure_ratio(profile_ratio(profile)).text);
+    write_event_totals(out, profile);
     write_top_stacks(out, profile, SUMMARY_STACKS);
     if (profile->unattributed > total / 100)
         fprintf(out, "%s (%s) has no stack.\n", figure_weight(profile, profile->unattributed).text,

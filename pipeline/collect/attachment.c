@@ -75,8 +75,9 @@ static int open_on_cpu(const struct attachment *attachment, uint32_t planned, in
     for (int leader = find_leader(attachment, planned, cpu);;) {
         struct perf_event_attr adapted = core_pmus_adapt(&attachment->pmus, *attr, cpu);
         adapted.disabled = leader < 0;
-        int descriptor = perf_open_in_group(adapted, owner, (int)cpu, leader,
-                                            event->scope == SCOPE_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
+        int descriptor =
+            perf_open_in_group(adapted, owner, (int)cpu, leader,
+                               event->scope == SCOPE_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
         if (descriptor >= 0 || errno == ESRCH || errno == EMFILE)
             return descriptor;
         if (attr->precise_ip && event->spec->is_most_precise)
@@ -118,8 +119,9 @@ static struct error *open_event(struct attachment *attachment, uint32_t planned,
         int descriptor = open_on_cpu(attachment, planned, place.owner, *cpu);
         if (descriptor < 0)
             return errno == ESRCH ? NULL : explain_failure(attachment, event, place.owner);
-        ARRAY_PUSH(&attachment->events,
-                   {descriptor, planned, event->scope == SCOPE_THREAD ? (uint32_t)place.owner : 0, *cpu});
+        ARRAY_PUSH(
+            &attachment->events,
+            {descriptor, planned, event->scope == SCOPE_THREAD ? (uint32_t)place.owner : 0, *cpu});
         uint64_t id;
         const struct ring *ring = ring_set_find(attachment->rings, *cpu, event->cargo);
         if (ioctl(descriptor, PERF_EVENT_IOC_ID, &id) ||

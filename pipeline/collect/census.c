@@ -26,8 +26,7 @@ static bool is_comparable(const struct planned_event *event)
              (attr->exclude_user || attr->exclude_kernel || attr->exclude_idle));
 }
 
-void census_start(struct census *census, const struct attachment *attachment,
-                  struct ledger *ledger)
+void census_start(struct census *census, const struct attachment *attachment, struct ledger *ledger)
 {
     *census = (struct census){attachment, ledger, .read_at = clock_read(CLOCK_MONOTONIC)};
     ARRAY_FOR_EACH (open, &attachment->events) {
@@ -103,7 +102,8 @@ void census_add(struct census *census, const struct event *event)
             entry->longest = event->sample.value;
     } else if (event->kind == EVENT_GAP && event->gap.cargo == CARGO_EVENTS) {
         census->has_gap = census->has_had_gap = true;
-        census->gap_until = event->gap.until > census->gap_until ? event->gap.until : census->gap_until;
+        census->gap_until =
+            event->gap.until > census->gap_until ? event->gap.until : census->gap_until;
     }
 }
 

@@ -20,7 +20,7 @@ struct census {
     struct ledger *ledger;
     struct census_entry entries[MAX_COUNTERS];
     uint64_t read_at, gap_until;
-    bool is_due; /* that reading waits for the samples before it */
+    bool is_due;               /* that reading waits for the samples before it */
     bool has_gap, has_had_gap; /* since the last comparison, and at all */
     bool has_stopped;
 };

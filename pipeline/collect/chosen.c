@@ -105,9 +105,10 @@ static struct error *set_rate(const struct recorder_options *options, struct pla
                          attr->sample_freq, event->name, limit);
     if (!attr->sample_period) {
         attr->freq = attr->type == PERF_TYPE_SOFTWARE || event_is_hardware(attr);
-        attr->sample_period = !attr->freq                                       ? 1
-                              : event_is_hardware(attr) || event_is_clock(attr) ? DEFAULT_FREQUENCY
-                                                                                : SOFTWARE_FREQUENCY;
+        attr->sample_period = !attr->freq ? 1
+                              : event_is_hardware(attr) || event_is_clock(attr)
+                                  ? DEFAULT_FREQUENCY
+                                  : SOFTWARE_FREQUENCY;
     }
     if (event_is_clock(attr) && !attr->freq && attr->sample_period < SHORTEST_CLOCK_PERIOD)
         attr->sample_period = SHORTEST_CLOCK_PERIOD;
@@ -120,7 +121,8 @@ static struct error *set_rate(const struct recorder_options *options, struct pla
     return NULL;
 }
 
-/* Where it can be had, a scope whose counts are the target's alone, so that they prove the total. */
+/* Where it can be had, a scope whose counts are the target's alone, so that they prove the total.
+ */
 static enum scope scope_of_chosen(const struct planning *planning)
 {
     enum target_kind kind = planning->request.target->kind;

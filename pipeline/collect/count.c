@@ -32,7 +32,8 @@ struct error *plan_count(struct planning *planning)
         if (!spec->attr.sample_period)
             event->source.attr.sample_period =
                 planning->request.options->period ?: spec->suited_period;
-        /* A program on a tracepoint filters it for everyone, and the ledger drops strangers anyway. */
+        /* A program on a tracepoint filters it for everyone, and the ledger drops strangers anyway.
+         */
         if (spec->attr.type == PERF_TYPE_TRACEPOINT || spec->attr.type == PERF_TYPE_BREAKPOINT)
             event->bpf_use = BPF_USE_NONE;
     }

@@ -81,14 +81,16 @@ void coverage_add(struct coverage *coverage, const struct event *event, uint64_t
     }
 }
 
-static uint64_t sum_time_running(const struct attachment *attachment, uint32_t planned, const struct planned_event *on_cpus_of)
+static uint64_t sum_time_running(const struct attachment *attachment, uint32_t planned,
+                                 const struct planned_event *on_cpus_of)
 {
     uint64_t sum = 0;
     ARRAY_FOR_EACH (event, &attachment->events) {
         struct {
             uint64_t count, enabled, running, id, lost;
         } values = {0};
-        if (event->planned == planned && planned_event_runs_on(on_cpus_of, event->cpu) && read(event->descriptor, &values, sizeof(values)) > 0)
+        if (event->planned == planned && planned_event_runs_on(on_cpus_of, event->cpu) &&
+            read(event->descriptor, &values, sizeof(values)) > 0)
             sum += values.running;
     }
     return sum;
@@ -150,7 +152,8 @@ static void warn_of_counter(const struct counter_coverage *counter,
     const struct perf_event_attr *attr = &event->source.attr;
     struct counter_times total = counter->total;
     /* No processor takes 100 ns a cycle or an instruction, so by now there had to be samples. */
-    bool must_count = attr->type == PERF_TYPE_HARDWARE && !attr->exclude_user && !attr->exclude_host && !(event->spec && event->spec->cpus.count) &&
+    bool must_count = attr->type == PERF_TYPE_HARDWARE && !attr->exclude_user &&
+                      !attr->exclude_host && !(event->spec && event->spec->cpus.count) &&
                       attr->config <= PERF_COUNT_HW_INSTRUCTIONS &&
                       running / 100 > attr->sample_period;
     if (must_count && !counter->samples)
@@ -175,7 +178,8 @@ void coverage_warn(const struct coverage *coverage, const struct plan *plan, uin
                    struct recording *recording)
 {
     ARRAY_FOR_EACH (event, &plan->events)
-        if (event->source.role == ROLE_SAMPLER || (event->source.role == ROLE_CHOSEN && !is_left_to_census(&event->source)))
+        if (event->source.role == ROLE_SAMPLER ||
+            (event->source.role == ROLE_CHOSEN && !is_left_to_census(&event->source)))
             warn_of_counter(&coverage->counters[event->source.counter], event, running, recording);
 }
 

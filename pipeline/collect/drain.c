@@ -35,8 +35,9 @@ struct drain {
 
 static void drain_ring(struct drain *drain, struct ring *ring, struct haul *haul)
 {
-    bool has_room = ring->cargo == CARGO_EVENTS || drain->backlog + haul->records.size <
-                    (ring->cargo == CARGO_TIME ? BACKLOG_LIMIT : STACK_BACKLOG_LIMIT);
+    bool has_room = ring->cargo == CARGO_EVENTS ||
+                    drain->backlog + haul->records.size <
+                        (ring->cargo == CARGO_TIME ? BACKLOG_LIMIT : STACK_BACKLOG_LIMIT);
     uint64_t tail = ring->control->data_tail;
     uint64_t gap_start = ring_drain(ring, has_room ? &haul->records : NULL);
     if (tail == ring->control->data_tail)
@@ -70,7 +71,8 @@ static void drain_events(struct drain *drain, struct haul *haul, uint64_t now)
             continue;
         if (was_shut != drain->gate.is_shut)
             ioctl(ring->descriptor, PERF_EVENT_IOC_PAUSE_OUTPUT, drain->gate.is_shut);
-        ARRAY_PUSH(&haul->gaps, {.kind = EVENT_GAP, .cpu = ring->cpu, .time = now, .gap = {CARGO_EVENTS, now}});
+        ARRAY_PUSH(&haul->gaps,
+                   {.kind = EVENT_GAP, .cpu = ring->cpu, .time = now, .gap = {CARGO_EVENTS, now}});
     }
 }
 

@@ -65,7 +65,8 @@ static struct error *apply_modifiers(struct event_spec *spec, const char *letter
     for (const char *letter = all; *letter; letter++)
         precision += *letter == 'p';
     if (precision > MAX_PRECISION)
-        return error_new(ERROR_USAGE, "the modifier p can be given %d times at most", MAX_PRECISION);
+        return error_new(ERROR_USAGE, "the modifier p can be given %d times at most",
+                         MAX_PRECISION);
     spec->is_most_precise = strchr(all, 'P');
     attr->precise_ip = (spec->is_most_precise ? MAX_PRECISION : precision) & 3;
     attr->exclude_host = strchr(all, 'G') && !strchr(all, 'H');
@@ -142,8 +143,9 @@ static bool continues_as_tracepoint(const struct parser *parser, const char *nam
     if (*parser->at != ':')
         return false;
     CLEANUP(event_list_free) event_list trial = {0};
-    CLEANUP(error_cleanup) struct error *unknown = event_look_up(
-        &trial, name, NULL, &(struct event_roots){parser->roots->pmus});
+    CLEANUP(error_cleanup)
+    struct error *unknown =
+        event_look_up(&trial, name, NULL, &(struct event_roots){parser->roots->pmus});
     size_t length = strcspn(parser->at + 1, ":/,{} ");
     return unknown && length > strspn(parser->at + 1, MODIFIERS);
 }

@@ -82,7 +82,8 @@ static char *nearest_events(const char *name, const struct event_roots *roots)
     event_names_offer(&nearest);
     CLEANUP(name_list_free) name_list pmus = name_list_read("%s", roots->pmus);
     ARRAY_FOR_EACH (pmu, &pmus) {
-        CLEANUP(name_list_free) name_list aliases = name_list_read("%s/%s/events", roots->pmus, *pmu);
+        CLEANUP(name_list_free)
+        name_list aliases = name_list_read("%s/%s/events", roots->pmus, *pmu);
         ARRAY_FOR_EACH (alias, &aliases)
             if (!strchr(*alias, '.'))
                 nearest_offer(&nearest, *alias);
@@ -209,7 +210,8 @@ struct error *event_look_up_tracepoints(event_list *list, const char *pattern, c
     ARRAY_FOR_EACH (system, &systems) {
         if (fnmatch(wanted_system, *system, 0))
             continue;
-        CLEANUP(name_list_free) name_list events = name_list_read("%s/events/%s", roots->tracefs, *system);
+        CLEANUP(name_list_free)
+        name_list events = name_list_read("%s/events/%s", roots->tracefs, *system);
         ARRAY_FOR_EACH (event, &events)
             if (!fnmatch(wanted_event, *event, 0))
                 TRY(add_tracepoint(list, *system, *event, terms, roots->tracefs));

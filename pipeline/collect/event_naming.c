@@ -30,8 +30,8 @@ static void compare(const struct event_spec *spec, const struct event_spec *othe
     if (spec == other || strcmp(spec->bare, other->bare) != 0)
         return;
     found->pmu |= spec->pmu && strcmp(spec->pmu, other->pmu ?: "") != 0;
-    found->modifiers |= spec->modifiers && *spec->modifiers &&
-                        strcmp(spec->modifiers, other->modifiers ?: "") != 0;
+    found->modifiers |=
+        spec->modifiers && *spec->modifiers && strcmp(spec->modifiers, other->modifiers ?: "") != 0;
 }
 
 static char *name_of(const struct event_spec *spec, const event_list *list,

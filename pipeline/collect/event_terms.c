@@ -89,7 +89,8 @@ static struct error *refuse_term(const struct terms *terms, const char *key)
     for (size_t i = 0; i < COUNT_OF(common_terms); i++)
         nearest_offer(&nearest, common_terms[i]);
     for (int i = 0; terms->pmu && i < 2; i++) {
-        CLEANUP(name_list_free) name_list names = name_list_read("%s/%s", terms->pmu, i ? "events" : "format");
+        CLEANUP(name_list_free)
+        name_list names = name_list_read("%s/%s", terms->pmu, i ? "events" : "format");
         ARRAY_FOR_EACH (name, &names)
             if (!strchr(*name, '.'))
                 nearest_offer(&nearest, *name);

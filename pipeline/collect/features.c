@@ -119,7 +119,8 @@ static struct feature_state explain_tracefs(enum tracefs_access access)
 
 char *features_explain_tracefs(bool is_mounted)
 {
-    struct feature_state state = explain_tracefs(is_mounted ? TRACEFS_FORBIDDEN : TRACEFS_UNMOUNTED);
+    struct feature_state state =
+        explain_tracefs(is_mounted ? TRACEFS_FORBIDDEN : TRACEFS_UNMOUNTED);
     AUTO_FREE char *cause = state.cause, *fix = state.fix;
     return string_format("%s; %s", cause, fix);
 }

@@ -24,8 +24,8 @@ static void add_stranger(struct ledger *ledger, const struct event *event, struc
     struct raw_stack kernel_only = {.kernel = event->stack->kernel};
     row.stack = symbolizer_stack(ledger->symbolizer, 0, &kernel_only);
     /* In a pid namespace, every thread outside it has the number 0 too. */
-    bool is_idle = !event->tid && ledger->options.in_root_namespace &&
-                   !event->stack->user.count && !event->stack->registers.architecture;
+    bool is_idle = !event->tid && ledger->options.in_root_namespace && !event->stack->user.count &&
+                   !event->stack->registers.architecture;
     row.thread = stand_in(ledger, is_idle ? STAND_IN_IDLE : STAND_IN_UNKNOWN);
     batch_add_sample(&ledger->batch, row);
 }

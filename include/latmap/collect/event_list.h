@@ -23,9 +23,9 @@ struct event_roots {
 };
 
 struct event_spec {
-    char *name;     /* of its counter, after event_list_name */
-    char *bare;     /* without PMU and modifiers */
-    char *pmu;      /* or NULL */
+    char *name;      /* of its counter, after event_list_name */
+    char *bare;      /* without PMU and modifiers */
+    char *pmu;       /* or NULL */
     char *modifiers; /* its own and its group's, or NULL */
     /* What is counted, and in which modes. A rate is set only by a term. */
     struct perf_event_attr attr;

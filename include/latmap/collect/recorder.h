@@ -18,12 +18,12 @@ enum sched_back_end {
 struct recorder_options {
     uint64_t duration; /* 0 for no end */
     uint64_t frequency;
-    uint64_t period;                    /* 0 for each event's own */
-    const char *ratio; /* "A,B", or NULL for cycles and instructions, where they work */
+    uint64_t period;            /* 0 for each event's own */
+    const char *ratio;          /* "A,B", or NULL for cycles and instructions, where they work */
     ARRAY(const char *) events; /* the lists that -e gave */
     uint64_t event_frequency, event_period; /* for those; at most one is not 0 */
-    uint32_t stack_copy;                /* bytes; 0 to go by frame pointer alone */
-    bool stack_copy_is_chosen;          /* by the user, so it must not shrink */
+    uint32_t stack_copy;                    /* bytes; 0 to go by frame pointer alone */
+    bool stack_copy_is_chosen;              /* by the user, so it must not shrink */
     enum sched_back_end sched;
     bool keeps_exact_times;             /* a row for each sample and wait, within a budget */
     const char *const *trigger_symbols; /* each is SYMBOL or FILE:SYMBOL; borrowed */

@@ -8,7 +8,7 @@
 enum source_role {
     ROLE_SIDEBAND,   /* its samples mean nothing */
     ROLE_SAMPLER,    /* a clock or a counter */
-    ROLE_CHOSEN, /* one that -e named */
+    ROLE_CHOSEN,     /* one that -e named */
     ROLE_TRACEPOINT, /* one of the scheduler's */
     ROLE_IO_CHECK,   /* sched_switch into an uninterruptible wait, with kernel frames */
     ROLE_WAIT_STACK, /* a stack at a switch, without its state */
