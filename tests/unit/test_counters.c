@@ -181,7 +181,9 @@ static void open_inherited(struct attachment *attachment, uint32_t planned, uint
  */
 TEST(the_time_of_children_that_have_exited_is_wanted_too)
 {
-    CLEANUP(attachment_close) struct attachment attachment = {0};
+    struct planned_event events[2] = {0};
+    struct plan plan = {{events, COUNT_OF(events)}};
+    CLEANUP(attachment_close) struct attachment attachment = {&plan};
     open_inherited(&attachment, 0, 0);
     open_inherited(&attachment, 0, 1);
     open_inherited(&attachment, 1, 0);
