@@ -55,6 +55,7 @@ static struct error *begin(struct run *run)
                                      &run->signals.earlier_mask},
             &run->launch));
     TRY(choose_target(run));
+    run->target.command = request->command;
     if (run->target.kind == TARGET_PROCESSES)
         exit_watch_begin(&run->exit_watch, &run->target);
     TRY(recorder_attach(&request->recorder, &run->target, run->catalog, &run->recording,

@@ -62,13 +62,17 @@ static void write_frame(struct trace *trace, char phase, path_id id, uint64_t ti
     finish_event(trace);
 }
 
-/* As in the graph, a wait ends in a frame that names its state, and running has none. */
+/*
+ * As in the graph, a wait ends in a frame that names its state. Running has one only where there is
+ * something to say: that no sample fell there, or that it is only placed among exact slices.
+ */
 static void write_state(struct trace *trace, char phase, const struct slice *slice, uint64_t time)
 {
-    if (slice->stack.state == STATE_RUNNING)
+    if (slice->stack.state == STATE_RUNNING && !slice->is_unsampled && !slice->is_exception)
         return;
     char name[16];
-    snprintf(name, sizeof(name), "[%s]", state_name(slice->stack.state));
+    snprintf(name, sizeof(name), "[%s]",
+             slice->is_unsampled ? "no stack" : state_name(slice->stack.state));
     start_event(trace, phase, name);
     append_moment(trace, "state", time);
     if (phase == 'B') {
@@ -114,7 +118,7 @@ static void add_slice(struct slice_visitor *visitor, const struct slice *slice)
     struct slice *last = &trace->last;
     if (slice->start != last->start + last->length)
         end_frames(trace);
-    if (slice->is_exact == last->is_exact &&
+    if (slice->is_exact == last->is_exact && slice->is_unsampled == last->is_unsampled &&
         !memcmp(&slice->stack, &last->stack, sizeof(last->stack)))
         last->length += slice->length;
     else

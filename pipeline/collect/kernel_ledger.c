@@ -159,6 +159,11 @@ struct error *kernel_ledger_aim(struct kernel_ledger *ledger, const struct targe
     return NULL;
 }
 
+void kernel_ledger_keep_exact_times(struct kernel_ledger *ledger)
+{
+    ledger->settings->keeps_exact_times = true;
+}
+
 bool kernel_ledger_join(struct kernel_ledger *ledger, enum bpf_use use, int event, uint32_t cpu)
 {
     static const char *const outputs[] = {[BPF_USE_PLAIN_OUTPUT] = "plain",

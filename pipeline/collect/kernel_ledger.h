@@ -21,6 +21,9 @@ MUST_CHECK struct error *kernel_ledger_load(struct kernel_ledger **ledger);
 MUST_CHECK struct error *kernel_ledger_aim(struct kernel_ledger *ledger,
                                            const struct target *target, size_t cpus);
 
+/* From now on each short wait ends in a record too, as far as a budget allows. */
+void kernel_ledger_keep_exact_times(struct kernel_ledger *ledger);
+
 /* False with errno. */
 bool kernel_ledger_join(struct kernel_ledger *ledger, enum bpf_use use, int event, uint32_t cpu);
 

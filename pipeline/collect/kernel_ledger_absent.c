@@ -17,6 +17,11 @@ struct error *kernel_ledger_aim(struct kernel_ledger *ledger, const struct targe
     abort();
 }
 
+void kernel_ledger_keep_exact_times(struct kernel_ledger *ledger)
+{
+    (void)ledger;
+}
+
 bool kernel_ledger_join(struct kernel_ledger *ledger, enum bpf_use use, int event, uint32_t cpu)
 {
     abort();

@@ -125,6 +125,7 @@ static void start_ledger(struct recorder *recorder, struct sink *sink)
         .has_wakes = recorder->plan.has_wakes,
         .has_books = recorder->plan.kernel_ledger != NULL,
         .samples_user_only = recorder->plan.user_only,
+        .keeps_exact_times = recorder->options.keeps_exact_times,
         .follows_children = target->follows_children,
         .in_root_namespace = recorder->features.in_root_namespace || recorder->plan.kernel_ledger,
         .launched_pid = target->kind == TARGET_LAUNCHED ? target->pids.items[0] : 0,
@@ -142,6 +143,8 @@ struct error *recorder_start(struct recorder *recorder, struct sink *sink)
     TRY(drain_start(recorder->rings.items, recorder->rings.count,
                     kernel ? BOOKS_DRAIN_INTERVAL : DRAIN_INTERVAL, &recorder->stream.drain));
     attachment_enable(&recorder->attachment);
+    if (kernel && recorder->options.keeps_exact_times)
+        kernel_ledger_keep_exact_times(kernel);
     if (kernel)
         TRY(kernel_ledger_adopt(kernel, recorder->target));
     /* A sleeper is copied once, so it can afford more than a sample can. */

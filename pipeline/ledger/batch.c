@@ -103,6 +103,7 @@ struct error *batch_flush(struct batch *batch, uint64_t until)
         deliver(batch, table_at(&batch->merged, i), until);
     table_clear(&batch->merged);
     memset(batch->factors, 0, sizeof(batch->factors));
+    batch->timed_samples = batch->timed_waits = 0;
     batch->start = until;
     return batch->sink->flush(batch->sink, until - batch->origin);
 }

@@ -3,11 +3,16 @@
 
 #include "latmap/store/rows.h"
 
+/* How many rows of their own a batch gives to what it would otherwise merge. */
+#define TIMED_SAMPLES_PER_BATCH 32000
+#define TIMED_WAITS_PER_BATCH 16000
+
 struct batch {
     struct sink *sink;
     uint64_t origin, start;
     struct table merged;
     double factors[MAX_COUNTERS]; /* 0 stands for 1 */
+    uint32_t timed_samples, timed_waits;
 };
 
 void batch_init(struct batch *batch, struct sink *sink, uint64_t origin);

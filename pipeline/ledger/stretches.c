@@ -23,20 +23,29 @@ void stretch_note_gap(struct ledger *ledger, struct account *account, uint64_t f
     ledger->figures.lost += lost;
 }
 
+static bool earns_own_row(struct ledger *ledger, const struct pending_sample *sample)
+{
+    return ledger->options.keeps_exact_times && sample->counter == COUNTER_TIME &&
+           sample->stack != STACK_LOST && ledger->batch.timed_samples++ < TIMED_SAMPLES_PER_BATCH;
+}
+
 static void write_samples(struct ledger *ledger, struct account *account, uint64_t length,
                           uint32_t flags)
 {
-    ARRAY_FOR_EACH (sample, &account->stretch.samples)
+    ARRAY_FOR_EACH (sample, &account->stretch.samples) {
+        bool is_timed = earns_own_row(ledger, sample);
         batch_add_sample(&ledger->batch,
                          (struct sample_row){.start = sample->time,
+                                             .span = is_timed,
                                              .thread = account->thread,
                                              .state = STATE_RUNNING,
                                              .stack = sample->stack,
                                              .counter = sample->counter,
-                                             .flags = flags,
+                                             .flags = flags | (is_timed ? SAMPLE_TIMED : 0),
                                              .length = length,
                                              .value = sample->value,
                                              .samples = sample->stack != STACK_LOST});
+    }
     account->stretch.samples.count = 0;
 }
 

@@ -113,6 +113,10 @@ static void write_part(struct ledger *ledger, struct account *account, struct sa
         row.span = row.value;
         row.flags |= SAMPLE_EXACT;
     }
+    if (ledger->options.keeps_exact_times) {
+        row.span = row.value;
+        row.flags |= SAMPLE_TIMED;
+    }
     batch_add_sample(&ledger->batch, row);
 }
 
@@ -141,6 +145,13 @@ static void owe(struct account *account, struct stratum *stratum, uint64_t start
     account->owed += end - start;
 }
 
+/* Without privilege no short wait has a stack, and its time is still worth keeping. */
+static bool earns_own_row(struct ledger *ledger, bool has_stack)
+{
+    return ledger->options.keeps_exact_times && (has_stack || ledger->options.samples_user_only) &&
+           ledger->batch.timed_waits++ < TIMED_WAITS_PER_BATCH;
+}
+
 /* Returns whether the wait has been dealt with. */
 static bool share_with_stratum(struct ledger *ledger, struct account *account, uint64_t start,
                                uint64_t end)
@@ -148,7 +159,8 @@ static bool share_with_stratum(struct ledger *ledger, struct account *account, u
     struct wait *wait = &account->wait;
     struct stratum *stratum = stratum_for(account, wait->state, end - start);
     bool has_stack = wait->stack != STACK_UNSEEN;
-    bool is_own_row = wait->written_to || (has_stack && end - start >= SAMPLE_SPAN);
+    bool is_own_row = wait->written_to || (has_stack && end - start >= SAMPLE_SPAN) ||
+                      earns_own_row(ledger, has_stack);
     if (!is_own_row)
         owe(account, stratum, start, end);
     if (has_stack) {

@@ -1,5 +1,8 @@
 #include "latmap/query/schedule.h"
 
+/* More waiting than this without a place, and a span of totals is not known event by event. */
+#define MAX_UNPLACED_SLEEP MILLISECOND
+
 struct piece {
     uint64_t start, time;
     stack_id stack;
@@ -13,6 +16,9 @@ typedef ARRAY(struct piece) piece_list;
 struct thread_rows {
     ARRAY(struct totals_row) totals;
     piece_list exact, shared[STATE_COUNT];
+    bool has_timed_rows;
+    piece_list moments; /* the clock samples that have their own time; they are in `shared` too */
+    piece_list blurs;   /* the spans of rows that were merged */
 };
 
 struct schedule {
@@ -28,7 +34,8 @@ struct walk {
     thread_id thread;
     const struct thread_rows *rows;
     uint64_t now;
-    size_t next_exact;
+    size_t next_exact, next_moment, next_blur;
+    bool is_timed; /* the current span of totals is known event by event */
     struct {
         size_t next;
         uint64_t used; /* of the next piece's time */
@@ -62,6 +69,33 @@ static void keep_totals(struct consumer *consumer, const struct totals_row *whol
         ARRAY_PUSH(&rows->totals, *inside);
 }
 
+/* A row that was merged since, or that lends its stack to other time, still has the flag. */
+static bool is_timed(const struct sample_row *row)
+{
+    if (!(row->flags & SAMPLE_TIMED))
+        return false;
+    return row->state == STATE_RUNNING ? row->span == 1 && row->samples == 1
+                                       : row->span <= row->length;
+}
+
+static void keep_timed(struct thread_rows *rows, struct piece piece, uint64_t span)
+{
+    rows->has_timed_rows = true;
+    if (piece.state == STATE_RUNNING) {
+        ARRAY_PUSH(&rows->moments, piece);
+        ARRAY_PUSH(&rows->shared[STATE_RUNNING], piece);
+        return;
+    }
+    /* A short wait for a CPU is a weight, and may have been given more than its own time. */
+    struct piece surplus = piece;
+    surplus.time = excess(piece.time, span);
+    piece.time -= surplus.time;
+    if (piece.time)
+        ARRAY_PUSH(&rows->exact, piece);
+    if (surplus.time)
+        ARRAY_PUSH(&rows->shared[piece.state], surplus);
+}
+
 static void keep_sample(struct consumer *consumer, const struct sample_row *row)
 {
     struct schedule *schedule = CONTAINER_OF(consumer, struct schedule, consumer);
@@ -71,10 +105,21 @@ static void keep_sample(struct consumer *consumer, const struct sample_row *row)
     /* A measured time that fills little of its span could have been anywhere in it. */
     bool is_exact = (row->flags & SAMPLE_EXACT) && row->value > row->span / 2;
     struct thread_rows *rows = rows_of(schedule, row->thread);
+    struct piece piece = {row->start,
+                          row->value,
+                          row->stack == STACK_EMPTY ? STACK_UNSEEN : row->stack,
+                          row->state == STATE_RUNNING ? NO_WAKER : row->waker,
+                          (uint8_t)row->state,
+                          !selection_keeps_time(schedule->selection, row->state, row->length)};
+    if (is_timed(row)) {
+        keep_timed(rows, piece, row->span);
+        return;
+    }
     piece_list *list = is_exact ? &rows->exact : &rows->shared[row->state];
-    ARRAY_PUSH(list, {row->start, row->value, row->stack == STACK_EMPTY ? STACK_UNSEEN : row->stack,
-                      row->state == STATE_RUNNING ? NO_WAKER : row->waker, (uint8_t)row->state,
-                      !selection_keeps_time(schedule->selection, row->state, row->length)});
+    ARRAY_PUSH(list, piece);
+    if (row->span <= SAMPLE_SPAN && (row->samples || row->stack == STACK_LOST) &&
+        rows->has_timed_rows)
+        ARRAY_PUSH(&rows->blurs, {row->start, row->span});
 }
 
 static void pass_batch_end(struct consumer *consumer)
@@ -113,6 +158,8 @@ static void put_in_order(struct thread_rows *rows)
 {
     ARRAY_SORT(&rows->totals, compare_totals);
     ARRAY_SORT(&rows->exact, compare_pieces);
+    ARRAY_SORT(&rows->moments, compare_pieces);
+    ARRAY_SORT(&rows->blurs, compare_pieces);
     size_t kept = 0;
     uint64_t end = 0;
     ARRAY_FOR_EACH (piece, &rows->exact) {
@@ -132,6 +179,7 @@ static void place(struct walk *walk, const struct piece *piece, struct slice sli
 {
     slice.stack =
         profile_stack_key(walk->profile, walk->thread, piece->state, piece->stack, piece->waker);
+    slice.is_exception = !slice.is_exact && walk->rows->has_timed_rows;
     if (!piece->is_hidden && table_find(&walk->profile->stacks, &slice.stack))
         walk->visitor->visit(walk->visitor, &slice);
     walk->now = greatest(walk->now, slice.start + slice.length);
@@ -140,6 +188,60 @@ static void place(struct walk *walk, const struct piece *piece, struct slice sli
 static const struct piece *piece_at(const piece_list *pieces, size_t index)
 {
     return index < pieces->count ? &pieces->items[index] : NULL;
+}
+
+/* From the end of the last exact wait to the start of the next. */
+static struct time_range present_run(const struct walk *walk)
+{
+    const struct piece *last = piece_at(&walk->rows->exact, walk->next_exact - 1);
+    const struct piece *next = piece_at(&walk->rows->exact, walk->next_exact);
+    return (struct time_range){last ? last->start + last->time : 0,
+                               next ? next->start : UINT64_MAX};
+}
+
+/* The time of the run that is nearer to this sample than to another, and not far from it. */
+static struct time_range reach_of(const struct walk *walk, size_t index, struct time_range run)
+{
+    const piece_list *moments = &walk->rows->moments;
+    const struct piece *own = &moments->items[index];
+    const struct piece *before = piece_at(moments, index - 1),
+                       *after = piece_at(moments, index + 1);
+    if (before && before->start >= run.from)
+        run.from = (before->start + own->start) / 2;
+    if (after && after->start < run.to)
+        run.to = (own->start + after->start) / 2;
+    return (struct time_range){greatest(run.from, excess(own->start, 2 * own->time)),
+                               least(run.to, own->start + 2 * own->time)};
+}
+
+static void place_unsampled(struct walk *walk, uint64_t until)
+{
+    const struct selection *selection = walk->profile->schedule->selection;
+    struct slice slice = {walk->now, excess(until, walk->now), .is_exact = true,
+                          .is_unsampled = true};
+    if (slice.length && !selection->filter.count &&
+        selection_keeps_time(selection, STATE_RUNNING, 0))
+        walk->visitor->visit(walk->visitor, &slice);
+    walk->now += slice.length;
+}
+
+static void place_by_samples(struct walk *walk, uint64_t until)
+{
+    struct time_range run = present_run(walk);
+    for (const struct piece *moment;
+         (moment = piece_at(&walk->rows->moments, walk->next_moment)) && moment->start < run.to;
+         walk->next_moment++) {
+        if (moment->start < run.from)
+            continue;
+        struct time_range reach = reach_of(walk, walk->next_moment, run);
+        place_unsampled(walk, least(reach.from, until));
+        uint64_t length = excess(least(reach.to, until), walk->now);
+        if (length)
+            place(walk, moment, (struct slice){walk->now, length, .is_exact = true});
+        if (reach.to > until)
+            break;
+    }
+    place_unsampled(walk, until);
 }
 
 /* The earliest piece of a state that is due, or failing that of any state. NULL if none is left. */
@@ -165,7 +267,10 @@ static void fill_with_shared(struct walk *walk, uint64_t until)
         uint64_t length = least(piece->time - queue->used, until - walk->now);
         if (queue->due)
             length = least(length, queue->due);
-        place(walk, piece, (struct slice){walk->now, length});
+        if (walk->is_timed && piece->state == STATE_RUNNING)
+            place_by_samples(walk, walk->now + length);
+        else
+            place(walk, piece, (struct slice){walk->now, length});
         queue->due = excess(queue->due, length);
         queue->used += length;
         if (queue->used == piece->time) {
@@ -200,6 +305,20 @@ static void set_dues(struct walk *walk, const struct totals_row *totals, struct 
     }
 }
 
+/* Time that a hypervisor stole is runnable and has no place, but displaces nothing. */
+static bool is_known_event_by_event(struct walk *walk, struct time_range range)
+{
+    const struct piece *blur;
+    while ((blur = piece_at(&walk->rows->blurs, walk->next_blur)) &&
+           blur->start + blur->time <= range.from)
+        walk->next_blur++;
+    uint64_t unplaced = 0;
+    for (enum state state = STATE_RUNNABLE + 1; state < STATE_COUNT; state++)
+        unplaced += walk->shared[state].due;
+    return walk->rows->has_timed_rows && unplaced <= MAX_UNPLACED_SLEEP &&
+           !(blur && blur->start < range.to);
+}
+
 void schedule_walk(const struct profile *profile, thread_id thread, struct slice_visitor *visitor)
 {
     struct thread_rows *rows = rows_of(profile->schedule, thread);
@@ -211,6 +330,7 @@ void schedule_walk(const struct profile *profile, thread_id thread, struct slice
         range.to = range.from + time_sum(totals->time);
         walk.now = greatest(walk.now, range.from);
         set_dues(&walk, totals, range);
+        walk.is_timed = is_known_event_by_event(&walk, range);
         fill(&walk, range.to);
     }
     fill(&walk, UINT64_MAX);
@@ -223,6 +343,8 @@ void schedule_free(struct schedule *schedule)
     ARRAY_FOR_EACH (rows, &schedule->threads) {
         ARRAY_FREE(&rows->totals);
         ARRAY_FREE(&rows->exact);
+        ARRAY_FREE(&rows->moments);
+        ARRAY_FREE(&rows->blurs);
         for (enum state state = 0; state < STATE_COUNT; state++)
             ARRAY_FREE(&rows->shared[state]);
     }

@@ -26,6 +26,7 @@ struct target {
     number_list pids;
     char *cgroup; /* its directory */
     char *description;
+    char *const *command; /* what is about to be launched, or NULL; borrowed */
 };
 
 /* `target` starts as all zeroes. Each of these checks that there is such a thing. */

@@ -83,5 +83,5 @@ struct bpf_settings {
     uint32_t adopts, closes_batch; /* what the iterator does besides */
     uint32_t namespace_level;      /* the recorder's; written by the iterator */
     uint32_t missed;               /* threads that found no memory; written by the program */
-    uint32_t unused;
+    uint32_t keeps_exact_times;
 };

@@ -14,6 +14,7 @@ struct ledger_options {
     bool has_wakes;    /* without them, the kernel's run-queue count splits off runnable */
     bool has_books;    /* the kernel follows the switches, and a reading precedes each flush */
     bool samples_user_only;
+    bool keeps_exact_times; /* a row for each clock sample and wait, within a budget */
     bool follows_children;
     bool in_root_namespace; /* tids in tracepoint payloads are those of the events */
     uint32_t launched_pid;  /* a process that we started, so that all its CPU time counts */

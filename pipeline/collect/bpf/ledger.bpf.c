@@ -49,11 +49,12 @@ static __always_inline void choose_stack(struct account *account, uint64_t woken
     relax(cpu, now);
     uint64_t start = account->since;
     bool saw_wake = account->woken >= start && account->state != STATE_RUNNABLE;
-    bool is_whole = now - start >= interval_of(cpu) || account->followed == start;
+    bool is_timed = saw_wake ? account->is_timed : affords_exact_time(cpu, now - start, now);
+    bool is_whole = is_timed || now - start >= interval_of(cpu) || account->followed == start;
     uint64_t wait_weight = saw_wake ? account->wait_weight : 0;
-    if (!saw_wake && woken > start)
+    if (!saw_wake && !is_timed && woken > start)
         wait_weight = weigh(account, cpu, class_of(account->state), woken - start);
-    uint64_t queue_weight = weigh(account, cpu, CLASS_RUNNABLE, now - woken);
+    uint64_t queue_weight = is_timed ? 0 : weigh(account, cpu, CLASS_RUNNABLE, now - woken);
     if (!is_whole && !wait_weight && !queue_weight)
         return;
     uint32_t flags =
@@ -66,7 +67,8 @@ static __always_inline void choose_stack(struct account *account, uint64_t woken
                                      queue_weight,
                                      account->state};
     cpu->has_pending = true;
-    pay_for_stack(cpu, now);
+    if (!is_timed)
+        pay_for_stack(cpu, now);
 }
 
 static __always_inline void switch_in(struct account *account, uint64_t now)
@@ -144,10 +146,13 @@ int on_waking(uint64_t *arguments)
     struct cpu_state *cpu = this_cpu();
     uint64_t now = bpf_ktime_get_ns(), start = account->since;
     account->wait_weight = 0;
-    account->has_waker = false;
+    account->has_waker = account->is_timed = false;
     if (cpu && account->state > STATE_RUNNABLE && now > start) {
         relax(cpu, now);
-        account->wait_weight = weigh(account, cpu, class_of(account->state), now - start);
+        account->is_timed = affords_exact_time(cpu, now - start, now);
+        account->wait_weight = account->is_timed
+                                   ? now - start
+                                   : weigh(account, cpu, class_of(account->state), now - start);
     }
     account->woken = now;
     if (!cpu || !(account->wait_weight || account->followed == start))
@@ -161,7 +166,8 @@ int on_waking(uint64_t *arguments)
          !bpf_perf_event_output(arguments, &with_stacks, BPF_F_CURRENT_CPU, &wake, sizeof(wake))) ||
         !bpf_perf_event_output(arguments, &with_kernel_stack, BPF_F_CURRENT_CPU, &wake,
                                sizeof(wake));
-    pay_for_stack(cpu, now);
+    if (!account->is_timed)
+        pay_for_stack(cpu, now);
     return 0;
 }
 

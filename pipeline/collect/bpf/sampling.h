@@ -11,6 +11,7 @@
 #define MAX_THINNING 16
 #define BURST 96 /* stacks that a CPU may save up; its ring has room for more */
 #define CALM_TIME 100000000
+#define TIMED_BURST 64
 
 static __always_inline uint64_t interval_of(const struct cpu_state *cpu)
 {
@@ -37,6 +38,21 @@ static __always_inline uint64_t weigh(struct account *account, const struct cpu_
     *until_stack += BASE_INTERVAL / 2 + (int32_t)random;
     *until_stack -= !*until_stack;
     return interval_of(cpu);
+}
+
+/*
+ * Whether a short wait may have a record of its own, from a budget that sampling does not share.
+ * Once that is spent there is a pause, because a scattered few of a storm's waits tell nothing.
+ */
+static __always_inline bool affords_exact_time(struct cpu_state *cpu, uint64_t length, uint64_t now)
+{
+    uint64_t cost = settings.stack_cost / 2, limit = now + TIMED_BURST * cost;
+    if (!settings.keeps_exact_times || length >= interval_of(cpu) || cpu->timed_until > limit)
+        return false;
+    cpu->timed_until = (cpu->timed_until > now ? cpu->timed_until : now) + cost;
+    if (cpu->timed_until > limit)
+        cpu->timed_until += CALM_TIME;
+    return true;
 }
 
 /* Brings the interval back down as far as the time without stacks allows. */

@@ -27,6 +27,7 @@ struct account {
     uint32_t state;
     bool stretch_was_sampled;
     bool has_waker; /* the waker's */
+    bool is_timed;  /* the waker's: this short wait stands for itself */
     int32_t until_stack[CLASS_COUNT];
     uint64_t time[STATE_COUNT];
     uint64_t adopted;
@@ -39,6 +40,7 @@ struct cpu_state {
     uint32_t thinning;    /* the sampling interval is a millisecond times two to this power */
     uint64_t spent_until; /* the stacks taken so far are paid for at this time */
     uint64_t thinned_at;
+    uint64_t timed_until; /* like spent_until, for short waits that stand for themselves */
     struct bpf_wait pending;
 };
 
