@@ -1,7 +1,9 @@
 command_sources = files(
+  'burst.c',
   'diff.c',
   'doctor.c',
   'export.c',
+  'flight_recorder.c',
   'graph_options.c',
   'import.c',
   'import_options.c',
@@ -18,5 +20,6 @@ command_sources = files(
   'report.c',
   'selection_options.c',
   'signals.c',
+  'snapshot_options.c',
   'status_line.c',
 )

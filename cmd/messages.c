@@ -30,3 +30,17 @@ int conclude(struct error *error)
     error_free(error);
     return status;
 }
+
+char *quoted_for_shell(const char *word)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@";
+    if (!word[strspn(word, plain)])
+        return string_copy(word);
+    struct buffer quoted = {0};
+    buffer_append_text(&quoted, "'");
+    for (; *word; word++)
+        buffer_printf(&quoted, *word == '\'' ? "'\\%c'" : "%c", *word);
+    buffer_append_text(&quoted, "'");
+    return buffer_text(&quoted);
+}

@@ -69,9 +69,44 @@ static struct error *begin(struct run *run)
     return error;
 }
 
+static void pass_on_signal(struct run *run)
+{
+    struct signals *signals = &run->signals;
+    if (!signals->has_trigger || !run->outputs.flight)
+        return;
+    signals->has_trigger = false;
+    /* One that comes after the end is answered by the last snapshot. */
+    uint64_t moment =
+        recorder_is_done(run->recorder) ? run->recording.end : recorder_elapsed(run->recorder);
+    burst_add(flight_recorder_triggers(run->outputs.flight), TRIGGER_SIGNAL, moment,
+              signals->trigger_sender ? "SIGUSR2 from pid %u" : "SIGUSR2", signals->trigger_sender);
+}
+
+static void tend_snapshots(struct run *run, struct status_line *status)
+{
+    struct flight_recorder *flight = run->outputs.flight;
+    for (struct trigger_call call; recorder_take_call(run->recorder, &call);)
+        burst_add(flight_recorder_triggers(flight), TRIGGER_CALL, call.time,
+                  "a call of %s in tid %u", call.symbol, call.tid);
+    if (!recorder_is_done(run->recorder))
+        flight_recorder_work(flight, status);
+}
+
+static struct error *save_last_snapshot(struct run *run)
+{
+    signals_ask_to_end(&run->signals);
+    pass_on_signal(run);
+    const char *name = run->launch.signal ? sigabbrev_np(run->launch.signal) : NULL;
+    AUTO_FREE char *ending =
+        name ? string_format("the end of the recording (SIG%s killed the command)", name)
+             : string_copy("the end of the recording");
+    return flight_recorder_finish(run->outputs.flight, ending);
+}
+
 static bool should_end(struct run *run)
 {
     bool is_asked = signals_ask_to_end(&run->signals);
+    pass_on_signal(run);
     run->outputs.folded.is_hurried |= is_asked;
     return is_asked || run->outputs.folded.outlet.is_closed ||
            (run->request.command && launch_has_ended(&run->launch)) ||
@@ -93,10 +128,12 @@ static struct error *keep_recording(struct run *run)
         if (should_end(run))
             recorder_stop(run->recorder);
         TRY(recorder_work(run->recorder));
+        if (run->outputs.flight)
+            tend_snapshots(run, &status);
         status_line_update(&status, run->recorder, run->request.recorder.duration,
-                           record_outputs_bytes(&run->outputs));
+                           record_outputs_bytes(&run->outputs), run->outputs.flight != NULL);
     }
-    return record_outputs_finish(&run->outputs);
+    return run->outputs.flight ? NULL : record_outputs_finish(&run->outputs);
 }
 
 static struct error *sum_up(struct run *run)
@@ -111,8 +148,23 @@ static struct error *sum_up(struct run *run)
     write_summary(stderr, profile);
     fputc('\n', stderr);
     say_warnings(&run->recording);
-    record_outputs_say_next(&run->outputs);
+    if (run->outputs.flight)
+        flight_recorder_say_next(run->outputs.flight);
+    else
+        record_outputs_say_next(&run->outputs);
     return NULL;
+}
+
+static struct error *record_snapshots(struct run *run)
+{
+    say("keeping the last %g s in memory; to save a snapshot: kill -USR2 %d",
+        (double)run->request.snapshot.window / 1e9, getpid());
+    struct error *failure = keep_recording(run);
+    /* What is in memory is worth saving even if the recorder has failed. */
+    struct error *unsaved = save_last_snapshot(run);
+    if (failure)
+        conclude(unsaved);
+    return failure ?: unsaved ?: sum_up(run);
 }
 
 static struct error *record(struct run *run)
@@ -120,6 +172,8 @@ static struct error *record(struct run *run)
     TRY(begin(run));
     if (run->outputs.workdir.renamed)
         say("the earlier recording is now %s", run->outputs.workdir.renamed);
+    if (run->outputs.flight)
+        return record_snapshots(run);
     struct error *failure = keep_recording(run);
     return failure ? record_outputs_explain(&run->outputs, failure) : sum_up(run);
 }

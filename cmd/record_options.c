@@ -20,6 +20,7 @@ static const char help[] =
     "  sudo latmap record --service postgresql -d 1m -o busy-hour\n"
     "  latmap record --ratio page-faults,task-clock -- ./import\n"
     "  sudo latmap record -e page-faults,syscalls:sys_enter_write -c 1 -- ./import\n"
+    "  sudo latmap record -p 1234 --trigger-wait 200ms --hide-idle --max-size 1G\n"
     "  ssh web-1 sudo latmap record -p 1234 -d 10s -o - > web-1.latmap\n\n"
     "'latmap doctor' shows what this machine lets you record.";
 
@@ -217,6 +218,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 {
     struct record_request *request = state->input;
     switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = request;
+        return 0;
     case 'p':
         return option_result(parse_pids(text, &request->pids));
     case 'a':
@@ -255,7 +259,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 
 bool record_request_parse(int argc, char **argv, struct record_request *request)
 {
-    static const struct argp parser = {options, parse_option, "[-- COMMAND...]", help};
+    static const struct argp_child children[] = {{&snapshot_parser}, {0}};
+    static const struct argp parser = {options, parse_option, "[-- COMMAND...]", help, children};
     *request = (struct record_request){
         .recorder = {.stack_copy = DEFAULT_STACK_COPY}, .output = DEFAULT_WORKDIR, .cpu = -1};
     return !argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, request);
@@ -265,4 +270,5 @@ void record_request_free(struct record_request *request)
 {
     ARRAY_FREE(&request->pids);
     ARRAY_FREE(&request->recorder.events);
+    snapshot_request_free(&request->snapshot);
 }

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "latmap/collect/recorder.h"
+#include "snapshot_options.h"
 
 struct record_request {
     struct recorder_options recorder;
+    struct snapshot_request snapshot;
     const char *output;
     uint64_t max_size; /* in bytes; 0 for no limit */
     bool folded, names_output;

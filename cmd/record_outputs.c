@@ -27,8 +27,13 @@ struct error *record_outputs_open(struct record_outputs *outputs,
 {
     outputs->request = request;
     outputs->recording = recording;
-    if (!request->folded || request->names_output)
+    if (request->snapshot.window) {
+        TRY(workdir_create(request->output, &outputs->workdir));
+        outputs->flight = flight_recorder_new(request, outputs->workdir.descriptor, catalog,
+                                              recording, &outputs->tee);
+    } else if (!request->folded || request->names_output) {
         TRY(open_writer(outputs, catalog));
+    }
     if (request->folded)
         ARRAY_PUSH(&outputs->tee.branches,
                    record_folded_open(&outputs->folded, catalog, recording));
@@ -39,6 +44,8 @@ struct error *record_outputs_open(struct record_outputs *outputs,
 
 uint64_t record_outputs_bytes(const struct record_outputs *outputs)
 {
+    if (outputs->flight)
+        return flight_recorder_bytes(outputs->flight);
     return outputs->writer ? store_writer_bytes_written(outputs->writer) : 0;
 }
 
@@ -61,20 +68,6 @@ struct error *record_outputs_explain(const struct record_outputs *outputs, struc
                      record_outputs_bytes(outputs) ? "; what was written before still opens" : "");
 }
 
-static char *quoted_for_shell(const char *word)
-{
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@";
-    if (!word[strspn(word, plain)])
-        return string_copy(word);
-    struct buffer quoted = {0};
-    buffer_append_text(&quoted, "'");
-    for (; *word; word++)
-        buffer_printf(&quoted, *word == '\'' ? "'\\%c'" : "%c", *word);
-    buffer_append_text(&quoted, "'");
-    return buffer_text(&quoted);
-}
-
 void record_outputs_say_next(const struct record_outputs *outputs)
 {
     const struct record_request *request = outputs->request;
@@ -88,6 +81,7 @@ void record_outputs_say_next(const struct record_outputs *outputs)
 
 void record_outputs_close(struct record_outputs *outputs)
 {
+    flight_recorder_free(outputs->flight);
     store_writer_free(outputs->writer);
     workdir_close(&outputs->workdir);
     record_folded_close(&outputs->folded);

@@ -1,6 +1,7 @@
 /* Where the rows of `latmap record` go. */
 #pragma once
 
+#include "flight_recorder.h"
 #include "latmap/query/outline.h"
 #include "latmap/store/tee.h"
 #include "latmap/store/workdir.h"
@@ -14,7 +15,8 @@ struct record_outputs {
     struct workdir workdir;
     struct store_writer *writer; /* NULL if --folded is the only output */
     struct record_folded folded;
-    struct outline *outline; /* for the closing summary */
+    struct outline *outline;        /* for the closing summary */
+    struct flight_recorder *flight; /* instead of the writer, with --snapshot */
     struct tee tee;
 };
 

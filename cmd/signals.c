@@ -33,13 +33,18 @@ struct error *signals_open(struct signals *signals)
     return signals->descriptor < 0 ? error_system(errno, "cannot wait for signals") : NULL;
 }
 
-bool signals_ask_to_end(const struct signals *signals)
+bool signals_ask_to_end(struct signals *signals)
 {
     bool asks = false;
     struct signalfd_siginfo signal;
-    while (read(signals->descriptor, &signal, sizeof(signal)) == sizeof(signal))
+    while (read(signals->descriptor, &signal, sizeof(signal)) == sizeof(signal)) {
         for (size_t i = 0; i < COUNT_OF(ending); i++)
             asks |= (int)signal.ssi_signo == ending[i];
+        if (signal.ssi_signo == SIGUSR2) {
+            signals->has_trigger = true;
+            signals->trigger_sender = signal.ssi_pid;
+        }
+    }
     return asks;
 }
 

@@ -16,7 +16,7 @@ static int terminal_width(void)
 }
 
 void status_line_update(struct status_line *line, const struct recorder *recorder,
-                        uint64_t duration, uint64_t bytes)
+                        uint64_t duration, uint64_t bytes, bool is_in_memory)
 {
     uint64_t elapsed = recorder_elapsed(recorder);
     if (elapsed < line->next_update)
@@ -32,6 +32,8 @@ void status_line_update(struct status_line *line, const struct recorder *recorde
     buffer_printf(&text, ": %s thread%s, %s stacks, %s KB",
                   figure_count(figures->live_threads).text, figures->live_threads == 1 ? "" : "s",
                   figure_count(figures->samples).text, figure_count((bytes + KIB - 1) / KIB).text);
+    if (is_in_memory)
+        buffer_append_text(&text, " in memory");
     if (figures->lost)
         buffer_printf(&text, ", %s ms lost", figure_ms(figures->lost).text);
     buffer_append_text(&text, ". Ctrl-C stops.");

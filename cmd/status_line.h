@@ -10,5 +10,5 @@ struct status_line {
 };
 
 void status_line_update(struct status_line *line, const struct recorder *recorder,
-                        uint64_t duration, uint64_t bytes);
+                        uint64_t duration, uint64_t bytes, bool is_in_memory);
 void status_line_clear(struct status_line *line);

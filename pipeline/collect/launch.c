@@ -49,6 +49,8 @@ struct error *launch_prepare(const struct launch_options *options, struct launch
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
         return error_system(errno, "cannot start %s", options->argv[0]);
+    AUTO_FREE char *own_pid = string_format("%d", getpid());
+    setenv("LATMAP_PID", own_pid, true);
     pid_t pid = fork();
     if (!pid) {
         close(ends[0]);
@@ -67,6 +69,7 @@ static bool reap(struct launch *launch, int flags)
     if (launch->pid && waitpid(launch->pid, &status, flags) == launch->pid) {
         launch->status =
             WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+        launch->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
         launch->pid = 0;
     }
     return !launch->pid;

@@ -18,8 +18,10 @@ struct launch {
     pid_t pid;   /* 0 if there is none, or once it has been waited for */
     int channel; /* to the held process, or -1 */
     int status;  /* as a shell gives it, once `pid` is 0 */
+    int signal;  /* that killed it, or 0 */
 };
 
+/* The command finds our pid in LATMAP_PID. */
 MUST_CHECK struct error *launch_prepare(const struct launch_options *options,
                                         struct launch *launch);
 
