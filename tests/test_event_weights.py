@@ -12,7 +12,7 @@ import pytest
 
 from harness.perf_file import CYCLES, SOFTWARE, Event, PerfFile, in_app
 from harness.processes import Argument, latmap, run
-from harness.recording import Recording
+from harness.recording import Recording, record
 from harness.scenario import Host, Scenario
 from harness.svg import Graph
 
@@ -282,3 +282,14 @@ def test_an_event_that_never_fired_is_no_data_unless_the_other_side_has_it(tmp_p
     latmap("diff", none, none, *options, status=22)
     latmap("diff", none, some, *options, status=3)
     latmap("diff", some, none, *options)
+
+
+@pytest.mark.root
+def test_outputs_by_time_offer_the_events_that_were_asked_for(tmp_path: Path) -> None:
+    recording = record(tmp_path, "-e", "faults", "-e", "emulation-faults", "-c", "1", "--", "true")
+    offer = "--event NAME sizes this by one of: page-faults emulation-faults"
+    assert offer in " ".join(Graph(recording).text.split())
+    assert offer in recording.output("report")
+    assert offer in latmap("export", "-f", "folded", recording.path).stderr
+    assert offer not in recording.output("report", "--event", "faults")
+    refusal(recording, "--event", "emulation-faults", status=22)

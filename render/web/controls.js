@@ -44,6 +44,7 @@ class Controls {
     this.viewButtons = VIEWS.map((view) =>
       this.button(view.id, view.label, () => this.choose(view, this.hidesIdle)),
     );
+    for (const button of this.viewButtons) button.hidden = Boolean(tree.data.event);
     this.idleButton = this.button("hide-idle", "Hide idle threads", () =>
       this.choose(this.view, !this.hidesIdle),
     );
