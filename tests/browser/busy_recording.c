@@ -1,13 +1,15 @@
 /*
- * busy_recording SECONDS THREADS: streams a made-up recording of a busy service, with tens of
- * thousands of deep stacks, counters, and threads that work and wait in turn. The first thread
- * has one 300 ms wait in planted_wait and one 150 ms busy stretch in planted_work.
+ * busy_recording SECONDS THREADS [DIR [BRIEF]]: streams a made-up recording of a busy service, with
+ * tens of thousands of deep stacks, counters, and threads that work and wait in turn. The first
+ * thread has one 300 ms wait in planted_wait and one 150 ms busy stretch in planted_work. With DIR
+ * it writes a workdir, and with BRIEF that many more threads each live for a moment.
  */
 #include <stdio.h>
 #include <unistd.h>
 
 #include "../unit/feed.h"
 #include "latmap/base/text.h"
+#include "latmap/store/workdir.h"
 #include "latmap/store/writer.h"
 
 #define FUNCTIONS 8000
@@ -149,13 +151,31 @@ static void live_until(struct service *service, struct worker *worker, uint64_t 
     memset(worker->time, 0, sizeof(worker->time));
 }
 
-static struct error *write_recording(uint64_t seconds, uint32_t threads)
+static void live_briefly(struct service *service, thread_id thread, uint64_t second)
 {
+    uint64_t start = second * SECOND + random_below(&service->seed, TOTALS_SPAN / 2);
+    struct worker worker = {thread, start, random_below(&service->seed, CLOCK_PERIOD)};
+    work_for(service, &worker, some_length(service, 16 * MILLISECOND, SECOND), STACK_EMPTY);
+    wait_for(service, &worker, some_length(service, 32 * MILLISECOND, SECOND), STATE_SLEEPING,
+             service->waits[skewed_below(&service->seed, WAIT_STACKS)]);
+    struct totals_row row = {start, worker.now - start, thread};
+    memcpy(row.time, worker.time[0], sizeof(row.time));
+    service->sink->totals(service->sink, &row);
+}
+
+static struct error *write_recording(uint64_t seconds, uint32_t threads, const char *path,
+                                     uint64_t brief)
+{
+    CLEANUP(workdir_close) struct workdir workdir = {-1};
+    if (path)
+        TRY(workdir_create(path, &workdir));
     CLEANUP(catalog_cleanup) struct catalog *catalog = catalog_new();
     CLEANUP(recording_free) struct recording recording = {.start_utc = 1700000000 * SECOND};
     recording_set_fact(&recording, FACT_TARGET, "shop (pid 70)");
     CLEANUP(store_writer_cleanup)
-    struct store_writer *writer = store_writer_to_stream(STDOUT_FILENO, catalog, &recording);
+    struct store_writer *writer =
+        path ? store_writer_to_directory(workdir.descriptor, catalog, &recording)
+             : store_writer_to_stream(STDOUT_FILENO, catalog, &recording);
     AUTO_FREE struct service *service = NEW(struct service);
     service->sink = store_writer_sink(writer);
     service->seed = 1;
@@ -173,6 +193,8 @@ static struct error *write_recording(uint64_t seconds, uint32_t threads)
             work_for(service, workers, 150 * MILLISECOND, service->planted_work);
         for (uint32_t i = 0; i < threads; i++)
             live_until(service, &workers[i], (second + 1) * SECOND);
+        for (uint64_t i = brief * second / seconds; i < brief * (second + 1) / seconds; i++)
+            live_briefly(service, add_thread(catalog, 70 + threads + (uint32_t)i, "job"), second);
         TRY(service->sink->flush(service->sink, (second + 1) * SECOND));
     }
     return store_writer_finish(writer);
@@ -180,13 +202,14 @@ static struct error *write_recording(uint64_t seconds, uint32_t threads)
 
 int main(int argc, char **argv)
 {
-    uint64_t seconds, threads;
-    if (argc != 3 || !text_to_number(argv[1], &seconds) || !text_to_number(argv[2], &threads) ||
-        !threads || threads > 1000000) {
-        fputs("usage: busy_recording SECONDS THREADS > FILE\n", stderr);
+    uint64_t seconds, threads, brief = 0;
+    if (argc < 3 || argc > 5 || (argc == 5 && !text_to_number(argv[4], &brief)) ||
+        !text_to_number(argv[1], &seconds) || !text_to_number(argv[2], &threads) || !threads ||
+        threads > 1000000) {
+        fputs("usage: busy_recording SECONDS THREADS [DIR [BRIEF]]\n", stderr);
         return 2;
     }
-    struct error *error = write_recording(seconds, (uint32_t)threads);
+    struct error *error = write_recording(seconds, (uint32_t)threads, argv[3], brief);
     if (error)
         fprintf(stderr, "%s\n", error->message);
     int status = error != NULL;
