@@ -101,17 +101,26 @@ static void append_tooltip(struct buffer *text, const struct layout *layout, nod
     buffer_printf(text, "\n%s: %s", name, figure_estimate(&profile->ratio, &sums.counts).text);
 }
 
-/* Each band reaches the frame's end under those after it, so the first is the whole frame. */
+size_t seamless_bands(const struct layout *layout, const struct placed_frame *frame,
+                      struct box bands[STATE_COUNT])
+{
+    size_t count = layout_bands(layout, frame, bands), kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct box band = bands[i];
+        if (band.width < THINNEST_FRAME / 10)
+            continue;
+        band.width = bands[count - 1].x + bands[count - 1].width - band.x;
+        bands[kept++] = band;
+    }
+    return kept;
+}
+
 static void write_bands(FILE *out, const struct layout *layout, const struct placed_frame *frame)
 {
     struct box bands[STATE_COUNT];
-    size_t count = layout_bands(layout, frame, bands);
-    for (size_t i = 0; i < count; i++) {
-        struct box band = bands[i];
-        band.width = bands[count - 1].x + bands[count - 1].width - band.x;
-        if (bands[i].width >= THINNEST_FRAME / 10)
-            write_box(out, &band);
-    }
+    size_t count = seamless_bands(layout, frame, bands);
+    for (size_t i = 0; i < count; i++)
+        write_box(out, &bands[i]);
 }
 
 static void write_frames(FILE *out, const struct layout *layout)
@@ -178,11 +187,15 @@ void svg_write_tree(FILE *out, const struct profile *profile, const struct call_
     fputs("</svg>\n", out);
 }
 
-void write_svg(FILE *out, const struct profile *profile, const struct output_options *options)
+struct call_tree graph_tree(const struct profile *profile, const struct output_options *options)
 {
     unsigned shape =
         (options->reverse ? TREE_REVERSED : 0) | (options->wakers ? TREE_WITH_WAKERS : 0);
-    CLEANUP(call_tree_free)
-    struct call_tree tree = call_tree_build(profile, options->grouping, shape);
+    return call_tree_build(profile, options->grouping, shape);
+}
+
+void write_svg(FILE *out, const struct profile *profile, const struct output_options *options)
+{
+    CLEANUP(call_tree_free) struct call_tree tree = graph_tree(profile, options);
     svg_write_tree(out, profile, &tree, options, NULL);
 }

@@ -128,16 +128,61 @@ def test_a_change_of_cpi_is_found(tmp_path: Path) -> None:
     def script(instructions: int) -> str:
         events = [("cycles", "steady")] * 300 + [("instructions", "steady")] * 300
         events += [("cycles", "chase")] * 300 + [("instructions", "chase")] * instructions
-        return "".join(
-            f"app 7/7 [000] {1 + i / 1000:.6f}: 1000000 {event}:\n\t 4005d6 {name} (/bin/app)\n\n"
-            for i, (event, name) in enumerate(events)
-        )
+        return script_of(events, 1_000_000)
 
     pair = inputs(tmp_path, script(300), script(100))
     found = functions(compared(pair))
     assert found["chase"]["cpi"] == {"before": 1, "after": 3, "change": 2, "significant": True}
     assert not found["steady"]["cpi"]["significant"]
     assert "CPI 1.00 → 3.00, +200%" in boxes(pair)["chase"][0]
+
+
+def script_of(events: Sequence[tuple[str, str]], period: int = 1) -> str:
+    """The text of `perf script`, for pairs of an event and a function."""
+    return "".join(
+        f"app 7/7 [000] {1 + i / 1000:.6f}: {period} {event}:\n\t 4005d6 {name} (/bin/app)\n\n"
+        for i, (event, name) in enumerate(events)
+    )
+
+
+def test_a_change_of_a_chosen_ratio_is_found(tmp_path: Path) -> None:
+    def script(misses: int) -> str:
+        events = [("branches", "steady"), ("branch-misses", "steady"), ("branches", "guess")] * 300
+        return script_of(events + [("branch-misses", "guess")] * misses)
+
+    pair = inputs(tmp_path, script(75), script(300))
+    found = functions(compared(pair, "--ratio", "branch-misses/branches"))
+    assert found["guess"]["ratio"] == dict(before=0.25, after=1, change=0.75, significant=True)
+    assert not found["steady"]["ratio"]["significant"]
+
+
+def test_numbered_threads_are_one(tmp_path: Path) -> None:
+    def script(*numbers: int) -> str:
+        one = script_of([("cpu-clock", "work")] * (600 // len(numbers)), 1_000_000)
+        return "".join(one.replace("app 7/7", f"worker-{n} 7/{n}") for n in numbers)
+
+    pair = inputs(tmp_path, script(11, 12), script(13, 14, 15))
+    (stack,) = compared(pair, "--ops", "1,1", "--fail-over", 1)["stacks"]
+    assert (stack["comm"], stack["change"]) == ("worker-N", 0)
+    assert len(compared(pair, "--by", "thread")["stacks"]) == 5
+
+
+def test_samples_of_different_events_are_refused(tmp_path: Path) -> None:
+    pair = inputs(tmp_path, *(script_of([(event, "a")] * 9) for event in ("cycles", "branches")))
+    message = latmap("diff", *pair, status=1).stderr
+    assert f"'{pair[0]}' is weighed in samples of cycles and '{pair[1]}' in samples of b" in message
+
+
+@pytest.mark.root
+def test_a_side_without_waits_is_refused(runs: Path, tmp_path: Path) -> None:
+    latmap("record", "-o", tmp_path / "off", "--sched", "off", "--", program("work_nap"), 50)
+    (tmp_path / "clock").write_text(script_of([("cpu-clock", "a")] * 9, 1_000_000))
+    for blind in (tmp_path / "off", tmp_path / "clock"):
+        pair = (blind, runs / "sleep")
+        assert f"'{blind}' has no off-CPU time" in latmap("diff", *pair, status=1).stderr
+        compared(pair, "--state", "running")
+    warnings = compared((tmp_path / "off", tmp_path / "off"))["warnings"]
+    assert any("unknown state counts as waiting" in warning for warning in warnings)
 
 
 def test_what_a_rebuild_renames_is_no_change(tmp_path: Path) -> None:

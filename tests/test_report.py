@@ -108,6 +108,32 @@ def test_each_input_has_a_row(host: Host) -> None:
         assert row.get("limit") == alone.report["capacity"]["bottleneck"]
 
 
+@pytest.mark.root
+def test_the_length_of_merged_inputs_is_that_of_the_chart(host: Host) -> None:
+    inputs = [host.outcome(scenario).recording for scenario in (WORK_NAP, MUTEX)]
+    text = Recording(*(recording.path for recording in inputs)).output("report")
+    assert f"2 inputs over {sum(each.window_ms for each in inputs) / 1000:.2f} s" in text
+
+
+@pytest.mark.root
+def test_without_waits_no_headroom_is_promised(host: Host) -> None:
+    capacity = host.outcome(SCHED_OFF).recording.report["capacity"]
+    assert capacity["headroom"] == 1 or "--sched auto" in capacity["why_unknown"]
+
+
+@pytest.mark.root
+def test_capacity_survives_summaries_and_import(host: Host, tmp_path: Path) -> None:
+    """A whole recording is read from its summaries, and a range from its rows."""
+    recording = host.outcome(WORK_NAP).recording
+    latmap("import", recording.path, "-o", tmp_path / "copy")
+    keys = ("cpus", "quota", "cores_mean", "cores_idle", "cores_others", "steal_ms", "periods")
+    expected = {key: recording.report["capacity"][key] for key in keys}
+    assert expected["cpus"] >= 1
+    for same in (recording.select("--from", "1ns"), Recording(tmp_path / "copy")):
+        found = {key: same.report["capacity"][key] for key in keys}
+        assert found == pytest.approx(expected, abs=1e-3)
+
+
 def test_samples_promise_nothing_about_time(tmp_path: Path) -> None:
     recording = folded(tmp_path, "main;parse 70\nmain;hash 30\n", "--ops", "5")
     check_reads_well(recording)

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define MOST_POOLS_NAMED 3
+#define MOST_CONDITIONS_NAMED 2
 
 __attribute__((format(printf, 2, 3))) static void assume(struct headroom *headroom,
                                                          const char *format, ...)
@@ -64,8 +65,8 @@ void assumptions_add(const struct profile *profile, const struct capacity *capac
     ARRAY_FOR_EACH (pool, &capacity->pools) {
         if (pool->presumed_site)
             assume(headroom,
-                   "%s waits for work in %s, as it has no other idle wait. If that wait is part of "
-                   "each operation instead, there is no headroom.",
+                   "%s is taken to wait for work in %s, as it has no other idle wait. A rule of "
+                   "kind idle or work in --rules settles it.",
                    profile_text(profile, pool->name), profile_text(profile, pool->presumed_site));
         if (pool->cores >= 0.1 * capacity->inputs.items[pool->input].usage.cores_mean &&
             named++ < MOST_POOLS_NAMED)
@@ -84,4 +85,30 @@ void assumptions_add(const struct profile *profile, const struct capacity *capac
     if (capacity->ignores_selection)
         assume(headroom, "Capacity counts all of a thread's time, whichever stacks, states or "
                          "lengths are selected.");
+}
+
+/* Another input may have the same threads. */
+static bool is_new_presumption(const struct capacity *capacity, const struct pool *pool)
+{
+    for (const struct pool *earlier = capacity->pools.items; pool->presumed_site && earlier < pool;
+         earlier++)
+        if (earlier->name == pool->name && earlier->presumed_site == pool->presumed_site)
+            return false;
+    return pool->presumed_site;
+}
+
+char *assumptions_condition(const struct profile *profile, const struct capacity *capacity)
+{
+    struct buffer text = {0};
+    size_t count = 0;
+    ARRAY_FOR_EACH (pool, &capacity->pools) {
+        if (!is_new_presumption(capacity, pool) || count++ >= MOST_CONDITIONS_NAMED)
+            continue;
+        buffer_printf(&text, "%s'%s' is idle when it waits in %s (%.0f%% of its time)",
+                      count > 1 ? " and " : "", profile_text(profile, pool->name),
+                      profile_text(profile, pool->presumed_site), 100 * pool->presumed_share);
+    }
+    if (count > MOST_CONDITIONS_NAMED)
+        buffer_printf(&text, ", and likewise for %zu more", count - MOST_CONDITIONS_NAMED);
+    return count ? buffer_text(&text) : NULL;
 }

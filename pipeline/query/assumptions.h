@@ -14,3 +14,6 @@ static inline bool pool_is_even(const struct pool *pool)
 /* For a headroom that has its factor. */
 void assumptions_add(const struct profile *profile, const struct capacity *capacity,
                      struct headroom *headroom);
+
+/* "'app' is idle when it waits in call_db (89% of its time)", or NULL. The caller frees it. */
+char *assumptions_condition(const struct profile *profile, const struct capacity *capacity);

@@ -56,13 +56,15 @@ static void describe_input(struct capacity_input *input, const struct logged_inp
     input->target = logged->target;
     input->window_utc = logged->utc;
     input->has_waits =
-        logged->follows_switches || time_sum(time) > time[STATE_RUNNING] + time[STATE_UNKNOWN];
+        logged->follows_switches ||
+        time_sum(time) > time[STATE_RUNNING] + time[STATE_RUNNABLE] + time[STATE_UNKNOWN];
+    /* With --sched off, the kernel's totals still give the run queue. */
+    bool has_run_queue = input->has_waits || time[STATE_RUNNABLE];
     usage->window = logged->span;
     usage->cores_mean = rate(time[STATE_RUNNING], usage->window);
     usage_set_spread(usage, series);
-    usage->run_queue = input->has_waits ? rate(time[STATE_RUNNABLE], usage->window) : NAN;
-    usage->run_queue_delay =
-        input->has_waits ? rate(time[STATE_RUNNABLE], time[STATE_RUNNING]) : NAN;
+    usage->run_queue = has_run_queue ? rate(time[STATE_RUNNABLE], usage->window) : NAN;
+    usage->run_queue_delay = has_run_queue ? rate(time[STATE_RUNNABLE], time[STATE_RUNNING]) : NAN;
     size_t queued = 0;
     ARRAY_FOR_EACH (second, series)
         queued += second->runnable >= QUEUE_LENGTH;

@@ -161,6 +161,7 @@ static struct verdict judge(const struct profile *profile, enum state state, pat
     const struct rule *rule = &profile->causes->rules.list.items[index];
     return (struct verdict){.cause = rule->cause,
                             .is_idle = rule->role == ROLE_IDLE,
+                            .is_work = rule->role == ROLE_WORK,
                             .is_contention = rule->role == ROLE_CONTENDED,
                             .is_matched = true,
                             .label = catalog_add_string(profile->catalog, rule->label),

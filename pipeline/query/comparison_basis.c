@@ -7,16 +7,19 @@ static const char *fact_of(const struct run *run, const char *key)
     return recording_fact(&run->profile->notes, key);
 }
 
-static bool has_no_ledger(const struct run *run)
-{
-    const char *sched = fact_of(run, FACT_SCHED);
-    return sched && !strcmp(sched, "off");
-}
-
 static bool has_waits(const struct run *run)
 {
     const uint64_t *time = run->profile->time;
     return time_sum(time) > time[STATE_RUNNING] + time[STATE_UNKNOWN];
+}
+
+/* An import of clock samples says so only by having no waits. Folded stacks may just have none. */
+static bool has_no_ledger(const struct run *run)
+{
+    const char *sched = fact_of(run, FACT_SCHED);
+    if (sched)
+        return !strcmp(sched, "off");
+    return profile_has_time_axis(run->profile) && !run->profile->left_out && !has_waits(run);
 }
 
 /* The event whose samples an untimed profile is weighed in, or NULL if it does not say. */
@@ -169,11 +172,12 @@ static double busy_time(const struct comparison *comparison, enum side side)
 
 void basis_add_notes(struct comparison *comparison)
 {
-    bool has_any_ratio = false, never_idles = true, is_crowded[SIDE_COUNT];
+    bool has_any_ratio = false, never_idles = true, has_unknown = false, is_crowded[SIDE_COUNT];
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         const struct profile *profile = comparison->runs[side].profile;
         const struct amount *parts = comparison->total.parts[side];
         add_notes_of_side(comparison, side);
+        has_unknown |= profile->time[STATE_UNKNOWN] > time_sum(profile->time) / 20;
         has_any_ratio |= profile->ratio.kind != RATIO_NONE;
         never_idles &=
             !profile->left_out && parts[PART_IDLE].time < busy_time(comparison, side) / 50;
@@ -186,6 +190,10 @@ void basis_add_notes(struct comparison *comparison)
                                   : "after",
              "over a fifth of the busy time was spent waiting for a CPU, so a change may come "
              "from the machine and not from the program");
+    if (has_unknown)
+        warn(comparison, NULL,
+             "time in an unknown state counts as waiting, though it may be idleness; --state "
+             "running compares on-CPU time alone");
     if (has_any_ratio && !comparison->has_ratio)
         warn(comparison, NULL,
              "CPI and ratios are not compared: that needs the same two events in both recordings");
@@ -197,7 +205,7 @@ void basis_add_notes(struct comparison *comparison)
         warn(comparison, NULL,
              "the same work done sooner has more events per second; --ops BEFORE,AFTER compares "
              "per operation, and --ops 1,1 whole runs");
-    else if (comparison->basis == BASIS_SECOND && never_idles)
+    else if (comparison->basis == BASIS_SECOND && never_idles && !has_unknown)
         warn(comparison, NULL,
              "neither run was idle, so per second one function grows when another shrinks; "
              "--ops BEFORE,AFTER compares per operation, and --ops 1,1 whole runs");

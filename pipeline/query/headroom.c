@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "assumptions.h"
+#include "usage_total.h"
 
 #define PERSISTENT_SHARE 0.5   /* of the time, that a queue must stand */
 #define THROTTLED_SHARE 0.1    /* of periods, from which throttling is such a queue */
@@ -39,6 +40,17 @@ static bool has_starved_thread(const struct capacity *capacity, uint32_t input)
     return false;
 }
 
+/* Inputs of one host at the same time grow into the same free CPUs. */
+static double cores_of_neighbours(const struct capacity *capacity,
+                                  const struct capacity_input *input)
+{
+    double cores = 0;
+    ARRAY_FOR_EACH (other, &capacity->inputs)
+        if (other != input && inputs_share_host(input, other) && inputs_overlap(input, other))
+            cores += fmax(0, other->usage.cores_mean);
+    return cores;
+}
+
 static void add_cpus(struct headroom *headroom, const struct capacity *capacity, uint32_t index)
 {
     const struct capacity_input *input = &capacity->inputs.items[index];
@@ -51,12 +63,13 @@ static void add_cpus(struct headroom *headroom, const struct capacity *capacity,
                                  has_starved_thread(capacity, index));
     if (!is_queued && (isnan(spare) || !(usage->cores_mean > 0)))
         return;
+    double used = usage->cores_mean + cores_of_neighbours(capacity, input);
     char *evidence =
         is_queued ? string_format("%.2f threads waited for a CPU, on average", usage->run_queue)
-                  : string_format("%.2f cores in use, and %.2f of %g free", usage->cores_mean,
-                                  spare, usage->cpus);
+                  : string_format("%.*f cores in use, and %.2f of %g free", used < 0.1 ? 3 : 2,
+                                  used, spare, usage->cpus);
     add_limit(headroom, (struct limit){LIMIT_CPUS, index, string_copy("CPUs"), evidence,
-                                       1 + spare / usage->cores_mean, is_queued});
+                                       1 + spare / used, is_queued});
 }
 
 static void add_quota(struct headroom *headroom, const struct capacity_input *input, uint32_t index)
@@ -80,7 +93,18 @@ static void add_pool(struct headroom *headroom, const struct profile *profile,
 {
     if (!(pool->busiest_share > 1.0 / LARGEST_FACTOR))
         return;
-    if (pool_is_even(pool))
+    /* Waiting for a CPU is no spare time for a thread that has no other. */
+    double unrested = pool->busiest_share + pool->busiest_queued_share;
+    if (unrested >= NEVER_IDLE_SHARE && pool->busiest_share < NEVER_IDLE_SHARE &&
+        !pool_is_even(pool))
+        add_limit(headroom,
+                  (struct limit){
+                      LIMIT_THREAD, pool->input,
+                      string_format("thread %s", profile_text(profile, pool->busiest)),
+                      string_format("occupied %.0f%% of the time, and waiting for a CPU %.0f%%",
+                                    100 * pool->busiest_share, 100 * pool->busiest_queued_share),
+                      1 / unrested});
+    else if (pool_is_even(pool))
         add_limit(headroom,
                   (struct limit){LIMIT_POOL, pool->input,
                                  string_format("pool %s", profile_text(profile, pool->name)),
@@ -99,8 +123,12 @@ static void add_pool(struct headroom *headroom, const struct profile *profile,
 static void add_lock(struct headroom *headroom, const struct profile *profile,
                      const struct lock_queue *lock)
 {
-    /* With random arrivals and a fixed hold, waiters = held^2 / (2 (1 - held)). */
-    double waiters = lock->mean_waiters, held = sqrt(waiters * (waiters + 2)) - waiters;
+    /*
+     * With random arrivals and a fixed hold, waiters = held^2 / (2 (1 - held)). A thread never
+     * waits for itself, so a few threads queue less than a crowd would.
+     */
+    double waiters = lock->mean_waiters, threads = fmax(2, (double)lock->thread_count);
+    double crowd = waiters * threads / (threads - 1), held = sqrt(crowd * (crowd + 2)) - crowd;
     if (!(waiters >= 0.001))
         return;
     const char *site = lock->site ? profile_text(profile, lock->site) : "an unknown function";
@@ -159,21 +187,39 @@ static const char *doubt_of_input(const struct capacity_input *input, double fac
     return NULL;
 }
 
+/* On crowded CPUs even housekeeping has a modest factor, which means nothing. */
+static bool is_at_rest(const struct capacity *capacity)
+{
+    ARRAY_FOR_EACH (pool, &capacity->pools)
+        if (pool->busiest_share > 1.0 / LARGEST_FACTOR)
+            return false;
+    return capacity->total.cores_mean < 1.0 / LARGEST_FACTOR;
+}
+
+static char *doubt_of_pool(const struct profile *profile, const struct pool *pool)
+{
+    const char *name = profile_text(profile, pool->name);
+    const char *site = profile_text(profile, pool->doubtful_site);
+    if (!pool->doubtful_site)
+        return string_format("The recording does not say where %s waits, so it may be idle or held "
+                             "up; record as root with --sched auto.",
+                             name);
+    return string_format(
+        "No rule says whether %s is idle or held up when it waits in %s; add one with --rules.",
+        name, site);
+}
+
 static char *find_doubt(const struct profile *profile, const struct capacity *capacity,
                         double factor)
 {
     ARRAY_FOR_EACH (input, &capacity->inputs)
         if (doubt_of_input(input, factor))
             return string_copy(doubt_of_input(input, factor));
-    if (factor > LARGEST_FACTOR)
+    if (factor > LARGEST_FACTOR || is_at_rest(capacity))
         return string_copy("The target was all but idle; record it under load.");
     ARRAY_FOR_EACH (pool, &capacity->pools)
         if (pool->doubtful_share * factor > TOLERATED_DOUBT)
-            return string_format(
-                "No rule says whether %s is idle or held up when it waits in %s; add one with "
-                "--rules.",
-                profile_text(profile, pool->name),
-                pool->doubtful_site ? profile_text(profile, pool->doubtful_site) : "[no stack]");
+            return doubt_of_pool(profile, pool);
     return NULL;
 }
 
@@ -198,6 +244,8 @@ struct headroom *headroom_new(const struct profile *profile, const struct capaci
         headroom->factor = first->factor;
         headroom->bottleneck = first->name;
         assumptions_add(profile, capacity, headroom);
+        if (first->factor >= SATURATED_FACTOR)
+            headroom->condition = assumptions_condition(profile, capacity);
     }
     return headroom;
 }
@@ -215,6 +263,7 @@ void headroom_free(struct headroom *headroom)
     ARRAY_FREE(&headroom->limits);
     ARRAY_FREE(&headroom->assumptions);
     free(headroom->why_unknown);
+    free(headroom->condition);
     free(headroom);
 }
 

@@ -14,6 +14,7 @@ struct site_time {
             WAIT_IDLE,
             WAIT_CONTENDED,
             WAIT_STORAGE,
+            WAIT_WORK,
             WAIT_AMBIGUOUS, /* a sleep or a read may be part of a request, or a wait for one */
             WAIT_POLL,      /* likewise, but most often the second */
             WAIT_UNEXPLAINED,
@@ -47,6 +48,8 @@ static enum wait_kind kind_of(struct verdict verdict)
         return WAIT_CONTENDED;
     if (verdict.cause == CAUSE_DISK || verdict.cause == CAUSE_PAGE_FAULT)
         return WAIT_STORAGE;
+    if (verdict.is_work)
+        return WAIT_WORK;
     if (verdict.cause == CAUSE_POLL)
         return WAIT_POLL;
     return verdict.is_matched ? WAIT_AMBIGUOUS : WAIT_UNEXPLAINED;
@@ -55,8 +58,11 @@ static enum wait_kind kind_of(struct verdict verdict)
 static void add_wait(const struct profile *profile, const struct logged_wait *wait,
                      struct table *sites, struct table *locks)
 {
-    struct verdict verdict =
-        profile_verdict(profile, wait->key.state, profile->paths.of_stack[wait->key.stack]);
+    path_id path = profile->paths.of_stack[wait->key.stack];
+    struct verdict verdict = profile_verdict(profile, wait->key.state, path);
+    if (!verdict.is_matched && path != PATH_EMPTY &&
+        paths_at(&profile->paths, path)->kind == FRAME_MARKER)
+        verdict.site = 0; /* no rule could name it */
     struct site_key key = {wait->key.thread, verdict.site, kind_of(verdict)};
     struct lock_sum *lock = NULL;
     if (key.kind == WAIT_CONTENDED) {
@@ -102,13 +108,15 @@ static struct occupancy weigh(const struct thread_waits *waits, const struct log
                                .lock = waits->longest[WAIT_CONTENDED].key.lock};
     if (running <= most_running / 20 && running <= observed / 50)
         return result;
-    result.occupied += waits->time[WAIT_AMBIGUOUS] + waits->time[WAIT_POLL];
+    result.occupied +=
+        waits->time[WAIT_WORK] + waits->time[WAIT_AMBIGUOUS] + waits->time[WAIT_POLL];
     result.unexplained = waits->time[WAIT_UNEXPLAINED];
     result.unexplained_site = waits->longest[WAIT_UNEXPLAINED].key.site;
     const struct site_time *longest =
         &waits->longest[waits->time[WAIT_POLL] > observed / 500 ? WAIT_POLL : WAIT_AMBIGUOUS];
     if (waits->time[WAIT_IDLE] <= observed / 500 && longest->time > observed / 100) {
         result.occupied -= longest->time;
+        result.presumed = longest->time;
         result.presumed_site = longest->key.site;
     }
     return result;

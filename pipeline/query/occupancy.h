@@ -8,7 +8,7 @@
 
 struct occupancy {
     uint64_t occupied;
-    uint64_t unexplained, contended;
+    uint64_t unexplained, contended, presumed;
     string_id unexplained_site; /* the longest of those waits */
     string_id presumed_site;    /* see struct pool */
     uint32_t lock;              /* the longest contended, as an index into the locks */

@@ -65,6 +65,7 @@ static void add_member(struct pool *pool, const struct member *member,
         pool->busiest = member->name;
         pool->busiest_queued_share = share_of(thread->time[STATE_RUNNABLE], thread, window);
         pool->presumed_site = occupancy->presumed_site;
+        pool->presumed_share = share_of(occupancy->presumed, thread, window);
     }
     double at_most = share_of(occupancy->occupied + occupancy->unexplained, thread, window);
     if (occupancy->unexplained && at_most > pool->doubtful_share) {

@@ -12,7 +12,7 @@
 
 extern const unsigned char shipped_rules[];
 
-static const char *const role_names[] = {"wait", "idle", "contended", "library", "kernel"};
+static const char *const role_names[] = {"wait", "work", "idle", "contended", "library", "kernel"};
 
 static char *trim(char *text)
 {
@@ -45,7 +45,7 @@ static const char *parse_heading(char *text, struct rule *rule)
                    "page fault, run queue or other";
     for (rule->role = ROLE_WAIT; !take_words(&text, role_names[rule->role]); rule->role++)
         if (rule->role == ROLE_CONTENDED)
-            return "the cause must be followed by wait, idle or contended";
+            return "the cause must be followed by wait, work, idle or contended";
     rule->label = text;
     return NULL;
 }

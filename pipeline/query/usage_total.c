@@ -32,6 +32,17 @@ void usage_set_spread(struct usage *usage, const load_series *series)
     usage->cores_peak = sorted[series->count - 1];
 }
 
+bool inputs_share_host(const struct capacity_input *a, const struct capacity_input *b)
+{
+    return a->host && a->host == b->host;
+}
+
+bool inputs_overlap(const struct capacity_input *a, const struct capacity_input *b)
+{
+    return a->window_utc && b->window_utc && a->window_utc < b->window_utc + b->usage.window &&
+           b->window_utc < a->window_utc + a->usage.window;
+}
+
 static bool fits(const struct capacity *capacity, const struct lane *lane,
                  const struct capacity_input *input)
 {
@@ -39,8 +50,7 @@ static bool fits(const struct capacity *capacity, const struct lane *lane,
         return false;
     ARRAY_FOR_EACH (index, &lane->inputs) {
         const struct capacity_input *other = &capacity->inputs.items[*index];
-        if (!other->window_utc || (other->window_utc < input->window_utc + input->usage.window &&
-                                   input->window_utc < other->window_utc + other->usage.window))
+        if (!other->window_utc || inputs_overlap(input, other))
             return false;
     }
     return true;

@@ -51,7 +51,8 @@ static bool add_part(struct table *parts, struct part_key key, uint64_t time)
 static void add_stack(struct summary *summary, const struct profile_stack_key *stack, uint64_t time)
 {
     struct verdict verdict = profile_verdict(summary->profile, stack->state, stack->path);
-    uint32_t flags = verdict.is_idle + 2U * verdict.is_contention + 4U * verdict.is_matched;
+    uint32_t flags = verdict.is_idle + 2U * verdict.is_contention + 4U * verdict.is_matched +
+                     8U * verdict.is_work;
     struct site_sum *sum =
         table_insert(&summary->sites,
                      &(struct site_key){verdict.cause, flags, verdict.label, verdict.site}, NULL);

@@ -84,7 +84,7 @@ static void write_frame(FILE *out, const struct layout *layout, const struct pla
 void markup_write_graph(FILE *out, const struct profile *profile, enum grouping grouping)
 {
     struct output_options options = {.grouping = grouping, .width = GRAPH_WIDTH};
-    CLEANUP(call_tree_free) struct call_tree tree = still_graph_tree(profile, &options);
+    CLEANUP(call_tree_free) struct call_tree tree = graph_tree(profile, &options);
     CLEANUP(layout_free) struct layout layout = still_graph_layout(profile, &tree, &options);
     /* The page has its own title and margins. */
     unsigned top = (unsigned)layout.captions.items[0].baseline + 6;

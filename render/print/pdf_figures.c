@@ -119,7 +119,7 @@ static struct layout lay_out_graph(const struct profile *profile, const struct c
 void draw_graph_page(struct sheet *sheet, const struct profile *profile, enum grouping grouping)
 {
     CLEANUP(call_tree_free)
-    struct call_tree tree = still_graph_tree(profile, &(struct output_options){grouping});
+    struct call_tree tree = graph_tree(profile, &(struct output_options){grouping});
     struct extent page = {A4_LONG, A4_SHORT};
     CLEANUP(layout_free) struct layout layout = lay_out_graph(profile, &tree, page, GRAPH_SCALE);
     double height = layout.height - 2 * MARGIN;

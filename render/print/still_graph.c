@@ -6,14 +6,6 @@
 #define HINT_LINE_HEIGHT 18
 #define ONE_LINE_HINT_WIDTH 720
 
-struct call_tree still_graph_tree(const struct profile *profile,
-                                  const struct output_options *options)
-{
-    unsigned shape =
-        (options->reverse ? TREE_REVERSED : 0) | (options->wakers ? TREE_WITH_WAKERS : 0);
-    return call_tree_build(profile, options->grouping, shape);
-}
-
 struct layout still_graph_layout(const struct profile *profile, const struct call_tree *tree,
                                  const struct output_options *options)
 {
@@ -34,25 +26,11 @@ struct layout still_graph_layout(const struct profile *profile, const struct cal
     return layout;
 }
 
-size_t seamless_bands(const struct layout *layout, const struct placed_frame *frame,
-                      struct box bands[STATE_COUNT])
-{
-    size_t count = layout_bands(layout, frame, bands), kept = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct box band = bands[i];
-        if (band.width < THINNEST_FRAME / 10)
-            continue;
-        band.width = bands[count - 1].x + bands[count - 1].width - band.x;
-        bands[kept++] = band;
-    }
-    return kept;
-}
-
 static struct error *write_picture(FILE *out, const struct profile *profile,
                                    const struct output_options *options,
                                    struct error *(*write)(FILE *, const struct layout *))
 {
-    CLEANUP(call_tree_free) struct call_tree tree = still_graph_tree(profile, options);
+    CLEANUP(call_tree_free) struct call_tree tree = graph_tree(profile, options);
     CLEANUP(layout_free) struct layout layout = still_graph_layout(profile, &tree, options);
     return write(out, &layout);
 }

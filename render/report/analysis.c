@@ -160,7 +160,8 @@ const char *why_headroom_is_unknown(const struct analysis *analysis)
 
 bool is_presumed_idle(const struct analysis *analysis, const struct wait_site *site)
 {
-    if (!analysis->capacity || !site->verdict.site || site->verdict.is_contention)
+    if (!analysis->capacity || !site->verdict.site || site->verdict.is_contention ||
+        site->verdict.is_work)
         return false;
     ARRAY_FOR_EACH (pool, &analysis->capacity->pools)
         if (pool->presumed_site == site->verdict.site && site->state == STATE_SLEEPING)

@@ -36,6 +36,7 @@ static void add_limit_finding(struct document *document, const struct analysis *
     }
     const struct limit *limit = analysis->headroom->limits.items;
     AUTO_FREE char *name = phrase_limit(analysis, limit);
+    const char *condition = analysis->headroom->condition;
     if (limit->is_queued)
         document_add_finding(document, "headroom",
                              "There is no room for more load: work already queues for %s: %s.",
@@ -44,6 +45,12 @@ static void add_limit_finding(struct document *document, const struct analysis *
         document_add_finding(document, "headroom",
                              "There is next to no room for more load. The limit is %s: %s.", name,
                              limit->evidence);
+    else if (condition)
+        document_add_finding(document, "headroom",
+                             "If %s, it can take about %s times this load, and the first limit is "
+                             "%s: %s. If such a wait is part of each operation instead, as a call "
+                             "to another service is, there is no room.",
+                             condition, figure_rough(limit->factor).text, name, limit->evidence);
     else if (limit->factor > DISTANT_FACTOR)
         document_add_finding(document, "headroom",
                              "The load is too light for a firm limit. At this cost it could grow "
@@ -54,7 +61,8 @@ static void add_limit_finding(struct document *document, const struct analysis *
                              "It can take about %s times this load. The first limit is %s: %s.",
                              figure_rough(limit->factor).text, name, limit->evidence);
     AUTO_FREE char *factor = string_format("%s×", figure_rough(limit->factor).text);
-    document_add_key_figure(document, limit->is_queued ? "none" : factor, "headroom");
+    document_add_key_figure(document, limit->is_queued ? "none" : factor,
+                            condition ? "headroom, conditional" : "headroom");
     document_add_key_figure(
         document, limit->kind == LIMIT_CPUS ? "CPUs" : limit_kind_name(limit->kind), "first limit");
 }
@@ -66,7 +74,8 @@ static void add_usage_finding(struct document *document, const struct usage *usa
     CLEANUP(buffer_free) struct buffer text = {0}, label = {0};
     buffer_printf(&text, "It used %s cores on average", figure_decimal(usage->cores_mean).text);
     buffer_append_text(&label, "cores used");
-    if (usage->cores_peak > usage->cores_mean * 1.05)
+    if (usage->cores_peak > usage->cores_mean * 1.05 &&
+        strcmp(figure_decimal(usage->cores_peak).text, figure_decimal(usage->cores_mean).text) != 0)
         buffer_printf(&text, " and %s in its busiest second",
                       figure_decimal(usage->cores_peak).text);
     if (isfinite(usage->cores_allowed)) {
@@ -81,8 +90,10 @@ static void add_usage_finding(struct document *document, const struct usage *usa
     document_add_key_figure(document, figure_decimal(usage->cores_mean).text, buffer_text(&label));
 }
 
-static void add_operations_finding(struct document *document, const struct operation_costs *costs)
+static void add_operations_finding(struct document *document, const struct analysis *analysis)
 {
+    const struct operation_costs *costs = &analysis->costs;
+    bool is_conditional = analysis->headroom->condition;
     if (!(costs->cpu_ms > 0))
         return;
     CLEANUP(buffer_free) struct buffer text = {0};
@@ -95,9 +106,11 @@ static void add_operations_finding(struct document *document, const struct opera
         document_add_key_figure(document, figure_decimal(costs->rate).text, "operations a second");
     }
     if (costs->highest_rate >= costs->rate * SATURATED_FACTOR) {
-        buffer_printf(&text, ", and could do about %s", figure_rough(costs->highest_rate).text);
+        buffer_printf(&text, ", and %scould do about %s",
+                      is_conditional ? "on that condition " : "",
+                      figure_rough(costs->highest_rate).text);
         document_add_key_figure(document, figure_rough(costs->highest_rate).text,
-                                "a second at most");
+                                is_conditional ? "at most, conditional" : "a second at most");
     } else if (isfinite(costs->highest_rate)) {
         buffer_append_text(&text, ", which is about the most that it can");
     }
@@ -132,6 +145,6 @@ void add_capacity_findings(struct document *document, const struct analysis *ana
     if (!analysis->capacity)
         return;
     add_usage_finding(document, &analysis->capacity->total);
-    add_operations_finding(document, &analysis->costs);
+    add_operations_finding(document, analysis);
     add_contention_findings(document, &analysis->capacity->total);
 }

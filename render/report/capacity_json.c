@@ -68,6 +68,7 @@ static void append_capacity(struct buffer *json, const struct analysis *analysis
     append_usage(json, capacity ? &capacity->total : NULL);
     append_first_limit(json, why_unknown ? NULL : analysis->headroom->limits.items);
     json_string(json_key(json, "why_unknown"), why_unknown);
+    json_string(json_key(json, "condition"), why_unknown ? NULL : analysis->headroom->condition);
     append_limits(json, analysis->headroom);
     json_open(json, "cores", "[");
     for (size_t i = 0; capacity && i < capacity->cores.count; i++) {
@@ -111,6 +112,7 @@ static void append_input(struct buffer *json, const struct analysis *analysis, u
     json_states(json, analysis->profile, input->usage.time);
     append_usage(json, &input->usage);
     append_first_limit(json, first_limit_of(analysis, index));
+    json_string(json_key(json, "condition"), analysis->headroom_by_input.items[index]->condition);
     buffer_append_text(json, "}");
 }
 

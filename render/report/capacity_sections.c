@@ -123,7 +123,8 @@ void add_operations(struct document *document, const struct analysis *analysis)
     add_figure(section, "recorded rate", costs->rate, figure_decimal, "a second");
     add_figure(section, "highest rate", costs->highest_rate,
                costs->highest_rate < costs->rate * SATURATED_FACTOR ? figure_decimal : figure_rough,
-               "a second, predicted");
+               analysis->headroom->condition ? "a second, on the first finding's condition"
+                                             : "a second, predicted");
     add_figure(section, "CPU time", costs->cpu_ms, figure_decimal, "ms each");
     add_figure(section, "waiting, idleness aside", costs->wait_ms, figure_decimal, "ms each");
     add_figure(section, "cores needed", costs->cores_per_1000, figure_decimal,
@@ -165,6 +166,10 @@ void add_inputs(struct document *document, const struct analysis *analysis)
     section_add_column(section, COLUMN_CODE, "recording");
     for (uint32_t i = 0; i < analysis->capacity->inputs.count; i++)
         add_input(section, analysis, i);
+    for (uint32_t i = 0; i < analysis->capacity->inputs.count; i++)
+        if (analysis->headroom_by_input.items[i]->condition)
+            section_add_note(section, "Input %u has that headroom only if %s.", i + 1,
+                             analysis->headroom_by_input.items[i]->condition);
     section_add_note(section, "Cores add up over hosts and over recordings made at the same time. "
                               "Those made one after another on a host are averaged.");
 }

@@ -16,9 +16,6 @@ report_part add_event_findings, add_event_totals, add_event_threads;
 /* The findings name sections, and the first of these also gives the key figures. */
 report_part add_capacity_findings, add_time_findings, add_cpu_finding;
 
-/* Less room than this is within the error of the prediction. */
-#define SATURATED_FACTOR 1.1
-
 #define LISTED_ROWS 10
 #define LISTED_SITES 8
 #define LISTED_THREADS 15

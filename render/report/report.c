@@ -2,10 +2,25 @@
 #include "parts.h"
 #include "phrases.h"
 
-static void add_title(struct document *document, const struct profile *profile, const char *title)
+/* Inputs that follow each other last as long as the chart shows, not as long as the longest. */
+static char *phrase_span(const struct analysis *analysis)
 {
+    if (!has_several_inputs(analysis) || analysis->profile->is_unordered)
+        return phrase_extent(analysis->profile);
+    const struct capacity *capacity = analysis->capacity;
+    size_t threads = 0;
+    ARRAY_FOR_EACH (pool, &capacity->pools)
+        threads += pool->thread_count;
+    return string_format("%zu inputs over %.2f s, %s thread%s", capacity->inputs.count,
+                         to_milliseconds(capacity->total.window) / 1000, figure_count(threads).text,
+                         threads == 1 ? "" : "s");
+}
+
+static void add_title(struct document *document, const struct analysis *analysis, const char *title)
+{
+    const struct profile *profile = analysis->profile;
     const char *host = recording_fact(&profile->notes, FACT_HOST);
-    AUTO_FREE char *extent = phrase_extent(profile);
+    AUTO_FREE char *extent = phrase_span(analysis);
     CLEANUP(buffer_free) struct buffer subtitle = {0};
     if (title)
         buffer_printf(&subtitle, "%s: ", phrase_target(profile));
@@ -74,7 +89,7 @@ struct document report_document(const struct profile *profile, const struct outp
     };
     CLEANUP(analysis_free) struct analysis analysis = analyse(profile, options);
     struct document document = {0};
-    add_title(&document, profile, options->title);
+    add_title(&document, &analysis, options->title);
     for (size_t i = 0; i < (profile->event ? COUNT_OF(event_parts) : COUNT_OF(parts)); i++)
         (profile->event ? event_parts : parts)[i](&document, &analysis);
     ARRAY_FOR_EACH (section, &document.sections)

@@ -116,13 +116,20 @@ static void add_waiting_finding(struct document *document, const struct analysis
 {
     const struct profile *profile = analysis->profile;
     uint64_t running = profile->time[STATE_RUNNING], held_up = 0;
-    ARRAY_FOR_EACH (site, &analysis->waiting_sites)
+    bool presumed = false;
+    ARRAY_FOR_EACH (site, &analysis->waiting_sites) {
         held_up += holds_work_up(analysis, site) ? site->figures.time : 0;
+        presumed |= is_presumed_idle(analysis, site);
+    }
     if (!is_worth_naming(held_up, held_up + running) ||
         (held_up < LEAST_TIME && !profile->is_untimed))
         return;
     CLEANUP(buffer_free) struct buffer text = {0};
-    buffer_append_text(&text, "Idleness aside, threads ");
+    bool has_unknown = is_worth_naming(profile->time[STATE_UNKNOWN], time_sum(profile->time));
+    buffer_printf(&text, "%s aside, threads ",
+                  has_unknown ? "Unknown time and idleness"
+                  : presumed  ? "Known and presumed idleness"
+                              : "Idleness");
     if (running)
         buffer_printf(&text, "%s %s and ", profile->is_untimed ? "were running in" : "ran for",
                       figure_weight(profile, running).text);

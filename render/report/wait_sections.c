@@ -33,7 +33,7 @@ static bool add_lengths(struct section *section, const struct wait_figures *figu
             section_add_blank(section);
         return false;
     }
-    section_add_text(section, "%s%s", figures->is_estimated ? "~" : "",
+    section_add_text(section, "%s%s", figures->is_estimated ? "≈" : "",
                      figure_count((uint64_t)fmax(round(figures->count), 1)).text)
         ->value = figures->count;
     for (size_t i = 0; i < COUNT_OF(lengths); i++)
@@ -46,7 +46,7 @@ static void add_length_note(struct section *section, const struct analysis *anal
 {
     if (has_lengths(analysis))
         section_add_note(section, "p50, p99 and max are per wait, not per request.%s",
-                         is_estimated ? " ~ marks a row estimated from a sample." : "");
+                         is_estimated ? " ≈ marks a row estimated from a sample." : "");
 }
 
 struct cause_row {

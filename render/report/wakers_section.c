@@ -123,7 +123,7 @@ static void add_meanwhile(struct section *section, const struct profile *profile
     CLEANUP(buffer_free) struct buffer text = {0};
     if (pair->recorded) {
         struct activity activity = main_activity(profile, wakings, pair);
-        buffer_printf(&text, "%s%s %s", pair->blurred > pair->recorded / 2 ? "~" : "",
+        buffer_printf(&text, "%s%s %s", pair->blurred > pair->recorded / 2 ? "≈" : "",
                       figure_share(share_of(activity.time, pair->recorded)).text,
                       state_name(activity.key.state));
         append_frames(&text, profile, " in ", &activity.key.place);
@@ -155,7 +155,7 @@ static void add_pairs(struct section *section, const struct analysis *analysis,
     ARRAY_FREE(&pairs);
     if (is_blurred)
         section_add_note(section,
-                         "~ marks waits so short that this is what the waker did around them.");
+                         "≈ marks waits so short that this is what the waker did around them.");
     if (is_notable(unlisted, wakings->waiting))
         section_add_note(section, "Other pairs have %s; render --wakers shows them all.",
                          figure_weight(profile, unlisted).text);

@@ -255,3 +255,20 @@ test("frames that the file has no room for still count in totals and searches", 
     await page.fill("#search", "needle");
     assert.match(await page.textContent("#matched"), /^Matched: at least 0 ms/);
   }));
+
+test("a differential graph zooms and hides idleness, and keeps its colours", () =>
+  withGraph("diff", async (page) => {
+    const old = await frameNamed(page, "old");
+    assertNear(old.widths[0], FULL_WIDTH / 8);
+    async function assertDoubled() {
+      const { title, fills, widths } = await frameNamed(page, "old");
+      assert.deepEqual([title, fills], [old.title, old.fills]);
+      assertNear(widths[0], FULL_WIDTH / 4);
+    }
+    await zoomTo(page, "serve");
+    await assertDoubled();
+    await page.click("#reset-zoom");
+    await page.click("#hide-idle");
+    assert.equal(await frameNamed(page, "aeMain"), undefined);
+    await assertDoubled();
+  }));

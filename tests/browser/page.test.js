@@ -1,10 +1,12 @@
 // Drives pages of busy_recording.c and example_recording.c.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { test } from "node:test";
 
 import * as shared from "./page.js";
 
 const { assertAgreesWithExport, drag, functionsOf, goTo, selectedMs, textOf, withPage } = shared;
+const TOUR = [...Array(5).fill("ArrowDown"), "ArrowRight", "ArrowRight", "ArrowDown"];
 const WAITS = "--state sleeping,io";
 
 async function walk(page, ...keys) {
@@ -152,3 +154,23 @@ test("a page sized by an event maps it, and its parts add up", () =>
     assert.ok(early > 0 && early < whole);
     assert.equal(early + (await selected()), whole);
   }));
+
+test("the script words and colours each frame as the SVG's writer does", async () => {
+  for (const name of ["cpi", "ratio", "classic", "untimed"]) {
+    const svg = execFileSync(process.env.LATMAP, ["render", `${process.env.PAGES}/${name}`]);
+    const groups = `${svg}`.matchAll(/<g><title>([^<]*)<\/title><rect [^>]*fill="(#\w+)"/g);
+    const drawn = new Set([...groups].map(([, title, fill]) => `${title}\n${fill}`));
+    await withPage(name, async (page) => {
+      const seen = new Set();
+      for (const key of TOUR) {
+        const [frame, amounts, ...lines] = (await walk(page, key)).split(" · ");
+        const fill = (await page.getAttribute("#frame .swatch", "style")).slice(-7);
+        const heading = `${frame} (${amounts.replace(" of what is shown", "")})`;
+        const text = [heading, ...lines, fill].join("\n");
+        assert.ok(drawn.has(text), `the SVG of ${name} has no frame like this:\n${text}`);
+        seen.add(text);
+      }
+      assert.ok(seen.size > 4, `only ${[...seen]}`);
+    });
+  }
+});

@@ -13,10 +13,11 @@ struct trial {
     struct headroom *headroom;
 };
 
-static void begin(struct trial *trial)
+static void begin(struct trial *trial, const char *rules)
 {
     *trial = (struct trial){.feed.selection.keeps_details = true};
     struct feed *feed = &trial->feed;
+    buffer_append_text(&feed->selection.rules, rules);
     feed->query = query_new(&feed->selection);
     feed->catalog = query_catalog(feed->query);
     feed->sink = query_begin_input(feed->query, &feed->recording);
@@ -29,9 +30,10 @@ static void trial_free(struct trial *trial)
     feed_free(&trial->feed);
 }
 
-#define TRIAL(name)                                                                                \
+#define TRIAL(name) RULED_TRIAL(name, "")
+#define RULED_TRIAL(name, rules)                                                                   \
     CLEANUP(trial_free) struct trial name;                                                         \
-    begin(&(name))
+    begin(&(name), rules)
 
 /* For `seconds`, the thread runs for `busy` of the time and waits in `frames` for the rest. */
 static void work(struct trial *trial, uint32_t tid, const char *name, uint64_t seconds, double busy,
@@ -160,11 +162,98 @@ TEST(hosts_of_different_lengths_add_up_at_their_own_rates)
     assert_near(trial.capacity->inputs.items[1].usage.cores_mean, 0.5);
 }
 
+TEST(a_presumed_idleness_is_a_condition_until_a_rule_settles_it)
+{
+    const char *const rules[] = {"", "network idle: call_db\n", "network work: call_db\n"};
+    for (size_t i = 0; i < COUNT_OF(rules); i++) {
+        RULED_TRIAL(trial, rules[i]);
+        work(&trial, 71, "app", 10, 0.1, "main|call_db|k:tcp_recvmsg");
+        surround(&trial, 2, 1.9, 0);
+        assert_near(finish(&trial)->factor, i == 2 ? 1 : 10);
+        assert_string_equal(trial.headroom->condition ?: "",
+                            i ? "" : "'app' is idle when it waits in call_db (90% of its time)");
+    }
+}
+
+TEST(a_blocked_send_is_never_a_wait_for_work)
+{
+    TRIAL(trial);
+    work(&trial, 71, "app", 10, 0.1, "main|reply|k:sk_stream_wait_memory");
+    surround(&trial, 2, 1.9, 0);
+    assert_near(finish(&trial)->factor, 1);
+}
+
+/* For ten seconds, of which it runs for `running` and is runnable for `queued`. */
+static void queue_up(struct trial *trial, uint64_t running, uint64_t queued, enum state rest)
+{
+    thread_id thread = add_thread(trial->feed.catalog, 71, "app");
+    struct totals_row row = {0, 10 * SECOND, thread};
+    row.time[STATE_RUNNING] = running * SECOND;
+    row.time[STATE_RUNNABLE] = queued * SECOND;
+    row.time[rest] = (10 - running - queued) * SECOND;
+    trial->feed.sink->totals(trial->feed.sink, &row);
+    trial->feed.recording.end = row.span;
+    surround(trial, 4, 2, 0);
+}
+
+TEST(a_thread_that_never_rests_has_no_room)
+{
+    TRIAL(trial);
+    queue_up(&trial, 8, 2, STATE_SLEEPING);
+    recording_set_fact(&trial.feed.recording, FACT_SCHED, "bpf");
+    assert_near(finish(&trial)->factor, 1);
+}
+
+TEST(waits_without_states_or_stacks_need_another_recording)
+{
+    const enum state states[] = {STATE_UNKNOWN, STATE_SLEEPING};
+    for (size_t i = 0; i < COUNT_OF(states); i++) {
+        TRIAL(trial);
+        queue_up(&trial, 1, 1, states[i]);
+        assert_true(isnan(finish(&trial)->factor));
+        assert_non_null(strstr(trial.headroom->why_unknown, "--sched auto"));
+        assert_near(trial.capacity->total.run_queue, 0.1);
+    }
+}
+
+TEST(an_idle_service_on_full_cpus_is_still_idle)
+{
+    TRIAL(trial);
+    work(&trial, 71, "app", 10, 0.001, POLL);
+    surround(&trial, 2, 0.05, 0);
+    assert_true(isnan(finish(&trial)->factor));
+    assert_non_null(strstr(trial.headroom->why_unknown, "all but idle"));
+}
+
+TEST(neighbours_on_a_host_share_its_free_cpus)
+{
+    TRIAL(trial);
+    for (uint32_t i = 0; i < 2; i++) {
+        if (i) {
+            assert_ok(query_end_input(trial.feed.query));
+            trial.feed.sink = query_begin_input(trial.feed.query, &trial.feed.recording);
+        }
+        recording_set_fact(&trial.feed.recording, FACT_HOST, "web");
+        trial.feed.recording.start_utc = SECOND;
+        work(&trial, 71 + i, "worker", 10, 0.25, POLL);
+        surround(&trial, 2, 0.5, 0);
+    }
+    assert_near(finish(&trial)->factor, 2);
+    assert_string_equal(trial.headroom->condition,
+                        "'worker' is idle when it waits in loop (75% of its time)");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_least_of_threads_cpus_and_quota_decides),
         cmocka_unit_test(idle_namesakes_add_no_room),
+        cmocka_unit_test(a_presumed_idleness_is_a_condition_until_a_rule_settles_it),
+        cmocka_unit_test(a_blocked_send_is_never_a_wait_for_work),
+        cmocka_unit_test(a_thread_that_never_rests_has_no_room),
+        cmocka_unit_test(waits_without_states_or_stacks_need_another_recording),
+        cmocka_unit_test(an_idle_service_on_full_cpus_is_still_idle),
+        cmocka_unit_test(neighbours_on_a_host_share_its_free_cpus),
         cmocka_unit_test(an_event_loop_is_occupied_while_it_sleeps),
         cmocka_unit_test(a_lock_queue_leaves_no_headroom),
         cmocka_unit_test(an_unexplained_wait_is_not_taken_for_idleness),

@@ -93,10 +93,14 @@ TEST(test_users_rules_come_first_and_in_order)
 TEST(test_errors_name_the_line_and_the_fault)
 {
     static const char *const cases[][2] = {
-        {"lock wait a", "a colon before"},      {"lock wait A::b", "a colon before"},
-        {"locks wait: a", "with its cause"},    {": a", "with its cause"},
-        {"lock: a", "wait, idle or contended"}, {"lock wait:", "is missing"},
-        {"lock wait: a ||b", "is missing"},     {"lock wait: !a", "without '!'"},
+        {"lock wait a", "a colon before"},
+        {"lock wait A::b", "a colon before"},
+        {"locks wait: a", "with its cause"},
+        {": a", "with its cause"},
+        {"lock: a", "wait, work, idle or contended"},
+        {"lock wait:", "is missing"},
+        {"lock wait: a ||b", "is missing"},
+        {"lock wait: !a", "without '!'"},
         {"library: a; b", "only names"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -47,8 +47,9 @@ struct pool {
     string_id busiest;           /* that thread's name */
     double busiest_queued_share; /* that it waited for a CPU */
     string_id presumed_site;     /* it has no idle wait, so its longest sleep or read stands in */
+    double presumed_share;       /* of its time, that it waited there */
     double doubtful_share;       /* busiest_share if unexplained waits are work; 0 without any */
-    string_id doubtful_site;
+    string_id doubtful_site;     /* 0 if those waits have no stack */
 };
 
 /* Where threads waited for a lock. */
@@ -68,7 +69,7 @@ struct capacity_input {
     struct usage usage;
     uint64_t waited;      /* off a CPU, idleness aside */
     uint64_t unexplained; /* the part of that for which no rule or no stack says what it was */
-    bool has_waits;       /* the input records time off a CPU at all */
+    bool has_waits;       /* the input says when threads slept, not just that they did not run */
 
     double run_queued_share; /* like a lock's queued_share */
     double cores_recorder;   /* latmap's part of cores_others */

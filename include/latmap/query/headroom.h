@@ -3,6 +3,9 @@
 
 #include "latmap/query/capacity.h"
 
+/* Less room than this is within the error of the prediction. */
+#define SATURATED_FACTOR 1.1
+
 enum limit_kind {
     LIMIT_CPUS,
     LIMIT_QUOTA,
@@ -27,6 +30,7 @@ struct headroom {
     double factor;              /* that of the first limit; NAN if it cannot be told */
     const char *bottleneck;     /* the first limit's name; NULL if the factor is NAN */
     char *why_unknown;          /* a sentence if the factor is NAN, else NULL */
+    char *condition;            /* a clause that the factor stands or falls with, or NULL */
     ARRAY(struct limit) limits; /* queues first, then by factor, rising */
     ARRAY(char *) assumptions;  /* whole sentences */
 };

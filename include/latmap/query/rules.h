@@ -10,6 +10,7 @@
 
 enum rule_role {
     ROLE_WAIT,
+    ROLE_WORK,
     ROLE_IDLE,
     ROLE_CONTENDED,
     ROLE_LIBRARY, /* its frames are never a wait's site */
