@@ -12,6 +12,7 @@ import pytest
 
 from harness.paths import program
 from harness.processes import Argument, latmap
+from harness.scenario import Host, Scenario
 from harness.svg import SVG
 
 NEW, GONE = "#b5430a", "#1d5a9e"
@@ -145,15 +146,15 @@ def script_of(events: Sequence[tuple[str, str]], period: int = 1) -> str:
     )
 
 
-def test_a_change_of_a_chosen_ratio_is_found(tmp_path: Path) -> None:
-    def script(misses: int) -> str:
-        events = [("branches", "steady"), ("branch-misses", "steady"), ("branches", "guess")] * 300
-        return script_of(events + [("branch-misses", "guess")] * misses)
-
-    pair = inputs(tmp_path, script(75), script(300))
-    found = functions(compared(pair, "--ratio", "branch-misses/branches"))
-    assert found["guess"]["ratio"] == dict(before=0.25, after=1, change=0.75, significant=True)
-    assert not found["steady"]["ratio"]["significant"]
+@pytest.mark.root
+def test_a_change_of_a_chosen_ratio_is_found(host: Host) -> None:
+    ratio = "--ratio page-faults,task-clock"
+    before = host.outcome(Scenario("work_nap", record_options=ratio, arguments="300")).recording
+    after = host.outcome(Scenario("fault_compute", record_options=ratio)).recording
+    total = compared((before.path, after.path))["total"]
+    assert "cpi" not in total
+    assert total["ratio"]["after"] == pytest.approx(after.report["ratio"], rel=1e-3)
+    assert total["ratio"]["change"] > 0 and total["ratio"]["significant"]
 
 
 def test_numbered_threads_are_one(tmp_path: Path) -> None:
@@ -163,7 +164,7 @@ def test_numbered_threads_are_one(tmp_path: Path) -> None:
 
     pair = inputs(tmp_path, script(11, 12), script(13, 14, 15))
     (stack,) = compared(pair, "--ops", "1,1", "--fail-over", 1)["stacks"]
-    assert (stack["comm"], stack["change"]) == ("worker-N", 0)
+    assert (stack["comm"], stack["on_cpu"]["change"]) == ("worker-N", 0)
     assert len(compared(pair, "--by", "thread")["stacks"]) == 5
 
 
