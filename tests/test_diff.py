@@ -147,11 +147,11 @@ def script_of(events: Sequence[tuple[str, str]], period: int = 1) -> str:
 
 
 @pytest.mark.root
-def test_a_change_of_a_chosen_ratio_is_found(host: Host) -> None:
+def test_a_change_of_a_chosen_ratio_is_found(host: Host, tmp_path: Path) -> None:
     ratio = "--ratio page-faults,task-clock"
-    before = host.outcome(Scenario("work_nap", record_options=ratio, arguments="300")).recording
+    latmap("record", "-o", tmp_path / "before", *ratio.split(), "--", program("regression"))
     after = host.outcome(Scenario("fault_compute", record_options=ratio)).recording
-    total = compared((before.path, after.path))["total"]
+    total = compared((tmp_path / "before", after.path))["total"]
     assert "cpi" not in total
     assert total["ratio"]["after"] == pytest.approx(after.report["ratio"], rel=1e-3)
     assert total["ratio"]["change"] > 0 and total["ratio"]["significant"]

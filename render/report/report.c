@@ -5,7 +5,8 @@
 /* Inputs that follow each other last as long as the chart shows, not as long as the longest. */
 static char *phrase_span(const struct analysis *analysis)
 {
-    if (!has_several_inputs(analysis) || analysis->profile->is_unordered)
+    if (!has_several_inputs(analysis) || analysis->profile->is_unordered ||
+        analysis->profile->event)
         return phrase_extent(analysis->profile);
     const struct capacity *capacity = analysis->capacity;
     size_t threads = 0;
