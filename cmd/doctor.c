@@ -32,6 +32,7 @@ int command_doctor(int argc, char **argv)
     CLEANUP(features_free) struct features features;
     features_probe(&features);
     features_probe_bpf(&features);
+    features_probe_uprobes(&features);
     features_probe_tracepoints(&features);
     for (enum feature feature = 0; feature < FEATURE_COUNT; feature++) {
         const struct feature_state *state = &features.state[feature];

@@ -60,6 +60,8 @@ static struct error *begin(struct run *run)
         exit_watch_begin(&run->exit_watch, &run->target);
     TRY(recorder_attach(&request->recorder, &run->target, run->catalog, &run->recording,
                         &run->recorder));
+    if (recorder_caveat(run->recorder))
+        say("%s", recorder_caveat(run->recorder));
     TRY(record_outputs_open(&run->outputs, request, run->catalog, &run->recording));
     TRY(recorder_start(run->recorder, tee_sink(&run->outputs.tee)));
     if (!request->command)

@@ -15,7 +15,12 @@
 
 /* What the recorder's thread tells the watching one. */
 struct news {
-    enum { NEWS_MAP, NEWS_FORK, NEWS_EXIT, NEWS_STRANGER } kind;
+    enum {
+        NEWS_MAP,
+        NEWS_FORK,
+        NEWS_EXIT,
+        NEWS_STRANGER
+    } kind;
     struct task task;
     union {
         struct mapping mapping; /* owns its path */
@@ -55,9 +60,11 @@ struct error *call_watch_new(const struct recorder_options *options, const struc
     if (!options->trigger_symbol_count)
         return NULL;
     CLEANUP(call_watch_cleanup) struct call_watch *watch = NEW(struct call_watch);
-    *watch = (struct call_watch){.lock = PTHREAD_MUTEX_INITIALIZER, .symbols = options->trigger_symbols,
-                                 .next_call = allocate(options->trigger_symbol_count, sizeof(uint64_t)),
-                                 .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    *watch =
+        (struct call_watch){.lock = PTHREAD_MUTEX_INITIALIZER,
+                            .symbols = options->trigger_symbols,
+                            .next_call = allocate(options->trigger_symbol_count, sizeof(uint64_t)),
+                            .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     if (watch->bell < 0)
         return error_system(errno, "cannot watch for --trigger");
     TRY(trigger_sites_init(&watch->sites, options->trigger_symbols, options->trigger_symbol_count));
@@ -105,7 +112,8 @@ static void follow(struct call_watch *watch, const struct news *news)
     uint32_t pid = news->task.pid;
     switch (news->kind) {
     case NEWS_MAP:
-        probe_set_note_user(&watch->probes, pid, trigger_sites_meet_mapping(&watch->sites, pid, &news->mapping));
+        probe_set_note_user(&watch->probes, pid,
+                            trigger_sites_meet_mapping(&watch->sites, pid, &news->mapping));
         break;
     case NEWS_FORK:
         probe_set_note_fork(&watch->probes, news->parent_pid, pid);
@@ -184,7 +192,8 @@ static void tell(struct call_watch *watch, struct news news)
         eventfd_write(watch->bell, 1);
 }
 
-void call_watch_add(struct call_watch *watch, const struct ledger *ledger, const struct event *event)
+void call_watch_add(struct call_watch *watch, const struct ledger *ledger,
+                    const struct event *event)
 {
     if (!watch)
         return;
@@ -202,7 +211,8 @@ void call_watch_add(struct call_watch *watch, const struct ledger *ledger, const
     pthread_mutex_unlock(&watch->lock);
 }
 
-static void judge(struct call_watch *watch, const struct ledger *ledger, const struct uprobe_hit *hit)
+static void judge(struct call_watch *watch, const struct ledger *ledger,
+                  const struct uprobe_hit *hit)
 {
     if (watch->probes.target->kind != TARGET_SYSTEM && !ledger_knows_thread(ledger, hit->tid) &&
         !ledger_knows_thread(ledger, hit->pid)) {
@@ -213,7 +223,8 @@ static void judge(struct call_watch *watch, const struct ledger *ledger, const s
     if (hit->time < watch->next_call[trigger] || watch->calls.count >= MAX_QUEUED)
         return;
     watch->next_call[trigger] = hit->time + CALL_SPACING;
-    ARRAY_PUSH(&watch->calls, {watch->symbols[trigger], excess(hit->time, watch->origin), hit->pid, hit->tid});
+    ARRAY_PUSH(&watch->calls,
+               {watch->symbols[trigger], excess(hit->time, watch->origin), hit->pid, hit->tid});
 }
 
 static int compare_hits(const void *left, const void *right)
@@ -268,7 +279,9 @@ void call_watch_finish(struct call_watch *watch, struct recording *recording)
     end_thread(watch);
     trigger_warn(&watch->probes, recording);
     if (watch->has_dropped_news)
-        recording_warn(recording, "trigger churn", "--trigger may have missed new processes, because they came too fast; record fewer");
+        recording_warn(
+            recording, "trigger churn",
+            "--trigger may have missed new processes, because they came too fast; record fewer");
     probe_set_free(&watch->probes);
 }
 

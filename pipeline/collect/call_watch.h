@@ -10,8 +10,9 @@
 struct call_watch;
 
 /* Finds the symbols. Borrows `target` and the options' symbols. */
-MUST_CHECK struct error *call_watch_new(const struct recorder_options *options, const struct target *target,
-                                        const number_list *cpus, struct call_watch **watch);
+MUST_CHECK struct error *call_watch_new(const struct recorder_options *options,
+                                        const struct target *target, const number_list *cpus,
+                                        struct call_watch **watch);
 
 /* See recorder_caveat. */
 const char *call_watch_caveat(const struct call_watch *watch);
@@ -19,7 +20,8 @@ const char *call_watch_caveat(const struct call_watch *watch);
 MUST_CHECK struct error *call_watch_start(struct call_watch *watch, uint64_t origin);
 
 /* For each event, after the ledger has had it. */
-void call_watch_add(struct call_watch *watch, const struct ledger *ledger, const struct event *event);
+void call_watch_add(struct call_watch *watch, const struct ledger *ledger,
+                    const struct event *event);
 
 /* Decides whose the hits before `until` were. The ledger must have had all events up to then. */
 void call_watch_judge(struct call_watch *watch, const struct ledger *ledger, uint64_t until);

@@ -38,7 +38,8 @@ static char *loader_of(const struct elf_file *file, Elf *elf)
     GElf_Phdr header;
     char path[256] = "";
     for (int i = 0; gelf_getphdr(elf, i, &header); i++)
-        if (header.p_type == PT_INTERP && pread(file->descriptor, path, sizeof(path) - 1, (off_t)header.p_offset) > 0)
+        if (header.p_type == PT_INTERP &&
+            pread(file->descriptor, path, sizeof(path) - 1, (off_t)header.p_offset) > 0)
             return string_copy(path);
     return NULL;
 }
@@ -61,7 +62,8 @@ static void list_libraries(char *loader, char *program, struct buffer *listing)
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
     pid_t pid;
-    bool has_started = !posix_spawn(&pid, loader, &actions, NULL, (char *[]){loader, "--list", program, NULL}, environ);
+    bool has_started = !posix_spawn(&pid, loader, &actions, NULL,
+                                    (char *[]){loader, "--list", program, NULL}, environ);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     ssize_t size = read_fully(ends[0], buffer_reserve(listing, MAX_LISTING), MAX_LISTING);
@@ -91,7 +93,8 @@ static void add_libraries(struct command_files *files, char *loader, char *progr
 
 static bool brings_more_code(const char *function)
 {
-    static const char *const stems[] = {"dlopen", "dlmopen", "execl", "execv", "fexecve", "posix_spawn", "popen"};
+    static const char *const stems[] = {"dlopen",  "dlmopen",     "execl", "execv",
+                                        "fexecve", "posix_spawn", "popen"};
     for (size_t i = 0; i < COUNT_OF(stems); i++)
         if (text_starts_with(function, stems[i]))
             return true;
@@ -104,7 +107,8 @@ static bool can_load_or_run_others(Elf *elf)
     Elf_Data *data = elf_getdata(elf_section_named(elf, ".dynsym", &header), NULL);
     GElf_Sym entry;
     for (int i = 0; gelf_getsym(data, i, &entry); i++)
-        if (entry.st_shndx == SHN_UNDEF && brings_more_code(elf_strptr(elf, header.sh_link, entry.st_name) ?: ""))
+        if (entry.st_shndx == SHN_UNDEF &&
+            brings_more_code(elf_strptr(elf, header.sh_link, entry.st_name) ?: ""))
             return true;
     return false;
 }

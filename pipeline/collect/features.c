@@ -17,6 +17,7 @@
 #include "procfs.h"
 #include "ring_set.h"
 #include "tracing_formats.h"
+#include "uprobe.h"
 
 /* Enough for the rings and events of one thread, and a few of its binaries. */
 #define LEAST_DESCRIPTORS 32
@@ -41,6 +42,7 @@ static const struct {
     [FEATURE_CPU_WIDE] = {"CPU-wide events", "-a, --cgroup and --service"},
     [FEATURE_SLEEPER_STACKS] = {"sleeper stacks", "stacks of threads that never wake"},
     [FEATURE_CPU_TIME] = {"kernel CPU time", "running time that agrees with the kernel"},
+    [FEATURE_UPROBES] = {"uprobes", "--trigger SYMBOL (optional)"},
 };
 
 const char *feature_name(enum feature feature)
@@ -307,14 +309,28 @@ void features_probe(struct features *features)
         stat("/proc/self/ns/pid", &namespace) || namespace.st_ino == ROOT_PID_NAMESPACE_INODE;
 }
 
+/* Takes an error that is a cause, a semicolon and the fix; or NULL. */
+static struct feature_state state_after(struct error *outcome)
+{
+    CLEANUP(error_cleanup) struct error *failure = outcome;
+    char *fix = failure ? failure->message : NULL;
+    const char *cause = strsep(&fix, ";");
+    return failure ? missing(cause, fix ? fix + 1 : "") : (struct feature_state){true};
+}
+
 void features_probe_bpf(struct features *features)
 {
     CLEANUP(kernel_ledger_cleanup) struct kernel_ledger *ledger = NULL;
-    CLEANUP(error_cleanup) struct error *failure = kernel_ledger_load(&ledger);
-    char *fix = failure ? failure->message : NULL;
-    const char *cause = strsep(&fix, ";");
-    features->state[FEATURE_BPF] =
-        failure ? missing(cause, fix ? fix + 1 : "") : (struct feature_state){true};
+    features->state[FEATURE_BPF] = state_after(kernel_ledger_load(&ledger));
+}
+
+void features_probe_uprobes(struct features *features)
+{
+    CLEANUP(uprobes_cleanup) struct uprobes *uprobes = NULL;
+    number_list cpus = {0};
+    online_cpus(&cpus);
+    features->state[FEATURE_UPROBES] = state_after(uprobes_open(&cpus, &uprobes));
+    ARRAY_FREE(&cpus);
 }
 
 void features_probe_tracepoints(struct features *features)

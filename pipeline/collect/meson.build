@@ -9,5 +9,7 @@ core_sources += files(
 core_sources += files(
   'census.c', 'chosen.c', 'event_list.c', 'event_lookup.c', 'event_naming.c', 'event_refusal.c', 'event_terms.c',
   'flood_gate.c')
+core_sources += files(
+  'call_watch.c', 'command_files.c', 'probe_set.c', 'trigger_sites.c', 'trigger_survey.c', 'uprobe.c')
 
 subdir('bpf')

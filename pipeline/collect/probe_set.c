@@ -6,7 +6,8 @@
 #include "latmap/base/units.h"
 #include "procfs.h"
 
-/* A hit costs microseconds, so up to this pace a probe is not worth the calls that a rest misses. */
+/* A hit costs microseconds, so up to this pace a probe is not worth the calls that a rest misses.
+ */
 #define CALM_HITS 4
 #define PACE_WINDOW (20 * MILLISECOND)
 #define REST SECOND
@@ -29,7 +30,8 @@ static void compare_mapping(void *context, uint32_t pid, const struct mapping *m
 {
     (void)pid;
     struct file_search *search = context;
-    search->is_found |= mapping->inode == search->file->inode || !strcmp(mapping->path, search->file->path);
+    search->is_found |=
+        mapping->inode == search->file->inode || !strcmp(mapping->path, search->file->path);
 }
 
 static bool is_mapped_by_others(const struct target *target, const struct site_file *file)
@@ -78,7 +80,8 @@ void probe_set_note_user(struct probe_set *set, uint32_t pid, uint32_t file)
         return;
     while (set->is_shared.count <= file) {
         uint32_t next = (uint32_t)set->is_shared.count;
-        ARRAY_PUSH(&set->is_shared, is_mapped_by_others(set->target, &set->sites->files.items[next]));
+        ARRAY_PUSH(&set->is_shared,
+                   is_mapped_by_others(set->target, &set->sites->files.items[next]));
         if (!set->is_shared.items[next])
             add_probes(set, (struct user){0, next});
     }
@@ -130,7 +133,8 @@ void probe_set_note_stranger(struct probe_set *set, const struct uprobe_hit *hit
     uint32_t file = set->sites->sites.items[hit->site].file;
     forget_user(set, hit->pid);
     ARRAY_FOR_EACH (probe, &set->probes)
-        if (set->sites->sites.items[probe->site].file == file && (!probe->pid || probe->pid == hit->pid))
+        if (set->sites->sites.items[probe->site].file == file &&
+            (!probe->pid || probe->pid == hit->pid))
             probe->is_dropped = true;
     if (set->is_shared.items[file])
         return;

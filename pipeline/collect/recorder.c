@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "book_reader.h"
+#include "call_watch.h"
 #include "census.h"
 #include "coverage.h"
 #include "fair_share.h"
@@ -50,6 +51,7 @@ struct recorder {
     struct fair_share *fair_share;
     struct surroundings surroundings;
     struct renewal renewal;
+    struct call_watch *call_watch; /* or NULL */
     bool has_ended, is_done;
 };
 
@@ -99,6 +101,7 @@ struct error *recorder_attach(const struct recorder_options *options, const stru
     recorder->fair_share = fair_share_start(recorder->cpus.count);
     note_host(recorder);
     TRY(make_plan(recorder));
+    TRY(call_watch_new(options, target, &recorder->cpus, &recorder->call_watch));
     TRY(ring_set_open(&recorder->rings, &recorder->cpus, &recorder->plan,
                       options->stack_copy_is_chosen, recording));
     recorder->symbolizer = symbolizer_new(catalog, recording);
@@ -140,8 +143,10 @@ static void start_ledger(struct recorder *recorder, struct sink *sink)
 struct error *recorder_start(struct recorder *recorder, struct sink *sink)
 {
     struct kernel_ledger *kernel = recorder->plan.kernel_ledger;
+    /* A probe for a new process or library is set only once its record has come. */
+    bool can_dawdle = kernel && !recorder->call_watch;
     TRY(drain_start(recorder->rings.items, recorder->rings.count,
-                    kernel ? BOOKS_DRAIN_INTERVAL : DRAIN_INTERVAL, &recorder->stream.drain));
+                    can_dawdle ? BOOKS_DRAIN_INTERVAL : DRAIN_INTERVAL, &recorder->stream.drain));
     attachment_enable(&recorder->attachment);
     if (kernel && recorder->options.keeps_exact_times)
         kernel_ledger_keep_exact_times(kernel);
@@ -162,6 +167,7 @@ struct error *recorder_start(struct recorder *recorder, struct sink *sink)
     /* CPU-wide events miss a process whose parent the scan had not reached yet. */
     recorder->scan_at = recorder->target->kind == TARGET_PROCESSES ? recorder->origin : 0;
     start_ledger(recorder, sink);
+    TRY(call_watch_start(recorder->call_watch, recorder->origin));
     census_start(&recorder->census, &recorder->attachment, recorder->ledger);
     recorder->book_reader = (struct book_reader){kernel, &recorder->inquiry};
     return kernel ? book_reader_read(&recorder->book_reader, recorder->origin, READING_STARTS)
@@ -173,6 +179,7 @@ static struct error *add_events(struct recorder *recorder, uint64_t until)
     for (const struct event *event; (event = stream_next(&recorder->stream, until));) {
         census_add(&recorder->census, event);
         ledger_add(recorder->ledger, event);
+        call_watch_add(recorder->call_watch, recorder->ledger, event);
         coverage_add(&recorder->coverage, event, recorder->kernel_tick);
         if (event->kind == EVENT_GAP && event->gap.cargo == CARGO_TIME)
             recorder->scan_at = event->gap.until;
@@ -180,6 +187,7 @@ static struct error *add_events(struct recorder *recorder, uint64_t until)
         if (event->kind == EVENT_FORK)
             TRY(attachment_note_pid(&recorder->attachment, event->tid));
     }
+    call_watch_judge(recorder->call_watch, recorder->ledger, until);
     return NULL;
 }
 
@@ -208,6 +216,8 @@ static struct error *close_batch(struct recorder *recorder, uint64_t until)
     recorder->is_done = until == recorder->end;
     recorder->batch_end = NEVER;
     recorder->recording->end = until - recorder->origin;
+    if (recorder->is_done)
+        call_watch_finish(recorder->call_watch, recorder->recording);
     coverage_apply(&recorder->coverage, &recorder->attachment, recorder->ledger);
     census_close_batch(&recorder->census, until, recorder->is_done, recorder->recording);
     TRY(ledger_flush(recorder->ledger, until, recorder->is_done));
@@ -311,6 +321,16 @@ int recorder_timeout_ms(const struct recorder *recorder)
                                                 : (int)((left + MILLISECOND - 1) / MILLISECOND);
 }
 
+const char *recorder_caveat(const struct recorder *recorder)
+{
+    return call_watch_caveat(recorder->call_watch);
+}
+
+bool recorder_take_call(struct recorder *recorder, struct trigger_call *call)
+{
+    return call_watch_take(recorder->call_watch, call);
+}
+
 void recorder_stop(struct recorder *recorder)
 {
     uint64_t now = clock_read(CLOCK_MONOTONIC);
@@ -337,6 +357,7 @@ void recorder_free(struct recorder *recorder)
 {
     if (!recorder)
         return;
+    call_watch_free(recorder->call_watch);
     stream_free(&recorder->stream);
     drain_free(recorder->stream.drain);
     attachment_close(&recorder->attachment);
@@ -353,11 +374,4 @@ void recorder_free(struct recorder *recorder)
     fair_share_stop(recorder->fair_share);
     ARRAY_FREE(&recorder->cpus);
     free(recorder);
-}
-
-bool recorder_take_call(struct recorder *recorder, struct trigger_call *call)
-{
-    (void)recorder;
-    (void)call;
-    return false;
 }

@@ -14,7 +14,7 @@
 struct met_file {
     struct file_key {
         uint64_t device, inode, version;
-uint32_t is_mapping, is_for_nearest;
+        uint32_t is_mapping, is_for_nearest;
     } key;
     uint32_t file;
 };
@@ -28,7 +28,8 @@ static const char *find_separator(const char *text)
     return NULL;
 }
 
-struct error *trigger_sites_init(struct trigger_sites *sites, const char *const *symbols, size_t count)
+struct error *trigger_sites_init(struct trigger_sites *sites, const char *const *symbols,
+                                 size_t count)
 {
     *sites = (struct trigger_sites){.met = TABLE_OF(struct met_file, key)};
     for (size_t i = 0; i < count; i++) {
@@ -56,18 +57,22 @@ static bool allows_file(const struct trigger *trigger, const char *path)
     return real && !strcmp(real, trigger->local_file);
 }
 
-static void search_for(struct trigger_sites *sites, struct trigger *trigger, const struct elf_file *file, const struct elf_file *debug)
+static void search_for(struct trigger_sites *sites, struct trigger *trigger,
+                       const struct elf_file *file, const struct elf_file *debug)
 {
-    struct function_search search = {trigger->function, sites->collects_nearest ? &trigger->nearest : NULL};
+    struct function_search search = {trigger->function,
+                                     sites->collects_nearest ? &trigger->nearest : NULL};
     function_search_run(&search, file, debug);
     trigger->has_met_file = true;
     trigger->is_indirect |= search.is_indirect;
-    /* Beside an indirect function, a plain one of its name is the loader's own or an old version. */
+    /* Beside an indirect function, a plain one of its name is the loader's own or an old version.
+     */
     for (size_t i = 0; !search.is_indirect && i < search.offsets.count; i++) {
         if (trigger->matches++ >= MAX_SITES_PER_TRIGGER || sites->sites.count >= MAX_UPROBE_SITES)
             sites->is_overfull = true;
         else
-            ARRAY_PUSH(&sites->sites, {(uint32_t)(trigger - sites->triggers.items), (uint32_t)sites->files.count, search.offsets.items[i]});
+            ARRAY_PUSH(&sites->sites, {(uint32_t)(trigger - sites->triggers.items),
+                                       (uint32_t)sites->files.count, search.offsets.items[i]});
     }
     ARRAY_FREE(&search.offsets);
 }
@@ -80,16 +85,18 @@ static uint32_t remember(struct trigger_sites *sites, struct file_key key, uint3
         if (met.file == NO_FILE)
             table_remove(&sites->met, &met.key);
     }
-        ((struct met_file *)table_insert(&sites->met, &key, NULL))->file = file;
+    ((struct met_file *)table_insert(&sites->met, &key, NULL))->file = file;
     return file;
 }
 
-static uint32_t meet(struct trigger_sites *sites, struct elf_file *file, const char *path, const char *root)
+static uint32_t meet(struct trigger_sites *sites, struct elf_file *file, const char *path,
+                     const char *root)
 {
     struct stat status;
     if (fstat(file->descriptor, &status))
         return NO_FILE;
-    struct file_key key = {status.st_dev, status.st_ino, (uint64_t)status.st_mtime, false, sites->collects_nearest};
+    struct file_key key = {status.st_dev, status.st_ino, (uint64_t)status.st_mtime, false,
+                           sites->collects_nearest};
     const struct met_file *met = table_find(&sites->met, &key);
     if (met)
         return met->file;
@@ -106,11 +113,13 @@ static uint32_t meet(struct trigger_sites *sites, struct elf_file *file, const c
     return remember(sites, key, (uint32_t)sites->files.count - 1);
 }
 
-uint32_t trigger_sites_meet_mapping(struct trigger_sites *sites, uint32_t pid, const struct mapping *mapping)
+uint32_t trigger_sites_meet_mapping(struct trigger_sites *sites, uint32_t pid,
+                                    const struct mapping *mapping)
 {
     if (!mapping_has_file(mapping) || mapping->path[0] != '/')
         return NO_FILE;
-    struct file_key key = {makedev(mapping->device_major, mapping->device_minor), mapping->inode, mapping->inode_generation, true, sites->collects_nearest};
+    struct file_key key = {makedev(mapping->device_major, mapping->device_minor), mapping->inode,
+                           mapping->inode_generation, true, sites->collects_nearest};
     const struct met_file *met = table_find(&sites->met, &key);
     if (met)
         return met->file;
@@ -131,15 +140,20 @@ uint32_t trigger_sites_meet_path(struct trigger_sites *sites, const char *path)
 char *trigger_explain_absence(const struct trigger *trigger)
 {
     if (trigger->file && !trigger->has_met_file)
-        return string_format("the target has no program or library %s; give its path", trigger->file);
+        return string_format("the target has no program or library %s; give its path",
+                             trigger->file);
     AUTO_FREE char *near = nearest_phrase(&trigger->nearest);
     if (trigger->is_indirect)
-        return string_format("the loader picks one of several versions of %s; name that one, as a graph shows it%s%s",
+        return string_format("the loader picks one of several versions of %s; name that one, as a "
+                             "graph shows it%s%s",
                              trigger->function, near ? ", such as " : "", near ?: "");
     const char *where = trigger->file ?: "the target";
     if (near)
-        return string_format("%s has no function %s; did you mean %s?", where, trigger->function, near);
-    return string_format("%s has no function %s; it may be inlined or stripped, or in a file that is loaded later: name that as PATH:SYMBOL", where, trigger->function);
+        return string_format("%s has no function %s; did you mean %s?", where, trigger->function,
+                             near);
+    return string_format("%s has no function %s; it may be inlined or stripped, or in a file that "
+                         "is loaded later: name that as PATH:SYMBOL",
+                         where, trigger->function);
 }
 
 void trigger_sites_free(struct trigger_sites *sites)

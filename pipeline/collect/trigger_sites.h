@@ -33,15 +33,18 @@ struct trigger_sites {
     ARRAY(struct site_file) files; /* only those with a site */
     ARRAY(struct site) sites;
     struct table met;
-    bool collects_nearest; /* meeting a file again then only looks for names near the missing ones */
+    bool
+        collects_nearest; /* meeting a file again then only looks for names near the missing ones */
     bool is_overfull;
 };
 
 /* Borrows the symbols. */
-MUST_CHECK struct error *trigger_sites_init(struct trigger_sites *sites, const char *const *symbols, size_t count);
+MUST_CHECK struct error *trigger_sites_init(struct trigger_sites *sites, const char *const *symbols,
+                                            size_t count);
 
 /* These search a file unless they have before, and give its place in `files`, or NO_FILE. */
-uint32_t trigger_sites_meet_mapping(struct trigger_sites *sites, uint32_t pid, const struct mapping *mapping);
+uint32_t trigger_sites_meet_mapping(struct trigger_sites *sites, uint32_t pid,
+                                    const struct mapping *mapping);
 uint32_t trigger_sites_meet_path(struct trigger_sites *sites, const char *path);
 
 /* For a trigger without a match: what is wrong, and what to try. The caller frees it. */

@@ -25,10 +25,12 @@ static void meet_files(struct probe_set *set, const struct command_files *comman
     /* A file that is named is probed before anyone loads it. */
     ARRAY_FOR_EACH (trigger, &set->sites->triggers)
         if (trigger->local_file)
-            probe_set_note_user(set, launched, trigger_sites_meet_path(set->sites, trigger->local_file));
+            probe_set_note_user(set, launched,
+                                trigger_sites_meet_path(set->sites, trigger->local_file));
 }
 
-static bool may_turn_up(const struct trigger *trigger, const struct target *target, const struct command_files *command)
+static bool may_turn_up(const struct trigger *trigger, const struct target *target,
+                        const struct command_files *command)
 {
     if (trigger->is_indirect || (trigger->file && trigger->has_met_file))
         return false;
@@ -55,8 +57,11 @@ struct error *trigger_survey(struct probe_set *set, char **caveat)
         meet_files(set, &command);
     sites->collects_nearest = false;
     if (sites->is_overfull)
-        return error_new(ERROR_USAGE, "--trigger matches too many functions: at most %d for a symbol and %d in all; "
-                         "give its parameters, or its file as FILE:SYMBOL", MAX_SITES_PER_TRIGGER, MAX_UPROBE_SITES);
+        return error_new(
+            ERROR_USAGE,
+            "--trigger matches too many functions: at most %d for a symbol and %d in all; "
+            "give its parameters, or its file as FILE:SYMBOL",
+            MAX_SITES_PER_TRIGGER, MAX_UPROBE_SITES);
     ARRAY_FOR_EACH (trigger, &sites->triggers) {
         if (!is_missing(trigger))
             continue;
@@ -64,7 +69,8 @@ struct error *trigger_survey(struct probe_set *set, char **caveat)
         if (!may_turn_up(trigger, set->target, &command))
             return error_new(ERROR_USAGE, "--trigger: %s", absence);
         AUTO_FREE char *earlier = *caveat;
-        *caveat = string_format("%s%s--trigger keeps looking as files are loaded, but so far %s", earlier ?: "", earlier ? " " : "", absence);
+        *caveat = string_format("%s%s--trigger keeps looking as files are loaded, but so far %s",
+                                earlier ?: "", earlier ? " " : "", absence);
     }
     return NULL;
 }
@@ -74,8 +80,11 @@ struct error *trigger_arming_error(const struct probe_set *set)
     if (!set->failure)
         return NULL;
     const struct site *site = &set->sites->sites.items[set->failed_site];
-    return error_new(ERROR_FAILED, "--trigger: the kernel cannot probe %s in %s (%s); choose a function that it calls, or its caller",
-                     set->sites->triggers.items[site->trigger].function, set->sites->files.items[site->file].path, strerror(set->failure));
+    return error_new(ERROR_FAILED,
+                     "--trigger: the kernel cannot probe %s in %s (%s); choose a function that it "
+                     "calls, or its caller",
+                     set->sites->triggers.items[site->trigger].function,
+                     set->sites->files.items[site->file].path, strerror(set->failure));
 }
 
 void trigger_warn(const struct probe_set *set, struct recording *recording)
@@ -91,7 +100,9 @@ void trigger_warn(const struct probe_set *set, struct recording *recording)
     if (failure)
         recording_warn(recording, "trigger probe", "%s", failure->message);
     if (set->is_overfull || set->sites->is_overfull)
-        recording_warn(recording, "trigger limit",
-                       "--trigger missed some functions or processes, because it sets at most %d probes; "
-                       "choose a function of the program's own, or record fewer processes", MAX_PROBES);
+        recording_warn(
+            recording, "trigger limit",
+            "--trigger missed some functions or processes, because it sets at most %d probes; "
+            "choose a function of the program's own, or record fewer processes",
+            MAX_PROBES);
 }

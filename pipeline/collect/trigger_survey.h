@@ -5,8 +5,8 @@
 #include "probe_set.h"
 
 /*
- * Meets the target's files. Refuses a symbol that cannot turn up later, and sets `caveat`, which the
- * caller frees, if one is missing that may.
+ * Meets the target's files. Refuses a symbol that cannot turn up later, and sets `caveat`, which
+ * the caller frees, if one is missing that may.
  */
 MUST_CHECK struct error *trigger_survey(struct probe_set *set, char **caveat);
 

@@ -113,7 +113,8 @@ static bool add_ring(struct uprobes *uprobes, uint32_t cpu)
     struct ring ring = {perf_open(attr, -1, (int)cpu, 0), cpu, .size = RING_PAGES * page};
     if (ring.descriptor < 0)
         return false;
-    ring.control = mmap(NULL, ring.size + page, PROT_READ | PROT_WRITE, MAP_SHARED, ring.descriptor, 0);
+    ring.control =
+        mmap(NULL, ring.size + page, PROT_READ | PROT_WRITE, MAP_SHARED, ring.descriptor, 0);
     if (ring.control == MAP_FAILED) {
         descriptor_close(&ring.descriptor);
         return false;
@@ -126,15 +127,18 @@ static bool add_ring(struct uprobes *uprobes, uint32_t cpu)
 static bool set_up(struct uprobes *uprobes, const number_list *cpus)
 {
     if ((uprobes->poller = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
-        (uprobes->quiet_until = create_map(BPF_MAP_TYPE_ARRAY, MAX_UPROBE_SITES * sizeof(uint64_t), 1)) < 0 ||
-        (uprobes->outputs = create_map(BPF_MAP_TYPE_PERF_EVENT_ARRAY, sizeof(int), cpus->items[cpus->count - 1] + 1)) < 0)
+        (uprobes->quiet_until =
+             create_map(BPF_MAP_TYPE_ARRAY, MAX_UPROBE_SITES * sizeof(uint64_t), 1)) < 0 ||
+        (uprobes->outputs = create_map(BPF_MAP_TYPE_PERF_EVENT_ARRAY, sizeof(int),
+                                       cpus->items[cpus->count - 1] + 1)) < 0)
         return false;
     ARRAY_FOR_EACH (cpu, cpus)
         if (!add_ring(uprobes, *cpu))
             return false;
     AUTO_CLOSE int program = load_program(uprobes, 0);
     /* The kernel checks our privilege before the path, so this tells without setting a probe. */
-    return program >= 0 && open_event(uprobes, "/dev/null/none", (struct uprobe_place){0}) < 0 && errno == ENOTDIR;
+    return program >= 0 && open_event(uprobes, "/dev/null/none", (struct uprobe_place){0}) < 0 &&
+           errno == ENOTDIR;
 }
 
 struct error *uprobes_open(const number_list *cpus, struct uprobes **result)
@@ -150,9 +154,13 @@ struct error *uprobes_open(const number_list *cpus, struct uprobes **result)
         return NULL;
     }
     if (errno != EPERM && errno != EACCES)
-        return error_new(ERROR_FAILED, "cannot set up uprobes (%s); use Linux 5.10 or later with CONFIG_BPF_EVENTS", strerror(errno));
+        return error_new(
+            ERROR_FAILED,
+            "cannot set up uprobes (%s); use Linux 5.10 or later with CONFIG_BPF_EVENTS",
+            strerror(errno));
     return error_new(ERROR_FAILED, "uprobes need privilege; %s",
-                     geteuid() ? "run latmap with sudo" : "record from the host, or give the container CAP_SYS_ADMIN");
+                     geteuid() ? "run latmap with sudo"
+                               : "record from the host, or give the container CAP_SYS_ADMIN");
 }
 
 int uprobes_arm(struct uprobes *uprobes, struct uprobe_place place)

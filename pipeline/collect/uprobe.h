@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "latmap/base/array.h"
 #include "latmap/base/error.h"
 
@@ -28,7 +30,7 @@ struct uprobe_place {
     uint32_t site; /* the caller's number for this offset in this file */
     int file;
     uint64_t offset;
-    uint32_t tid;        /* any thread of the process, for as long as it lives; 0 for all processes */
+    uint32_t tid; /* any thread of the process, for as long as it lives; 0 for all processes */
     bool waits_for_exec; /* so that only the program that it is about to run gets the breakpoint */
 };
 

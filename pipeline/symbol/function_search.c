@@ -64,7 +64,8 @@ static char *skip_return_type(char *signature)
 {
     char *name = signature;
     int depth = 0;
-    for (char *at = signature; *at && (depth || (*at != '(' && !text_starts_with(at, "operator"))); at++) {
+    for (char *at = signature; *at && (depth || (*at != '(' && !text_starts_with(at, "operator")));
+         at++) {
         depth += (*at == '<') - (*at == '>');
         if (*at == ' ' && !depth)
             name = at + 1;
@@ -116,7 +117,8 @@ bool function_is_named(const char *symbol, const char *wanted)
 {
     if (!strcmp(symbol, wanted))
         return true;
-    if (!text_starts_with(symbol, wanted) && !(is_mangled(symbol) && may_demangle_to(symbol, wanted)))
+    if (!text_starts_with(symbol, wanted) &&
+        !(is_mangled(symbol) && may_demangle_to(symbol, wanted)))
         return false;
     if (strstr(symbol, ".cold") && !strstr(symbol, "..cold"))
         return false;
@@ -151,7 +153,8 @@ static void offer(struct nearest *nearest, const char *symbol)
     nearest_offer(nearest, name);
 }
 
-static void add_address(struct function_search *search, const struct elf_file *file, uint64_t address)
+static void add_address(struct function_search *search, const struct elf_file *file,
+                        uint64_t address)
 {
     ARRAY_FOR_EACH (segment, &file->segments) {
         if (address - segment->address >= segment->size)
@@ -172,7 +175,8 @@ static void search_section(struct function_search *search, const struct elf_file
     GElf_Sym entry;
     for (int i = 0; gelf_getsym(data, i, &entry); i++) {
         int type = GELF_ST_TYPE(entry.st_info);
-        bool is_function = (type == STT_FUNC || type == STT_GNU_IFUNC) && entry.st_shndx != SHN_UNDEF;
+        bool is_function =
+            (type == STT_FUNC || type == STT_GNU_IFUNC) && entry.st_shndx != SHN_UNDEF;
         const char *symbol = is_function ? elf_strptr(elf, names, entry.st_name) : NULL;
         if (!symbol)
             continue;

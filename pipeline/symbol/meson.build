@@ -11,6 +11,7 @@ core_sources += files(
   'expression.c',
   'frame_patterns.c',
   'function_ranges.c',
+  'function_search.c',
   'kernel_names.c',
   'kernel_origin.c',
   'lost_frame_pointer.c',

@@ -17,6 +17,7 @@ foreach name : [
   'comparison_noise',
   'counters',
   'document',
+  'function_search',
   'perf_queue',
   'import_text',
   'ratio_range',

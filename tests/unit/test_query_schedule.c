@@ -14,7 +14,7 @@ static void transcribe(struct slice_visitor *visitor, const struct slice *slice)
     struct transcript *transcript = CONTAINER_OF(visitor, struct transcript, visitor);
     string_id leaf = paths_at(&transcript->profile->paths, slice->stack.path)->key.name;
     buffer_printf(&transcript->text, "%s%s %g-%g%s", transcript->text.size ? ", " : "",
-                  profile_text(transcript->profile, leaf), to_milliseconds(slice->start),
+                  slice->is_unsampled ? "?" : profile_text(transcript->profile, leaf), to_milliseconds(slice->start),
                   to_milliseconds(slice->start + slice->length), slice->is_exact ? "!" : "");
 }
 
@@ -113,6 +113,44 @@ static void test_exact_waits_that_collide_do_not_overlap(void **state)
     assert_schedule(&feed, "one 0-40!, two 40-60, three 60-100!");
 }
 
+static void add_moment(struct feed *feed, const char *frames, uint64_t at_ms, uint64_t weight_ms)
+{
+    feed_sample(feed, frames,
+                (struct sample_row){at_ms * MILLISECOND, 1, 0, STATE_RUNNING, .flags = SAMPLE_TIMED,
+                                    .value = weight_ms * MILLISECOND, .samples = 1});
+}
+
+static void add_runs_between_naps(struct feed *feed)
+{
+    add_moment(feed, "a", 2, 10);
+    add_moment(feed, "b", 12, 10);
+    add_moment(feed, "c", 22, 10);
+    add_exact_sleep(feed, "nap", 24, 6);
+    add_exact_sleep(feed, "nap", 32, 8);
+    add_moment(feed, "d", 49, 10);
+}
+
+static void test_timed_samples_stay_between_their_waits(void **state)
+{
+    (void)state;
+    CLEANUP(feed_free) struct feed feed;
+    begin(&feed);
+    add_totals(&feed, 0, 40, 14);
+    add_runs_between_naps(&feed);
+    assert_schedule(&feed, "a 0-7!, b 7-10!, b 10-17!, c 17-20!, c 20-24!, nap 24-30!, ? 30-32!, nap 32-40!, d 40-44!, d 44-54!");
+}
+
+static void test_waits_without_a_place_make_running_inexact(void **state)
+{
+    (void)state;
+    CLEANUP(feed_free) struct feed feed;
+    begin(&feed);
+    add_totals(&feed, 0, 10, 10);
+    add_moment(&feed, "work", 2, 10);
+    add_weight(&feed, "poll", STATE_SLEEPING, 10);
+    assert_schedule(&feed, "work 0-10, poll 10-20");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -120,6 +158,8 @@ int main(void)
         cmocka_unit_test(test_hidden_time_leaves_a_gap),
         cmocka_unit_test(test_each_span_of_totals_gets_its_own_states),
         cmocka_unit_test(test_exact_waits_that_collide_do_not_overlap),
+        cmocka_unit_test(test_timed_samples_stay_between_their_waits),
+        cmocka_unit_test(test_waits_without_a_place_make_running_inexact),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

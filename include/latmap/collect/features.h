@@ -17,6 +17,7 @@ enum feature {
     FEATURE_CPU_WIDE,
     FEATURE_SLEEPER_STACKS,
     FEATURE_CPU_TIME,
+    FEATURE_UPROBES,
     FEATURE_COUNT,
 };
 
@@ -37,6 +38,7 @@ void features_probe(struct features *features);
 
 /* These are slow, so each is tried only on request. Until then it does not work, for no cause. */
 void features_probe_bpf(struct features *features);
+void features_probe_uprobes(struct features *features);
 void features_probe_tracepoints(struct features *features); /* and schedstats */
 
 /* Why tracefs cannot be read, and the fix. The caller frees it. */

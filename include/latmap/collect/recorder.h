@@ -48,6 +48,9 @@ MUST_CHECK struct error *recorder_attach(const struct recorder_options *options,
                                          const struct target *target, struct catalog *catalog,
                                          struct recording *recording, struct recorder **recorder);
 
+/* What the user should hear at once: that a trigger symbol has not been found yet. Or NULL. */
+const char *recorder_caveat(const struct recorder *recorder);
+
 /* Time 0 is when this returns. */
 MUST_CHECK struct error *recorder_start(struct recorder *recorder, struct sink *sink);
 
@@ -58,7 +61,7 @@ MUST_CHECK struct error *recorder_work(struct recorder *recorder);
 
 /*
  * Takes the oldest call that recorder_work has seen and the caller has not; false if there is none.
- * After a call, that symbol goes unwatched for a second, so that a hot function costs little.
+ * A symbol gives at most ten a second, and a hot one goes unwatched for a second at a time.
  */
 bool recorder_take_call(struct recorder *recorder, struct trigger_call *call);
 

@@ -1,0 +1,84 @@
+/* Calls alarm_bell in the ways that its arguments name, or else the lines of its input. */
+#include "truth.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+OWN_FRAME static void alarm_bell(void)
+{
+    static volatile int calls;
+    calls++;
+}
+
+static void *ring_in_thread(void *unused)
+{
+    alarm_bell();
+    return unused;
+}
+
+static void ring_in_child(void)
+{
+    if (!fork()) {
+        alarm_bell();
+        _exit(0);
+    }
+    wait(NULL);
+}
+
+static void ring_from_plugin(const char *path)
+{
+    void (*entry)(void (*)(void)) = dlsym(dlopen(path, RTLD_NOW), "plugin_entry");
+    require(entry != NULL, path);
+    entry(alarm_bell);
+}
+
+/* A breakpoint takes the place of the function's first instruction. */
+static unsigned first_code(void)
+{
+    return *(volatile const unsigned *)(const void *)alarm_bell;
+}
+
+/* Prints the share of 100,000 calls a second that met a breakpoint. */
+static void ring_wildly(void)
+{
+    unsigned armed = first_code(), calls = 0, trapped = 0;
+    for (int64_t end = now() + 500 * MILLISECOND; now() < end; calls++) {
+        trapped += first_code() == armed;
+        alarm_bell();
+        spin_for(10 * MICROSECOND);
+    }
+    printf("%f\n", (double)trapped / calls);
+}
+
+static void perform(const char *way)
+{
+    pthread_t thread;
+    if (!strcmp(way, "call"))
+        alarm_bell();
+    else if (!strcmp(way, "thread"))
+        require(!pthread_create(&thread, NULL, ring_in_thread, NULL) && !pthread_join(thread, NULL), way);
+    else if (!strcmp(way, "child"))
+        ring_in_child();
+    else if (!strcmp(way, "hot"))
+        ring_wildly();
+    else if (!strcmp(way, "pause"))
+        sleep_for(150 * MILLISECOND);
+    else if (!strcmp(way, "code"))
+        printf("%x\n", first_code());
+    else if (!strcmp(way, "parent"))
+        printf("%d\n", getppid());
+    else
+        ring_from_plugin(way);
+    fflush(stdout);
+}
+
+int main(int argc, char **argv)
+{
+    for (int i = 1; i < argc; i++)
+        perform(argv[i]);
+    for (char way[256]; argc == 1 && scanf("%255s", way) == 1;)
+        perform(way);
+}
