@@ -13,6 +13,7 @@ foreach name : [
   'query_slices',
   'query_wakers',
   'render',
+  'folded_stream',
   'ledger',
   'comparison_noise',
   'counters',
