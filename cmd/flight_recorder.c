@@ -33,7 +33,8 @@ static void take_alarm(struct stall_listener *listener, const struct stall_alarm
     bool is_wait = alarm->episode.kind == EPISODE_WAIT;
     burst_add(&flight->burst, is_wait ? TRIGGER_WAIT : TRIGGER_BUSY, alarm->moment,
               "a %s of %s ms%s in %s (tid %u)", is_wait ? "wait" : "busy stretch",
-              figure_ms(alarm->episode.length).text, alarm->is_open ? " or more" : "",
+              figure_ms(alarm->episode.length).text,
+              alarm->is_open || alarm->is_only_counted ? " or more" : "",
               catalog_string(flight->catalog, thread->name), thread->key.number);
 }
 

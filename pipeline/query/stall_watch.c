@@ -34,7 +34,6 @@ struct watched_thread {
 struct suspect {
     struct stall_alarm alarm;
     enum state state;
-    bool is_only_counted; /* by a histogram */
 };
 
 struct stall_watch {
@@ -139,7 +138,8 @@ static void take_episode(struct sink *sink, const struct episode_row *row)
     track->has_fired = track->has_open_match = false;
 }
 
-/* Not every short one leaves a row. All are counted, but without a stack, a state or a time. */
+/* In a storm, not every one leaves a row. All are counted, but without a stack, a state or a time.
+ */
 static void take_histogram(struct sink *sink, const struct histogram_row *row)
 {
     struct stall_watch *watch = watch_of(sink);
@@ -147,12 +147,12 @@ static void take_histogram(struct sink *sink, const struct histogram_row *row)
     if (!limit || needs_stack(watch, row->kind) ||
         (row->kind == EPISODE_WAIT && watch->selection->states))
         return;
-    for (unsigned band = band_of(SAMPLE_SPAN) - 1; band > band_of(limit); band--) {
+    for (unsigned band = BAND_COUNT - 1; band > band_of(limit); band--) {
         if (!row->counts[band])
             continue;
         struct episode_row episode = {row->start, band_start(band), row->thread, row->kind,
                                       STACK_UNSEEN};
-        ARRAY_PUSH(&watch->suspects, {{episode}, .is_only_counted = true});
+        ARRAY_PUSH(&watch->suspects, {{episode, .is_only_counted = true}});
         return;
     }
 }
@@ -175,9 +175,8 @@ static const struct ended *find_whole(struct stall_watch *watch, const struct ep
 }
 
 /* Sets the alarm's moment. Returns false if the stall has been told of in another way. */
-static bool place_in_time(struct stall_watch *watch, struct suspect *suspect, uint64_t until)
+static bool place_in_time(struct stall_watch *watch, struct stall_alarm *alarm, uint64_t until)
 {
-    struct stall_alarm *alarm = &suspect->alarm;
     struct episode_row *episode = &alarm->episode;
     const struct ended *whole = alarm->is_open ? NULL : find_whole(watch, episode);
     if (whole) {
@@ -189,7 +188,7 @@ static bool place_in_time(struct stall_watch *watch, struct suspect *suspect, ui
     alarm->moment = episode->start + watch->limits[episode->kind];
     if (alarm->moment + STACK_PATIENCE < watch->batch_begin)
         alarm->moment = watch->batch_begin;
-    if (suspect->is_only_counted)
+    if (alarm->is_only_counted)
         return !track_of(watch, episode)->has_long_row;
     return alarm->is_open ? !track_of(watch, episode)->has_fired : !(whole && whole->had_fired);
 }
@@ -263,7 +262,7 @@ static struct error *flush(struct sink *sink, uint64_t until)
     struct stall_watch *watch = watch_of(sink);
     size_t kept = 0;
     ARRAY_FOR_EACH (suspect, &watch->suspects) {
-        if (place_in_time(watch, suspect, until) && is_selected(watch, &suspect->alarm))
+        if (place_in_time(watch, &suspect->alarm, until) && is_selected(watch, &suspect->alarm))
             watch->suspects.items[kept++] = *suspect;
     }
     watch->suspects.count = kept;

@@ -22,6 +22,7 @@ foreach name : [
   'perf_queue',
   'import_text',
   'ratio_range',
+  'snapshots',
   'store',
 ]
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka]))

@@ -11,6 +11,7 @@ struct stall_alarm {
     struct episode_row episode; /* its start and length are rough if it is short */
     uint64_t moment;            /* when it passed the limit */
     bool is_open;               /* so its length is that so far */
+    bool is_only_counted;       /* by a histogram, so its length is the least of its band */
 };
 
 /* Hears of each batch's alarms at its flush, earliest first. One stall may have several there. */
