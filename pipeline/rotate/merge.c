@@ -1,0 +1,155 @@
+#include "merge.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "coarsener.h"
+#include "latmap/base/file.h"
+#include "latmap/store/reader.h"
+#include "latmap/store/workdir.h"
+#include "latmap/store/writer.h"
+
+#define NICENESS 10
+#define FEW_SLICES 8 /* these are as quick to read as a summary of them */
+
+/* These bound the memory of a merge, unless one segment alone has more. */
+#define MOST_STACKS 500000
+#define MOST_THREADS 20000
+
+static const struct coarseness levels[LAST_LEVEL + 1] = {
+    [1] = {5 * SECOND},        [2] = {60 * SECOND},          [3] = {900 * SECOND},
+    [4] = {14400 * SECOND, 2}, [5] = {UINT64_MAX, 2, true},
+};
+
+struct job {
+    int directory, draft;
+    const struct kept_segment *inputs;
+    size_t count;
+    unsigned level;
+    uint64_t most_bytes;
+    struct segment_keeper keeper;
+    uint64_t bytes;
+};
+
+static struct error *admit(struct segment_keeper *keeper, uint64_t bytes)
+{
+    struct job *job = CONTAINER_OF(keeper, struct job, keeper);
+    job->bytes += bytes;
+    return job->bytes > job->most_bytes ? error_new(ERROR_FAILED, "the draft is too large") : NULL;
+}
+
+static struct error *write_draft(struct job *job)
+{
+    job->bytes = 0;
+    if (ftruncate(job->draft, 0) || lseek(job->draft, 0, SEEK_SET))
+        return error_system(errno, "cannot empty the draft");
+    CLEANUP(catalog_cleanup) struct catalog *catalog = catalog_new();
+    CLEANUP(recording_free) struct recording recording = {.begin = job->inputs[0].begin};
+    CLEANUP(store_writer_cleanup)
+    struct store_writer *writer = store_writer_to_stream(job->draft, catalog, &recording);
+    store_writer_set_keeper(writer, &job->keeper);
+    store_writer_begin_merged(writer, job->inputs[job->count - 1].number);
+    CLEANUP(coarsener_free) struct coarsener coarsener;
+    coarsener_init(&coarsener, levels[job->level], recording.begin, catalog, &recording,
+                   store_writer_sink(writer));
+    for (size_t i = 0; i < job->count; i++) {
+        if (catalog->stacks.count > MOST_STACKS || catalog->threads.count > MOST_THREADS)
+            return error_new(ERROR_FAILED, "the draft has too many names");
+        AUTO_CLOSE int input = workdir_open_own_segment(job->directory, job->inputs[i].number);
+        if (input < 0)
+            return error_system(errno, "cannot open a segment");
+        TRY(store_read_segment(input, catalog, &recording, &coarsener.sink));
+    }
+    TRY(coarsener_finish(&coarsener));
+    /* A summary has one row of totals for a thread, which merged threads would overflow. */
+    bool has_summary = coarsener.slice_count > FEW_SLICES && job->level < LAST_LEVEL;
+    TRY(store_writer_end_merged(writer, has_summary));
+    /* Its inputs are about to be deleted, so it must outlast a loss of power. */
+    return fdatasync(job->draft) ? error_system(errno, "cannot write the draft") : NULL;
+}
+
+/* Tries with ever fewer segments. */
+static struct merge_result work(struct job *job)
+{
+    while (job->count) {
+        CLEANUP(error_cleanup) struct error *error = write_draft(job);
+        if (!error)
+            return (struct merge_result){job->inputs[0].number, job->inputs[job->count - 1].number,
+                                         job->inputs[0].begin, job->bytes};
+        if (job->inputs[0].level == job->level) {
+            job->inputs++;
+            job->count--;
+        } else {
+            job->count /= 2;
+        }
+    }
+    return (struct merge_result){0};
+}
+
+/* The recorder's events and its lock must end when it does. */
+static void close_all_but(int first, int second, int third)
+{
+    AUTO_CLOSEDIR DIR *listing = opendir("/proc/self/fd");
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        int descriptor = (int)strtol(entry->d_name, NULL, 10);
+        if (descriptor != first && descriptor != second && descriptor != third &&
+            descriptor != dirfd(listing) && descriptor != STDERR_FILENO)
+            close(descriptor);
+    }
+}
+
+__attribute__((noreturn)) static void run_child(struct job *job, pid_t parent, int report)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_NAME, "latmap-merge");
+    close_all_but(job->directory, job->draft, report);
+    if (getpriority(PRIO_PROCESS, 0) < NICENESS)
+        setpriority(PRIO_PROCESS, 0, NICENESS);
+    struct merge_result result = getppid() == parent ? work(job) : (struct merge_result){0};
+    _exit(!write_fully(report, &result, sizeof(result)));
+}
+
+bool merge_start(struct merge *merge, int directory, const segment_list *segments,
+                 struct merge_plan plan, uint64_t most_bytes)
+{
+    AUTO_CLOSE int unlocked = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int draft = unlocked < 0 ? -1 : workdir_create_draft(directory);
+    int ends[2];
+    if (draft < 0 || pipe2(ends, O_CLOEXEC | O_NONBLOCK))
+        return false;
+    struct job job = {unlocked,   draft,  segments->items + plan.first, plan.count, plan.level,
+                      most_bytes, {admit}};
+    pid_t parent = getpid(), child = fork();
+    if (!child)
+        run_child(&job, parent, ends[1]);
+    close(ends[1]);
+    if (child < 0) {
+        close(ends[0]);
+        return false;
+    }
+    *merge = (struct merge){child, ends[0], plan.level, job.inputs[0].number};
+    return true;
+}
+
+bool merge_has_ended(struct merge *merge, bool waits, struct merge_result *result)
+{
+    if (!merge->pid || !waitpid(merge->pid, NULL, waits ? 0 : WNOHANG))
+        return false;
+    if (read(merge->report, result, sizeof(*result)) != sizeof(*result))
+        *result = (struct merge_result){0};
+    descriptor_close(&merge->report);
+    merge->pid = 0;
+    return true;
+}
+
+void merge_abandon(struct merge *merge)
+{
+    if (merge->pid)
+        kill(merge->pid, SIGKILL);
+    merge_has_ended(merge, true, &(struct merge_result){0});
+}
