@@ -27,6 +27,7 @@ subdir('pipeline/ledger')
 subdir('pipeline/collect')
 subdir('pipeline/import')
 subdir('pipeline/query')
+subdir('pipeline/rotate')
 subdir('render')
 subdir('rules')
 

@@ -143,11 +143,14 @@ struct error *explain_no_data(const struct profile *profile)
         return error_new(ERROR_NO_DATA, "no data: the recording holds no thread's time; record "
                                         "for longer, and check the machine with 'latmap doctor'");
     }
-    if (!profile->window && !profile->is_unordered)
+    if (!profile->window && !profile->is_unordered) {
+        /* They say which range is covered, if that is not all of it. */
+        say_warnings(&profile->notes);
         return error_new(ERROR_NO_DATA,
                          "no data: --from and --to select nothing of the recording, which is %s ms "
                          "long; choose a range inside it",
                          figure_ms(profile->duration).text);
+    }
     return error_new(ERROR_NO_DATA,
                      "no data: the selection left out all %s; loosen it ('latmap report' "
                      "without it lists the threads and states)",

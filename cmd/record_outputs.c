@@ -16,6 +16,9 @@ static struct error *open_writer(struct record_outputs *outputs, const struct ca
         TRY(workdir_create(outputs->request->output, &outputs->workdir));
         outputs->writer =
             store_writer_to_directory(outputs->workdir.descriptor, catalog, outputs->recording);
+        if (outputs->request->max_size)
+            outputs->rotation = rotation_new(outputs->workdir.descriptor,
+                                             outputs->request->max_size, outputs->writer);
     }
     ARRAY_PUSH(&outputs->tee.branches, store_writer_sink(outputs->writer));
     return NULL;
@@ -46,6 +49,8 @@ uint64_t record_outputs_bytes(const struct record_outputs *outputs)
 {
     if (outputs->flight)
         return flight_recorder_bytes(outputs->flight);
+    if (outputs->rotation)
+        return rotation_bytes(outputs->rotation);
     return outputs->writer ? store_writer_bytes_written(outputs->writer) : 0;
 }
 
@@ -82,6 +87,7 @@ void record_outputs_say_next(const struct record_outputs *outputs)
 void record_outputs_close(struct record_outputs *outputs)
 {
     flight_recorder_free(outputs->flight);
+    rotation_free(outputs->rotation);
     store_writer_free(outputs->writer);
     workdir_close(&outputs->workdir);
     record_folded_close(&outputs->folded);

@@ -3,6 +3,7 @@
 
 #include "flight_recorder.h"
 #include "latmap/query/outline.h"
+#include "latmap/rotate/rotation.h"
 #include "latmap/store/tee.h"
 #include "latmap/store/workdir.h"
 #include "latmap/store/writer.h"
@@ -14,6 +15,7 @@ struct record_outputs {
     const struct recording *recording;
     struct workdir workdir;
     struct store_writer *writer; /* NULL if --folded is the only output */
+    struct rotation *rotation;   /* NULL without --max-size */
     struct record_folded folded;
     struct outline *outline;        /* for the closing summary */
     struct flight_recorder *flight; /* instead of the writer, with --snapshot */

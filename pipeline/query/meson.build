@@ -48,3 +48,4 @@ core_sources += files(
   'wakings.c',
   'weighing.c',
 )
+core_sources += files('resolution.c')

@@ -12,6 +12,7 @@
 #include "latmap/query/tally.h"
 #include "latmap/query/wait_log.h"
 #include "latmap/query/weighing.h"
+#include "resolution.h"
 
 struct query {
     const struct selection *selection;
@@ -160,6 +161,7 @@ struct error *query_end_input(struct query *query)
     if (recording->start_utc && (!profile->window_utc || window_utc < profile->window_utc))
         profile->window_utc = window_utc;
     merge_notes(&profile->notes, recording);
+    resolution_note(recording, range, &profile->notes);
     note_kind_of_input(query);
     note_events(query, sharing);
     return NULL;

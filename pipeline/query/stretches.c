@@ -80,6 +80,8 @@ static struct candidate *owner_of(struct thread_stretches *thread, const struct 
             thread->open.length = row->length;
         return &thread->open;
     }
+    if (row->flags & SAMPLE_MERGED)
+        return NULL;
     struct candidate *owner = NULL;
     uint64_t least_error = row->length / 4;
     ARRAY_FOR_EACH (stretch, &thread->ended) {

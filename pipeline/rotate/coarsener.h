@@ -24,9 +24,9 @@ struct coarsener {
     struct sink *next;
     struct slice slice;
     number_list batch_threads;
-    number_list batch_episodes;               /* those that are kept, by index in the slice */
+    number_list batch_episodes;              /* those that are kept, by index in the slice */
     number_list longest[EPISODE_KIND_COUNT]; /* likewise */
-    uint32_t releasing;                       /* the episode whose open rows are being added */
+    uint32_t releasing;                      /* the episode whose open rows are being added */
     size_t slice_count;
 };
 

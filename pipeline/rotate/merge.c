@@ -22,7 +22,7 @@
 #define MOST_THREADS 20000
 
 static const struct coarseness levels[LAST_LEVEL + 1] = {
-    [1] = {5 * SECOND},        [2] = {60 * SECOND},          [3] = {900 * SECOND},
+    [1] = {5 * SECOND},        [2] = {60 * SECOND},         [3] = {900 * SECOND},
     [4] = {14400 * SECOND, 2}, [5] = {UINT64_MAX, 2, true},
 };
 

@@ -15,7 +15,7 @@ struct kept_segment {
     uint32_t number;
     unsigned level;
     uint64_t begin, bytes;
-    bool is_full;   /* no more can be merged into it */
+    bool is_full;  /* no more can be merged into it */
     bool is_stuck; /* it could not be merged */
 };
 

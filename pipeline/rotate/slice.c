@@ -99,17 +99,17 @@ static void add_sum(struct table *samples, const struct sample_sum *more)
 void slice_add_sample(struct slice *slice, const struct sample_row *row, uint32_t episode)
 {
     unsigned band = row->length ? 1 + ((band_of(row->length) + 3) >> slice->band_shift) : 0;
-    struct sample_sum sum = {
-        .key = {row->thread, row->stack, row->waker, episode, (uint8_t)row->state,
-                (uint8_t)row->counter, (uint8_t)(row->flags & (SAMPLE_EXACT | SAMPLE_OPEN)),
-                (uint8_t)band},
-        .start = row->start,
-        .span = row->span,
-        .value = row->value,
-        .samples = row->samples,
-        .waits = row->length ? (double)row->value / (double)row->length : 0,
-        .longest = row->length,
-        .longest_value = row->value};
+    struct sample_sum sum = {.key = {row->thread, row->stack, row->waker, episode,
+                                     (uint8_t)row->state, (uint8_t)row->counter,
+                                     (uint8_t)(row->flags & (SAMPLE_EXACT | SAMPLE_OPEN)),
+                                     (uint8_t)band},
+                             .start = row->start,
+                             .span = row->span,
+                             .value = row->value,
+                             .samples = row->samples,
+                             .waits = row->length ? (double)row->value / (double)row->length : 0,
+                             .longest = row->length,
+                             .longest_value = row->value};
     add_sum(&slice->samples, &sum);
 }
 
@@ -209,9 +209,9 @@ static bool is_wait_time(const struct sample_sum *sum)
 /* The longest wait of each thread and stack keeps a row of its own, and so its length. */
 static void emit_sample(struct sample_sum sum, struct table *sites, struct sink *sink)
 {
-    struct sample_row row = {sum.start,     sum.span,      sum.key.thread,  sum.key.state,
-                             sum.key.stack, sum.key.waker, sum.key.counter, sum.key.flags,
-                             sum.longest};
+    struct sample_row row = {sum.start,       sum.span,      sum.key.thread,
+                             sum.key.state,   sum.key.stack, sum.key.waker,
+                             sum.key.counter, sum.key.flags, sum.longest};
     if (!sum.key.episode && !(row.flags & SAMPLE_OPEN))
         row.flags |= SAMPLE_MERGED;
     if (sum.longest_value < sum.value && sum.longest) {
@@ -221,7 +221,8 @@ static void emit_sample(struct sample_sum sum, struct table *sites, struct sink 
             sum.value -= row.value;
             sum.waits -= (double)row.value / (double)row.length;
         }
-        row.length = (uint64_t)round(fmin(fabs((double)sum.value / sum.waits), (double)sum.longest));
+        row.length =
+            (uint64_t)round(fmin(fabs((double)sum.value / sum.waits), (double)sum.longest));
     }
     row.value = sum.value;
     row.samples = sum.samples;

@@ -129,6 +129,12 @@ bool block_is_among(struct cursor bytes)
     return false;
 }
 
+bool block_file_first_header(int descriptor, struct block_header *header)
+{
+    return pread(descriptor, header, sizeof(*header), 0) == sizeof(*header) &&
+           header_is_intact(header);
+}
+
 bool block_file_has_summary(int descriptor)
 {
     bool found = false;

@@ -43,6 +43,9 @@ void block_skip_payload(struct block_source *source, const struct block_header *
 /* Whether there is an intact header anywhere in these bytes. */
 bool block_is_among(struct cursor bytes);
 
+/* False unless the file begins with an intact header. Does not move the file's offset. */
+bool block_file_first_header(int descriptor, struct block_header *header);
+
 /* Whether the headers of a file lead to a summary. Does not move the file's offset. */
 bool block_file_has_summary(int descriptor);
 

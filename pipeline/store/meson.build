@@ -4,3 +4,4 @@ core_sources += files(
   'segment_summary.c', 'tee.c', 'workdir.c', 'writer.c')
 core_sources += files('backlog.c', 'snapshot.c', 'snapshot_dir.c')
 core_sources += files('remainder.c')
+core_sources += files('segment_set.c')

@@ -10,6 +10,7 @@
 #include "latmap/store/workdir.h"
 #include "record_parser.h"
 #include "remainder.h"
+#include "segment_set.h"
 
 /* How much of a segment is read. */
 enum depth {
@@ -28,6 +29,7 @@ struct reading {
     struct remainder remainder;
     uint32_t segment, next_sequence;
     bool saw_block, has_rows, is_complete, segment_ended;
+    bool is_live, is_cut, has_dropped;
     unsigned faults;
     uint64_t first_fault; /* the time up to which all was intact */
     uint64_t unreadable;  /* time between batches that were read */
@@ -44,10 +46,14 @@ static void note_fault(struct reading *reading)
 static void follow_sequence(struct reading *reading, const struct block_header *header)
 {
     if (!reading->saw_block || header->segment != reading->segment || reading->segment_ended) {
+        bool continues_merged =
+            (header->flags & BLOCK_COARSE) && header->begin == reading->parser.recording->end;
         bool follows = reading->segment_ended && !reading->is_complete &&
-                       header->segment == reading->segment + 1;
+                       (header->segment == reading->segment + 1 || continues_merged);
+        bool is_rotated = header->flags & BLOCK_ROTATED;
+        reading->has_dropped |= !reading->saw_block && is_rotated && header->begin;
         record_parser_reset(&reading->parser);
-        if (reading->saw_block ? !follows : header->segment != 1)
+        if (reading->saw_block ? !follows : header->segment != 1 && !is_rotated)
             note_fault(reading);
         reading->segment = header->segment;
         reading->next_sequence = reading->depth == READ_DIGEST ? header->sequence : 0;
@@ -102,7 +108,8 @@ static struct error *read_block(struct reading *reading, struct block_source *so
         status = block_read_payload(source, header, &records);
     else
         block_skip_payload(source, header);
-    if (status == PAYLOAD_CUT)
+    reading->is_cut = status == PAYLOAD_CUT;
+    if (reading->is_cut)
         return NULL;
     bool runs_backwards = is_rows && (header->until < header->begin ||
                                       header->begin < reading->parser.recording->end);
@@ -136,6 +143,10 @@ static struct error *read_blocks(struct reading *reading, int descriptor)
                              reading->name, header.version, FORMAT_VERSION);
         follow_sequence(reading, &header);
         TRY(read_block(reading, &source, &header));
+        if (header.kind == BLOCK_ROWS && (header.flags & BLOCK_COARSE))
+            ARRAY_PUSH(&reading->parser.recording->coarse, {header.begin, header.until});
+        /* The recorder is in the middle of writing that block. */
+        more = !(reading->is_cut && reading->is_live);
     }
     return source.read_error ? error_system(source.read_error, "cannot read %s", reading->name)
                              : NULL;
@@ -184,20 +195,21 @@ static struct error *read_segment(struct reading *reading, int segment, bool sum
 
 static struct error *read_directory(struct reading *reading, int directory, bool summary_suffices)
 {
-    number_list segments = {0};
-    ssize_t listed = workdir_list(directory, &segments);
-    AUTO_FREE uint32_t *numbers = segments.items;
-    if (listed < 0)
-        return error_system(errno, "cannot list %s", reading->name);
-    if (!segments.count)
+    CLEANUP(segment_set_free) struct segment_set segments = {0};
+    reading->is_live = workdir_is_being_recorded(directory);
+    TRY(segment_set_open(&segments, directory, reading->name));
+    if (!segments.files.count && !reading->is_live)
         return error_new(ERROR_FAILED,
                          "%s is not a latmap workdir: it holds no segment-*.latmap file; make one "
                          "with 'latmap record'",
                          reading->name);
-    for (size_t i = 0; i < segments.count; i++) {
-        AUTO_CLOSE int segment = workdir_open_segment(directory, numbers[i]);
+    ARRAY_FOR_EACH (file, &segments.files) {
+        AUTO_CLOSE int segment = file->descriptor >= 0
+                                     ? file->descriptor
+                                     : workdir_open_segment(directory, file->number);
+        file->descriptor = -1;
         if (segment < 0)
-            return error_system(errno, "cannot open segment %u of %s", numbers[i], reading->name);
+            return error_system(errno, "cannot open segment %u of %s", file->number, reading->name);
         TRY(read_segment(reading, segment, summary_suffices));
     }
     return NULL;
@@ -208,10 +220,20 @@ static struct error *judge(const struct reading *reading, bool is_directory)
     struct recording *recording = reading->parser.recording;
     if (!reading->saw_block && !is_directory)
         return error_new(ERROR_FAILED, "%s is not a latmap recording", reading->name);
+    if (!reading->has_rows && reading->is_live && !reading->faults && !reading->is_complete)
+        return error_new(
+            ERROR_NO_DATA,
+            "no data yet: the recording into %s has only just begun; try again in a second",
+            reading->name);
     if (!reading->has_rows && (reading->faults || !reading->is_complete))
         return error_new(ERROR_FAILED, "%s is %s, and no part of it can be read; record again",
                          reading->name, reading->faults ? "damaged" : "cut short");
     double end = (double)recording->end / 1e9;
+    if (reading->has_dropped)
+        recording_warn(recording, "dropped",
+                       "%s covers %.1f s to %.1f s of the recording; earlier time was dropped to "
+                       "fit --max-size",
+                       reading->name, (double)recording->begin / 1e9, end);
     if (reading->faults)
         recording_warn(recording, "damage",
                        "%s is damaged after %.1f s; of %.1f s to %.1f s%s, %.1f s could be read, "
@@ -220,10 +242,13 @@ static struct error *judge(const struct reading *reading, bool is_directory)
                        (double)recording->begin / 1e9, end,
                        reading->is_complete ? "" : ", where it breaks off",
                        (double)(recording->end - recording->begin - reading->unreadable) / 1e9);
+    else if (!reading->is_complete && reading->is_live)
+        recording_warn(recording, "live", "%s is still being recorded; this is up to %.1f s",
+                       reading->name, end);
     else if (!reading->is_complete)
         recording_warn(recording, "incomplete",
-                       "%s is incomplete: it stops at %.1f s, because it is still being recorded, "
-                       "the recorder failed, or the file was cut",
+                       "%s is incomplete: it stops at %.1f s, because the recorder failed, or it "
+                       "was cut or copied before the end",
                        reading->name, end);
     return NULL;
 }
@@ -269,4 +294,16 @@ struct error *store_read(const struct read_request *request, struct catalog *cat
                               : read_blocks(&reading, descriptor);
     record_parser_reset(&reading.parser);
     return error ? error : judge(&reading, S_ISDIR(status.st_mode));
+}
+
+struct error *store_read_segment(int descriptor, struct catalog *catalog,
+                                 struct recording *recording, struct sink *sink)
+{
+    struct reading reading = {
+        .name = "a segment", .sink = sink, .parser = {catalog, recording, sink}};
+    struct error *error = read_blocks(&reading, descriptor);
+    record_parser_reset(&reading.parser);
+    if (!error && (reading.faults || !reading.segment_ended))
+        return error_new(ERROR_FAILED, "a segment is damaged");
+    return error;
 }

@@ -60,4 +60,5 @@ void recording_free(struct recording *recording)
 {
     free_notes(&recording->facts);
     free_notes(&recording->warnings);
+    ARRAY_FREE(&recording->coarse);
 }

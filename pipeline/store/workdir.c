@@ -12,6 +12,8 @@
 
 #define SEGMENT_PREFIX "segment-"
 #define SEGMENT_NAME SEGMENT_PREFIX "%06u.latmap"
+#define DRAFT_NAME "merging.tmp"
+#define LOCK_ATTEMPTS 20
 
 static int compare_numbers(const void *a, const void *b)
 {
@@ -57,19 +59,70 @@ bool workdir_give_to_sudo_caller(int descriptor)
     return !fchown(descriptor, (uid_t)user, (gid_t)group) || errno == EPERM || errno == EINVAL;
 }
 
-int workdir_create_segment(int directory, uint32_t number)
+static int create_file(int directory, const char *name)
 {
-    AUTO_FREE char *name = string_format(SEGMENT_NAME, number);
     int descriptor = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (descriptor >= 0 && !workdir_give_to_sudo_caller(descriptor))
         descriptor_close(&descriptor);
     return descriptor;
 }
 
+int workdir_create_segment(int directory, uint32_t number)
+{
+    AUTO_FREE char *name = string_format(SEGMENT_NAME, number);
+    return create_file(directory, name);
+}
+
 int workdir_open_segment(int directory, uint32_t number)
 {
     AUTO_FREE char *name = string_format(SEGMENT_NAME, number);
     return openat(directory, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+int workdir_open_own_segment(int directory, uint32_t number)
+{
+    AUTO_FREE char *name = string_format(SEGMENT_NAME, number);
+    return openat(directory, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
+}
+
+bool workdir_delete_segment(int directory, uint32_t number)
+{
+    AUTO_FREE char *name = string_format(SEGMENT_NAME, number);
+    return !unlinkat(directory, name, 0);
+}
+
+int workdir_create_draft(int directory)
+{
+    workdir_delete_draft(directory);
+    return create_file(directory, DRAFT_NAME);
+}
+
+bool workdir_adopt_draft(int directory, uint32_t number)
+{
+    AUTO_FREE char *name = string_format(SEGMENT_NAME, number);
+    return !renameat(directory, DRAFT_NAME, directory, name);
+}
+
+void workdir_delete_draft(int directory)
+{
+    unlinkat(directory, DRAFT_NAME, 0);
+}
+
+bool workdir_is_being_recorded(int directory)
+{
+    AUTO_CLOSE int probe = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return probe >= 0 && flock(probe, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+}
+
+/* A reader holds the lock for an instant, to learn whether a recorder does. */
+static bool lock_unless_taken(int directory)
+{
+    for (unsigned attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
+        if (!flock(directory, LOCK_EX | LOCK_NB) || errno != EWOULDBLOCK)
+            return true;
+        usleep(5000);
+    }
+    return false;
 }
 
 static struct error *open_locked(const char *path, struct workdir *workdir)
@@ -87,7 +140,7 @@ static struct error *open_locked(const char *path, struct workdir *workdir)
     if (workdir->descriptor < 0 || faccessat(workdir->descriptor, ".", W_OK, AT_EACCESS))
         return error_new(ERROR_FAILED, "cannot write to %s: %s; choose another place with -o", path,
                          strerror(errno));
-    if (flock(workdir->descriptor, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
+    if (!lock_unless_taken(workdir->descriptor))
         return error_new(ERROR_FAILED,
                          "another latmap is recording into %s; choose another name with -o", path);
     if (workdir->created && !workdir_give_to_sudo_caller(workdir->descriptor))
@@ -140,10 +193,8 @@ void workdir_discard(struct workdir *workdir)
 {
     number_list segments = {0};
     workdir_list(workdir->descriptor, &segments);
-    ARRAY_FOR_EACH (number, &segments) {
-        AUTO_FREE char *name = string_format(SEGMENT_NAME, *number);
-        unlinkat(workdir->descriptor, name, 0);
-    }
+    ARRAY_FOR_EACH (number, &segments)
+        workdir_delete_segment(workdir->descriptor, *number);
     ARRAY_FREE(&segments);
 }
 

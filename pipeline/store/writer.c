@@ -9,7 +9,6 @@
 #include "latmap/store/workdir.h"
 #include "segment_summary.h"
 
-#define DEFAULT_SEGMENT_SPAN (600 * SECOND)
 #define MAX_SUMMARY_ROWS 250000 /* it is held in memory until the segment ends */
 #define DEFAULT_SEGMENT_BYTES (64 * MIB)
 
@@ -23,6 +22,8 @@ struct store_writer {
     ZSTD_CCtx *compressor;
     struct buffer packed;
     bool (*gives_up)(void);
+    struct segment_keeper *keeper;
+    uint8_t flags; /* of every block */
     uint64_t span_limit, size_limit;
     uint32_t segment, sequence;
     uint64_t segment_begin, segment_bytes, flushed_until, total_bytes;
@@ -41,7 +42,8 @@ static void pack_run(struct store_writer *writer, struct record_run *run, enum b
     size_t from = 0;
     for (size_t i = 0; i < run->cuts.count; from = run->cuts.items[i++]) {
         struct block_header header = {.kind = (uint8_t)kind,
-                                      .flags = i + 1 < run->cuts.count ? BLOCK_CONTINUES : 0,
+                                      .flags = writer->flags |
+                                               (i + 1 < run->cuts.count ? BLOCK_CONTINUES : 0),
                                       .segment = writer->segment,
                                       .sequence = writer->sequence++,
                                       .begin = begin,
@@ -63,6 +65,8 @@ static void pack(struct store_writer *writer, enum block_kind kind, uint64_t beg
 
 static struct error *write_packed(struct store_writer *writer)
 {
+    if (writer->keeper)
+        TRY(writer->keeper->admit(writer->keeper, writer->packed.size));
     if (writer->output < 0)
         writer->output = workdir_create_segment(writer->directory, writer->segment);
     size_t size = writer->packed.size;
@@ -82,11 +86,11 @@ static struct error *write_packed(struct store_writer *writer)
     return NULL;
 }
 
-static struct error *end_segment(struct store_writer *writer, enum block_kind end)
+static struct error *end_segment(struct store_writer *writer, enum block_kind end,
+                                 bool with_summary)
 {
     uint64_t begin = writer->segment_begin, until = writer->flushed_until;
-    /* A recording of one segment is quick to read without a summary. */
-    if (end == BLOCK_SEGMENT_END || writer->segment > 1) {
+    if (with_summary) {
         segment_summary_encode(&writer->summary, begin, until, &writer->encoder);
         pack(writer, BLOCK_SUMMARY, begin, until);
     }
@@ -95,6 +99,8 @@ static struct error *end_segment(struct store_writer *writer, enum block_kind en
 
     if (writer->directory >= 0)
         descriptor_close(&writer->output);
+    if (writer->keeper && writer->keeper->segment_ended)
+        writer->keeper->segment_ended(writer->keeper, writer->segment, begin);
     encoder_reset(&writer->encoder);
     segment_summary_free(&writer->summary);
     writer->segment++;
@@ -110,10 +116,12 @@ static struct error *flush(struct sink *sink, uint64_t until)
     pack(writer, BLOCK_ROWS, writer->flushed_until, until);
     writer->flushed_until = until;
     TRY(write_packed(writer));
+    if (writer->flags & BLOCK_COARSE)
+        return NULL;
     if (until - writer->segment_begin >= writer->span_limit ||
         writer->segment_bytes >= writer->size_limit ||
         writer->summary.samples.count >= MAX_SUMMARY_ROWS)
-        return end_segment(writer, BLOCK_SEGMENT_END);
+        return end_segment(writer, BLOCK_SEGMENT_END, true);
     return NULL;
 }
 
@@ -121,7 +129,7 @@ static struct error *flush(struct sink *sink, uint64_t until)
 static struct error *forget(struct sink *sink)
 {
     struct store_writer *writer = writer_of(sink);
-    return writer->sequence ? end_segment(writer, BLOCK_SEGMENT_END) : NULL;
+    return writer->sequence ? end_segment(writer, BLOCK_SEGMENT_END, true) : NULL;
 }
 
 static void add_totals(struct sink *sink, const struct totals_row *row)
@@ -203,6 +211,23 @@ void store_writer_set_patience(struct store_writer *writer, bool (*gives_up)(voi
     writer->gives_up = gives_up;
 }
 
+void store_writer_set_keeper(struct store_writer *writer, struct segment_keeper *keeper)
+{
+    writer->keeper = keeper;
+    writer->flags |= BLOCK_ROTATED;
+}
+
+void store_writer_begin_merged(struct store_writer *writer, uint32_t number)
+{
+    writer->segment = number;
+    writer->flags |= BLOCK_COARSE;
+}
+
+struct error *store_writer_end_merged(struct store_writer *writer, bool with_summary)
+{
+    return end_segment(writer, BLOCK_SEGMENT_END, with_summary);
+}
+
 uint64_t store_writer_bytes_written(const struct store_writer *writer)
 {
     return writer->total_bytes;
@@ -210,7 +235,8 @@ uint64_t store_writer_bytes_written(const struct store_writer *writer)
 
 struct error *store_writer_finish(struct store_writer *writer)
 {
-    return end_segment(writer, BLOCK_RECORDING_END);
+    /* A recording of one segment is quick to read without a summary. */
+    return end_segment(writer, BLOCK_RECORDING_END, writer->segment > 1);
 }
 
 void store_writer_free(struct store_writer *writer)

@@ -32,3 +32,7 @@ struct error *store_open_error(const char *path);
  */
 MUST_CHECK struct error *store_read(const struct read_request *request, struct catalog *catalog,
                                     struct recording *recording, struct sink *sink);
+
+/* Reads all rows of one segment of a workdir under --max-size. Any damage is an error. */
+MUST_CHECK struct error *store_read_segment(int descriptor, struct catalog *catalog,
+                                            struct recording *recording, struct sink *sink);

@@ -41,11 +41,18 @@ struct note {
 
 typedef ARRAY(struct note) note_list;
 
+/* A batch that --max-size made of several. */
+struct coarse_slice {
+    uint64_t begin, until;
+};
+
 struct recording {
     uint64_t start_utc;  /* nanoseconds since 1970 at time 0, or 0 if not known */
     uint64_t begin, end; /* the range that rows cover */
     note_list facts;
     note_list warnings; /* one line each: what is missing or lost, and the fix */
+    ARRAY(struct coarse_slice)
+    coarse; /* in order; those of segments that were not read are absent */
 };
 
 /* These replace an earlier note with the same key. */

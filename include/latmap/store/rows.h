@@ -28,6 +28,8 @@ enum sample_flags {
      * thread's next episode of that kind completes it.
      */
     SAMPLE_OPEN = 2,
+    /* It sums many waits or stretches of a coarse slice, so it is part of no episode. */
+    SAMPLE_MERGED = 4,
     /* One wait, or one clock sample with a span of 1, at the very time that it had. */
     SAMPLE_TIMED = 4,
 };

@@ -35,3 +35,15 @@ int workdir_open_segment(int directory, uint32_t number);
 
 /* Does nothing unless we run under sudo. False with errno. */
 bool workdir_give_to_sudo_caller(int descriptor);
+
+/* For the recorder, which may be root in another user's directory: it follows no link. */
+int workdir_open_own_segment(int directory, uint32_t number);
+
+/* The draft is where a merged segment is written. Readers ignore it. False or -1 with errno. */
+int workdir_create_draft(int directory);
+bool workdir_adopt_draft(int directory, uint32_t number);
+void workdir_delete_draft(int directory);
+bool workdir_delete_segment(int directory, uint32_t number);
+
+/* Whether a recorder holds its lock. */
+bool workdir_is_being_recorded(int directory);

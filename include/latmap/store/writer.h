@@ -4,7 +4,17 @@
 #include "latmap/store/recording.h"
 #include "latmap/store/rows.h"
 
+#define DEFAULT_SEGMENT_SPAN (600 * SECOND)
+
 struct store_writer;
+
+/* Watches over the size of what a writer writes. */
+struct segment_keeper {
+    /* Before `bytes` are added to the open segment. An error fails the flush. */
+    struct error *(*admit)(struct segment_keeper *keeper, uint64_t bytes);
+    /* May be NULL. */
+    void (*segment_ended)(struct segment_keeper *keeper, uint32_t number, uint64_t begin);
+};
 
 /*
  * A writer borrows its descriptor, `catalog` and `recording`. Each flush of its sink is in the file
@@ -22,6 +32,13 @@ void store_writer_set_segment_limits(struct store_writer *writer, uint64_t span,
 
 /* While a stream takes nothing, `gives_up` is asked each second whether to fail instead. */
 void store_writer_set_patience(struct store_writer *writer, bool (*gives_up)(void));
+
+/* Borrows it, and tells readers that segments may be merged or dropped. Before the first flush. */
+void store_writer_set_keeper(struct store_writer *writer, struct segment_keeper *keeper);
+
+/* All between these two is one segment, which replaces those from its start up to `number`. */
+void store_writer_begin_merged(struct store_writer *writer, uint32_t number);
+MUST_CHECK struct error *store_writer_end_merged(struct store_writer *writer, bool with_summary);
 
 uint64_t store_writer_bytes_written(const struct store_writer *writer);
 
