@@ -3,18 +3,17 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "flood_gate.h"
-
 #define READING_INTERVAL SECOND
 #define READING_INTERVAL_IN_GAPS (200 * MILLISECOND)
 
-static const struct planned_event *chosen_event(const struct census *census,
-                                                const struct open_event *open)
+/* NULL unless it serves -e. */
+static const struct planned_event *event_of(const struct census *census,
+                                            const struct open_event *open)
 {
     if (open->planned == NOT_PLANNED)
         return NULL;
     const struct planned_event *event = &census->attachment->plan->events.items[open->planned];
-    return event->source.role == ROLE_CHOSEN ? event : NULL;
+    return event->cargo == CARGO_EVENTS ? event : NULL;
 }
 
 /* A clock counts in all modes, whichever it samples in. A CPU's count includes other processes. */
@@ -30,10 +29,8 @@ void census_start(struct census *census, const struct attachment *attachment, st
 {
     *census = (struct census){attachment, ledger, .read_at = clock_read(CLOCK_MONOTONIC)};
     ARRAY_FOR_EACH (open, &attachment->events) {
-        if (open->planned == NOT_PLANNED)
-            continue;
-        const struct planned_event *event = &attachment->plan->events.items[open->planned];
-        if (event->cargo == CARGO_EVENTS && !event->source.attr.enable_on_exec)
+        const struct planned_event *event = event_of(census, open);
+        if (event && !event->source.attr.enable_on_exec)
             ioctl(open->descriptor, PERF_EVENT_IOC_ENABLE, 0);
     }
 }
@@ -43,9 +40,10 @@ static void read_counts(struct census *census)
     for (counter_id counter = 0; counter < MAX_COUNTERS; counter++)
         census->entries[counter].counted = 0;
     ARRAY_FOR_EACH (open, &census->attachment->events) {
-        const struct planned_event *event = chosen_event(census, open);
+        const struct planned_event *event = event_of(census, open);
         uint64_t values[3]; /* the count, then COVERAGE_READ_FORMAT */
-        if (event && is_comparable(event) && read(open->descriptor, values, sizeof(values)) > 0)
+        if (event && (event->is_tally || (is_comparable(event) && !event->has_tally)) &&
+            read(open->descriptor, values, sizeof(values)) > 0)
             census->entries[event->source.counter].counted += values[0];
     }
     census->read_at = clock_read(CLOCK_MONOTONIC);
@@ -56,15 +54,15 @@ static void read_counts(struct census *census)
 static uint64_t still_to_come(const struct census *census, const struct planned_event *event)
 {
     const struct perf_event_attr *attr = &event->source.attr;
+    const struct census_entry *entry = &census->entries[event->source.counter];
     if (census->has_stopped || (!attr->freq && attr->sample_period == 1))
         return 0;
     /* Under -F, the period that is running may be of any length. */
-    if (attr->freq && !census->has_gap)
+    if (attr->freq && !entry->has_gap)
         return UINT64_MAX;
     uint64_t threads =
         event->scope == SCOPE_THREAD ? ledger_figures(census->ledger)->live_threads : 1;
-    return census->entries[event->source.counter].longest * threads *
-           census->attachment->cpus->count;
+    return entry->longest * threads * census->attachment->cpus->count;
 }
 
 static uint64_t entered(const struct census_entry *entry)
@@ -81,13 +79,19 @@ static void compare(struct census *census, uint64_t time)
         uint64_t missing =
             excess(excess(entry->counted, entered(entry)), still_to_come(census, event));
         ledger_add_unsampled(census->ledger, time, event->source.counter, missing,
-                             census->has_gap ? STACK_LOST : STACK_UNSEEN);
-        *(census->has_gap ? &entry->lost : &entry->unseen) += missing;
+                             entry->has_gap ? STACK_LOST : STACK_UNSEEN);
+        *(entry->has_gap ? &entry->lost : &entry->unseen) += missing;
         entry->in_batch += missing;
+        /* A shut gate is reported at each pass over the rings, and stays shut until the next. */
+        entry->has_gap &= entry->gap_until + READING_INTERVAL_IN_GAPS > time;
     }
     census->is_due = false;
-    /* A shut gate is reported at each pass over the rings, and stays shut until the next. */
-    census->has_gap &= census->gap_until + READING_INTERVAL_IN_GAPS > time;
+}
+
+static void note_gap(struct census_entry *entry, uint64_t until)
+{
+    entry->has_gap = true;
+    entry->gap_until = until > entry->gap_until ? until : entry->gap_until;
 }
 
 void census_add(struct census *census, const struct event *event)
@@ -96,22 +100,44 @@ void census_add(struct census *census, const struct event *event)
         compare(census, census->read_at);
     if (event->kind == EVENT_COUNT) {
         struct census_entry *entry = &census->entries[event->sample.counter];
+        entry->uncharged++;
         entry->sampled += event->sample.value;
         entry->in_batch += event->sample.value;
         if (event->sample.value > entry->longest)
             entry->longest = event->sample.value;
     } else if (event->kind == EVENT_GAP && event->gap.cargo == CARGO_EVENTS) {
-        census->has_gap = census->has_had_gap = true;
-        census->gap_until =
-            event->gap.until > census->gap_until ? event->gap.until : census->gap_until;
+        for (counter_id counter = 0; counter < MAX_COUNTERS; counter++)
+            note_gap(&census->entries[counter], event->gap.until);
     }
+}
+
+static void keep_gate(struct census *census, const struct planned_event *event, uint64_t now)
+{
+    struct census_entry *entry = &census->entries[event->source.counter];
+    bool shuts = flood_gate_charge(&entry->gate, now, entry->uncharged, FLOOD_RATE_OF_ONE);
+    entry->uncharged = 0;
+    if (shuts || entry->gate.is_shut)
+        note_gap(entry, now);
+    if (shuts == entry->gate.is_shut)
+        return;
+    entry->gate.is_shut = shuts;
+    ARRAY_FOR_EACH (open, &census->attachment->events)
+        if (event_of(census, open) == event)
+            ioctl(open->descriptor, shuts ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
 }
 
 void census_work(struct census *census)
 {
-    if (census->attachment->plan->chosen.count && !census->is_due && !census->has_stopped &&
-        clock_read(CLOCK_MONOTONIC) - census->read_at >=
-            (census->has_gap ? READING_INTERVAL_IN_GAPS : READING_INTERVAL))
+    if (!census->attachment->plan->chosen.count || census->has_stopped)
+        return;
+    uint64_t now = clock_read(CLOCK_MONOTONIC), interval = READING_INTERVAL;
+    ARRAY_FOR_EACH (event, &census->attachment->plan->events) {
+        if (event->has_tally)
+            keep_gate(census, event, now);
+        if (is_comparable(event) && census->entries[event->source.counter].has_gap)
+            interval = READING_INTERVAL_IN_GAPS;
+    }
+    if (!census->is_due && now - census->read_at >= interval)
         read_counts(census);
 }
 
@@ -119,10 +145,12 @@ bool census_stop(struct census *census)
 {
     if (!census->attachment->plan->chosen.count)
         return false;
-    ARRAY_FOR_EACH (open, &census->attachment->events)
-        if (open->planned != NOT_PLANNED &&
-            census->attachment->plan->events.items[open->planned].cargo == CARGO_EVENTS)
+    /* Backwards, so that a tally, which started after its event, never counts without it. */
+    for (size_t i = census->attachment->events.count; i--;) {
+        const struct open_event *open = &census->attachment->events.items[i];
+        if (event_of(census, open))
             ioctl(open->descriptor, PERF_EVENT_IOC_DISABLE, 0);
+    }
     census->has_stopped = true;
     read_counts(census);
     return true;
@@ -138,7 +166,7 @@ static void trim_overstatements(struct census *census)
     ARRAY_FOR_EACH (event, &census->attachment->plan->events) {
         struct census_entry *entry = &census->entries[event->source.counter];
         if (!is_comparable(event) || !entry->in_batch || entered(entry) <= entry->counted ||
-            !(event->source.attr.freq || census->has_stopped))
+            !(event->source.attr.freq || (census->has_stopped && entry->longest > 1)))
             continue;
         if (!has_read)
             read_counts(census);
@@ -155,13 +183,13 @@ static void warn_of_losses(const struct census *census, struct recording *record
 {
     ARRAY_FOR_EACH (event, &census->attachment->plan->events) {
         const struct census_entry *entry = &census->entries[event->source.counter];
-        if (event->source.role != ROLE_CHOSEN || !census->has_had_gap)
+        if (event->source.role != ROLE_CHOSEN || !entry->gap_until)
             continue;
         AUTO_FREE char *key = string_format("lost %s", event->name);
         AUTO_FREE char *fix =
             string_format("sample less often with -F or -c (the limit is %d samples a second), or "
                           "use --call-graph fp",
-                          FLOOD_RATE);
+                          FLOOD_RATE_OF_ONE);
         if (!is_comparable(event))
             recording_warn(recording, key,
                            "samples came too fast to keep, so the total of %s may be too low; %s",

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "attachment.h"
+#include "flood_gate.h"
 
 struct census_entry {
     uint64_t counted;      /* by the kernel, at the latest reading */
@@ -12,6 +13,10 @@ struct census_entry {
     uint64_t in_batch;     /* what the ledger was given since the last flush */
     uint64_t longest;      /* period */
     uint64_t lost, unseen; /* entered without a sample */
+    uint64_t uncharged;    /* samples that the gate has yet to hear of */
+    struct flood_gate gate;
+    uint64_t gap_until; /* the end of the latest time in which it could not sample */
+    bool has_gap;       /* since the last comparison */
 };
 
 /* All zeroes is one that has not started. */
@@ -19,9 +24,8 @@ struct census {
     const struct attachment *attachment;
     struct ledger *ledger;
     struct census_entry entries[MAX_COUNTERS];
-    uint64_t read_at, gap_until;
-    bool is_due;               /* that reading waits for the samples before it */
-    bool has_gap, has_had_gap; /* since the last comparison, and at all */
+    uint64_t read_at;
+    bool is_due; /* that reading waits for the samples before it */
     bool has_stopped;
 };
 
@@ -32,7 +36,7 @@ void census_start(struct census *census, const struct attachment *attachment,
 /* Must see each event before the ledger does. */
 void census_add(struct census *census, const struct event *event);
 
-/* Reads the kernel's counts now and then. */
+/* Reads the kernel's counts now and then, and rests an event that floods. */
 void census_work(struct census *census);
 
 /* Stops the events. If there are any, the recording must end no sooner than this returns. */

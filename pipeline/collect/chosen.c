@@ -128,7 +128,8 @@ static enum scope scope_of_chosen(const struct planning *planning)
     enum target_kind kind = planning->request.target->kind;
     if (kind == TARGET_CGROUP || !planning->plan->kernel_ledger)
         return kind == TARGET_CGROUP ? SCOPE_CGROUP : planning->scope;
-    return kind == TARGET_SYSTEM || plan_is_too_large(planning, planning->plan->chosen.count + 2)
+    return kind == TARGET_SYSTEM ||
+                   plan_is_too_large(planning, 2 * planning->plan->chosen.count + 1)
                ? SCOPE_CPU
                : SCOPE_THREAD;
 }
@@ -145,6 +146,34 @@ static uint32_t add_yardstick(struct planning *planning)
         return (uint32_t)planning->plan->events.count - 1;
     }
     return 0;
+}
+
+/* Others limit their own rate, are throttled by the kernel, or would stop their group. */
+static bool may_flood(const struct plan *plan, const struct planned_event *event)
+{
+    const struct perf_event_attr *attr = &event->source.attr;
+    const struct event_spec *next = event->spec + 1;
+    return (attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_SOFTWARE) &&
+           !event_is_clock(attr) && !attr->freq &&
+           (event->spec->follows_leader || next == plan->chosen.items + plan->chosen.count ||
+            !next->follows_leader);
+}
+
+/* Counting costs the target a small part of what a sample does, even one that no ring takes. */
+static void add_tallies(struct plan *plan)
+{
+    for (size_t i = 0, count = plan->events.count; i < count; i++) {
+        struct planned_event *event = &plan->events.items[i];
+        if (event->source.role != ROLE_CHOSEN || !may_flood(plan, event))
+            continue;
+        struct planned_event tally = *event;
+        event->has_tally = tally.is_tally = true;
+        tally.spec = NULL;
+        tally.source.role = ROLE_SIDEBAND;
+        tally.source.attr.sample_period = 0;
+        tally.source.attr.precise_ip = 0;
+        ARRAY_PUSH(&plan->events, tally);
+    }
 }
 
 struct error *plan_chosen(struct planning *planning)
@@ -166,6 +195,7 @@ struct error *plan_chosen(struct planning *planning)
                            "the events of -e are counted in user mode only; run latmap with sudo "
                            "to count them in the kernel too");
     }
+    add_tallies(own.plan);
     recording_set_fact(own.recording, FACT_EVENTS, "%s", buffer_text(&names));
     if (own.scope == SCOPE_CPU && own.request.target->kind != TARGET_SYSTEM)
         recording_warn(own.recording, "event totals",

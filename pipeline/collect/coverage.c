@@ -136,7 +136,8 @@ void coverage_apply(struct coverage *coverage, const struct attachment *attachme
     for (uint32_t i = 0; i < attachment->plan->events.count; i++) {
         const struct event_source *source = &attachment->plan->events.items[i].source;
         bool is_hardware = event_is_hardware(&source->attr);
-        if (source->counter == COUNTER_TIME || is_left_to_census(source))
+        if (source->counter == COUNTER_TIME || source->role == ROLE_SIDEBAND ||
+            is_left_to_census(source))
             continue;
         struct counter_times total =
             is_hardware ? coverage_read(attachment, i) : (struct counter_times){0};

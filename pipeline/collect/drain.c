@@ -15,6 +15,7 @@
 
 #define STACK_BACKLOG_LIMIT (24 * MIB)
 #define BACKLOG_LIMIT (40 * MIB)
+#define EVENT_BACKLOG_LIMIT (64 * MIB)
 
 /* A record gets its time a moment before it appears in the ring. */
 #define WRITING_TIME MILLISECOND
@@ -64,7 +65,8 @@ static void drain_events(struct drain *drain, struct haul *haul, uint64_t now)
     for (size_t at = start; at < haul->records.size; records++)
         at += ((const struct perf_event_header *)(haul->records.bytes + at))->size;
     bool was_shut = drain->gate.is_shut;
-    flood_gate_pass(&drain->gate, now, records, drain->event_backlog);
+    drain->gate.is_shut = flood_gate_charge(&drain->gate, now, records, FLOOD_RATE_OF_ALL) ||
+                          drain->event_backlog > EVENT_BACKLOG_LIMIT;
     for (size_t i = 0; i < drain->ring_count; i++) {
         const struct ring *ring = &drain->rings[i];
         if (ring->cargo != CARGO_EVENTS || !(was_shut || drain->gate.is_shut))

@@ -1,19 +1,24 @@
-/* Decides when the rings of -e take no samples, so that a flood costs bounded CPU and memory. */
+/* Decides when the events of -e take no samples, so that a flood costs a bounded share of a CPU. */
 #pragma once
-
-#include <stddef.h>
 
 #include "latmap/base/units.h"
 
-#define FLOOD_RATE 20000 /* samples a second, of all events together */
-#define FLOOD_BURST 200000
-#define FLOOD_BACKLOG (64 * MIB)
+/* Samples a second. A burst may take FLOOD_CREDIT's worth at once. */
+#define FLOOD_RATE_OF_ONE 10000
+#define FLOOD_RATE_OF_ALL 30000
+#define FLOOD_CREDIT (20 * SECOND)
 
 /* All zeroes is an open one. */
 struct flood_gate {
-    uint64_t paid_until; /* when the samples so far would have been taken at FLOOD_RATE */
+    uint64_t paid_until; /* when the samples so far would have been taken at the allowed rate */
     bool is_shut;
 };
 
-/* Takes note of more samples. `backlog` is the bytes of all that wait to be unwound. */
-void flood_gate_pass(struct flood_gate *gate, uint64_t now, size_t samples, size_t backlog);
+/* Takes note of more samples, and returns whether the gate should be shut now. */
+static inline bool flood_gate_charge(struct flood_gate *gate, uint64_t now, uint64_t samples,
+                                     uint64_t rate)
+{
+    uint64_t debt = excess(gate->paid_until, now) + samples * (SECOND / rate);
+    gate->paid_until = now + debt;
+    return debt > FLOOD_CREDIT;
+}

@@ -60,7 +60,7 @@ static struct error *choose_scope(struct planning *planning)
         return NULL;
     }
     bool is_too_large =
-        plan_is_too_large(planning, EVENTS_PER_THREAD_AND_CPU + planning->plan->chosen.count);
+        plan_is_too_large(planning, EVENTS_PER_THREAD_AND_CPU + 2 * planning->plan->chosen.count);
     planning->scope = kind == TARGET_CGROUP                   ? SCOPE_CGROUP
                       : kind == TARGET_SYSTEM || is_too_large ? SCOPE_CPU
                                                               : SCOPE_THREAD;

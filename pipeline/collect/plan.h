@@ -33,6 +33,9 @@ struct planned_event {
     enum bpf_use bpf_use;
     enum pacing pacing;
     const struct event_spec *spec; /* of a counter, or NULL */
+    /* It only counts what the event with the same counter samples, so that that one can rest. */
+    bool is_tally;
+    bool has_tally;
     uint32_t yardstick; /* the event that says how long a hardware counter should have run */
 };
 

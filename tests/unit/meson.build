@@ -19,6 +19,7 @@ foreach name : [
   'counters',
   'document',
   'function_search',
+  'event_list',
   'perf_queue',
   'import_text',
   'ratio_range',
