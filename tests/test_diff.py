@@ -91,6 +91,17 @@ def test_the_gate_is_a_share_of_the_earlier_total(tmp_path: Path) -> None:
     compared(pair, "--fail-over", 10)
 
 
+def test_frames_that_one_side_could_not_see(tmp_path: Path) -> None:
+    pair = inputs(
+        tmp_path, "m;read 900\nm;a 100\n", "m;read;vfs_read_[k] 890\nsoftirq_[k] 10\nm;a 100\n"
+    )
+    assert "kernel frames" in compared(pair, "--fail-over", 10)["warnings"][0]
+    pair = inputs(tmp_path, "m;read 500\nm;a 500\n", "m;read;vfs_read_[k] 900\nm;a 100\n")
+    assert compared(pair, "--fail-over", 10, status=3)["gate"]["culprit"]["name"] == "read"
+    pair = inputs(tmp_path, "[truncated];a 900\n", "m;a 900\n")
+    assert "before: many more stacks are truncated" in compared(pair)["warnings"][0]
+
+
 def test_the_run_queue_counts_only_when_asked(tmp_path: Path) -> None:
     pair = inputs(tmp_path, "m;a 1000\n", "m;a 1000\nm;a;[runnable] 900\n")
     options = ("--input-unit", "ms", "--ops", "1,1", "--fail-over", "10")

@@ -87,6 +87,13 @@ void assumptions_add(const struct profile *profile, const struct capacity *capac
                          "lengths are selected.");
 }
 
+/* Such as a main thread that starts the others and joins them. */
+static bool is_bystander(const struct capacity *capacity, const struct pool *pool)
+{
+    return pool->presumed_share > 0.99 &&
+           pool->cores < capacity->inputs.items[pool->input].usage.cores_mean / 20;
+}
+
 /* Another input may have the same threads. */
 static bool is_new_presumption(const struct capacity *capacity, const struct pool *pool)
 {
@@ -102,7 +109,8 @@ char *assumptions_condition(const struct profile *profile, const struct capacity
     struct buffer text = {0};
     size_t count = 0;
     ARRAY_FOR_EACH (pool, &capacity->pools) {
-        if (!is_new_presumption(capacity, pool) || count++ >= MOST_CONDITIONS_NAMED)
+        if (!is_new_presumption(capacity, pool) || is_bystander(capacity, pool) ||
+            count++ >= MOST_CONDITIONS_NAMED)
             continue;
         buffer_printf(&text, "%s'%s' is idle when it waits in %s (%.0f%% of its time)",
                       count > 1 ? " and " : "", profile_text(profile, pool->name),

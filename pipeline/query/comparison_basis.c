@@ -104,6 +104,35 @@ static bool same_counter(const struct run *runs, counter_id before, counter_id a
                    catalog_counter_name(runs[AFTER].profile->catalog, after));
 }
 
+/* The share of its time whose stacks have such a frame. */
+static double share_with(const struct profile *profile, enum frame_kind kind, const char *name)
+{
+    uint64_t time = 0;
+    for (uint32_t i = 0; i < profile->stacks.count; i++) {
+        const struct profile_stack *stack = profile_stack(profile, i);
+        for (path_id id = stack->key.path; id != PATH_EMPTY;) {
+            const struct path *path = paths_at(&profile->paths, id);
+            if (path->kind == kind &&
+                (!name || !strcmp(profile_text(profile, path->key.name), name))) {
+                time += profile_stack_time(stack);
+                break;
+            }
+            id = path->key.caller;
+        }
+    }
+    return time ? (double)time / (double)time_sum(profile->time) : 0;
+}
+
+static bool has_unlike_kernels(const struct run *runs)
+{
+    const char *first = fact_of(&runs[BEFORE], FACT_KERNEL),
+               *second = fact_of(&runs[AFTER], FACT_KERNEL);
+    int with_frames = 0;
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        with_frames += share_with(runs[side].profile, FRAME_KERNEL, NULL) > 0;
+    return with_frames == 1 || (with_frames && first && second && strcmp(first, second) != 0);
+}
+
 void basis_choose(struct comparison *comparison)
 {
     const struct run *runs = comparison->runs;
@@ -121,6 +150,7 @@ void basis_choose(struct comparison *comparison)
                                      !fact_of(run, FACT_APPROXIMATE) && !run->profile->left_out &&
                                      !run->profile->event;
     }
+    comparison->has_unlike_kernels = has_unlike_kernels(runs);
     const struct ratio *first = &before->ratio, *second = &after->ratio;
     comparison->has_ratio = (first->kind == RATIO_CPI || first->kind == RATIO_CHOSEN) &&
                             first->kind == second->kind &&
@@ -170,6 +200,21 @@ static double busy_time(const struct comparison *comparison, enum side side)
     return parts[PART_ON_CPU].time + parts[PART_WAITING].time + parts[PART_RUN_QUEUE].time;
 }
 
+static void add_notes_on_stacks(struct comparison *comparison)
+{
+    if (comparison->has_unlike_kernels)
+        warn(comparison, NULL,
+             "only one side has kernel frames, or the kernels differ, so the gate counts the "
+             "kernel's time under its callers alone");
+    double cut[SIDE_COUNT];
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        cut[side] = share_with(comparison->runs[side].profile, FRAME_MARKER, "[truncated]");
+    if (fabs(cut[AFTER] - cut[BEFORE]) > 0.1)
+        warn(comparison, cut[AFTER] > cut[BEFORE] ? "after" : "before",
+             "many more stacks are truncated, so outer functions may only seem to change; record "
+             "both with the same --call-graph");
+}
+
 void basis_add_notes(struct comparison *comparison)
 {
     bool has_any_ratio = false, never_idles = true, has_unknown = false, is_crowded[SIDE_COUNT];
@@ -190,6 +235,7 @@ void basis_add_notes(struct comparison *comparison)
                                   : "after",
              "over a fifth of the busy time was spent waiting for a CPU, so a change may come "
              "from the machine and not from the program");
+    add_notes_on_stacks(comparison);
     if (has_unknown)
         warn(comparison, NULL,
              "time in an unknown state counts as waiting, though it may be idleness; --state "

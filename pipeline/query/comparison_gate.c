@@ -7,6 +7,7 @@ struct measure {
     bool counts_run_queue;
     double allowance; /* the factor by which all may grow for free */
     int direction;
+    bool names_libraries; /* and the kernel, where none of the program's own functions grew */
 };
 
 static struct change counted(const struct measure *measure, const struct paired_sums *sums)
@@ -27,6 +28,11 @@ static double growth_of(const struct measure *measure, struct change change)
     return measure->direction * (change.after - change.before * measure->allowance);
 }
 
+static bool is_comparable(const struct comparison *comparison, uint32_t kind)
+{
+    return kind != FRAME_MARKER && !(kind == FRAME_KERNEL && comparison->has_unlike_kernels);
+}
+
 /* The stack in which a function of the program changed most. */
 struct place {
     double growth;
@@ -40,9 +46,13 @@ static struct place *find_places(const struct measure *measure)
     struct place *places = allocate(merged->catalog->strings.count, sizeof(*places));
     ARRAY_FOR_EACH (stack, &measure->comparison->stacks) {
         double growth = growth_of(measure, counted(measure, &stack->sums));
-        for (path_id id = stack->site; id != PATH_EMPTY && growth > 0;) {
+        uint32_t index = (uint32_t)(stack - measure->comparison->stacks.items);
+        path_id leaf =
+            measure->names_libraries ? profile_stack(merged, index)->key.path : stack->site;
+        for (path_id id = leaf; id != PATH_EMPTY && growth > 0;) {
             const struct path *path = paths_at(&merged->paths, id);
-            if (path->kind != FRAME_MARKER && growth > places[path->key.name].growth)
+            if (is_comparable(measure->comparison, path->kind) &&
+                growth > places[path->key.name].growth)
                 places[path->key.name] = (struct place){growth, id};
             id = path->key.caller;
         }
@@ -131,7 +141,7 @@ struct gate comparison_gate(const struct comparison *comparison, double limit,
     gate.total_growth = weigh(&gate, &measure, gate.total);
     for (uint32_t i = 0; i < comparison->functions.count; i++) {
         const struct paired_function *function = table_at(&comparison->functions, i);
-        if (function->kind != FRAME_MARKER)
+        if (is_comparable(comparison, function->kind))
             weigh(&gate, &measure, counted(&measure, &function->total));
     }
     if (!counts_run_queue && queue.direction > 0)
@@ -140,6 +150,10 @@ struct gate comparison_gate(const struct comparison *comparison, double limit,
         return gate;
     gate.is_unsure = false;
     gate.culprit = find_culprit(&measure, true);
+    if (!gate.culprit.function) {
+        measure.names_libraries = true;
+        gate.culprit = find_culprit(&measure, true);
+    }
     if (gate.culprit.function) {
         gate.of_culprit = counted(&measure, &gate.culprit.function->total);
         gate.culprit_growth = percent_of_total(&gate, growth_of(&measure, gate.of_culprit));

@@ -69,21 +69,40 @@ double noise_score(const struct reading *before, const struct reading *after)
                                         deviance(second_count, pooled / second_step)));
 }
 
-/* Half a sample more of each event keeps a count of zero from being certain. */
-static double log_of_event(struct event_count own, struct event_count other, double *variance)
+/* The events that a sample stands for. Where there was none, only the other side can say. */
+static double weight_of(struct event_count own, struct event_count other)
 {
     struct event_count weighed = own.samples ? own : other;
-    double weight = weighed.samples ? (double)weighed.count / (double)weighed.samples : 1;
-    double samples = (double)own.samples + 0.5;
-    *variance += 1 / samples;
-    return log(fmax(weight, 1e-9) * samples);
+    return weighed.samples ? fmax((double)weighed.count / (double)weighed.samples, 1e-9) : 1;
 }
 
+/*
+ * The likelihood ratio test on the table of samples by side and event. Unlike the logarithm's
+ * error, it finds a ratio that leaves zero.
+ */
 double noise_ratio_score(const struct ratio_counts *before, const struct ratio_counts *after)
 {
-    double variance = 0, change = log_of_event(after->dividend, before->dividend, &variance);
-    change -= log_of_event(after->divisor, before->divisor, &variance);
-    change -= log_of_event(before->dividend, after->dividend, &variance);
-    change += log_of_event(before->divisor, after->divisor, &variance);
-    return change / sqrt(variance);
+    /* A shift keeps the table's margins: it adds to the first two and takes from the others. */
+    const double seen[] = {(double)after->dividend.samples, (double)before->divisor.samples,
+                           (double)after->divisor.samples, (double)before->dividend.samples};
+    double equal_odds = weight_of(before->dividend, after->dividend) /
+                        weight_of(after->dividend, before->dividend) *
+                        weight_of(after->divisor, before->divisor) /
+                        weight_of(before->divisor, after->divisor);
+    double low = -fmin(seen[0], seen[1]), high = fmin(seen[2], seen[3]);
+    for (int round = 0; round < 60 && high - low > 1e-6; round++) {
+        double shift = (low + high) / 2;
+        bool is_above = (seen[0] + shift) * (seen[1] + shift) >
+                        equal_odds * (seen[2] - shift) * (seen[3] - shift);
+        *(is_above ? &high : &low) = shift;
+    }
+    double shift = (low + high) / 2, sum = 0;
+    /* Counts are whole numbers, so each yields half a sample. */
+    if (fabs(shift) <= 0.5)
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(seen); i++) {
+        double sign = i < 2 ? 1 : -1;
+        sum += deviance(seen[i] + sign * copysign(0.5, shift), seen[i] + sign * shift);
+    }
+    return copysign(sqrt(fmax(0, sum)), -shift);
 }

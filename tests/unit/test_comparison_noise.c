@@ -59,9 +59,24 @@ TEST(equal_ratios_are_rarely_flagged)
     assert_rare(alarms);
 }
 
+TEST(a_ratio_that_leaves_zero_is_found_whatever_the_periods)
+{
+    struct ratio_counts none = {.divisor = {.samples = 400, .count = 400}}, some = none,
+                        finer = none;
+    assert_true(noise_ratio_score(&none, &none) == 0);
+    some.dividend = (struct event_count){.samples = 100, .count = 1000};
+    assert_true(noise_ratio_score(&none, &some) > 10 && noise_ratio_score(&some, &none) < -10);
+    finer.dividend = (struct event_count){.samples = 1000, .count = 1000};
+    assert_true(noise_ratio_score(&some, &finer) == 0);
+    finer.dividend.count *= 2;
+    assert_true(noise_ratio_score(&some, &finer) > 5);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(equal_times_are_rarely_flagged),
-                                       cmocka_unit_test(equal_ratios_are_rarely_flagged)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_ratio_that_leaves_zero_is_found_whatever_the_periods),
+        cmocka_unit_test(equal_times_are_rarely_flagged),
+        cmocka_unit_test(equal_ratios_are_rarely_flagged)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

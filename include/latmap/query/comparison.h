@@ -72,6 +72,7 @@ struct comparison {
     double least_weights[SIDE_COUNT];
     bool is_exact[SIDE_COUNT]; /* as in struct reading */
     bool has_ratio;            /* both have the same one */
+    bool has_unlike_kernels;   /* one has no kernel frames, or those of another release */
     double threshold;          /* in standard errors */
 };
 
