@@ -2,6 +2,8 @@
 
 #include "latmap/query/clip.h"
 
+#define FEW_ROWS 16
+
 typedef bool row_test(const struct sample_row *row);
 
 static bool is_exact(const struct sample_row *row)
@@ -113,6 +115,9 @@ void account_settle(struct account *account, struct time_range range, bool lends
         borrow(&account->last_weights, is_weight, account->owed, consumer);
         account->owed = (struct timed_amount){0};
     }
+    /* Most threads of a long recording are gone after a few rows. */
+    if (account->rows.capacity <= FEW_ROWS)
+        ARRAY_FREE(&account->rows);
     account->rows.count = 0;
     account->whole_time = 0;
     account->inside = (struct timed_amount){0};
@@ -130,6 +135,9 @@ void account_close(struct account *account, thread_id thread, enum state state,
 
 void account_free(struct account *account)
 {
+    if (!account)
+        return;
     ARRAY_FREE(&account->rows);
     ARRAY_FREE(&account->last_weights);
+    free(account);
 }

@@ -36,7 +36,7 @@ struct totals_row clip_totals(const struct totals_row *row, struct time_range ra
     return part;
 }
 
-struct sample_row clip_sample(const struct sample_row *row, struct time_range range)
+struct sample_row clip_cut_sample(const struct sample_row *row, struct time_range range)
 {
     struct overlap overlap = overlap_of(row->start, row->span, range);
     struct sample_row part = *row;

@@ -30,6 +30,7 @@ core_sources += files(
   'query.c',
   'ranking.c',
   'ratio.c',
+  'row_sums.c',
   'rules.c',
   'schedule.c',
   'selection.c',

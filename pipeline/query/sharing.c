@@ -10,7 +10,7 @@
 #define LENDING_REACH (5 * SECOND)
 
 struct thread_share {
-    struct account accounts[STATE_COUNT];
+    struct account *accounts[STATE_COUNT]; /* NULL for a state that it has not been in */
     size_t first_open[STATE_COUNT]; /* the batch's rows before this one belong to ended episodes */
     struct open_rows open[EPISODE_KIND_COUNT];
     bool is_open[EPISODE_KIND_COUNT];    /* an episode has had rows, and has not ended */
@@ -45,6 +45,13 @@ static struct thread_share *join_batch(struct sharing *sharing, thread_id id)
     return thread;
 }
 
+static struct account *account_of(struct thread_share *thread, enum state state)
+{
+    if (!thread->accounts[state])
+        thread->accounts[state] = NEW(struct account);
+    return thread->accounts[state];
+}
+
 static void hold_or_pass(struct consumer *holder, const struct sample_row *row)
 {
     struct sharing *sharing = CONTAINER_OF(holder, struct sharing, holder);
@@ -76,7 +83,7 @@ static void take_sample(struct sink *sink, const struct sample_row *row)
     if (row->counter != COUNTER_TIME)
         count_event(&sharing->guide, row->counter, row->samples, row->value);
     struct thread_share *thread = join_batch(sharing, row->thread);
-    ARRAY_PUSH(&thread->accounts[row->state].rows, *row);
+    ARRAY_PUSH(&account_of(thread, row->state)->rows, *row);
     if (!(row->flags & SAMPLE_OPEN))
         return;
     enum episode_kind kind = episode_kind_of(row->state);
@@ -95,9 +102,9 @@ static void take_episode(struct sink *sink, const struct episode_row *episode)
     sharing->awaited[episode->kind] -= thread->is_awaited[episode->kind];
     thread->is_open[episode->kind] = thread->is_awaited[episode->kind] = false;
     for (enum state state = 0; state < STATE_COUNT; state++) {
-        if (episode_kind_of(state) != episode->kind)
+        if (episode_kind_of(state) != episode->kind || !thread->accounts[state])
             continue;
-        sample_list *rows = &thread->accounts[state].rows;
+        sample_list *rows = &thread->accounts[state]->rows;
         for (size_t *next = &thread->first_open[state]; *next < rows->count; ++*next)
             if (rows->items[*next].flags & SAMPLE_OPEN)
                 open_row_complete(&rows->items[*next], episode);
@@ -135,12 +142,12 @@ static uint64_t exact_time_in(const sample_list *rows, const struct totals_row *
 
 /* Where a range cuts through totals, the waits whose time is known go in first, the rest pro rata.
  */
-static void place_exact_waits(const struct thread_share *thread, const struct totals_row *whole,
+static void place_exact_waits(struct thread_share *thread, const struct totals_row *whole,
                               struct totals_row *inside)
 {
     uint64_t placed[STATE_COUNT], rest[STATE_COUNT];
     for (enum state state = 0; state < STATE_COUNT; state++) {
-        const sample_list *rows = &thread->accounts[state].rows;
+        const sample_list *rows = &account_of(thread, state)->rows;
         uint64_t exact = exact_time_in(rows, whole);
         rest[state] = excess(whole->time[state], exact);
         placed[state] = scale(exact_time_in(rows, inside), whole->time[state] - rest[state], exact);
@@ -160,7 +167,9 @@ static void credit(struct sharing *sharing, const struct totals_row *row, struct
         place_exact_waits(thread, row, &inside);
     sharing->consumer->totals(sharing->consumer, row, &inside);
     for (enum state state = 0; state < STATE_COUNT; state++) {
-        struct account *account = &thread->accounts[state];
+        if (!row->time[state])
+            continue;
+        struct account *account = account_of(thread, state);
         account->whole_time += row->time[state];
         account->inside.time += inside.time[state];
         if (inside.time[state])
@@ -199,7 +208,8 @@ static struct error *settle_batch(struct sink *sink, uint64_t until)
     ARRAY_FOR_EACH (member, &sharing->batch_threads) {
         struct thread_share *thread = *member;
         for (enum state state = 0; state < STATE_COUNT; state++) {
-            account_settle(&thread->accounts[state], range, lends, &sharing->holder);
+            if (thread->accounts[state])
+                account_settle(thread->accounts[state], range, lends, &sharing->holder);
             thread->first_open[state] = 0;
         }
         note_open_episodes(sharing, thread, range, until);
@@ -273,8 +283,8 @@ static void share_among_brief_threads(struct sharing *sharing, enum state state,
 {
     ARRAY(struct thread_account) accounts = {0};
     for (thread_id id = 0; id < sharing->threads.count; id++)
-        if (sharing->threads.items[id])
-            ARRAY_PUSH(&accounts, {id, &sharing->threads.items[id]->accounts[state]});
+        if (sharing->threads.items[id] && sharing->threads.items[id]->accounts[state])
+            ARRAY_PUSH(&accounts, {id, sharing->threads.items[id]->accounts[state]});
     brief_threads_share(catalog, accounts.items, accounts.count, sharing->consumer);
     ARRAY_FREE(&accounts);
 }
@@ -289,7 +299,8 @@ struct error *sharing_finish(struct sharing *sharing, const struct catalog *cata
         if (!thread)
             continue;
         for (enum state state = 0; state < STATE_COUNT; state++)
-            account_close(&thread->accounts[state], id, state, sharing->consumer);
+            if (thread->accounts[state])
+                account_close(thread->accounts[state], id, state, sharing->consumer);
         for (enum episode_kind kind = 0; kind < EPISODE_KIND_COUNT; kind++)
             open_rows_release(&thread->open[kind], NULL, sharing->consumer);
     }
@@ -304,7 +315,7 @@ void sharing_free(struct sharing *sharing)
         if (!*thread)
             continue;
         for (enum state state = 0; state < STATE_COUNT; state++)
-            account_free(&(*thread)->accounts[state]);
+            account_free((*thread)->accounts[state]);
         for (enum episode_kind kind = 0; kind < EPISODE_KIND_COUNT; kind++)
             open_rows_free(&(*thread)->open[kind]);
         free(*thread);

@@ -1,19 +1,6 @@
 #include "latmap/query/tally.h"
 
-struct row_sum {
-    struct row_key {
-        thread_id thread;
-        stack_id stack;
-        waker_id waker;
-        uint16_t state, counter;
-    } key;
-    struct event_count sum;
-};
-
-struct row_place {
-    struct row_key key;
-    uint32_t index_plus_one;
-};
+#include "row_sums.h"
 
 struct thread_sum {
     uint64_t observed, running;
@@ -22,10 +9,7 @@ struct thread_sum {
 struct tally {
     struct consumer consumer;
     const struct selection *selection;
-    ARRAY(struct row_sum) rows;
-    /* Most stacks have one row, which needs no hashing. Each holds an index plus one, or 0. */
-    number_list first_rows; /* by stack_id */
-    struct table further_rows;
+    struct row_sums rows;
     ARRAY(struct thread_sum) threads;
     ARRAY(struct event_count) events; /* by counter_id, before the selection */
     uint64_t recorded, clock_samples;
@@ -41,20 +25,6 @@ static void add_totals(struct consumer *consumer, const struct totals_row *whole
     tally->recorded += time_sum(whole->time);
 }
 
-static struct row_sum *row_of(struct tally *tally, const struct row_key *key)
-{
-    ARRAY_EXTEND(&tally->first_rows, (size_t)key->stack + 1);
-    uint32_t *place = &tally->first_rows.items[key->stack];
-    if (*place && memcmp(&tally->rows.items[*place - 1].key, key, sizeof(*key)) != 0)
-        place =
-            &((struct row_place *)table_insert(&tally->further_rows, key, NULL))->index_plus_one;
-    if (!*place) {
-        ARRAY_PUSH(&tally->rows, {*key});
-        *place = (uint32_t)tally->rows.count;
-    }
-    return &tally->rows.items[*place - 1];
-}
-
 static void add_sample(struct consumer *consumer, const struct sample_row *row)
 {
     struct tally *tally = CONTAINER_OF(consumer, struct tally, consumer);
@@ -66,9 +36,8 @@ static void add_sample(struct consumer *consumer, const struct sample_row *row)
     if (!selection_keeps_time(tally->selection, row->state, row->length))
         return;
     struct row_key key = {row->thread, row->stack == STACK_EMPTY ? STACK_UNSEEN : row->stack,
-                          row->state == STATE_RUNNING ? NO_WAKER : row->waker, (uint16_t)row->state,
-                          (uint16_t)row->counter};
-    event_count_add(&row_of(tally, &key)->sum, more);
+                          row->state == STATE_RUNNING ? NO_WAKER : row->waker, row->state};
+    row_sums_add(&tally->rows, key, row->counter, more);
 }
 
 struct tally *tally_new(const struct selection *selection)
@@ -76,7 +45,6 @@ struct tally *tally_new(const struct selection *selection)
     struct tally *tally = NEW(struct tally);
     tally->consumer = (struct consumer){add_totals, add_sample};
     tally->selection = selection;
-    tally->further_rows = TABLE_OF(struct row_place, key);
     return tally;
 }
 
@@ -102,20 +70,21 @@ static bool add_thread(const struct tally *tally, struct profile *profile, threa
                                 profile_text(profile, process->title));
 }
 
-static void add_stack(struct profile *profile, const struct row_sum *row)
+static void add_stack(struct profile *profile, const struct row_sum *row, uint32_t counters)
 {
     const path_id *path_of = profile->paths.of_stack;
     struct profile_stack_key key =
         profile_stack_key(profile, row->key.thread, row->key.state, row->key.stack, row->key.waker);
     struct profile_stack *stack = table_insert(&profile->stacks, &key, NULL);
-    event_count_add(&stack->events[row->key.counter], row->sum);
-    event_count_add(&profile->events[row->key.counter], row->sum);
-    if (row->key.counter != COUNTER_TIME)
-        return;
-    profile->time[key.state] += row->sum.count;
-    profile->threads.items[key.thread].time[key.state] += row->sum.count;
+    for (counter_id id = 0; id < counters; id++) {
+        event_count_add(&stack->events[id], row->events[id]);
+        event_count_add(&profile->events[id], row->events[id]);
+    }
+    uint64_t time = row->events[COUNTER_TIME].count;
+    profile->time[key.state] += time;
+    profile->threads.items[key.thread].time[key.state] += time;
     if (key.path == path_of[STACK_UNSEEN] || key.path == path_of[STACK_LOST])
-        profile->unattributed += row->sum.count;
+        profile->unattributed += time;
 }
 
 /* From all that was recorded, so that selecting keeps the colours. */
@@ -136,7 +105,7 @@ static void calibrate_ratio(const struct tally *tally, struct profile *profile)
     profile->recorded_ratio = ratio_quotient(&counts);
 }
 
-void tally_fill(const struct tally *tally, struct profile *profile)
+void tally_fill(struct tally *tally, struct profile *profile)
 {
     struct catalog *catalog = profile->catalog;
     AUTO_FREE bool *thread_kept = allocate(catalog->threads.count + 1, sizeof(*thread_kept));
@@ -147,12 +116,15 @@ void tally_fill(const struct tally *tally, struct profile *profile)
     profile->events = allocate(catalog->counters.count, sizeof(*profile->events));
     profile->stacks = TABLE_OF(struct profile_stack, key);
     profile->stacks.entry_size += catalog->counters.count * (uint32_t)sizeof(struct event_count);
-    table_reserve(&profile->stacks, (uint32_t)tally->rows.count - tally->further_rows.count);
-    ARRAY_FOR_EACH (row, &tally->rows) {
+    row_sums_seal(&tally->rows);
+    table_reserve(&profile->stacks, tally->rows.count);
+    for (uint32_t i = 0; i < tally->rows.count; i++) {
+        const struct row_sum *row = row_sums_at(&tally->rows, i);
         path_id path = profile->paths.of_stack[row->key.stack];
         if (thread_kept[row->key.thread] && paths_selected(&profile->paths, path, tally->selection))
-            add_stack(profile, row);
+            add_stack(profile, row, tally->rows.counters);
     }
+    row_sums_free(&tally->rows);
     profile->left_out = excess(tally->recorded, time_sum(profile->time));
     calibrate_ratio(tally, profile);
 }
@@ -161,9 +133,7 @@ void tally_free(struct tally *tally)
 {
     if (!tally)
         return;
-    ARRAY_FREE(&tally->rows);
-    ARRAY_FREE(&tally->first_rows);
-    table_free(&tally->further_rows);
+    row_sums_free(&tally->rows);
     ARRAY_FREE(&tally->threads);
     ARRAY_FREE(&tally->events);
     free(tally);

@@ -1,8 +1,9 @@
 /*
- * busy_recording SECONDS THREADS [DIR [BRIEF]]: streams a made-up recording of a busy service, with
- * tens of thousands of deep stacks, counters, and threads that work and wait in turn. The first
- * thread has one 300 ms wait in planted_wait and one 150 ms busy stretch in planted_work. With DIR
- * it writes a workdir, and with BRIEF that many more threads each live for a moment.
+ * busy_recording [-o DIR] [-b BRIEF] [-s STACKS] SECONDS THREADS: streams a made-up recording of a
+ * busy service, with tens of thousands of deep stacks, counters, and threads that work and wait in
+ * turn. The first thread has one 300 ms wait in planted_wait and one 150 ms busy stretch in
+ * planted_work. -o writes a workdir, -b adds threads that live for a moment, and -s limits the
+ * stacks that run.
  */
 #include <stdio.h>
 #include <unistd.h>

@@ -22,9 +22,16 @@ static inline uint64_t division_next(struct division *division, uint64_t weight)
 
 /* The part of a row inside the range, pro rata. Its values are zero if there is none. */
 struct totals_row clip_totals(const struct totals_row *row, struct time_range range);
-struct sample_row clip_sample(const struct sample_row *row, struct time_range range);
+struct sample_row clip_cut_sample(const struct sample_row *row, struct time_range range);
 struct surroundings_row clip_surroundings(const struct surroundings_row *row,
                                           struct time_range range);
+
+/* The same as clip_cut_sample, but quick for a row that lies inside, as nearly all do. */
+static inline struct sample_row clip_sample(const struct sample_row *row, struct time_range range)
+{
+    bool is_inside = row->start >= range.from && row->start + row->span < range.to;
+    return is_inside ? *row : clip_cut_sample(row, range);
+}
 
 /* Widens the span at `start` so that it covers another too. An empty one is replaced. */
 void span_include(uint64_t *start, uint64_t *span, uint64_t other_start, uint64_t other_span);

@@ -14,8 +14,9 @@ struct tally *tally_new(const struct selection *selection);
 
 struct consumer *tally_consumer(struct tally *tally);
 
-/* Fills the threads, paths, stacks and sums of a profile that has its catalog and its ratio. */
-void tally_fill(const struct tally *tally, struct profile *profile);
+/* Fills the threads, paths, stacks and sums of a profile that has its catalog and its ratio. It
+ * uses up the rows. */
+void tally_fill(struct tally *tally, struct profile *profile);
 
 void tally_free(struct tally *tally);
 DEFINE_CLEANUP(tally)
