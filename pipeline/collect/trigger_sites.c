@@ -145,8 +145,8 @@ char *trigger_explain_absence(const struct trigger *trigger)
     AUTO_FREE char *near = nearest_phrase(&trigger->nearest);
     if (trigger->is_indirect)
         return string_format("the loader picks one of several versions of %s; name that one, as a "
-                             "graph shows it%s%s",
-                             trigger->function, near ? ", such as " : "", near ?: "");
+                             "graph shows it, or a function of your own as FILE:SYMBOL",
+                             trigger->function);
     const char *where = trigger->file ?: "the target";
     if (near)
         return string_format("%s has no function %s; did you mean %s?", where, trigger->function,

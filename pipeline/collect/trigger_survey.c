@@ -39,9 +39,11 @@ static bool may_turn_up(const struct trigger *trigger, const struct target *targ
     return target->kind != TARGET_LAUNCHED || command->is_open_ended || trigger->file;
 }
 
+/* A plain function with an indirect one's name, such as the loader's strlen, is not what is meant.
+ */
 static bool is_missing(const struct trigger *trigger)
 {
-    return !trigger->matches;
+    return !trigger->matches || trigger->is_indirect;
 }
 
 struct error *trigger_survey(struct probe_set *set, char **caveat)
@@ -90,7 +92,7 @@ struct error *trigger_arming_error(const struct probe_set *set)
 void trigger_warn(const struct probe_set *set, struct recording *recording)
 {
     ARRAY_FOR_EACH (trigger, &set->sites->triggers) {
-        if (!is_missing(trigger))
+        if (trigger->matches)
             continue;
         AUTO_FREE char *key = string_format("trigger %s", trigger->text);
         AUTO_FREE char *absence = trigger_explain_absence(trigger);

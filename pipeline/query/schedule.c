@@ -2,6 +2,8 @@
 
 /* More waiting than this without a place, and a span of totals is not known event by event. */
 #define MAX_UNPLACED_SLEEP MILLISECOND
+/* What has no place is spread over the runs, so that it hides none of them. */
+#define MAX_DISPLACEMENT (250 * MICROSECOND)
 
 struct piece {
     uint64_t start, time;
@@ -214,13 +216,12 @@ static struct time_range reach_of(const struct walk *walk, size_t index, struct 
                                least(run.to, own->start + 2 * own->time)};
 }
 
-static void place_unsampled(struct walk *walk, uint64_t until)
+static void place_unsampled(struct walk *walk, enum state state, uint64_t until)
 {
     const struct selection *selection = walk->profile->schedule->selection;
-    struct slice slice = {walk->now, excess(until, walk->now), .is_exact = true,
-                          .is_unsampled = true};
-    if (slice.length && !selection->filter.count &&
-        selection_keeps_time(selection, STATE_RUNNING, 0))
+    struct slice slice = {walk->now, excess(until, walk->now), {.state = state},
+                          .is_exact = state == STATE_RUNNING, .is_unsampled = true};
+    if (slice.length && !selection->filter.count && selection_keeps_time(selection, state, 0))
         walk->visitor->visit(walk->visitor, &slice);
     walk->now += slice.length;
 }
@@ -234,14 +235,14 @@ static void place_by_samples(struct walk *walk, uint64_t until)
         if (moment->start < run.from)
             continue;
         struct time_range reach = reach_of(walk, walk->next_moment, run);
-        place_unsampled(walk, least(reach.from, until));
+        place_unsampled(walk, STATE_RUNNING, least(reach.from, until));
         uint64_t length = excess(least(reach.to, until), walk->now);
         if (length)
             place(walk, moment, (struct slice){walk->now, length, .is_exact = true});
         if (reach.to > until)
             break;
     }
-    place_unsampled(walk, until);
+    place_unsampled(walk, STATE_RUNNING, until);
 }
 
 /* The earliest piece of a state that is due, or failing that of any state. NULL if none is left. */
@@ -262,15 +263,26 @@ static const struct piece *next_shared(const struct walk *walk)
 
 static void fill_with_shared(struct walk *walk, uint64_t until)
 {
+    uint64_t room = MAX_DISPLACEMENT;
     for (const struct piece *piece; walk->now < until && (piece = next_shared(walk));) {
+        const struct piece *running = piece_at(&walk->rows->shared[STATE_RUNNING], walk->shared[STATE_RUNNING].next);
+        bool displaces = walk->is_timed && piece != running && running && walk->shared[STATE_RUNNING].due;
+        if (displaces && !room)
+            piece = running;
         __auto_type queue = &walk->shared[piece->state];
         uint64_t length = least(piece->time - queue->used, until - walk->now);
         if (queue->due)
             length = least(length, queue->due);
-        if (walk->is_timed && piece->state == STATE_RUNNING)
+        if (displaces && room) {
+            length = least(length, room);
+            room -= length;
+        }
+        if (!walk->is_timed)
+            place(walk, piece, (struct slice){walk->now, length});
+        else if (piece == running)
             place_by_samples(walk, walk->now + length);
         else
-            place(walk, piece, (struct slice){walk->now, length});
+            place_unsampled(walk, piece->state, walk->now + length);
         queue->due = excess(queue->due, length);
         queue->used += length;
         if (queue->used == piece->time) {
@@ -305,7 +317,7 @@ static void set_dues(struct walk *walk, const struct totals_row *totals, struct 
     }
 }
 
-/* Time that a hypervisor stole is runnable and has no place, but displaces nothing. */
+/* Time that a hypervisor stole is runnable and has no place, but does not count against it. */
 static bool is_known_event_by_event(struct walk *walk, struct time_range range)
 {
     const struct piece *blur;

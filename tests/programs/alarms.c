@@ -28,10 +28,18 @@ static void ring_in_child(void)
     wait(NULL);
 }
 
+static int has_breakpoint(const void *function)
+{
+    unsigned code = *(volatile const unsigned *)function;
+    return (code & 0xff) == 0xcc || (code & 0xffe0001f) == 0xd4200000; /* int3, or arm64's brk */
+}
+
 static void ring_from_plugin(const char *path)
 {
     void (*entry)(void (*)(void)) = dlsym(dlopen(path, RTLD_NOW), "plugin_entry");
     require(entry != NULL, path);
+    while (!has_breakpoint(entry))
+        sleep_for(MILLISECOND);
     entry(alarm_bell);
 }
 
@@ -59,7 +67,8 @@ static void perform(const char *way)
     if (!strcmp(way, "call"))
         alarm_bell();
     else if (!strcmp(way, "thread"))
-        require(!pthread_create(&thread, NULL, ring_in_thread, NULL) && !pthread_join(thread, NULL), way);
+        require(!pthread_create(&thread, NULL, ring_in_thread, NULL) && !pthread_join(thread, NULL),
+                way);
     else if (!strcmp(way, "child"))
         ring_in_child();
     else if (!strcmp(way, "hot"))

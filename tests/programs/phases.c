@@ -37,6 +37,7 @@ int main(int argc, char **argv)
         naps[random() % 3]();
     }
     for (size_t i = 0; i < count; i++)
-        fprintf(stderr, "phase %s %" PRId64 " %" PRId64 "\n", phases[i].name, phases[i].start, phases[i].end);
+        fprintf(stderr, "phase %s %" PRId64 " %" PRId64 "\n", phases[i].name, phases[i].start,
+                phases[i].end);
     return process_end();
 }

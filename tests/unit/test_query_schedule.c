@@ -14,8 +14,9 @@ static void transcribe(struct slice_visitor *visitor, const struct slice *slice)
     struct transcript *transcript = CONTAINER_OF(visitor, struct transcript, visitor);
     string_id leaf = paths_at(&transcript->profile->paths, slice->stack.path)->key.name;
     buffer_printf(&transcript->text, "%s%s %g-%g%s", transcript->text.size ? ", " : "",
-                  slice->is_unsampled ? "?" : profile_text(transcript->profile, leaf), to_milliseconds(slice->start),
-                  to_milliseconds(slice->start + slice->length), slice->is_exact ? "!" : "");
+                  slice->is_unsampled ? "?" : profile_text(transcript->profile, leaf),
+                  to_milliseconds(slice->start), to_milliseconds(slice->start + slice->length),
+                  slice->is_exact ? "!" : "");
 }
 
 static void assert_schedule(struct feed *feed, const char *expected)
@@ -137,7 +138,8 @@ static void test_timed_samples_stay_between_their_waits(void **state)
     begin(&feed);
     add_totals(&feed, 0, 40, 14);
     add_runs_between_naps(&feed);
-    assert_schedule(&feed, "a 0-7!, b 7-10!, b 10-17!, c 17-20!, c 20-24!, nap 24-30!, ? 30-32!, nap 32-40!, d 40-44!, d 44-54!");
+    assert_schedule(&feed, "a 0-7!, b 7-10!, b 10-17!, c 17-20!, c 20-24!, nap 24-30!, ? 30-32!, "
+                           "nap 32-40!, d 40-44!, d 44-54!");
 }
 
 static void test_waits_without_a_place_make_running_inexact(void **state)

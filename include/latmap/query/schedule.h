@@ -14,7 +14,7 @@ struct slice {
     uint64_t start, length;
     struct profile_stack_key stack;
     bool is_exact;     /* it began at `start`, and was not just put there */
-    bool is_unsampled; /* running between two waits, and no sample fell in it; it has no path */
+    bool is_unsampled; /* among exact slices, time that no stack tells of; it has only a state */
     bool is_exception; /* it is not exact, in a thread whose times were meant to be */
 };
 
