@@ -148,8 +148,9 @@ struct error *explain_no_data(const struct profile *profile)
         say_warnings(&profile->notes);
         return error_new(ERROR_NO_DATA,
                          "no data: --from and --to select nothing of the recording, which is %s ms "
-                         "long; choose a range inside it",
-                         figure_ms(profile->duration).text);
+                         "long; choose a range inside it, from %.3fs to %.3fs",
+                         figure_ms(profile->duration).text, (double)profile->notes.begin / 1e9,
+                         (double)(profile->notes.begin + profile->duration) / 1e9);
     }
     return error_new(ERROR_NO_DATA,
                      "no data: the selection left out all %s; loosen it ('latmap report' "

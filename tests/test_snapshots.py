@@ -24,7 +24,7 @@ pytestmark = pytest.mark.root
 
 WINDOW_S = 6
 # The mode of rare_stall, the flags, and how the snapshot names its trigger.
-TRIGGERS = {
+TRIGGERS: dict[str, tuple[str, list[str], str]] = {
     "signal": ("signal", [], "SIGUSR2 from pid"),
     "wait": ("sleep", ["--trigger-wait", "150ms", "--exclude", "await_work"], "a wait of"),
     "busy": ("spin", ["--trigger-busy", "150ms"], "a busy stretch of"),
@@ -238,6 +238,15 @@ def test_outputs_name_the_trigger(flights: dict[str, Flight]) -> None:
     moment = re.findall(r"\((.*Z)\)", snapshot.trigger)[0]
     assert datetime.fromisoformat(moment).timestamp() <= snapshot.path.stat().st_mtime
     assert snapshot.select("--from", moment).window_ms >= 500
+
+
+def test_a_range_outside_a_snapshot_is_told_its_times(flights: dict[str, Flight]) -> None:
+    last = flights["burst"].snapshots[-1]
+    message = latmap("report", last.path, "--to", "1s", status=None).stderr
+    begin, end = map(float, re.findall(r"from ([\d.]+)s to ([\d.]+)s", message)[0])
+    assert (begin, end) == pytest.approx(
+        (last.moment_s - last.window_ms / 1000, last.moment_s), abs=0.002
+    )
 
 
 def test_reading_the_directory_lists_its_snapshots(flights: dict[str, Flight]) -> None:

@@ -153,8 +153,10 @@ struct error *query_end_input(struct query *query)
         load_log_end_input(profile->load_log, profile->catalog, range);
     struct totals_row whole = {recording->begin, excess(recording->end, recording->begin)};
     uint64_t window = clip_totals(&whole, range).span;
-    if (whole.span > profile->duration)
+    if (whole.span > profile->duration) {
         profile->duration = whole.span;
+        profile->notes.begin = whole.start;
+    }
     if (window > profile->window)
         profile->window = window;
     uint64_t window_utc = recording->start_utc + clip_totals(&whole, range).start;
