@@ -74,7 +74,9 @@ struct sink *query_begin_input(struct query *query, const struct recording *reco
     query->sharing = sharing_new(query->selection, recording, query->consumer);
     struct sink *sink = sharing_sink(query->sharing);
     struct slices *slices = query->profile->slices;
-    return slices ? slices_begin_input(slices, recording, sink) : sink;
+    struct sink *first = slices ? slices_begin_input(slices, recording, sink) : sink;
+    first->guide = sink->guide;
+    return first;
 }
 
 static void merge_fact(struct recording *merged, const struct note *fact)

@@ -24,6 +24,11 @@
 #define WORKER "clone3|start_thread|worker_main|serve_connection|"
 #define SYSCALL "k:entry_SYSCALL_64|k:do_syscall_64|"
 
+struct plan {
+    uint64_t seconds, threads, brief, stacks;
+    const char *path;
+};
+
 struct worker {
     thread_id thread;
     uint64_t now, next_tick;
@@ -32,7 +37,7 @@ struct worker {
 
 struct service {
     struct sink *sink;
-    uint64_t seed;
+    uint64_t seed, stacks;
     counter_id cycles, instructions;
     stack_id work[WORK_STACKS], waits[WAIT_STACKS], planted_wait, planted_work;
     waker_id waker;
@@ -98,7 +103,7 @@ static void work_for(struct service *service, struct worker *worker, uint64_t le
                                  .length = length, .samples = 1};
         const counter_id counters[] = {COUNTER_TIME, service->cycles, service->instructions};
         for (size_t i = 0; i < COUNT_OF(counters); i++) {
-            uint64_t choice = skewed_below(&service->seed, WORK_STACKS);
+            uint64_t choice = skewed_below(&service->seed, service->stacks);
             row.stack = stack ?: service->work[choice];
             row.counter = counters[i];
             row.value = i ? EVENTS_PER_SAMPLE : CLOCK_PERIOD;
@@ -164,22 +169,24 @@ static void live_briefly(struct service *service, thread_id thread, uint64_t sec
     service->sink->totals(service->sink, &row);
 }
 
-static struct error *write_recording(uint64_t seconds, uint32_t threads, const char *path,
-                                     uint64_t brief)
+static struct error *write_recording(const struct plan *plan)
 {
+    uint64_t seconds = plan->seconds, brief = plan->brief;
+    uint32_t threads = (uint32_t)plan->threads;
     CLEANUP(workdir_close) struct workdir workdir = {-1};
-    if (path)
-        TRY(workdir_create(path, &workdir));
+    if (plan->path)
+        TRY(workdir_create(plan->path, &workdir));
     CLEANUP(catalog_cleanup) struct catalog *catalog = catalog_new();
     CLEANUP(recording_free) struct recording recording = {.start_utc = 1700000000 * SECOND};
     recording_set_fact(&recording, FACT_TARGET, "shop (pid 70)");
     CLEANUP(store_writer_cleanup)
     struct store_writer *writer =
-        path ? store_writer_to_directory(workdir.descriptor, catalog, &recording)
-             : store_writer_to_stream(STDOUT_FILENO, catalog, &recording);
+        plan->path ? store_writer_to_directory(workdir.descriptor, catalog, &recording)
+                   : store_writer_to_stream(STDOUT_FILENO, catalog, &recording);
     AUTO_FREE struct service *service = NEW(struct service);
     service->sink = store_writer_sink(writer);
     service->seed = 1;
+    service->stacks = plan->stacks;
     service->cycles = catalog_add_counter(catalog, "cycles");
     service->instructions = catalog_add_counter(catalog, "instructions");
     invent_stacks(service, catalog);
@@ -201,16 +208,28 @@ static struct error *write_recording(uint64_t seconds, uint32_t threads, const c
     return store_writer_finish(writer);
 }
 
+static bool parse_plan(int argc, char **argv, struct plan *plan)
+{
+    for (int option; (option = getopt(argc, argv, "o:b:s:")) != -1;) {
+        if (option == 'o')
+            plan->path = optarg;
+        else if (option == '?' ||
+                 !text_to_number(optarg, option == 'b' ? &plan->brief : &plan->stacks))
+            return false;
+    }
+    return argc - optind == 2 && text_to_number(argv[optind], &plan->seconds) &&
+           text_to_number(argv[optind + 1], &plan->threads) && plan->threads &&
+           plan->threads <= 1000000 && plan->stacks >= 2 && plan->stacks <= WORK_STACKS;
+}
+
 int main(int argc, char **argv)
 {
-    uint64_t seconds, threads, brief = 0;
-    if (argc < 3 || argc > 5 || (argc == 5 && !text_to_number(argv[4], &brief)) ||
-        !text_to_number(argv[1], &seconds) || !text_to_number(argv[2], &threads) || !threads ||
-        threads > 1000000) {
-        fputs("usage: busy_recording SECONDS THREADS [DIR [BRIEF]]\n", stderr);
+    struct plan plan = {.stacks = WORK_STACKS};
+    if (!parse_plan(argc, argv, &plan)) {
+        fputs("usage: busy_recording [-o DIR] [-b BRIEF] [-s STACKS] SECONDS THREADS\n", stderr);
         return 2;
     }
-    struct error *error = write_recording(seconds, (uint32_t)threads, argv[3], brief);
+    struct error *error = write_recording(&plan);
     if (error)
         fprintf(stderr, "%s\n", error->message);
     int status = error != NULL;
