@@ -72,7 +72,9 @@ static void write_state(struct trace *trace, char phase, const struct slice *sli
         return;
     char name[16];
     snprintf(name, sizeof(name), "[%s]",
-             slice->is_unsampled && slice->stack.state == STATE_RUNNING ? "no stack" : state_name(slice->stack.state));
+             slice->is_unsampled && slice->stack.state == STATE_RUNNING
+                 ? "no stack"
+                 : state_name(slice->stack.state));
     start_event(trace, phase, name);
     append_moment(trace, "state", time);
     if (phase == 'B') {

@@ -66,7 +66,6 @@ def test_phases_come_in_order_and_on_time(tmp_path: Path, back_end: str) -> None
         errors.append(max(abs(seen[0] + offset - start), abs(seen[1] + offset - end)))
     # On a busy machine, a phase can spend its time off the CPU, and so go without a sample.
     assert sum(error > PERIOD_MS for error in errors) <= len(phases) * 0.05, errors
-    print(len(shown), median(errors), sorted(errors)[-12:])
     assert median(errors) < 0.1
     # Nothing is out of order, though a nap that is preempted first may never come to sleep.
     expected = iter(name for name, _, _ in phases)

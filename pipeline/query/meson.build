@@ -33,6 +33,7 @@ core_sources += files(
   'row_sums.c',
   'rules.c',
   'schedule.c',
+  'schedule_walk.c',
   'selection.c',
   'sharing.c',
   'signature.c',

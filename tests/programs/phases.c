@@ -31,6 +31,8 @@ int main(int argc, char **argv)
 {
     void (*const work[])(void) = {parse, plan, reply};
     void (*const naps[])(void) = {first_nap, second_nap, third_nap};
+    static char log[ROUNDS * 6 * 64];
+    setvbuf(stderr, log, _IOFBF, sizeof(log)); /* or the log would be a storm of switches */
     process_begin(argc, argv);
     while (count < ROUNDS * 6) {
         work[random() % 3]();
@@ -39,5 +41,6 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < count; i++)
         fprintf(stderr, "phase %s %" PRId64 " %" PRId64 "\n", phases[i].name, phases[i].start,
                 phases[i].end);
+    fflush(stderr);
     return process_end();
 }
