@@ -1,5 +1,6 @@
 """Linux 6.1 with what a test may not do to its host: schedstats, cgroups, and whole systems."""
 
+import re
 from collections.abc import Callable
 
 import pytest
@@ -23,6 +24,27 @@ TARGETS = {
 each_target = pytest.mark.parametrize("target", TARGETS)
 
 
+def events_job(back_end: str) -> str:
+    """Every fork makes both processes copy pages. The timer's interrupts wake an idle CPU."""
+    return f"""
+        echo 'p:probe/do_wp_page do_wp_page' >>$TRACING/kprobe_events
+        latmap record --sched {back_end} -e probe:do_wp_page -F5 --call-graph dwarf,32768 -a \\
+            -e irq_vectors:local_timer_entry/period=5/ -o system.data --folded -- \\
+            sh -c 'sleep 0.2; sleep 0.2; :' >folded.txt
+        echo '-:probe/do_wp_page' >>$TRACING/kprobe_events
+    """
+
+
+# One copy of the program runs inside the cgroup, and one beside it.
+CGROUP_EVENTS_JOB = """
+    echo +pids >/sys/fs/cgroup/cgroup.subtree_control
+    mkdir /sys/fs/cgroup/counted
+    latmap record -e syscalls:sys_enter_getppid -c 10 --call-graph dwarf,4096 --cgroup /counted \\
+        -- sh -c '"$PROGRAMS"/known_counts 0 &
+            echo 0 >/sys/fs/cgroup/counted/cgroup.procs; "$PROGRAMS"/known_counts 0; wait'
+"""
+
+
 def jobs(back_end: str) -> dict[str, str]:
     def recording(program: str, milliseconds: int) -> str:
         return scenario_job(guest_scenario(program, back_end, milliseconds))
@@ -43,6 +65,8 @@ def jobs(back_end: str) -> dict[str, str]:
             for name, options in TARGETS.items()
         },
         **{f"namespace-{name}": in_namespace(name) for name in ("mutex", "short_sleeps")},
+        "events": events_job(back_end),
+        **({"cgroup-events": CGROUP_EVENTS_JOB} if back_end == "bpf" else {}),
         "quota": quota_job(1 + BACK_ENDS.index(back_end), 2000),
     }
 
@@ -159,3 +183,25 @@ def test_a_quota_is_the_limit_in_both_cgroup_versions(x86_guest: X86Guest, back_
     assert (full["bottleneck"], full["headroom"]) == ("quota", 1)
     assert (light["bottleneck"], light["cores_allowed"]) == ("quota", QUOTA_CORES)
     assert light["headroom"] == pytest.approx(QUOTA_CORES / light["cores_mean"], rel=0.15)
+
+
+def test_an_existing_kprobe_weighs_the_folded_stream(x86_guest: X86Guest, back_end: str) -> None:
+    lines = (x86_guest.run(jobs(back_end)).folder("events") / "folded.txt").read_text().splitlines()
+    assert any(re.fullmatch(r"sh;.*;handle_mm_fault;.*do_wp_page \d+", line) for line in lines)
+    assert all(re.search(r";(do_wp_page|\[no stack\]) \d+$", line) for line in lines), lines
+
+
+def test_events_of_an_idle_cpu_have_a_thread_but_no_time(
+    x86_guest: X86Guest, back_end: str
+) -> None:
+    recording = Recording(x86_guest.run(jobs(back_end)).folder("events") / "system.data")
+    idle = [stack for stack in recording.through("do_idle") if stack.counts]
+    assert {(stack.comm, stack.tid, stack.ms) for stack in idle} == {("swapper", 0, 0)}
+    assert 0 not in recording.threads
+
+
+def test_a_cgroup_counts_only_its_own_events(x86_guest: X86Guest) -> None:
+    recording = Recording(x86_guest.run(jobs("bpf")).folder("cgroup-events") / "latmap.data")
+    event = "syscalls:sys_enter_getppid"
+    assert recording.report["events"][event]["count"] == 1000
+    assert sum(stack.counts.get(event, 0) for stack in recording.through("ask_700")) == 700

@@ -67,29 +67,37 @@ static int find_leader(const struct attachment *attachment, uint32_t planned, ui
     return -1;
 }
 
+/* After a refusal, gives up something that the event can do without. False if there is nothing. */
+static bool ask_for_less(struct planned_event *event, int *leader)
+{
+    struct perf_event_attr *attr = &event->source.attr;
+    if (errno == EINVAL && attr->inherit && attr->sample_type & PERF_SAMPLE_READ)
+        attr->sample_type &= ~(uint64_t)PERF_SAMPLE_READ; /* before Linux 6.12 */
+    else if (attr->precise_ip && event->spec->is_most_precise)
+        attr->precise_ip--;
+    else if (*leader >= 0 && event->spec->is_weak)
+        *leader = -1;
+    else if (errno == EINVAL && attr->inherit_thread)
+        attr->inherit_thread = 0; /* before Linux 5.13; the ledger drops the children */
+    else if (errno == EINVAL && attr->freq && attr->sample_freq > 1)
+        attr->sample_freq /= 2; /* the kernel has lowered perf_event_max_sample_rate */
+    else
+        return false;
+    return true;
+}
+
 static int open_on_cpu(const struct attachment *attachment, uint32_t planned, int owner,
                        uint32_t cpu)
 {
     struct planned_event *event = &attachment->plan->events.items[planned];
-    struct perf_event_attr *attr = &event->source.attr;
     for (int leader = find_leader(attachment, planned, cpu);;) {
-        struct perf_event_attr adapted = core_pmus_adapt(&attachment->pmus, *attr, cpu);
-        adapted.disabled = leader < 0;
-        int descriptor =
-            perf_open_in_group(adapted, owner, (int)cpu, leader,
-                               event->scope == SCOPE_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
-        if (descriptor >= 0 || errno == ESRCH || errno == EMFILE)
+        struct perf_event_attr attr = core_pmus_adapt(&attachment->pmus, event->source.attr, cpu);
+        attr.disabled = leader < 0;
+        int descriptor = perf_open_in_group(
+            attr, owner, (int)cpu, leader, event->scope == SCOPE_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
+        if (descriptor >= 0 || errno == ESRCH || errno == EMFILE || !ask_for_less(event, &leader))
             return descriptor;
-        if (attr->precise_ip && event->spec->is_most_precise)
-            attr->precise_ip--;
-        else if (leader >= 0 && event->spec->is_weak)
-            leader = -1;
-        else if (errno == EINVAL && attr->inherit_thread)
-            attr->inherit_thread = 0; /* before Linux 5.13; the ledger drops the children */
-        else if (errno == EINVAL && attr->freq && attr->sample_freq > 1)
-            attr->sample_freq /= 2; /* the kernel has lowered perf_event_max_sample_rate */
-        else
-            return descriptor;
+        decoder_source(attachment->decoder, planned)->attr = event->source.attr;
     }
 }
 

@@ -41,7 +41,7 @@ static void read_counts(struct census *census)
         census->entries[counter].counted = 0;
     ARRAY_FOR_EACH (open, &census->attachment->events) {
         const struct planned_event *event = event_of(census, open);
-        uint64_t values[3]; /* the count, then COVERAGE_READ_FORMAT */
+        uint64_t values[4]; /* the count, then its times and perhaps its id */
         if (event && (event->is_tally || (is_comparable(event) && !event->has_tally)) &&
             read(open->descriptor, values, sizeof(values)) > 0)
             census->entries[event->source.counter].counted += values[0];
@@ -94,21 +94,33 @@ static void note_gap(struct census_entry *entry, uint64_t until)
     entry->gap_until = until > entry->gap_until ? until : entry->gap_until;
 }
 
-void census_add(struct census *census, const struct event *event)
+static const struct event *add_sample(struct census *census, const struct event *event)
+{
+    struct census_entry *entry = &census->entries[event->sample.counter];
+    uint64_t value = true_period(&census->periods, census->attachment->plan, event, entry->has_gap);
+    entry->uncharged++;
+    entry->sampled += value;
+    entry->in_batch += value;
+    entry->longest = value > entry->longest ? value : entry->longest;
+    census->corrected = *event;
+    census->corrected.sample.value = value;
+    return &census->corrected;
+}
+
+const struct event *census_add(struct census *census, const struct event *event)
 {
     if (census->is_due && !census->has_stopped && event->time > census->read_at)
         compare(census, census->read_at);
-    if (event->kind == EVENT_COUNT) {
-        struct census_entry *entry = &census->entries[event->sample.counter];
-        entry->uncharged++;
-        entry->sampled += event->sample.value;
-        entry->in_batch += event->sample.value;
-        if (event->sample.value > entry->longest)
-            entry->longest = event->sample.value;
+    if (event->kind == EVENT_COUNT)
+        return add_sample(census, event);
+    if (event->kind == EVENT_EXIT) {
+        true_periods_forget(&census->periods, census->attachment->plan, census->attachment->cpus,
+                            event->tid);
     } else if (event->kind == EVENT_GAP && event->gap.cargo == CARGO_EVENTS) {
         for (counter_id counter = 0; counter < MAX_COUNTERS; counter++)
             note_gap(&census->entries[counter], event->gap.until);
     }
+    return event;
 }
 
 static void keep_gate(struct census *census, const struct planned_event *event, uint64_t now)
@@ -157,7 +169,7 @@ bool census_stop(struct census *census)
 }
 
 /*
- * When the kernel shortens a period under -F, the next sample still claims the long one. The count
+ * Where true periods cannot be had, samples under -F may claim too much. The count
  * is read after the batch has ended, so it is never less than what the samples should add up to.
  */
 static void trim_overstatements(struct census *census)
@@ -210,4 +222,9 @@ void census_close_batch(struct census *census, uint64_t until, bool is_last,
     for (counter_id counter = 0; counter < MAX_COUNTERS; counter++)
         census->entries[counter].in_batch = 0;
     warn_of_losses(census, recording);
+}
+
+void census_free(struct census *census)
+{
+    true_periods_free(&census->periods);
 }

@@ -6,6 +6,7 @@
 
 #include "attachment.h"
 #include "flood_gate.h"
+#include "true_periods.h"
 
 struct census_entry {
     uint64_t counted;      /* by the kernel, at the latest reading */
@@ -24,6 +25,8 @@ struct census {
     const struct attachment *attachment;
     struct ledger *ledger;
     struct census_entry entries[MAX_COUNTERS];
+    struct true_periods periods;
+    struct event corrected;
     uint64_t read_at;
     bool is_due; /* that reading waits for the samples before it */
     bool has_stopped;
@@ -33,8 +36,8 @@ struct census {
 void census_start(struct census *census, const struct attachment *attachment,
                   struct ledger *ledger);
 
-/* Must see each event before the ledger does. */
-void census_add(struct census *census, const struct event *event);
+/* Must see each event. Returns it as the ledger should have it, until the next call. */
+const struct event *census_add(struct census *census, const struct event *event);
 
 /* Reads the kernel's counts now and then, and rests an event that floods. */
 void census_work(struct census *census);
@@ -45,3 +48,5 @@ bool census_stop(struct census *census);
 /* Comes just before the ledger's flush. Notes in `recording` what is missing. */
 void census_close_batch(struct census *census, uint64_t until, bool is_last,
                         struct recording *recording);
+
+void census_free(struct census *census);

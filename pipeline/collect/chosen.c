@@ -118,6 +118,10 @@ static struct error *set_rate(const struct recorder_options *options, struct pla
      */
     if (attr->freq || attr->sample_period == 1)
         attr->sample_type |= PERF_SAMPLE_PERIOD;
+    if (attr->freq && !event_is_hardware(attr) && !event_is_clock(attr)) {
+        attr->sample_type |= PERF_SAMPLE_READ; /* see true_periods.h */
+        attr->read_format |= PERF_FORMAT_ID;
+    }
     return NULL;
 }
 

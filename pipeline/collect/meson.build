@@ -7,7 +7,8 @@ core_sources += files(
   'cpu_cgroups.c', 'cpu_times.c', 'quotas.c', 'surroundings.c', 'tid_filter.c')
 
 core_sources += files(
-  'census.c', 'chosen.c', 'event_list.c', 'event_lookup.c', 'event_naming.c', 'event_refusal.c', 'event_terms.c')
+  'census.c', 'chosen.c', 'event_list.c', 'event_lookup.c', 'event_naming.c', 'event_refusal.c', 'event_terms.c',
+  'true_periods.c')
 core_sources += files(
   'call_watch.c', 'command_files.c', 'probe_set.c', 'trigger_sites.c', 'trigger_survey.c', 'uprobe.c')
 

@@ -177,8 +177,7 @@ struct error *recorder_start(struct recorder *recorder, struct sink *sink)
 static struct error *add_events(struct recorder *recorder, uint64_t until)
 {
     for (const struct event *event; (event = stream_next(&recorder->stream, until));) {
-        census_add(&recorder->census, event);
-        ledger_add(recorder->ledger, event);
+        ledger_add(recorder->ledger, census_add(&recorder->census, event));
         call_watch_add(recorder->call_watch, recorder->ledger, event);
         coverage_add(&recorder->coverage, event, recorder->kernel_tick);
         if (event->kind == EVENT_GAP && event->gap.cargo == CARGO_TIME)
@@ -368,6 +367,7 @@ void recorder_free(struct recorder *recorder)
     book_reader_free(&recorder->book_reader);
     inquiry_free(&recorder->inquiry);
     surroundings_free(&recorder->surroundings);
+    census_free(&recorder->census);
     coverage_free(&recorder->coverage);
     plan_free(&recorder->plan);
     features_free(&recorder->features);

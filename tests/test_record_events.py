@@ -1,0 +1,126 @@
+"""record -e, against the counts that a program knows."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import laws
+from harness.messages import check_one_message
+from harness.nobody import plain_user
+from harness.paths import program
+from harness.processes import latmap, target
+from harness.recording import Recording, record
+from harness.scenario import Host, Outcome, Scenario
+
+CALL = "syscalls:sys_enter_getppid"
+CALLS = {"ask_700": 700, "ask_200_in_thread": 200, "ask_100_in_child": 100}
+FLOOD = 500_000
+
+pytestmark = pytest.mark.root
+
+
+def count(recording: Recording, event: str, *path: str) -> int:
+    return sum(stack.counts.get(event, 0) for stack in recording.through(*path))
+
+
+def total(recording: Recording, event: str) -> int:
+    return int(recording.report["events"][event]["count"])
+
+
+@pytest.fixture
+def outcome(host: Host, back_end: str) -> Outcome:
+    events = f"-e faults,{CALL} -e '{{sched:sched_switch,sched:sched_process_ex[i]t}}'"
+    options = f"--sched {back_end} {events} -e cpu-clock/freq=500/ -c 1"
+    return host.outcome(Scenario("known_counts", record_options=options, arguments="0"))
+
+
+def test_each_function_has_its_calls(outcome: Outcome) -> None:
+    recording = outcome.recording
+    assert {name: count(recording, CALL, name) for name in CALLS} == CALLS
+    assert total(recording, CALL) == sum(CALLS.values())
+    assert all(stack.is_whole for stack in recording.stacks if CALL in stack.counts)
+
+
+@pytest.mark.parametrize("pages", [900, 300])
+def test_each_function_has_its_page_faults(outcome: Outcome, pages: int) -> None:
+    """The first use of the library's code may fault too."""
+    assert pages <= count(outcome.recording, "page-faults", "main", f"touch_{pages}") <= pages + 5
+
+
+def test_events_in_a_switch_and_in_an_exit_are_kept(outcome: Outcome) -> None:
+    assert count(outcome.recording, "sched:sched_process_exit", "do_exit") == 3
+    (helper,) = (thread.tid for thread in outcome.recording.named("helper"))
+    own = outcome.recording.select("--tid", helper)
+    assert count(own, "sched:sched_switch", "ask_200_in_thread") >= 20
+
+
+def test_our_own_collectors_are_not_disturbed(outcome: Outcome) -> None:
+    for tid, measured in outcome.truth.threads.items():
+        laws.check_books_balance(outcome.recording.select("--tid", tid))
+        running = outcome.recording.threads[tid].ms["running"]
+        assert running == pytest.approx(measured.cpu_ms, abs=5)
+
+
+def test_the_summary_gives_the_totals(outcome: Outcome) -> None:
+    assert f"1,000  {CALL} (1,000 samples)" in outcome.messages
+    assert re.search(r"\d  page-faults ", outcome.messages)
+
+
+def test_a_running_process_and_its_children(tmp_path: Path, back_end: str) -> None:
+    """What is left over from a period is in the total too."""
+    with target(program("known_counts"), "1200", "0") as process:
+        recording = record(tmp_path, "--sched", back_end, "-e", CALL, "-c", "7", "-p", process.pid)
+    assert total(recording, CALL) == sum(CALLS.values())
+    for name, calls in CALLS.items():
+        assert count(recording, CALL, name) == pytest.approx(calls, abs=7 * (os.cpu_count() or 1))
+    assert count(recording, CALL, r"\[no stack\]") >= 1000 % 7
+
+
+def test_a_frequency_keeps_the_total(host: Host) -> None:
+    scenario = Scenario("known_counts", record_options=f"-e {CALL} -F 500", arguments="0")
+    recording = host.outcome(scenario).recording
+    assert recording.report["events"][CALL]["samples"] < 900
+    assert total(recording, CALL) == pytest.approx(sum(CALLS.values()), rel=0.02)
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 12):
+        assert 0 < count(recording, CALL, "ask_100_in_child") <= 100
+
+
+def test_a_flood_costs_only_its_own_stacks(host: Host) -> None:
+    options = f"-e {CALL},faults -c 1 --call-graph fp"
+    outcome = host.outcome(Scenario("known_counts", "fp", options, f"0 {FLOOD}"))
+    recording = outcome.recording
+    lost = count(recording, CALL, r"\[lost\]")
+    assert total(recording, CALL) == FLOOD + sum(CALLS.values())
+    assert lost == total(recording, CALL) - recording.report["events"][CALL]["samples"] > 0
+    assert f"{lost} of {total(recording, CALL)} {CALL} stand under [lost]" in outcome.messages
+    assert not count(recording, "page-faults", r"\[lost\]")
+    assert not recording.ms(r"\[lost\]")
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "message"),
+    [
+        ("-e page-fault", 2, "did you mean page-faults"),
+        ("-e sched:sched_swich", 2, "did you mean sched:sched_switch"),
+        ("-e syscalls:*", 2, "more than 60 events"),
+        ("-e faults -F 5 -c 5", 2, "either -F or -c"),
+        ("-e software/config=999/", 125, "cannot sample config=999"),
+    ],
+)
+def test_a_refusal_comes_before_the_target_starts(
+    tmp_path: Path, options: str, status: int, message: str
+) -> None:
+    result = latmap("record", *options.split(), "--", "touch", "ran", status=status, cwd=tmp_path)
+    check_one_message(result, message)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.paranoid_2
+def test_a_plain_user_counts_user_mode() -> None:
+    scenario = Scenario("known_counts", record_options="-e faults -c 10", arguments="0")
+    with plain_user() as user:
+        outcome = user.perform(scenario)
+        assert count(outcome.recording, "page-faults", "touch_900") == pytest.approx(900, abs=90)
+    assert "user mode only" in outcome.messages
