@@ -182,6 +182,7 @@ void load_log_finish(struct load_log *log, const struct catalog *catalog)
         const struct process *process = catalog_process(catalog, thread->process);
         if (!time_sum(log->threads.items[id].time))
             continue;
+        log->threads.items[id].is_merged = thread->key.birth & BIRTH_OF_MERGED;
         log->is_chosen[id] = selection_keeps_task(
             selection, process->key.number, thread->key.number,
             catalog_string(catalog, thread->name), catalog_string(catalog, process->title));

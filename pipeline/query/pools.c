@@ -46,7 +46,7 @@ static int compare_running(const void *left, const void *right)
 static double share_of(uint64_t time, const struct logged_thread *thread, uint64_t window)
 {
     uint64_t observed = time_sum(thread->time);
-    return observed >= window / 2 ? (double)time / (double)observed : 0;
+    return observed >= window / 2 && !thread->is_merged ? (double)time / (double)observed : 0;
 }
 
 static void add_member(struct pool *pool, const struct member *member,

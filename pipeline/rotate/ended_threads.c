@@ -29,7 +29,7 @@ static struct namesakes *namesakes_of(struct table *groups, const struct catalog
 static uint64_t hash_of(const struct catalog *catalog, string_id id, uint64_t seed)
 {
     const char *text = catalog_string(catalog, id);
-    return XXH3_64bits_withSeed(text, strlen(text), seed);
+    return XXH3_64bits_withSeed(text, strlen(text), seed) | BIRTH_OF_MERGED;
 }
 
 /* Its key comes from its names, so that it is the same thread in every segment. */
@@ -47,7 +47,7 @@ bool ended_threads_merge(const struct slice *slice, struct catalog *catalog, num
     CLEANUP(table_free) struct table groups = TABLE_OF(struct namesakes, key);
     uint32_t count = catalog->threads.count;
     for (thread_id id = 0; id < count; id++)
-        if (has_ended(slice, id) || !catalog_thread(catalog, id)->key.number)
+        if (has_ended(slice, id) || (catalog_thread(catalog, id)->key.birth & BIRTH_OF_MERGED))
             namesakes_of(&groups, catalog, id)->count++;
     bool has_merged = false;
     for (thread_id id = 0; id < count; id++) {

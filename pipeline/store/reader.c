@@ -198,6 +198,8 @@ static struct error *read_directory(struct reading *reading, int directory, bool
     CLEANUP(segment_set_free) struct segment_set segments = {0};
     reading->is_live = workdir_is_being_recorded(directory);
     TRY(segment_set_open(&segments, directory, reading->name));
+    /* The recorder may have begun, or ended, while the segments were being opened. */
+    reading->is_live |= workdir_is_being_recorded(directory);
     if (!segments.files.count && !reading->is_live)
         return error_new(ERROR_FAILED,
                          "%s is not a latmap workdir: it holds no segment-*.latmap file; make one "

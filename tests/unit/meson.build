@@ -24,6 +24,7 @@ foreach name : [
   'import_text',
   'ratio_range',
   'snapshots',
+  'rotation',
   'store',
 ]
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka]))

@@ -11,6 +11,7 @@
 
 struct logged_thread {
     uint32_t input;
+    bool is_merged; /* of several that came and went */
     uint64_t time[STATE_COUNT];
 };
 

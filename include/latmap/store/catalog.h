@@ -75,6 +75,9 @@ struct thread {
     string_id name; /* the latest one */
 };
 
+/* In the birth of a thread that stands for several ended ones, which --max-size has merged. */
+#define BIRTH_OF_MERGED (UINT64_C(1) << 63)
+
 enum waker_kind {
     WAKER_THREAD,
     WAKER_TIMER,

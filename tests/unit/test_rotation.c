@@ -1,0 +1,463 @@
+/* Generated recordings, written with and without a limit on their size. */
+#include "unit.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "latmap/base/file.h"
+#include "latmap/query/query.h"
+#include "latmap/query/stretches.h"
+#include "latmap/rotate/rotation.h"
+#include "latmap/store/reader.h"
+#include "latmap/store/workdir.h"
+
+#define WORKERS 3
+#define NAP_SECONDS 23
+
+struct workload {
+    uint64_t seed, seconds, max_size;
+    unsigned brief_threads, new_stacks; /* each second */
+    bool is_hasty;                      /* it does not wait for merges */
+};
+
+struct generator {
+    struct workload load;
+    struct catalog *catalog;
+    struct sink *sink;
+    uint64_t now;
+};
+
+static stack_id stack_named(struct generator *from, const char *prefix, uint64_t number)
+{
+    AUTO_FREE char *name = string_format("%s%lx", prefix, number);
+    struct frame frame = {.name = catalog_add_string(from->catalog, name)};
+    return catalog_add_stack(from->catalog, STACK_EMPTY, catalog_add_frame(from->catalog, &frame));
+}
+
+static thread_id thread_named(struct generator *from, const char *name, uint64_t tid)
+{
+    string_id text = catalog_add_string(from->catalog, name);
+    struct task_key key = {.number = (uint32_t)tid};
+    process_id process = catalog_add_process(from->catalog, &(struct process){key, 1, text});
+    return catalog_add_thread(from->catalog, &(struct thread){key, process, text});
+}
+
+static waker_id waker_named(struct generator *from, const char *name)
+{
+    return catalog_add_waker(
+        from->catalog,
+        &(struct waker){WAKER_TIMER, NO_THREAD, catalog_add_string(from->catalog, name)});
+}
+
+/* Its samples all weigh the same, though the time that they share differs from second to second. */
+static void generate_worker(struct generator *from, thread_id thread)
+{
+    uint64_t *seed = &from->load.seed, running = 100 * MILLISECOND + random_below(seed, SECOND / 2);
+    struct sink *sink = from->sink;
+    sink->totals(sink,
+                 &(struct totals_row){from->now, SECOND, thread, {running, 0, SECOND - running}});
+    sink->episode(sink, &(struct episode_row){from->now, running, thread, EPISODE_BUSY});
+    for (unsigned i = 0; i < 12 + from->load.new_stacks; i++) {
+        struct sample_row row = {from->now + random_below(seed, running),
+                                 SAMPLE_SPAN,
+                                 thread,
+                                 .length = running,
+                                 .value = MILLISECOND,
+                                 .samples = 1};
+        row.stack = stack_named(from, "work", i < 12 ? random_below(seed, 6) : random_next(seed));
+        if (i % 4 == 1) {
+            row.counter = catalog_add_counter(from->catalog, "page-faults");
+            row.value = random_below(seed, 1000);
+        } else if (i % 4 == 2) {
+            row.state = STATE_SLEEPING;
+            row.flags = i == 2 ? SAMPLE_EXACT : 0;
+            row.length = row.value = 10 * MILLISECOND + random_below(seed, 10 * MILLISECOND);
+            row.waker = waker_named(from, random_below(seed, 2) ? "timer" : "disk");
+        }
+        sink->sample(sink, &row);
+    }
+    struct histogram_row histogram = {from->now, SECOND, thread, EPISODE_WAIT};
+    histogram.counts[40] = (uint32_t)random_below(seed, UINT32_MAX / 50);
+    sink->histogram(sink, &histogram);
+}
+
+/* Only the end of each of its long waits tells the stack and the waker. */
+static void generate_napper(struct generator *from)
+{
+    thread_id thread = thread_named(from, "napper", 9);
+    uint64_t slept = from->now % (NAP_SECONDS * SECOND), nap = from->now / (NAP_SECONDS * SECOND);
+    struct sink *sink = from->sink;
+    if (nap && !slept)
+        sink->episode(sink,
+                      &(struct episode_row){from->now - NAP_SECONDS * SECOND, NAP_SECONDS * SECOND,
+                                            thread, EPISODE_WAIT, stack_named(from, "nap", nap % 3),
+                                            waker_named(from, nap % 2 ? "timer" : "disk")});
+    sink->totals(sink, &(struct totals_row){from->now, SECOND, thread, {0, 0, SECOND}});
+    sink->sample(sink, &(struct sample_row){from->now, SECOND, thread, STATE_SLEEPING, STACK_UNSEEN,
+                                            .flags = SAMPLE_EXACT | SAMPLE_OPEN,
+                                            .length = slept + SECOND, .value = SECOND});
+}
+
+static void generate_second(struct generator *from)
+{
+    struct sink *sink = from->sink;
+    for (unsigned i = 0; i < WORKERS; i++)
+        generate_worker(from, thread_named(from, "worker", 10 + i));
+    generate_napper(from);
+    for (unsigned i = 0; i < from->load.brief_threads; i++) {
+        thread_id thread =
+            thread_named(from, i % 2 ? "cc" : "ld", 100 + from->now / MILLISECOND + i);
+        uint64_t life = 1 + random_below(&from->load.seed, SECOND / 3);
+        sink->totals(sink, &(struct totals_row){from->now, life, thread, {life}});
+        sink->sample(sink, &(struct sample_row){from->now, life, thread,
+                                                .stack = stack_named(from, "build", i % 3),
+                                                .value = life, .samples = 3});
+    }
+    sink->surroundings(sink,
+                       &(struct surroundings_row){
+                           from->now, SECOND, {SECOND, random_below(&from->load.seed, SECOND)}});
+}
+
+static uint64_t size_of(int directory)
+{
+    AUTO_CLOSEDIR DIR *listing = fdopendir(openat(directory, ".", O_RDONLY));
+    uint64_t size = 0;
+    struct stat file;
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        if (!fstatat(directory, entry->d_name, &file, 0) && S_ISREG(file.st_mode))
+            size += (uint64_t)file.st_size;
+    return size;
+}
+
+static struct error *write_workload(const char *path, struct workload load)
+{
+    CLEANUP(workdir_close) struct workdir workdir;
+    TRY(workdir_create(path, &workdir));
+    CLEANUP(catalog_cleanup) struct catalog *catalog = catalog_new();
+    CLEANUP(recording_free) struct recording recording = {0};
+    CLEANUP(store_writer_cleanup)
+    struct store_writer *writer =
+        store_writer_to_directory(workdir.descriptor, catalog, &recording);
+    CLEANUP(rotation_cleanup)
+    struct rotation *rotation =
+        load.max_size ? rotation_new(workdir.descriptor, load.max_size, writer) : NULL;
+    struct generator from = {load, catalog, store_writer_sink(writer)};
+    for (; from.now < load.seconds * SECOND; from.now += SECOND) {
+        generate_second(&from);
+        TRY(from.sink->flush(from.sink, from.now + SECOND));
+        do
+            if (rotation && size_of(workdir.descriptor) >= load.max_size)
+                return error_new(ERROR_FAILED, "over the limit at second %lu", from.now / SECOND);
+        while (rotation && !load.is_hasty && rotation_await_merge(rotation));
+    }
+    return store_writer_finish(writer);
+}
+
+static char *new_place(void)
+{
+    /* Every merge waits for the disk, unless there is none. */
+    char *path =
+        string_format("%s/latmap-rotation-XXXXXX", access("/dev/shm", W_OK) ? "/tmp" : "/dev/shm");
+    assert_non_null(mkdtemp(path));
+    return path;
+}
+
+static void remove_place(char **path)
+{
+    AUTO_CLOSE int directory = open(*path, O_RDONLY);
+    workdir_discard(&(struct workdir){directory});
+    workdir_delete_draft(directory);
+    assert_return_code(rmdir(*path), 0);
+    free(*path);
+}
+
+#define PLACE(name) CLEANUP(remove_place) char *name = new_place()
+
+static struct profile *load(const char *path, const struct selection *selection)
+{
+    struct profile *profile = NULL;
+    assert_ok(profile_load(&path, 1, &(struct import_options){0}, selection, &profile));
+    return profile;
+}
+
+static bool warns(const struct recording *notes, const char *words)
+{
+    ARRAY_FOR_EACH (warning, &notes->warnings)
+        if (strstr(warning->text, words))
+            return true;
+    return false;
+}
+
+struct line {
+    char key[96];
+    int64_t time, faults, samples;
+};
+
+static void add_lines(struct table *lines, const struct profile *profile, int64_t sign, bool by_tid)
+{
+    for (uint32_t i = 0; i < profile->stacks.count; i++) {
+        const struct profile_stack *stack = profile_stack(profile, i);
+        const struct profile_thread *thread = &profile->threads.items[stack->key.thread];
+        char key[96] = {0};
+        snprintf(key, sizeof(key), "%s %u %u %s %s", profile_text(profile, thread->comm),
+                 by_tid ? thread->tid : 0, stack->key.state,
+                 profile_text(profile, paths_at(&profile->paths, stack->key.path)->key.name),
+                 profile_text(profile, stack->key.waker_name));
+        struct line *line = table_insert(lines, key, NULL);
+        line->time += sign * (int64_t)profile_stack_time(stack);
+        line->faults += sign * (int64_t)stack->events[1].count;
+        line->samples += sign * (int64_t)(stack->events[0].samples + stack->events[1].samples);
+    }
+}
+
+static void assert_same_stacks(const struct profile *a, const struct profile *b, bool by_tid)
+{
+    CLEANUP(table_free) struct table lines = TABLE_OF(struct line, key);
+    add_lines(&lines, a, 1, by_tid);
+    add_lines(&lines, b, -1, by_tid);
+    assert_true(lines.count >= 3);
+    for (uint32_t i = 0; i < lines.count; i++) {
+        const struct line *line = table_at(&lines, i);
+        if (line->time || line->faults || line->samples)
+            fail_msg("%s differs by %ld ns, %ld faults, %ld samples", line->key, line->time,
+                     line->faults, line->samples);
+    }
+    assert_memory_equal(a->time, b->time, sizeof(a->time));
+}
+
+static void assert_same_stretches(const struct profile *a, const struct profile *b)
+{
+    stretch_ranking left = rank_stretches(a, 10), right = rank_stretches(b, 10);
+    assert_int_equal(left.count, 10);
+    assert_int_equal(right.count, 10);
+    for (size_t i = 0; i < left.count; i++) {
+        assert_int_equal(left.items[i].start, right.items[i].start);
+        assert_int_equal(left.items[i].length, right.items[i].length);
+        assert_int_equal(left.items[i].running, right.items[i].running);
+    }
+    ARRAY_FREE(&left);
+    ARRAY_FREE(&right);
+}
+
+struct sums {
+    struct sink sink;
+    uint64_t time, waits, cpus;
+};
+
+static void sum_totals(struct sink *sink, const struct totals_row *row)
+{
+    CONTAINER_OF(sink, struct sums, sink)->time += row->span;
+}
+
+static void skip_sample(struct sink *sink, const struct sample_row *row)
+{
+    (void)sink, (void)row;
+}
+
+static void skip_episode(struct sink *sink, const struct episode_row *row)
+{
+    (void)sink, (void)row;
+}
+
+static void sum_histogram(struct sink *sink, const struct histogram_row *row)
+{
+    CONTAINER_OF(sink, struct sums, sink)->waits += row->counts[40];
+}
+
+static struct error *skip_flush(struct sink *sink, uint64_t until)
+{
+    (void)sink, (void)until;
+    return NULL;
+}
+
+static void sum_surroundings(struct sink *sink, const struct surroundings_row *row)
+{
+    CONTAINER_OF(sink, struct sums, sink)->cpus += row->figures[AROUND_CPUS];
+}
+
+static struct error *read_sums(const char *path, bool summary_suffices, struct recording *recording,
+                               struct sums *sums)
+{
+    CLEANUP(catalog_cleanup) struct catalog *catalog = catalog_new();
+    *sums = (struct sums){
+        {sum_totals, skip_sample, skip_episode, sum_histogram, skip_flush, sum_surroundings}};
+    return store_read(&(struct read_request){path, 0, summary_suffices}, catalog, recording,
+                      &sums->sink);
+}
+
+static void assert_same_sums(const char *a, const char *b)
+{
+    CLEANUP(recording_free) struct recording first = {0}, second = {0};
+    struct sums left, right;
+    assert_ok(read_sums(a, false, &first, &left));
+    assert_ok(read_sums(b, false, &second, &right));
+    assert_int_equal(left.time, right.time);
+    assert_int_equal(left.waits, right.waits);
+    assert_int_equal(left.cpus, right.cpus);
+}
+
+static void check_merging(struct workload workload, bool merges_threads)
+{
+    PLACE(small);
+    PLACE(whole);
+    assert_ok(write_workload(small, workload));
+    workload.max_size = 0;
+    assert_ok(write_workload(whole, workload));
+    assert_same_sums(small, whole);
+    static const struct selection selections[] = {{.keeps_details = true},
+                                                  {.min_wait = 20 * SECOND}};
+    for (size_t i = 0; i < COUNT_OF(selections); i++) {
+        CLEANUP(profile_cleanup) struct profile *merged = load(small, &selections[i]);
+        CLEANUP(profile_cleanup) struct profile *original = load(whole, &selections[i]);
+        assert_true(warns(&merged->notes, "resolution"));
+        assert_int_equal(warns(&merged->notes, "pid and tid 0"), merges_threads);
+        assert_int_equal(merged->notes.warnings.count, 1 + merges_threads);
+        assert_same_stacks(merged, original, !merges_threads);
+        if (selections[i].keeps_details)
+            assert_same_stretches(merged, original);
+    }
+}
+
+TEST(merging_keeps_totals_stacks_wakers_and_stretches)
+{
+    for (uint64_t seed = 1; seed <= 3; seed++)
+        check_merging((struct workload){seed, 400 + 31 * seed, (128 + 32 * seed) * KIB}, false);
+}
+
+TEST(ended_threads_are_merged_before_anything_is_dropped)
+{
+    check_merging((struct workload){4, 200, 128 * KIB, .brief_threads = 40}, true);
+}
+
+/* Every thread of the workload has all its time in the range that is covered, and no more. */
+static void assert_whole(const struct recording *recording, const struct sums *sums)
+{
+    assert_false(warns(recording, "damaged"));
+    assert_int_equal(sums->time, (WORKERS + 1) * (recording->end - recording->begin));
+}
+
+TEST(ever_new_stacks_drop_the_oldest_time_and_say_so)
+{
+    PLACE(path);
+    assert_ok(write_workload(path, (struct workload){5, 120, 96 * KIB, .new_stacks = 20}));
+    CLEANUP(recording_free) struct recording recording = {0};
+    struct sums sums;
+    assert_ok(read_sums(path, true, &recording, &sums));
+    assert_whole(&recording, &sums);
+    assert_in_range(recording.begin, SECOND, 110 * SECOND);
+    AUTO_FREE char *covered = string_format("covers %lu.0 s to 120.0 s", recording.begin / SECOND);
+    assert_true(warns(&recording, covered));
+
+    struct selection selection = {.from = {MOMENT_SINCE_START, 115 * SECOND}};
+    CLEANUP(profile_cleanup) struct profile *end = load(path, &selection);
+    assert_int_equal(time_sum(end->time), (WORKERS + 1) * 5 * SECOND);
+    assert_true(warns(&end->notes, covered));
+}
+
+TEST(a_range_in_coarse_time_names_the_slice_that_it_cuts)
+{
+    PLACE(path);
+    assert_ok(write_workload(path, (struct workload){6, 150, 160 * KIB}));
+    struct selection early = {.from = {MOMENT_SINCE_START, 1500 * MILLISECOND},
+                              .to = {MOMENT_SINCE_START, 2500 * MILLISECOND}};
+    CLEANUP(profile_cleanup) struct profile *coarse = load(path, &early);
+    assert_int_equal(time_sum(coarse->time), (WORKERS + 1) * SECOND);
+    assert_true(warns(&coarse->notes, "--from cuts the slice from 0.0 s to "));
+    struct selection late = {.from = {MOMENT_SINCE_START, 149 * SECOND}};
+    CLEANUP(profile_cleanup) struct profile *fine = load(path, &late);
+    assert_int_equal(fine->notes.warnings.count, 0);
+}
+
+TEST(a_second_that_does_not_fit_is_refused)
+{
+    PLACE(path);
+    CLEANUP(error_cleanup)
+    struct error *error =
+        write_workload(path, (struct workload){7, 2, 64 * KIB, .new_stacks = 3000});
+    assert_non_null(strstr(error->message, "--max-size 64K cannot hold one second"));
+}
+
+/* What a crash between the renaming of a draft and the deleting of its inputs leaves behind. */
+TEST(segments_that_were_replaced_are_not_counted_again)
+{
+    PLACE(early);
+    PLACE(late);
+    assert_ok(write_workload(early, (struct workload){8, 60, 160 * KIB}));
+    assert_ok(write_workload(late, (struct workload){8, 200, 160 * KIB}));
+    AUTO_CLOSE int from = open(early, O_RDONLY), to = open(late, O_RDONLY);
+    unsigned restored = 0;
+    for (unsigned number = 1; number <= 3; number++) {
+        AUTO_FREE char *name = string_format("segment-%06u.latmap", number);
+        restored += !linkat(from, name, to, name, 0);
+        CLEANUP(recording_free) struct recording recording = {0};
+        struct sums sums;
+        assert_ok(read_sums(late, number % 2, &recording, &sums));
+        assert_whole(&recording, &sums);
+        assert_int_equal(recording.end - recording.begin, 200 * SECOND);
+    }
+    assert_true(restored > 0);
+}
+
+/* Returns how far it has come, or 0 before its first batch. */
+static uint64_t check_live(const char *path, bool summary_suffices)
+{
+    CLEANUP(recording_free) struct recording recording = {0};
+    struct sums sums;
+    CLEANUP(error_cleanup)
+    struct error *error = read_sums(path, summary_suffices, &recording, &sums);
+    if (error)
+        return 0;
+    assert_whole(&recording, &sums);
+    assert_true(warns(&recording, "still being recorded"));
+    assert_false(warns(&recording, "failed"));
+    return recording.end;
+}
+
+TEST(readers_race_the_rotation_and_outlive_its_death)
+{
+    for (uint64_t round = 0, seed = 9; round < 8; round++) {
+        PLACE(path);
+        pid_t parent = getpid(), writer = fork();
+        if (!writer) {
+            prctl(PR_SET_PDEATHSIG, SIGKILL);
+            _exit(getppid() != parent ||
+                  write_workload(
+                      path, (struct workload){round, UINT32_MAX, 96 * KIB, .is_hasty = round % 2}));
+        }
+        uint64_t enough = (100 + random_below(&seed, 200)) * SECOND;
+        for (uint64_t reached = 0, reads = 0; reached < enough; reads++) {
+            uint64_t now = check_live(path, reads % 2);
+            assert_true(now >= reached);
+            assert_int_equal(waitpid(writer, NULL, WNOHANG), 0);
+            reached = now;
+        }
+        kill(writer, SIGKILL);
+        waitpid(writer, NULL, 0);
+
+        CLEANUP(recording_free) struct recording recording = {0};
+        struct sums sums;
+        assert_ok(read_sums(path, false, &recording, &sums));
+        assert_whole(&recording, &sums);
+        assert_true(recording.end >= enough);
+        AUTO_CLOSE int directory = open(path, O_RDONLY);
+        assert_true(size_of(directory) < 96 * KIB);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(merging_keeps_totals_stacks_wakers_and_stretches),
+        cmocka_unit_test(ended_threads_are_merged_before_anything_is_dropped),
+        cmocka_unit_test(ever_new_stacks_drop_the_oldest_time_and_say_so),
+        cmocka_unit_test(a_range_in_coarse_time_names_the_slice_that_it_cuts),
+        cmocka_unit_test(a_second_that_does_not_fit_is_refused),
+        cmocka_unit_test(segments_that_were_replaced_are_not_counted_again),
+        cmocka_unit_test(readers_race_the_rotation_and_outlive_its_death),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
