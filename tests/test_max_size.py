@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from harness import laws
 from harness.messages import lines_about
-from harness.paths import LATMAP, program
+from harness.paths import LATMAP
 from harness.processes import finish, latmap, segments, started, wait_until
-from harness.recording import Recording
+from harness.recording import Recording, total_ms
 from harness.scenario import BACK_ENDS
 
-LIMIT = 96 << 10
+LIMIT = 112 << 10
 NOBODY = 65534
+CHURN = "while :; do sleep 0.03; done"
 
 
 def size_of(workdir: Path) -> int:
@@ -48,21 +48,29 @@ def test_a_live_workdir_is_merged_and_stays_readable(
 ) -> None:
     monkeypatch.setenv("SUDO_UID", str(NOBODY))
     monkeypatch.setenv("SUDO_GID", str(NOBODY))
+    workdirs = [tmp_path / back_end for back_end in BACK_ENDS]
     with contextlib.ExitStack() as stack:
-        target = stack.enter_context(started([program("work_nap"), 600_000]))
-        assert target.stdout and "ready" in target.stdout.readline()
-        recorders = {}
-        for back_end in BACK_ENDS:
-            options = ["--sched", back_end, "--max-size", LIMIT, "-p", target.pid]
-            command = [LATMAP, "record", *options, "-o", tmp_path / back_end]
-            recorders[tmp_path / back_end] = stack.enter_context(started(command))
-        for workdir, recorder in recorders.items():
-            wait_until(lambda w=workdir: segments(w), "the first segment")
-            wait_until(lambda w=workdir: is_merged_and_live(w), "a merge")
-            recorder.send_signal(signal.SIGINT)
-            assert finish(recorder).returncode == 0
+        loops, recorders = {}, {}
+        for workdir in workdirs:
+            loops[workdir] = stack.enter_context(started(["sh", "-c", CHURN]))
+            options = ["--sched", workdir.name, "--max-size", LIMIT, "-p", loops[workdir].pid]
+            command = [LATMAP, "record", *options, "-o", workdir]
+            recorders[workdir] = stack.enter_context(started(command))
+        wait_until(lambda: all(map(segments, workdirs)), "the first segments")
 
-    for workdir in recorders:
+        def stop_those_that_merged() -> bool:
+            for workdir, loop in loops.items():
+                # However long the merge takes on a busy machine, nothing need then be dropped.
+                if (workdir / "merging.tmp").exists():
+                    loop.send_signal(signal.SIGSTOP)
+            for workdir in list(filter(is_merged_and_live, recorders)):
+                recorders[workdir].send_signal(signal.SIGINT)
+                assert finish(recorders.pop(workdir)).returncode == 0
+            return not recorders
+
+        wait_until(stop_those_that_merged, "a merge")
+
+    for workdir, loop in loops.items():
         recording = Recording(workdir)
         assert size_of(workdir) < LIMIT
         assert sorted(workdir.iterdir()) == segments(workdir)
@@ -70,12 +78,13 @@ def test_a_live_workdir_is_merged_and_stays_readable(
             (NOBODY, 0o600)
         }
         assert not lines_about("damaged|incomplete|still being|dropped", warnings_of(recording))
-        laws.check_books_balance(recording)
-        (thread,) = recording.threads.values()
+        stacks_ms = total_ms(recording.stacks)
+        assert stacks_ms == pytest.approx(sum(recording.report["ms"].values()), rel=0.001)
+        thread = recording.threads[loop.pid]
         assert thread.observed_ms == pytest.approx(recording.window_ms, rel=0.01)
         early = recording.select("--from", "0.25s", "--to", "0.5s")
         assert "--from cuts the slice from 0.0 s" in warnings_of(early)
-        assert early.ms("main", "work", state="running") > 0.9 * early.report["ms"]["running"] > 0
+        assert early.threads[loop.pid].observed_ms == pytest.approx(250, abs=1)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@
 
 /* These bound the memory of a merge, unless one segment alone has more. */
 #define MOST_STACKS 500000
-#define MOST_THREADS 20000
+#define MOST_THREADS 10000
 
 static const struct coarseness levels[LAST_LEVEL + 1] = {
     [1] = {5 * SECOND},        [2] = {60 * SECOND},         [3] = {900 * SECOND},
@@ -34,6 +34,7 @@ struct job {
     uint64_t most_bytes;
     struct segment_keeper keeper;
     uint64_t bytes;
+    size_t fitting; /* how many inputs the last attempt found room for, or 0 if not known */
 };
 
 static struct error *admit(struct segment_keeper *keeper, uint64_t bytes)
@@ -45,7 +46,7 @@ static struct error *admit(struct segment_keeper *keeper, uint64_t bytes)
 
 static struct error *write_draft(struct job *job)
 {
-    job->bytes = 0;
+    job->bytes = job->fitting = 0;
     if (ftruncate(job->draft, 0) || lseek(job->draft, 0, SEEK_SET))
         return error_system(errno, "cannot empty the draft");
     CLEANUP(catalog_cleanup) struct catalog *catalog = catalog_new();
@@ -58,8 +59,10 @@ static struct error *write_draft(struct job *job)
     coarsener_init(&coarsener, levels[job->level], recording.begin, catalog, &recording,
                    store_writer_sink(writer));
     for (size_t i = 0; i < job->count; i++) {
-        if (catalog->stacks.count > MOST_STACKS || catalog->threads.count > MOST_THREADS)
+        if (catalog->stacks.count > MOST_STACKS || catalog->threads.count > MOST_THREADS) {
+            job->fitting = i;
             return error_new(ERROR_FAILED, "the draft has too many names");
+        }
         AUTO_CLOSE int input = workdir_open_own_segment(job->directory, job->inputs[i].number);
         if (input < 0)
             return error_system(errno, "cannot open a segment");
@@ -81,11 +84,16 @@ static struct merge_result work(struct job *job)
         if (!error)
             return (struct merge_result){job->inputs[0].number, job->inputs[job->count - 1].number,
                                          job->inputs[0].begin, job->bytes};
-        if (job->inputs[0].level == job->level) {
+        /* The first may be at the level already, and there only to share its names. */
+        bool absorbs = job->inputs[0].level == job->level;
+        if (job->fitting > absorbs) {
+            job->count = job->fitting;
+        } else if (absorbs && (job->fitting || job->count <= 2 ||
+                               job->inputs[0].bytes > job->most_bytes / 2)) {
             job->inputs++;
             job->count--;
         } else {
-            job->count /= 2;
+            job->count = (job->count + absorbs) / 2;
         }
     }
     return (struct merge_result){0};
