@@ -15,6 +15,7 @@ struct wait {
     stack_id stack;      /* STACK_UNSEEN until one is taken */
     waker_id waker;
     bool is_sampled; /* a stack was taken that no row has counted yet */
+    bool is_lent;    /* its stack is another wait's */
     bool is_birth;   /* a new thread's wait for its first CPU, which is like no other */
     bool is_gap;     /* not a wait at all, but time without records */
 };
@@ -89,7 +90,8 @@ struct account {
     struct stretch stretch;
     ARRAY(struct stratum) strata;
     struct wait_sites sites;
-    uint64_t owed; /* wait time in the strata */
+    uint64_t owed;            /* wait time in the strata */
+    uint32_t timed_borrowers; /* in this batch: waits with a row of their own, but no stack */
     stack_id last_running_stack, last_wait_stack;
     int64_t unsampled; /* running time that no clock sample stands for */
     struct cpu_audit audit;

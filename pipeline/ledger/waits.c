@@ -6,6 +6,7 @@
 #include "episodes.h"
 
 #define LOAN_LIFETIME (5 * SECOND)
+#define TIMED_BORROWERS 1000 /* for each thread and batch */
 #define LONG_WAIT (100 * MILLISECOND)
 
 static uint64_t start_of(const struct ledger *ledger, const struct wait *wait)
@@ -115,7 +116,7 @@ static void write_part(struct ledger *ledger, struct account *account, struct sa
     }
     if (ledger->options.keeps_exact_times) {
         row.span = row.value;
-        row.flags |= SAMPLE_TIMED;
+        row.flags |= SAMPLE_TIMED | (account->wait.is_lent ? SAMPLE_LENT : 0);
     }
     batch_add_sample(&ledger->batch, row);
 }
@@ -145,11 +146,20 @@ static void owe(struct account *account, struct stratum *stratum, uint64_t start
     account->owed += end - start;
 }
 
-/* Without privilege no short wait has a stack, and its time is still worth keeping. */
-static bool earns_own_row(struct ledger *ledger, bool has_stack)
+/*
+ * A wait without a stack keeps its time too, unless its thread is in a storm, or it would then go
+ * without the stack that a later wait can lend. Without privilege none will.
+ */
+static bool earns_own_row(struct ledger *ledger, struct account *account,
+                          const struct stratum *stratum, uint64_t now)
 {
-    return ledger->options.keeps_exact_times && (has_stack || ledger->options.samples_user_only) &&
-           ledger->batch.timed_waits++ < TIMED_WAITS_PER_BATCH;
+    if (!ledger->options.keeps_exact_times)
+        return false;
+    if (account->wait.stack == STACK_UNSEEN &&
+        (account->timed_borrowers++ >= TIMED_BORROWERS ||
+         (!ledger->options.samples_user_only && lend_stack(account, stratum, now) == STACK_UNSEEN)))
+        return false;
+    return ledger->batch.timed_waits++ < TIMED_WAITS_PER_BATCH;
 }
 
 /* Returns whether the wait has been dealt with. */
@@ -160,7 +170,7 @@ static bool share_with_stratum(struct ledger *ledger, struct account *account, u
     struct stratum *stratum = stratum_for(account, wait->state, end - start);
     bool has_stack = wait->stack != STACK_UNSEEN;
     bool is_own_row = wait->written_to || (has_stack && end - start >= SAMPLE_SPAN) ||
-                      earns_own_row(ledger, has_stack);
+                      earns_own_row(ledger, account, stratum, end);
     if (!is_own_row)
         owe(account, stratum, start, end);
     if (has_stack) {
@@ -169,6 +179,7 @@ static bool share_with_stratum(struct ledger *ledger, struct account *account, u
         stratum->sampled_at = end;
     } else if (is_own_row) {
         wait->stack = lend_stack(account, stratum, end);
+        wait->is_lent = true;
     }
     if (wait->waker != NO_WAKER)
         stratum->waker = wait->waker;
@@ -228,6 +239,7 @@ void wait_write_open(struct ledger *ledger, struct account *account, uint64_t un
 
 void waits_settle(struct ledger *ledger, struct account *account, uint64_t until)
 {
+    account->timed_borrowers = 0;
     ARRAY_FOR_EACH (stratum, &account->strata) {
         if (!stratum->owed_count)
             continue;

@@ -53,6 +53,7 @@ static void keep_sample(struct consumer *consumer, const struct sample_row *row)
                           (uint8_t)row->state,
                           !selection_keeps_time(schedule->selection, row->state, row->length)};
     if (is_timed(row)) {
+        piece.is_lent = row->flags & SAMPLE_LENT;
         keep_timed(rows, piece, row->span);
         return;
     }

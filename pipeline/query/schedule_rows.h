@@ -9,6 +9,7 @@ struct piece {
     waker_id waker;
     uint8_t state;
     bool is_hidden; /* by its state or length; it still takes up its room */
+    bool is_lent;   /* its stack is not to be shown at its time */
 };
 
 typedef ARRAY(struct piece) piece_list;

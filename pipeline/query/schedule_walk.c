@@ -1,6 +1,7 @@
 #include "schedule_rows.h"
 
-/* More waiting than this without a place, and a span of totals is not known event by event. */
+/* With more waiting without a place than this and a tenth of its running, a span of totals is not
+ * known event by event. */
 #define MAX_UNPLACED_WAITING MILLISECOND
 /* What has no place is spread over the runs, so that it hides none of them. */
 #define MAX_DISPLACEMENT (250 * MICROSECOND)
@@ -69,7 +70,11 @@ static void place(struct walk *walk, const struct piece *piece, struct slice sli
     slice.stack =
         profile_stack_key(walk->profile, walk->thread, piece->state, piece->stack, piece->waker);
     slice.is_exception = !slice.is_exact && walk->rows->has_timed_rows;
-    if (!piece->is_hidden && table_find(&walk->profile->stacks, &slice.stack))
+    bool is_selected = !piece->is_hidden && table_find(&walk->profile->stacks, &slice.stack);
+    slice.is_unsampled = piece->is_lent;
+    if (piece->is_lent)
+        slice.stack = (struct profile_stack_key){.state = piece->state};
+    if (is_selected)
         walk->visitor->visit(walk->visitor, &slice);
     walk->now = greatest(walk->now, slice.start + slice.length);
 }
@@ -227,7 +232,8 @@ static bool is_known_event_by_event(struct walk *walk, struct time_range range)
     }
     for (enum state state = STATE_RUNNABLE + 1; state < STATE_COUNT; state++)
         unplaced += walk->shared[state].due;
-    return walk->rows->has_timed_rows && unplaced <= MAX_UNPLACED_WAITING;
+    return walk->rows->has_timed_rows &&
+           unplaced <= MAX_UNPLACED_WAITING + walk->shared[STATE_RUNNING].due / 10;
 }
 
 void schedule_walk(const struct profile *profile, thread_id thread, struct slice_visitor *visitor)

@@ -32,6 +32,8 @@ enum sample_flags {
     SAMPLE_MERGED = 4,
     /* One wait, or one clock sample with a span of 1, at the very time that it had. */
     SAMPLE_TIMED = 4,
+    /* With SAMPLE_TIMED: the time is this wait's, but the stack is that of a wait like it. */
+    SAMPLE_LENT = 8,
 };
 
 struct sample_row {
