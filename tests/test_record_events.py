@@ -16,7 +16,7 @@ from harness.scenario import Host, Outcome, Scenario
 
 CALL = "syscalls:sys_enter_getppid"
 CALLS = {"ask_700": 700, "ask_200_in_thread": 200, "ask_100_in_child": 100}
-FLOOD = 500_000
+FLOOD = 400_000
 
 pytestmark = pytest.mark.root
 

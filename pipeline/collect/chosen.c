@@ -10,6 +10,7 @@
 /* The kernel lengthens a clock's period to this, but goes on reporting the shorter one. */
 #define SHORTEST_CLOCK_PERIOD (10 * MICROSECOND)
 
+/* Without a flag the list is our own, which needs no tracefs. */
 static struct error *parse(event_list *list, const char *flag, const char *text)
 {
     CLEANUP(tracefs_root_close) struct tracefs_root tracefs = {.own_mount = -1};
@@ -18,7 +19,8 @@ static struct error *parse(event_list *list, const char *flag, const char *text)
     if (flag) {
         tracefs = tracefs_root_open();
         roots.tracefs = tracefs.path;
-        roots.tracefs_fix = fix = features_explain_tracefs(tracefs.is_mounted);
+        fix = features_explain_tracefs(tracefs.is_mounted);
+        roots.tracefs_fix = fix;
     }
     CLEANUP(error_cleanup) struct error *error = event_list_parse(list, text, &roots);
     return error ? error_new(error->kind, "%s: %s", flag ?: text, error->message) : NULL;
@@ -73,10 +75,6 @@ static bool needs_kernel_mode(const struct perf_event_attr *attr)
 struct error *plan_add_counter(struct planning *planning, const struct event_spec *spec,
                                enum source_role role, struct planned_event **result)
 {
-    const struct feature_state *kernel = &planning->request.features->state[FEATURE_KERNEL_STACKS];
-    if (planning->plan->user_only && needs_kernel_mode(&spec->attr))
-        return error_new(ERROR_FAILED, "no permission to sample %s in the kernel: %s; %s",
-                         spec->name, kernel->cause, kernel->fix);
     struct planned_event *event = *result = plan_add(
         planning, spec->name, spec->attr, role, role == ROLE_CHOSEN ? CARGO_EVENTS : CARGO_SAMPLES);
     struct perf_event_attr *attr = &event->source.attr;
@@ -86,6 +84,10 @@ struct error *plan_add_counter(struct planning *planning, const struct event_spe
     attr->sample_type |= attr->freq ? PERF_SAMPLE_PERIOD : 0;
     event->spec = spec;
     event->source.counter = catalog_add_counter(planning->catalog, spec->name);
+    const struct feature_state *kernel = &planning->request.features->state[FEATURE_KERNEL_STACKS];
+    if (planning->plan->user_only && needs_kernel_mode(&spec->attr))
+        return error_new(ERROR_FAILED, "no permission to sample %s in the kernel: %s; %s",
+                         spec->name, kernel->cause, kernel->fix);
     return NULL;
 }
 

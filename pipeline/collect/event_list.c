@@ -16,12 +16,12 @@ struct parser {
 
 struct error *event_list_add(event_list *list, const char *bare, struct event_spec **spec)
 {
-    if (list->count == MAX_EVENTS)
-        return error_new(ERROR_USAGE, "that makes more than %d events; name fewer", MAX_EVENTS);
     ARRAY_PUSH(list, {.bare = string_copy(bare),
                       .attr = perf_attr(PERF_TYPE_SOFTWARE, 0),
                       .suited_period = UNKNOWN_EVENT_PERIOD});
     *spec = &list->items[list->count - 1];
+    if (list->count > MAX_EVENTS)
+        return error_new(ERROR_USAGE, "that makes more than %d events; name fewer", MAX_EVENTS);
     return NULL;
 }
 
