@@ -43,7 +43,7 @@ def examples(tmp_path_factory: pytest.TempPathFactory) -> Path:
     common = "m;serve;kept 500\nm;aeMain;epoll_wait;[sleeping] 2000\n"
     (folder / "before").write_text(f"{common}m;serve;old 500\n")
     (folder / "after").write_text(f"{common}m;serve;fresh 1000\n")
-    options = ("--input-unit", "ms", "--ops", "1,1", "-o", "diff.svg")
+    options = ["--input-unit", "ms", "--ops", "1,1", "-o", "diff.svg"]
     latmap("diff", "before", "after", *options, cwd=folder)
     return folder
 

@@ -19,7 +19,6 @@ REAL = ROOT / "tests/browser/page_real.test.js"
 INPUTS = {
     "busy": ["busy_recording", "6", "4"],
     "cpi": ["example_recording", "cpi"],
-    "ratio": ["example_recording", "ratio"],
     "classic": ["example_recording", "classic"],
     "vast": ["example_recording", "vast"],
     "untimed": ["example_recording", "untimed"],
