@@ -113,11 +113,12 @@ def test_a_latecomer_does_not_count_and_is_let_go(tmp_path: Path) -> None:
             assert int(tid) > other.pid
 
 
-def test_a_hot_function_is_mostly_left_alone(tmp_path: Path) -> None:
+def test_a_hot_function_is_let_go(tmp_path: Path) -> None:
     options = ["-o", tmp_path, "--trigger", "alarm_bell"]
     result = run([LATMAP, "record", *options, "--", program("alarms"), "hot"])
     assert called(result.stderr) == {"alarm_bell"}
-    assert 0 < float(result.stdout) < 0.5
+    trapped, unhindered = map(int, result.stdout.split())
+    assert trapped >= 5 and unhindered == 1000
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <linux/bpf.h>
+#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -100,7 +101,7 @@ static int open_event(const struct uprobes *uprobes, const char *path, struct up
     attr.probe_offset = place.offset;
     attr.enable_on_exec = place.waits_for_exec;
     return place.tid ? perf_open(attr, (int)place.tid, -1, 0)
-                     : perf_open(attr, -1, (int)uprobes->rings.items[0].cpu, 0);
+                     : perf_open(attr, -1, sched_getcpu(), 0);
 }
 
 static bool add_ring(struct uprobes *uprobes, uint32_t cpu)

@@ -49,16 +49,18 @@ static unsigned first_code(void)
     return *(volatile const unsigned *)(const void *)alarm_bell;
 }
 
-/* Prints the share of 100,000 calls a second that met a breakpoint. */
+/* Calls it 100,000 times a second until 1,000 in a row have met no breakpoint, or for 10 s. */
 static void ring_wildly(void)
 {
-    unsigned armed = first_code(), calls = 0, trapped = 0;
-    for (int64_t end = now() + 500 * MILLISECOND; now() < end; calls++) {
-        trapped += first_code() == armed;
+    unsigned trapped = 0, unhindered = 0;
+    for (int64_t end = now() + 10000 * MILLISECOND; unhindered < 1000 && now() < end;) {
+        int is_armed = has_breakpoint(alarm_bell);
+        trapped += is_armed;
+        unhindered = is_armed ? 0 : unhindered + 1;
         alarm_bell();
         spin_for(10 * MICROSECOND);
     }
-    printf("%f\n", (double)trapped / calls);
+    printf("%u %u\n", trapped, unhindered);
 }
 
 static void perform(const char *way)
