@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness.paths import LATMAP, program
-from harness.processes import finish, latmap, started, target, wait_until
+from harness.processes import Argument, finish, latmap, started, target, wait_until
 from harness.recording import Recording
 
 pytestmark = pytest.mark.root
@@ -25,8 +25,8 @@ def summed(folded: str) -> Counter[str]:
 
 
 def test_the_stream_adds_up_to_the_export(tmp_path: Path, back_end: str) -> None:
-    command = ["sh", "-c", '"$0" 1300 >/dev/null & "$1" 1300', program("work_nap")]
-    options = ["--sched", back_end, "--folded", "-o", tmp_path / "workdir"]
+    command: list[Argument] = ["sh", "-c", '"$0" 1300 >/dev/null & "$1" 1300', program("work_nap")]
+    options: list[Argument] = ["--sched", back_end, "--folded", "-o", tmp_path / "workdir"]
     result = latmap("record", *options, "--", *command, program("never_wakes"))
     assert "ready" in result.stderr
     stream = summed(result.stdout)
@@ -43,7 +43,7 @@ def test_the_stream_adds_up_to_the_export(tmp_path: Path, back_end: str) -> None
 
 def test_a_closed_pipe_ends_it_and_nothing_is_kept(tmp_path: Path) -> None:
     with target(program("never_wakes")) as process:
-        command = [LATMAP, "record", "--folded", "-p", process.pid]
+        command: list[Argument] = [LATMAP, "record", "--folded", "-p", process.pid]
         with started(command, cwd=tmp_path) as running:
             assert running.stdout and running.stderr
             assert any(line.startswith("forgotten;") for line in running.stdout)
@@ -59,7 +59,7 @@ def test_a_signal_ends_it_while_its_reader_stalls(tmp_path: Path) -> None:
     reading, writing = os.pipe()
     os.write(writing, bytes(fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 4096)))
     with target(program("work_nap")) as process:
-        command = [LATMAP, "record", "--folded", "-o", workdir, "-p", process.pid]
+        command: list[Argument] = [LATMAP, "record", "--folded", "-o", workdir, "-p", process.pid]
         with started(command, stdout=writing) as running:
             wait_until(workdir.exists, "the workdir")
             time.sleep(0.2)
