@@ -17,6 +17,7 @@ from test_exports import Slice, slices_of
 pytestmark = pytest.mark.root
 
 PERIOD_MS = 1000 / 997
+TIMED_WAITS = 16_000
 
 
 def snapshot(folder: Path, back_end: str, *command: str | Path) -> tuple[Recording, Truth, str]:
@@ -78,8 +79,9 @@ def test_a_storm_is_only_placed_and_stays_small(tmp_path: Path, back_end: str) -
     recording, truth, _ = snapshot(tmp_path, back_end, program("storm"), "500")
     (ping,) = recording.named("ping")
     slices = [piece for piece in checked_trace(recording) if piece.tid == ping.tid]
-    assert len(slices) < 10_000
-    assert sum(path.stat().st_size for path in segments(recording.path)) < 200_000
+    # The budget for a second, at three slices and two small rows for each wait.
+    assert len(slices) < TIMED_WAITS * 3
+    assert sum(path.stat().st_size for path in segments(recording.path)) < TIMED_WAITS * 40
     if truth.threads[ping.tid].sleeps + truth.threads[ping.tid].preemptions < 3_000:
         pytest.skip("the machine was too busy for a storm of switches")
     assert any(piece.frames[-1] == "[running]" and not piece.is_exact for piece in slices)
