@@ -10,8 +10,8 @@ from harness import laws
 from harness.messages import check_one_message
 from harness.nobody import plain_user
 from harness.paths import program
-from harness.processes import latmap, target
-from harness.recording import Recording, record
+from harness.processes import finish, latmap, recorder, started
+from harness.recording import Recording
 from harness.scenario import Host, Outcome, Scenario
 
 CALL = "syscalls:sys_enter_getppid"
@@ -70,8 +70,15 @@ def test_the_summary_gives_the_totals(outcome: Outcome) -> None:
 
 def test_a_running_process_and_its_children(tmp_path: Path, back_end: str) -> None:
     """What is left over from a period is in the total too."""
-    with target(program("known_counts"), "1200", "0") as process:
-        recording = record(tmp_path, "--sched", back_end, "-e", CALL, "-c", "7", "-p", process.pid)
+    read_end, write_end = os.pipe()
+    options = ["--sched", back_end, "-e", CALL, "-c", "7"]
+    with started([program("known_counts"), "0", "wait"], stdin=read_end) as process:
+        assert process.stdout and "ready" in process.stdout.readline()
+        with recorder(tmp_path / "data", *options, "-p", process.pid) as recording_process:
+            os.close(write_end)
+            finish(recording_process)
+    os.close(read_end)
+    recording = Recording(tmp_path / "data")
     assert total(recording, CALL) == sum(CALLS.values())
     for name, calls in CALLS.items():
         assert count(recording, CALL, name) == pytest.approx(calls, abs=7 * (os.cpu_count() or 1))
@@ -84,12 +91,13 @@ def test_a_frequency_keeps_the_total(host: Host) -> None:
     assert recording.report["events"][CALL]["samples"] < 900
     assert total(recording, CALL) == pytest.approx(sum(CALLS.values()), rel=0.02)
     if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 12):
-        assert 0 < count(recording, CALL, "ask_100_in_child") <= 100
+        # A new thread inherits a period, so it may take no sample, but none may claim too much.
+        assert all(count(recording, CALL, name) <= calls for name, calls in CALLS.items())
 
 
 def test_a_flood_costs_only_its_own_stacks(host: Host) -> None:
     options = f"-e {CALL},faults -c 1 --call-graph fp"
-    outcome = host.outcome(Scenario("known_counts", "fp", options, f"0 {FLOOD}"))
+    outcome = host.outcome(Scenario("known_counts", "fp", options, str(FLOOD)))
     recording = outcome.recording
     lost = count(recording, CALL, r"\[lost\]")
     assert total(recording, CALL) == FLOOD + sum(CALLS.values())

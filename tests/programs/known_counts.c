@@ -63,12 +63,12 @@ OWN_FRAME static void flood(long calls)
         syscall(SYS_getppid);
 }
 
-/* argv[1] is how many ms to wait for a test to attach, and argv[2] the calls of a final flood. */
+/* argv[1] is the calls of a final flood. With a further argument, it first waits for its input. */
 int main(int argc, char **argv)
 {
-    int64_t start = process_begin(argc, argv);
+    process_begin(argc, argv);
     announce_ready();
-    sleep_for(start > now() ? start - now() : 0);
+    require(argc < 3 || read(STDIN_FILENO, &(char){0}, 1) >= 0, "read");
     touch_900();
     touch_300();
     ask_700();
@@ -81,6 +81,6 @@ int main(int argc, char **argv)
         _exit(0);
     }
     require(waitpid(child, NULL, 0) == child, "waitpid");
-    flood(argc > 2 ? atol(argv[2]) : 0);
+    flood(argc > 1 ? atol(argv[1]) : 0);
     return process_end();
 }
