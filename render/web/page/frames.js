@@ -80,24 +80,34 @@ class Frames {
   }
 
   /** @param {Frame} frame */
-  callers({ stacks }) {
+  callers({ stacks, sums }) {
     const { count, name, parent } = this.data.nodes;
     /** @type {Map<number, Frame>} */
     const found = new Map();
+    /** @type {Frame | undefined} */
+    let caller;
     for (let i = 0; i < stacks.length; i += 2) {
       const link = stacks[i + 1];
       if (link === ROOT) continue;
       const node = link < count ? link : this.wakerLinks[link - count].node;
-      let caller = found.get(name[node]);
-      if (!caller) found.set(name[node], (caller = this.frameOf(node, this.newSums())));
-      addSums(caller.sums, 0, this.sums.own, stacks[i]);
+      if (caller?.name !== name[node]) caller = found.get(name[node]);
+      if (!caller) found.set(name[node], (caller = this.frameOf(node, sums)));
       caller.stacks.push(
         stacks[i],
         link < count ? parent[link] : this.wakerLinks[link - count].next,
       );
     }
-    for (const caller of found.values()) caller.time = timeOf(caller.sums);
+    // Most frames have one caller, whose sums are theirs.
+    for (const each of found.values()) if (each.stacks.length < stacks.length) this.sumUp(each);
     return [...found.values()];
+  }
+
+  /** @param {Frame} frame */
+  sumUp(frame) {
+    const { stacks } = frame;
+    frame.sums = this.newSums();
+    for (let i = 0; i < stacks.length; i += 2) addSums(frame.sums, 0, this.sums.own, stacks[i]);
+    frame.time = timeOf(frame.sums);
   }
 
   /**
