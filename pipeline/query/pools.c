@@ -91,7 +91,8 @@ static struct pool make_pool(const struct load_log *log, const struct occupancy 
             continue;
         pool.worker_count++;
         pool.workers_share += (share - pool.workers_share) / (double)pool.worker_count;
-        if (occupancy->contended > occupancy->occupied / 3) {
+        /* Waits for a lock grow faster than the load, so it fills such a thread in the end. */
+        if (occupancy->contended > occupancy->occupied / 5) {
             struct lock_queue *lock = &capacity->locks.items[occupancy->lock];
             lock->waiter_share = fmax(lock->waiter_share, share);
         }
