@@ -135,9 +135,6 @@ void account_close(struct account *account, thread_id thread, enum state state,
 
 void account_free(struct account *account)
 {
-    if (!account)
-        return;
     ARRAY_FREE(&account->rows);
     ARRAY_FREE(&account->last_weights);
-    free(account);
 }

@@ -314,8 +314,11 @@ void sharing_free(struct sharing *sharing)
     ARRAY_FOR_EACH (thread, &sharing->threads) {
         if (!*thread)
             continue;
-        for (enum state state = 0; state < STATE_COUNT; state++)
-            account_free((*thread)->accounts[state]);
+        for (enum state state = 0; state < STATE_COUNT; state++) {
+            if ((*thread)->accounts[state])
+                account_free((*thread)->accounts[state]);
+            free((*thread)->accounts[state]);
+        }
         for (enum episode_kind kind = 0; kind < EPISODE_KIND_COUNT; kind++)
             open_rows_free(&(*thread)->open[kind]);
         free(*thread);

@@ -39,5 +39,4 @@ void account_settle(struct account *account, struct time_range range, bool lends
 void account_close(struct account *account, thread_id thread, enum state state,
                    struct consumer *consumer);
 
-/* Frees the account itself too. */
 void account_free(struct account *account);
