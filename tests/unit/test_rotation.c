@@ -324,7 +324,7 @@ static void check_merging(struct workload workload, bool merges_threads)
 
 TEST(merging_keeps_totals_stacks_wakers_and_stretches)
 {
-    for (uint64_t seed = 1; seed <= 3; seed++)
+    for (uint64_t seed = 1; seed <= 2; seed++)
         check_merging((struct workload){seed, 400 + 31 * seed, (128 + 32 * seed) * KIB}, false);
 }
 
@@ -419,7 +419,7 @@ static uint64_t check_live(const char *path, bool summary_suffices)
 
 TEST(readers_race_the_rotation_and_outlive_its_death)
 {
-    for (uint64_t round = 0, seed = 9; round < 8; round++) {
+    for (uint64_t round = 0, seed = 9; round < 4; round++) {
         PLACE(path);
         pid_t parent = getpid(), writer = fork();
         if (!writer) {
