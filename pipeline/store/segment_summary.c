@@ -64,6 +64,8 @@ static void add_sum(struct segment_summary *summary, const struct summed_sample 
 
 void segment_summary_add_sample(struct segment_summary *summary, const struct sample_row *row)
 {
+    summary->events[row->counter].value += row->value;
+    summary->events[row->counter].samples += row->samples;
     struct summed_sample more = {
         {row->thread, row->state, row->stack, row->waker, row->counter, row->flags & SAMPLE_EXACT},
         row->value,
@@ -148,4 +150,5 @@ void segment_summary_free(struct segment_summary *summary)
     table_free(&summary->open_waits);
     table_free(&summary->late_episodes);
     summary->surroundings = (struct surroundings_row){0};
+    memset(summary->events, 0, sizeof(summary->events));
 }

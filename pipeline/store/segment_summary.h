@@ -6,6 +6,9 @@
 struct segment_summary {
     struct table totals, samples, open_waits, late_episodes;
     struct surroundings_row surroundings;
+    struct {
+        uint64_t value, samples;
+    } events[MAX_COUNTERS];
 };
 
 void segment_summary_init(struct segment_summary *summary);

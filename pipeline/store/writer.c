@@ -7,7 +7,7 @@
 #include "block.h"
 #include "latmap/base/file.h"
 #include "latmap/store/workdir.h"
-#include "segment_summary.h"
+#include "segment_digest.h"
 
 #define MAX_SUMMARY_ROWS 250000 /* it is held in memory until the segment ends */
 #define DEFAULT_SEGMENT_BYTES (64 * MIB)
@@ -93,6 +93,7 @@ static struct error *end_segment(struct store_writer *writer, enum block_kind en
     if (with_summary) {
         segment_summary_encode(&writer->summary, begin, until, &writer->encoder);
         pack(writer, BLOCK_SUMMARY, begin, until);
+        segment_digest_encode(&writer->summary, writer->recording, begin, until, &writer->encoder);
     }
     pack(writer, end, begin, until);
     TRY(write_packed(writer));
