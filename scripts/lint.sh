@@ -70,8 +70,9 @@ lint_javascript() {
 scripts/setup.sh build lint
 scripts/node-modules.sh
 # clang-tidy needs this build's compile commands and generated headers.
-scripts/build.sh build-sanitized -Dwerror=true -Dunit_tests=true -Db_sanitize=address,undefined \
-    -Doptimization=1
+options=(-Dwerror=true -Dunit_tests=true '-Db_sanitize=address,undefined' -Doptimization=1)
+[[ ! -e build-sanitized/build.ninja ]] || options=()
+scripts/build.sh build-sanitized "${options[@]}"
 
 linters=("$@")
 (($# > 0)) || linters=(c_format c_product c_bpf c_programs shell python python_types javascript)

@@ -71,7 +71,7 @@ class Machine:
     modules: Sequence[str] = ()
     # By the guest's clock, and by the host's.
     job_seconds: int = 60
-    boot_seconds: int = 400
+    boot_seconds: int = 600
 
     def run(self, jobs: Mapping[str, str], folder: Path) -> Results:
         """Runs `sh -e` scripts in order as root, each in an empty folder that has its name."""

@@ -15,7 +15,8 @@ PROGRAMS = ROOT / "build-programs"
 def program(name: str, build: str = "nofp") -> Path:
     """Builds a program of tests/programs. `build` is nofp, fp or layout."""
     path = PROGRAMS / build / name
-    subprocess.run(
-        ["make", "-s", "-C", ROOT / "tests/programs", f"OUT={PROGRAMS}", path], check=True
-    )
+    sources = ROOT / "tests/programs"
+    # The host's tests and the guests' run side by side.
+    make = ["flock", str(sources), "make", "-s", "-C", str(sources)]
+    subprocess.run([*make, f"OUT={PROGRAMS}", path], check=True)
     return path
