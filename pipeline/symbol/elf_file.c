@@ -6,16 +6,11 @@
 #include <unistd.h>
 
 #include "latmap/base/file.h"
+#include "latmap/symbol/beneath.h"
 
 int open_regular_file(const char *path)
 {
-    AUTO_CLOSE int handle = open(path, O_PATH | O_CLOEXEC);
-    struct stat status;
-    if (handle < 0 || fstat(handle, &status) < 0 || !S_ISREG(status.st_mode))
-        return -1;
-    /* By way of the handle, because the path may lead elsewhere by now. */
-    AUTO_FREE char *same_file = string_format("/proc/self/fd/%d", handle);
-    return open(same_file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return reopen_if_regular(open(path, O_PATH | O_CLOEXEC));
 }
 
 Elf *elf_file_begin(const struct elf_file *file)

@@ -1,6 +1,7 @@
 core_sources += files(
   'address_space.c',
   'archive.c',
+  'beneath.c',
   'cfi.c',
   'chain_cache.c',
   'code_arm64.c',
@@ -19,6 +20,7 @@ core_sources += files(
   'module.c',
   'module_cache.c',
   'plt.c',
+  'process_root.c',
   'site_frames.c',
   'scheduler_frames.c',
   'start_frames.c',

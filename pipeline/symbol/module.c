@@ -90,6 +90,7 @@ bool module_open(struct module *module, uint32_t pid, const struct mapping *mapp
 {
     if (module->archive ? archive_open(module->archive, &module->file, &module->origin)
                         : mapped_file_open(&module->file, pid, mapping)) {
+        module->root_serial = process_roots_serial(module->roots, pid);
         if (!module->status.st_size) {
             fstat(module->file.descriptor, &module->status);
             memcpy(module->origin.build_id, module->file.build_id.bytes, MAX_BUILD_ID_SIZE);

@@ -46,6 +46,7 @@ struct module *module_cache_get(struct module_cache *cache, uint32_t pid,
     if (!module || !(cache->archive || is_current(module, pid, mapping))) {
         module = module_new(pid, mapping);
         module->archive = cache->archive;
+        module->roots = cache->roots;
         if (!cache->archive)
             module_open(module, pid, mapping);
         ARRAY_PUSH(&cache->modules, module);
@@ -96,9 +97,20 @@ void module_cache_trim(struct module_cache *cache)
         module_trim(*module);
 }
 
+void module_cache_leave_roots(struct module_cache *cache)
+{
+    ARRAY_FOR_EACH (entry, &cache->modules) {
+        struct module *module = *entry;
+        if (is_unused(module) && module->root_serial && module_is_open(module) &&
+            !process_roots_holds(cache->roots, module->root_serial))
+            module_close(module);
+    }
+}
+
 void module_cache_free(struct module_cache *cache)
 {
     ARRAY_FOR_EACH (module, &cache->modules)
         module_free(*module);
     ARRAY_FREE(&cache->modules);
+    process_roots_free(TAKE(cache->roots));
 }

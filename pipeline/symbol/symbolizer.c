@@ -46,6 +46,7 @@ struct symbolizer *symbolizer_new(struct catalog *catalog, struct recording *rec
     symbolizer->catalog = catalog;
     symbolizer->names = site_frames_of(catalog, recording);
     symbolizer->processes = TABLE_OF(struct process_code, pid);
+    symbolizer->modules.roots = process_roots_new();
     symbolizer->kernel = kernel_names_new(catalog, recording, "/proc/kallsyms");
     return symbolizer;
 }
@@ -55,6 +56,7 @@ struct symbolizer *symbolizer_of_archive(struct catalog *catalog, struct recordi
 {
     struct symbolizer *symbolizer = symbolizer_new(catalog, recording);
     symbolizer->modules.archive = archive;
+    process_roots_free(TAKE(symbolizer->modules.roots));
     kernel_names_use_archive(symbolizer->kernel, archive);
     return symbolizer;
 }
@@ -82,6 +84,7 @@ void symbolizer_map(struct symbolizer *symbolizer, uint32_t pid, const struct ma
 {
     if (mapping->start >= mapping->end)
         return;
+    process_roots_meet(symbolizer->modules.roots, pid);
     struct region region = {{mapping->start, mapping->end}, mapping->file_offset, NULL};
     if (mapping_has_file(mapping))
         region.module = module_cache_get(&symbolizer->modules, pid, mapping);
@@ -96,6 +99,7 @@ void symbolizer_fork(struct symbolizer *symbolizer, uint32_t parent_pid, uint32_
     if (parent_pid == child_pid)
         return;
     symbolizer_exit(symbolizer, child_pid);
+    process_roots_fork(symbolizer->modules.roots, parent_pid, child_pid);
     const struct process_code *parent = table_find(&symbolizer->processes, &parent_pid);
     if (!parent)
         return;
@@ -104,18 +108,26 @@ void symbolizer_fork(struct symbolizer *symbolizer, uint32_t parent_pid, uint32_
     *(struct process_code *)table_insert(&symbolizer->processes, &child_pid, NULL) = child;
 }
 
-void symbolizer_exec(struct symbolizer *symbolizer, uint32_t pid)
-{
-    symbolizer_exit(symbolizer, pid);
-}
-
-void symbolizer_exit(struct symbolizer *symbolizer, uint32_t pid)
+static void forget_code(struct symbolizer *symbolizer, uint32_t pid)
 {
     struct process_code *process = table_find(&symbolizer->processes, &pid);
     if (!process)
         return;
     address_space_release(process->space);
     table_remove(&symbolizer->processes, &pid);
+}
+
+void symbolizer_exec(struct symbolizer *symbolizer, uint32_t pid)
+{
+    forget_code(symbolizer, pid);
+    process_roots_look(symbolizer->modules.roots, pid);
+}
+
+void symbolizer_exit(struct symbolizer *symbolizer, uint32_t pid)
+{
+    forget_code(symbolizer, pid);
+    process_roots_forget(symbolizer->modules.roots, pid);
+    module_cache_leave_roots(&symbolizer->modules);
 }
 
 void symbolizer_renew_ids(struct symbolizer *symbolizer, struct catalog_copy *copy)

@@ -10,11 +10,14 @@
 #include "latmap/symbol/archive.h"
 #include "latmap/symbol/cfi.h"
 #include "latmap/symbol/plt.h"
+#include "latmap/symbol/process_root.h"
 
 struct module {
     char *path;
     struct mapping origin; /* with `pid`, the way to open the file again */
     uint32_t pid;
+    struct process_roots *roots;
+    uint64_t root_serial;          /* of the container whose files it holds open, or 0 */
     const struct archive *archive; /* the other way, if the process is of the past */
     uint32_t users;                /* the regions that refer to it */
     uint64_t last_used;            /* by the clock of its cache */

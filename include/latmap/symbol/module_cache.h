@@ -2,11 +2,13 @@
 #pragma once
 
 #include "latmap/symbol/module.h"
+#include "latmap/symbol/process_root.h"
 
 /* All zeroes is an empty one. */
 struct module_cache {
     ARRAY(struct module *) modules;
     uint64_t clock;
+    struct process_roots *roots; /* owned; NULL for processes of the past */
     const struct archive
         *archive; /* NULL while recording. With one, files are opened at first use */
 };
@@ -20,5 +22,8 @@ bool module_cache_use(struct module_cache *cache, struct module *module, uint32_
 
 /* Frees modules that have no users, and closes others, when there are too many. */
 void module_cache_trim(struct module_cache *cache);
+
+/* Closes the unused modules of roots that are no longer held, so that those can be unmounted. */
+void module_cache_leave_roots(struct module_cache *cache);
 
 void module_cache_free(struct module_cache *cache);

@@ -1,0 +1,14 @@
+/* Opens files in a directory tree that someone else controls. */
+#pragma once
+
+/*
+ * Opens a regular file for reading as if `root` were the root directory, or gives -1. No link and
+ * no `..` leads out of it. A device, a FIFO or a file of /proc or /sys is never opened.
+ */
+int open_beneath(int root, const char *path);
+
+/* The same without openat2, which came with Linux 5.6. */
+int open_beneath_by_steps(int root, const char *path);
+
+/* Takes an O_PATH descriptor, which may be -1, and opens its file if open_beneath would. */
+int reopen_if_regular(int handle);

@@ -1,0 +1,47 @@
+/*
+ * Each process's root directory, held so that its files can be opened after it has exited.
+ * A root, with its mounts, is let go as soon as the last process that had it is forgotten.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "latmap/symbol/beneath.h"
+
+struct process_roots;
+
+struct process_identity {
+    uint32_t inner_pid; /* what getpid() gives it; 0 if it had exited when it was first seen */
+    uid_t user;         /* effective, as we number users; (uid_t)-1 if not known */
+};
+
+struct process_roots *process_roots_new(void);
+void process_roots_free(struct process_roots *roots);
+
+/* Everything below takes NULL for `roots`, and then knows of no process. */
+
+/* Looks at a process that is new to us. */
+void process_roots_meet(struct process_roots *roots, uint32_t pid);
+/* Looks again, as after exec. What was known stays if the process has gone. */
+void process_roots_look(struct process_roots *roots, uint32_t pid);
+/* A child that has gone already has its parent's root and user. */
+void process_roots_fork(struct process_roots *roots, uint32_t parent_pid, uint32_t child_pid);
+void process_roots_forget(struct process_roots *roots, uint32_t pid);
+
+/* As of the last look. */
+struct process_identity process_roots_identity(const struct process_roots *roots, uint32_t pid);
+
+/* A new O_PATH descriptor of the process's root, or -1. */
+int process_roots_directory(const struct process_roots *roots, uint32_t pid);
+
+/* As open_beneath, in the process's root. */
+int process_roots_open(const struct process_roots *roots, uint32_t pid, const char *path);
+
+/* A number that no other root ever has. 0 for our own root, and for one that is not held. */
+uint64_t process_roots_serial(const struct process_roots *roots, uint32_t pid);
+bool process_roots_holds(const struct process_roots *roots, uint64_t serial);
+
+/* The descriptors of the held roots, borrowed; -1 after the last. */
+int process_roots_at(const struct process_roots *roots, size_t index);
