@@ -1,0 +1,163 @@
+/* Feeds the ledger while recording, and decides when each batch and the recording end. */
+#include "recorder_state.h"
+
+#define LONGEST_LOOK_BACK (5 * MILLISECOND)
+#define INQUIRY_BUDGET MILLISECOND
+
+static struct error *add_events(struct recorder *recorder, uint64_t until)
+{
+    for (const struct event *event; (event = stream_next(&recorder->stream, until));) {
+        ledger_add(recorder->ledger, census_add(&recorder->census, event));
+        call_watch_add(recorder->call_watch, recorder->ledger, event);
+        coverage_add(&recorder->coverage, event, recorder->kernel_tick);
+        if (event->kind == EVENT_GAP && event->gap.cargo == CARGO_TIME)
+            recorder->scan_at = event->gap.until;
+        pace_note(&recorder->pace, event);
+        if (event->kind == EVENT_FORK)
+            TRY(attachment_note_pid(&recorder->attachment, event->tid));
+    }
+    call_watch_judge(recorder->call_watch, recorder->ledger, until);
+    return NULL;
+}
+
+static void note_losses(const struct recorder *recorder)
+{
+    const struct ledger_figures *figures = ledger_figures(recorder->ledger);
+    uint64_t running = figures->time[STATE_RUNNING];
+    if (figures->lost >= MILLISECOND / 10)
+        recording_warn(recorder->recording, "lost",
+                       "records were lost because the recorder fell behind: %.1f ms stand under "
+                       "[lost]; leave it a free CPU, or use --call-graph fp or a lower -F",
+                       to_milliseconds(figures->lost));
+    const struct kernel_ledger *kernel = recorder->plan.kernel_ledger;
+    if (kernel && kernel_ledger_missed(kernel))
+        recording_warn(recorder->recording, "missed",
+                       "up to %u threads are missing, because the kernel had no memory for their "
+                       "books; try --sched tracepoints",
+                       kernel_ledger_missed(kernel));
+    if (!(kernel || feature_works(&recorder->features, FEATURE_CPU_TIME)) ||
+        figures->unconfirmed > running / 4 + 100 * MILLISECOND)
+        recording_set_fact(recorder->recording, FACT_APPROXIMATE, "running");
+}
+
+static struct error *close_batch(struct recorder *recorder, uint64_t until)
+{
+    recorder->is_done = until == recorder->end;
+    recorder->batch_end = NEVER;
+    recorder->recording->end = until - recorder->origin;
+    if (recorder->is_done)
+        call_watch_finish(recorder->call_watch, recorder->recording);
+    coverage_apply(&recorder->coverage, &recorder->attachment, recorder->ledger);
+    census_close_batch(&recorder->census, until, recorder->is_done, recorder->recording);
+    TRY(ledger_flush(recorder->ledger, until, recorder->is_done));
+    note_losses(recorder);
+    if (!recorder->is_done)
+        TRY(renewal_consider(&recorder->renewal, recorder->recording->end));
+    if (recorder->is_done) {
+        coverage_warn(&recorder->coverage, &recorder->plan,
+                      ledger_figures(recorder->ledger)->time[STATE_RUNNING], recorder->recording);
+    } else if (recorder->target->kind == TARGET_CGROUP) {
+        /* No record tells of a thread that is moved between cgroups. */
+        if (!recorder->plan.kernel_ledger)
+            inquiry_drop_leavers(&recorder->inquiry, recorder->target, recorder->ledger);
+        recorder->scan_at = until;
+    }
+    return attachment_note_pid(&recorder->attachment, procfs_last_pid());
+}
+
+/* The kernel's books can only be read for the present, so with them a late batch is a long one. */
+static struct error *keep_schedule(struct recorder *recorder)
+{
+    struct book_reader *books = recorder->plan.kernel_ledger ? &recorder->book_reader : NULL;
+    uint64_t now = clock_read(CLOCK_MONOTONIC);
+    if (now >= recorder->end && !recorder->has_ended) {
+        recorder->has_ended = true;
+        if (census_stop(&recorder->census))
+            now = recorder->end = clock_read(CLOCK_MONOTONIC);
+        surroundings_write(&recorder->surroundings, now - recorder->origin);
+        drain_hurry(recorder->stream.drain);
+        if (!books)
+            return NULL;
+        if (now - recorder->end > BATCH_LENGTH / 10)
+            recording_warn(
+                recorder->recording, "overrun",
+                "the recording is %.0f ms longer than asked, because the recorder was held up",
+                to_milliseconds(now - recorder->end));
+        recorder->end = now - recorder->end > LONGEST_LOOK_BACK ? now : recorder->end;
+        return book_reader_read(books, recorder->end, READING_ENDS);
+    }
+    if (!recorder->has_ended)
+        surroundings_follow(&recorder->surroundings, recorder->ledger, now - recorder->origin);
+    if (books && recorder->has_ended)
+        return NULL;
+    if (recorder->batch_end == NEVER && now >= recorder->batch_due) {
+        recorder->batch_end = books ? now : recorder->batch_due;
+        recorder->batch_due +=
+            (recorder->batch_end - recorder->batch_due) / BATCH_LENGTH * BATCH_LENGTH +
+            BATCH_LENGTH;
+        return books ? book_reader_read(books, now, READING_CLOSES_BATCH) : NULL;
+    }
+    return books && now >= books->next_reading ? book_reader_read(books, now, READING_TICKS) : NULL;
+}
+
+static struct error *catch_up(struct recorder *recorder)
+{
+    uint64_t complete = recorder->stream.complete_until;
+    while (!recorder->is_done) {
+        TRY(keep_schedule(recorder));
+        uint64_t boundary =
+            recorder->batch_end < recorder->end ? recorder->batch_end : recorder->end;
+        if (complete <= boundary)
+            return add_events(recorder, complete);
+        TRY(add_events(recorder, boundary + 1));
+        TRY(close_batch(recorder, boundary));
+    }
+    return NULL;
+}
+
+struct error *recorder_work(struct recorder *recorder)
+{
+    /* Bounded, so that the caller still sees signals when the rings outrun us. */
+    uint64_t started = clock_read(CLOCK_MONOTONIC);
+    TRY(keep_schedule(recorder));
+    while (!recorder->is_done && clock_read(CLOCK_MONOTONIC) - started < DRAIN_INTERVAL &&
+           stream_refill(&recorder->stream))
+        TRY(catch_up(recorder));
+    uint64_t now = recorder->stream.complete_until;
+    if (recorder->is_done || now < recorder->origin)
+        return NULL;
+    if (recorder->scan_at && recorder->scan_at <= now) {
+        recorder->scan_at = 0;
+        inquiry_scan(&recorder->inquiry, recorder->target, recorder->ledger, 0);
+    }
+    census_work(&recorder->census);
+    pace_adjust(&recorder->pace, now, &recorder->attachment, recorder->ledger);
+    /* At first every sleeping thread needs a look. */
+    bool is_early = now - recorder->origin < BATCH_LENGTH;
+    inquiry_answer(&recorder->inquiry, recorder->ledger, now, INQUIRY_BUDGET * (is_early ? 4 : 1));
+    return NULL;
+}
+
+int recorder_descriptor(const struct recorder *recorder)
+{
+    return drain_descriptor(recorder->stream.drain);
+}
+
+int recorder_timeout_ms(const struct recorder *recorder)
+{
+    uint64_t left = excess(recorder->end, clock_read(CLOCK_MONOTONIC));
+    return recorder->has_ended || left > SECOND ? -1
+                                                : (int)((left + MILLISECOND - 1) / MILLISECOND);
+}
+
+void recorder_stop(struct recorder *recorder)
+{
+    uint64_t now = clock_read(CLOCK_MONOTONIC);
+    if (now < recorder->end)
+        recorder->end = now;
+}
+
+bool recorder_is_done(const struct recorder *recorder)
+{
+    return recorder->is_done;
+}
