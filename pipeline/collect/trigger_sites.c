@@ -4,6 +4,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "latmap/base/file.h"
 #include "latmap/base/text.h"
 #include "latmap/symbol/debug_file.h"
 #include "latmap/symbol/mapped_file.h"
@@ -89,8 +90,7 @@ static uint32_t remember(struct trigger_sites *sites, struct file_key key, uint3
     return file;
 }
 
-static uint32_t meet(struct trigger_sites *sites, struct elf_file *file, const char *path,
-                     const char *root)
+static uint32_t meet(struct trigger_sites *sites, struct elf_file *file, const char *path, int root)
 {
     struct stat status;
     if (fstat(file->descriptor, &status))
@@ -124,17 +124,17 @@ uint32_t trigger_sites_meet_mapping(struct trigger_sites *sites, uint32_t pid,
     if (met)
         return met->file;
     CLEANUP(elf_file_close) struct elf_file file = CLOSED_ELF_FILE;
-    if (!mapped_file_open(&file, pid, mapping))
+    if (!mapped_file_open(&file, NULL, pid, mapping))
         return NO_FILE;
     AUTO_FREE char *path = mapping_plain_path(mapping);
-    AUTO_FREE char *root = string_format("/proc/%u/root", pid);
+    AUTO_CLOSE int root = process_root_open(pid);
     return remember(sites, key, meet(sites, &file, path, root));
 }
 
 uint32_t trigger_sites_meet_path(struct trigger_sites *sites, const char *path)
 {
     CLEANUP(elf_file_close) struct elf_file file = CLOSED_ELF_FILE;
-    return elf_file_adopt(&file, open_regular_file(path)) ? meet(sites, &file, path, "") : NO_FILE;
+    return elf_file_adopt(&file, open_regular_file(path)) ? meet(sites, &file, path, -1) : NO_FILE;
 }
 
 char *trigger_explain_absence(const struct trigger *trigger)

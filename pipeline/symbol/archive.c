@@ -143,7 +143,7 @@ static bool open_without_build_id(const struct archive *archive, struct elf_file
                                   const struct mapping *mapping)
 {
     if (mapping->path[0] != '/')
-        return archive_is_of_running_kernel(archive) && mapped_file_open(file, 0, mapping);
+        return archive_is_of_running_kernel(archive) && mapped_file_open(file, NULL, 0, mapping);
     /* The user vouches for these, and a copy has another inode. */
     if (archive->symfs &&
         try_path(file, &(struct mapping){0}, string_format("%s%s", archive->symfs, mapping->path)))
@@ -165,7 +165,7 @@ bool archive_open(const struct archive *archive, struct elf_file *file, struct m
     memcpy(mapping->build_id, id.bytes, sizeof(id.bytes));
     mapping->build_id_size = id.size;
     if (mapping->path[0] != '/')
-        return mapped_file_open(file, 0, mapping) ||
+        return mapped_file_open(file, NULL, 0, mapping) ||
                try_path(file, mapping, archive_cached_path(archive, &id, "vdso"));
 
     AUTO_FREE char *path = mapping_plain_path(mapping);

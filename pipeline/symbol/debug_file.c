@@ -1,17 +1,18 @@
 #include "latmap/symbol/debug_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include "latmap/base/file.h"
-
-#define DEBUG_DIRECTORY "/usr/lib/debug"
+#include "latmap/symbol/beneath.h"
 
 struct search {
     struct elf_file *debug;
     const struct elf_file *file;
+    int root;
     const char *path;
     const char *link; /* NULL without .gnu_debuglink */
     GElf_Word link_checksum;
@@ -46,31 +47,31 @@ __attribute__((format(printf, 2, 3))) static bool try_path(const struct search *
                                                            const char *format, ...)
 {
     AUTO_FREE char *path = FORMAT_ARGUMENTS(format);
-    if (elf_file_adopt(search->debug, open_regular_file(path)) && belongs(search))
+    if (elf_file_adopt(search->debug, open_beneath(search->root, path)) && belongs(search))
         return true;
     elf_file_close(search->debug);
     return false;
 }
 
-static bool search_under(const struct search *search, const char *root)
+static bool search_beneath(struct search *search, int root)
 {
+    search->root = root;
     char id[BUILD_ID_TEXT_SIZE];
     build_id_format(&search->file->build_id, id);
-    if (id[0] &&
-        try_path(search, "%s" DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", root, id, id + 2))
+    if (id[0] && try_path(search, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2))
         return true;
 
     const char *path = search->path, *link = search->link, *slash = strrchr(path, '/');
     if (!link || !slash || strchr(link, '/'))
         return false;
     int length = (int)(slash - path);
-    return try_path(search, "%s%.*s/%s", root, length, path, link) ||
-           try_path(search, "%s%.*s/.debug/%s", root, length, path, link) ||
-           try_path(search, "%s" DEBUG_DIRECTORY "%.*s/%s", root, length, path, link);
+    return try_path(search, "%.*s/%s", length, path, link) ||
+           try_path(search, "%.*s/.debug/%s", length, path, link) ||
+           try_path(search, DEBUG_DIRECTORY "%.*s/%s", length, path, link);
 }
 
 bool debug_file_open(struct elf_file *debug, const struct elf_file *file, const char *path,
-                     const char *root)
+                     int root)
 {
     *debug = CLOSED_ELF_FILE;
     AUTO_ELF_END Elf *elf = elf_file_begin(file);
@@ -79,5 +80,6 @@ bool debug_file_open(struct elf_file *debug, const struct elf_file *file, const 
     struct search search = {.debug = debug, .file = file, .path = path};
     search.link = dwelf_elf_gnu_debuglink(elf, &search.link_checksum);
 
-    return search_under(&search, "") || search_under(&search, root);
+    AUTO_CLOSE int own_root = open("/", O_PATH | O_CLOEXEC);
+    return search_beneath(&search, root) || search_beneath(&search, own_root);
 }

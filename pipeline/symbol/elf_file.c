@@ -113,6 +113,13 @@ Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header)
     return NULL;
 }
 
+bool elf_file_has_section(const struct elf_file *file, const char *name)
+{
+    AUTO_ELF_END Elf *elf = elf_file_begin(file);
+    GElf_Shdr header;
+    return elf_section_named(elf, name, &header);
+}
+
 bool build_id_equal(const struct build_id *a, const struct build_id *b)
 {
     /* perf pads a short id with zeroes, so the sizes need not agree. */

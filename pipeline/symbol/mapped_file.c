@@ -78,19 +78,26 @@ static bool maps_alike(int descriptor, const struct mapping *mapping)
     return found && found < strchrnul(line + 1, '\n');
 }
 
+static bool is_same_inode(int descriptor, const struct mapping *mapping)
+{
+    struct stat status;
+    return !fstat(descriptor, &status) && status.st_ino == mapping->inode &&
+           status.st_dev == makedev(mapping->device_major, mapping->device_minor);
+}
+
 static bool has_inode_of(int descriptor, const struct mapping *mapping)
 {
+    if (is_same_inode(descriptor, mapping))
+        return true;
     struct stat status;
     struct statfs system;
     if (fstat(descriptor, &status) < 0 || fstatfs(descriptor, &system) < 0)
         return false;
-    bool same_inode = status.st_ino == mapping->inode;
-    if (same_inode && status.st_dev == makedev(mapping->device_major, mapping->device_minor))
-        return true;
+    bool same_number = status.st_ino == mapping->inode;
     /* A mapping may name the layer under an overlay, and btrfs has a device for each subvolume. */
     if (system.f_type == OVERLAYFS_SUPER_MAGIC)
-        return same_inode || maps_alike(descriptor, mapping);
-    return same_inode && maps_alike(descriptor, mapping);
+        return same_number || maps_alike(descriptor, mapping);
+    return same_number && maps_alike(descriptor, mapping);
 }
 
 bool mapped_file_adopt(struct elf_file *file, int descriptor, const struct mapping *mapping)
@@ -105,28 +112,60 @@ bool mapped_file_adopt(struct elf_file *file, int descriptor, const struct mappi
     return false;
 }
 
+/* Outside a process's own root, an inode number that merely agrees is not enough. */
+static bool try_elsewhere(struct elf_file *file, int descriptor, const struct mapping *mapping)
+{
+    if (!mapped_file_adopt(file, descriptor, mapping))
+        return false;
+    if (mapping->build_id_size || is_same_inode(descriptor, mapping) ||
+        maps_alike(descriptor, mapping))
+        return true;
+    elf_file_close(file);
+    return false;
+}
+
+static bool try_by_path(struct elf_file *file, struct process_roots *roots, uint32_t pid,
+                        const struct mapping *mapping)
+{
+    AUTO_FREE char *path = mapping_plain_path(mapping);
+    if (mapped_file_adopt(file, process_roots_open(roots, pid, path), mapping))
+        return true;
+    /* It may have changed its root since the last look. */
+    process_roots_look(roots, pid);
+    AUTO_CLOSE int root = roots ? process_roots_directory(roots, pid) : process_root_open(pid);
+    if (mapped_file_adopt(file, open_beneath(root, path), mapping))
+        return true;
+    if (root < 0 && mapped_file_adopt(file, open_regular_file(path), mapping))
+        return true;
+    /* /proc gives a path as we see it, and a brief process may have entered another's root. */
+    if (try_elsewhere(file, open_regular_file(path), mapping))
+        return true;
+    for (size_t i = 0; process_roots_at(roots, i) >= 0; i++)
+        if (try_elsewhere(file, open_beneath(process_roots_at(roots, i), path), mapping))
+            return true;
+    return false;
+}
+
 __attribute__((format(printf, 3, 4))) static bool
-try_path(struct elf_file *file, const struct mapping *mapping, const char *format, ...)
+try_link(struct elf_file *file, const struct mapping *mapping, const char *format, ...)
 {
     AUTO_FREE char *path = FORMAT_ARGUMENTS(format);
     return mapped_file_adopt(file, open_regular_file(path), mapping);
 }
 
-bool mapped_file_open(struct elf_file *file, uint32_t pid, const struct mapping *mapping)
+bool mapped_file_open(struct elf_file *file, struct process_roots *roots, uint32_t pid,
+                      const struct mapping *mapping)
 {
     if (is_vdso(mapping))
         return mapped_file_adopt(file, copy_own_vdso(), mapping);
     *file = CLOSED_ELF_FILE;
     bool can_verify = mapping->inode || mapping->build_id_size;
-    if (can_verify && try_path(file, mapping, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid,
+    if (can_verify && try_link(file, mapping, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid,
                                mapping->start, mapping->end))
         return true;
-
     /* The inode of a deleted file may be given to its successor; a build id is not. */
-    AUTO_FREE char *path = mapping_plain_path(mapping);
     if ((mapping->build_id_size || !text_ends_with(mapping->path, DELETED)) &&
-        (try_path(file, mapping, "/proc/%u/root%s", pid, path) ||
-         try_path(file, mapping, "%s", path)))
+        try_by_path(file, roots, pid, mapping))
         return true;
-    return can_verify && try_path(file, mapping, "/proc/%u/exe", pid);
+    return can_verify && try_link(file, mapping, "/proc/%u/exe", pid);
 }

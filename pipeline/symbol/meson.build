@@ -7,6 +7,8 @@ core_sources += files(
   'code_arm64.c',
   'code_x86_64.c',
   'debug_file.c',
+  'debug_finder.c',
+  'debuginfod.c',
   'demangle.c',
   'elf_file.c',
   'expression.c',
@@ -33,5 +35,6 @@ core_dependencies += [
   dependency('libdw'),
   dependency('libelf'),
   dependency('zlib'),
+  cc.find_library('dl'),
   cc.find_library('iberty'),
 ]

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "latmap/base/file.h"
 #include "latmap/symbol/debug_file.h"
 #include "latmap/symbol/demangle.h"
 #include "latmap/symbol/mapped_file.h"
@@ -89,7 +90,7 @@ bool module_was_rewritten(const struct module *module)
 bool module_open(struct module *module, uint32_t pid, const struct mapping *mapping)
 {
     if (module->archive ? archive_open(module->archive, &module->file, &module->origin)
-                        : mapped_file_open(&module->file, pid, mapping)) {
+                        : mapped_file_open(&module->file, module->roots, pid, mapping)) {
         module->root_serial = process_roots_serial(module->roots, pid);
         if (!module->status.st_size) {
             fstat(module->file.descriptor, &module->status);
@@ -106,8 +107,9 @@ bool module_open(struct module *module, uint32_t pid, const struct mapping *mapp
 static void open_debug_file(struct module *module)
 {
     const struct archive *archive = module->archive;
-    AUTO_FREE char *root =
-        archive ? string_copy(archive->symfs ?: "") : string_format("/proc/%u/root", module->pid);
+    AUTO_CLOSE int root = archive && archive->symfs
+                              ? open(archive->symfs, O_PATH | O_CLOEXEC)
+                              : process_roots_directory(module->roots, module->pid);
     if (!debug_file_open(&module->debug, &module->file, module->path, root) && archive)
         archive_open_debug(archive, &module->debug, &module->file.build_id);
 }

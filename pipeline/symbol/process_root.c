@@ -1,5 +1,6 @@
 #include "latmap/symbol/process_root.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -43,7 +44,23 @@ struct process_roots {
 static int open_of_process(uint32_t pid, const char *name, int flags)
 {
     AUTO_FREE char *path = string_format("/proc/%u/%s", pid, name);
-    return open(path, flags | O_CLOEXEC);
+    int descriptor = open(path, flags | O_CLOEXEC);
+    if (descriptor >= 0 || errno != ENOENT)
+        return descriptor;
+    /* The main thread may have exited before the others. */
+    AUTO_FREE char *folder = string_format("/proc/%u/task", pid);
+    AUTO_CLOSEDIR DIR *threads = opendir(folder);
+    for (struct dirent *thread; descriptor < 0 && threads && (thread = readdir(threads));) {
+        AUTO_FREE char *of_thread = string_format("%s/%s", thread->d_name, name);
+        if (thread->d_name[0] != '.')
+            descriptor = openat(dirfd(threads), of_thread, flags | O_CLOEXEC);
+    }
+    return descriptor;
+}
+
+int process_root_open(uint32_t pid)
+{
+    return open_of_process(pid, "root", O_PATH);
 }
 
 static bool find_place(struct place *place, int directory, uint32_t pid)
@@ -122,7 +139,7 @@ static struct root *root_at(struct process_roots *roots, const struct place *pla
 
 static bool look_at_root(struct process_roots *roots, struct rooted_process *process)
 {
-    AUTO_CLOSE int directory = open_of_process(process->pid, "root", O_PATH);
+    AUTO_CLOSE int directory = process_root_open(process->pid);
     struct place place;
     if (directory < 0 || !find_place(&place, directory, process->pid))
         return false;
@@ -225,7 +242,7 @@ int process_roots_directory(const struct process_roots *roots, uint32_t pid)
     if (!process)
         return -1;
     return process->root ? fcntl(process->root->directory, F_DUPFD_CLOEXEC, 0)
-                         : open_of_process(pid, "root", O_PATH);
+                         : process_root_open(pid);
 }
 
 int process_roots_open(const struct process_roots *roots, uint32_t pid, const char *path)

@@ -58,5 +58,7 @@ const char *elf_section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header);
 /* The section with this name and some content, or NULL. */
 Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);
 
+bool elf_file_has_section(const struct elf_file *file, const char *name);
+
 bool build_id_equal(const struct build_id *a, const struct build_id *b);
 void build_id_format(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE]);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "latmap/symbol/elf_file.h"
+#include "latmap/symbol/process_root.h"
 
 /* Whether a file, or the vDSO, may be behind the mapping. If not, it holds generated code. */
 bool mapping_has_file(const struct mapping *mapping);
@@ -11,8 +12,10 @@ char *mapping_plain_path(const struct mapping *mapping);
 
 struct build_id mapping_build_id(const struct mapping *mapping);
 
-/* On failure `file` is closed. */
-bool mapped_file_open(struct elf_file *file, uint32_t pid, const struct mapping *mapping);
+/* Without `roots`, a container's files are found only while the process lives. On failure `file` is
+ * closed. */
+bool mapped_file_open(struct elf_file *file, struct process_roots *roots, uint32_t pid,
+                      const struct mapping *mapping);
 
 /* Takes `descriptor`, and keeps it only if it has the mapping's build id or, failing one, its
  * inode. */

@@ -17,6 +17,9 @@ struct process_identity {
     uid_t user;         /* effective, as we number users; (uid_t)-1 if not known */
 };
 
+/* An O_PATH descriptor of the root of a process that is alive, or -1. */
+int process_root_open(uint32_t pid);
+
 struct process_roots *process_roots_new(void);
 void process_roots_free(struct process_roots *roots);
 
