@@ -56,6 +56,7 @@ void module_close(struct module *module)
     module_forget_addresses(module);
     ARRAY_FREE(&module->stubs);
     cfi_free(&module->cfi);
+    go_table_free(&module->go);
     symbol_table_free(&module->symbols);
     elf_file_close(&module->debug);
     elf_file_close(&module->file);
@@ -128,6 +129,7 @@ static void load(struct module *module)
     AUTO_ELF_END Elf *debug = elf_file_begin(&module->debug);
     symbol_table_read(&module->symbols, elf);
     symbol_table_read(&module->symbols, debug);
+    go_table_load(&module->go, &module->symbols, elf);
     plt_find_sections(&module->stubs, elf);
     plt_add_symbols(&module->symbols, elf, module->file.architecture);
     symbol_table_finish(&module->symbols);
@@ -177,7 +179,10 @@ static struct unwind_rule *make_rule(struct module *module, uint64_t address)
     const struct instruction_set *set = instruction_set_of(module->file.architecture);
     if (!set)
         return NEW(struct unwind_rule);
-    struct unwind_rule *rule = cfi_compile(&module->cfi, set, address);
+    struct unwind_rule *rule = go_unwind_rule(&module->go, set, address);
+    if (rule)
+        return rule;
+    rule = cfi_compile(&module->cfi, set, address);
 
     uint8_t bytes[2 * CODE_CONTEXT];
     struct code around = {address - CODE_CONTEXT, bytes, 0};

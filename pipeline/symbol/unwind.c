@@ -210,6 +210,20 @@ static void continue_by_chain(struct unwinder *unwinder, const struct unwind_rul
                          chain->addresses[index] & unwinder->set->address_mask, true);
 }
 
+/* The copy holds one stack, but the kernel's chain goes on to the next. */
+static void cross_to_other_stack(struct unwinder *unwinder, const struct unwind_rule *rule)
+{
+    struct backtrace *trace = unwinder->trace;
+    size_t index;
+    unwinder->floor = 0;
+    if (!find_in_chain(unwinder, &index))
+        return;
+    /* Without a record of its own, the chain skips its caller. */
+    if (!rule->has_frame_record && trace->count < MAX_USER_FRAMES)
+        trace->sites[trace->count++] = (struct site){.kind = SITE_UNMAPPED};
+    continue_by_chain(unwinder, &(struct unwind_rule){.has_frame_record = true});
+}
+
 static bool is_new_thread(const struct unwinder *unwinder, const struct unwind_rule *rule)
 {
     uint64_t value;
@@ -242,6 +256,9 @@ static void unwind_copy(struct unwinder *unwinder)
     while (rule && !unwinder->trace->is_whole) {
         if (is_new_thread(unwinder, rule)) {
             unwinder->trace->is_whole = true;
+        } else if (rule->kind == RULE_STACK_SWITCH) {
+            cross_to_other_stack(unwinder, rule);
+            return;
         } else if (step(unwinder, rule)) {
             rule = add_frame(unwinder->map, unwinder->trace, unwinder->registers.pc,
                              !unwinder->was_interrupted);

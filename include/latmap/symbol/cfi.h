@@ -30,6 +30,8 @@ enum rule_kind {
     RULE_SIGNAL,    /* the outer frame was interrupted; it did not call */
     RULE_SIGRETURN, /* likewise, with the registers in the arm64 kernel's signal frame */
     RULE_ENTRY,     /* there is no caller */
+    /* The caller may be on another stack, which only the frame pointer leads to. */
+    RULE_STACK_SWITCH,
 };
 
 /* How to get from one instruction to its caller. Registers that are not listed stay as they are. */

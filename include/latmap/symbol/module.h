@@ -9,6 +9,7 @@
 #include "latmap/store/catalog.h"
 #include "latmap/symbol/archive.h"
 #include "latmap/symbol/cfi.h"
+#include "latmap/symbol/go_table.h"
 #include "latmap/symbol/plt.h"
 #include "latmap/symbol/process_root.h"
 
@@ -30,6 +31,7 @@ struct module {
     struct elf_file debug;
     struct symbol_table symbols;
     struct cfi cfi;
+    struct go_table go;
     plt_sections stubs;
     struct table rules, frames; /* by address */
 };
