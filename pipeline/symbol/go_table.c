@@ -1,5 +1,6 @@
 #include "latmap/symbol/go_table.h"
 
+#include "latmap/base/text.h"
 #include "latmap/store/catalog.h"
 
 #define MAX_FUNCTIONS (1u << 21)
@@ -118,6 +119,8 @@ static enum go_role role_of(const char *name, const struct layout *layout, struc
         {"runtime.walltime1", GO_SWITCHES_STACK},
         {"time.now", GO_SWITCHES_STACK},
     };
+    if (text_starts_with(name, "_rt0_") && !strstr(name, "_lib"))
+        return GO_FIRST_FRAME;
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (!strcmp(name, known[i].name) &&
             (known[i].role != GO_SWITCHES_STACK || !layout->flags_place))

@@ -172,6 +172,9 @@ static bool step_by_frame_pointer(struct unwinder *unwinder)
 
 static bool step(struct unwinder *unwinder, const struct unwind_rule *rule)
 {
+    if (rule->kind == RULE_STACK_SWITCH)
+        return rule->has_frame_record && !unwinder->set->has_link_register &&
+               step_by_frame_pointer(unwinder);
     if (rule->kind == RULE_NONE)
         return step_by_frame_pointer(unwinder);
     return rule->kind == RULE_SIGRETURN ? step_out_of_sigreturn(unwinder)
@@ -256,12 +259,12 @@ static void unwind_copy(struct unwinder *unwinder)
     while (rule && !unwinder->trace->is_whole) {
         if (is_new_thread(unwinder, rule)) {
             unwinder->trace->is_whole = true;
-        } else if (rule->kind == RULE_STACK_SWITCH) {
-            cross_to_other_stack(unwinder, rule);
-            return;
         } else if (step(unwinder, rule)) {
             rule = add_frame(unwinder->map, unwinder->trace, unwinder->registers.pc,
                              !unwinder->was_interrupted);
+        } else if (rule->kind == RULE_STACK_SWITCH) {
+            cross_to_other_stack(unwinder, rule);
+            return;
         } else {
             continue_by_chain(unwinder, rule);
             return;
