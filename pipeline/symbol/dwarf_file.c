@@ -1,0 +1,166 @@
+#include "latmap/symbol/dwarf_file.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+#include "latmap/base/text.h"
+
+#define OLD_COMPRESSION_HEADER_SIZE 12
+
+/* Where dwz left the shared file. */
+struct shared_link {
+    const char *path;
+    struct build_id id;
+};
+
+static bool describes_code(const char *kind)
+{
+    static const char *const kinds[] = {"info", "abbrev", "str",    "str_offsets", "line_str",
+                                        "line", "addr",   "ranges", "rnglists"};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (!strcmp(kind, kinds[i]))
+            return true;
+    return false;
+}
+
+static uint64_t size_in_memory(Elf_Scn *section, const GElf_Shdr *header, const char *name,
+                               int descriptor)
+{
+    uint64_t size = header->sh_size;
+    GElf_Chdr compression;
+    uint8_t old[OLD_COMPRESSION_HEADER_SIZE];
+    if (size > UINT32_MAX)
+        return UINT32_MAX;
+    if ((header->sh_flags & SHF_COMPRESSED) && gelf_getchdr(section, &compression))
+        size = compression.ch_size;
+    else if (name[1] == 'z' &&
+             pread(descriptor, old, sizeof(old), (off_t)header->sh_offset) == sizeof(old))
+        for (size_t i = strlen("ZLIB"); i < sizeof(old); i++)
+            size = (i > strlen("ZLIB") ? size << 8 : 0) | old[i];
+    return size < UINT32_MAX ? size : UINT32_MAX;
+}
+
+/*
+ * libdw reads every section that it knows, and opens whatever path a link names. So the others are
+ * hidden from it, in our copy of the headers. Returns the size of those that are left.
+ */
+static uint64_t hide_other_sections(Elf *elf, int descriptor)
+{
+    uint64_t size = 0;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const char *name = elf_section_name(elf, section, &header), *kind = strstr(name, "debug");
+        if (!kind || header.sh_type == SHT_NOBITS)
+            continue;
+        if (text_starts_with(kind, "debug_") && describes_code(kind + strlen("debug_"))) {
+            size += size_in_memory(section, &header, name, descriptor);
+        } else {
+            header.sh_type = SHT_NOBITS;
+            gelf_update_shdr(section, &header);
+        }
+    }
+    return size;
+}
+
+static bool read_link(Elf *elf, struct shared_link *link)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = elf_section_named(elf, ".gnu_debugaltlink", &header);
+    Elf_Data *data = section && header.sh_size < PATH_MAX ? elf_getdata(section, NULL) : NULL;
+    const char *end = data && data->d_buf ? memchr(data->d_buf, 0, data->d_size) : NULL;
+    if (!end)
+        return false;
+    size_t size = data->d_size - (size_t)(end + 1 - (const char *)data->d_buf);
+    *link = (struct shared_link){data->d_buf};
+    link->id.size = size < MAX_BUILD_ID_SIZE ? (uint8_t)size : MAX_BUILD_ID_SIZE;
+    memcpy(link->id.bytes, end + 1, link->id.size);
+    return true;
+}
+
+/* Takes `path`. */
+static bool try_shared(struct elf_file *shared, const struct shared_link *link, char *path)
+{
+    bool is_found = elf_file_adopt(shared, open_regular_file(path)) &&
+                    build_id_equal(&shared->build_id, &link->id);
+    if (!is_found)
+        elf_file_close(shared);
+    free(path);
+    return is_found;
+}
+
+static bool find_shared(struct elf_file *shared, const struct shared_link *link,
+                        const struct dwarf_request *request)
+{
+    if (link->path[0] == '/')
+        return try_shared(shared, link, string_copy(link->path)) ||
+               try_shared(shared, link, string_format("%s%s", request->root, link->path));
+    AUTO_FREE char *handle = string_format("/proc/self/fd/%d", request->file->descriptor);
+    AUTO_FREE char *own = realpath(handle, NULL);
+    return own && try_shared(shared, link,
+                             string_format("%.*s/%s", (int)(strrchr(own, '/') - own), own,
+                                           link->path));
+}
+
+static bool has_units(Elf *elf)
+{
+    GElf_Shdr header;
+    return elf_section_named(elf, ".debug_info", &header) ||
+           elf_section_named(elf, ".zdebug_info", &header);
+}
+
+static enum dwarf_outcome open_parts(struct dwarf_file *file, const struct dwarf_request *request)
+{
+    file->own.elf = elf_file_begin(request->file);
+    if (!file->own.elf || !has_units(file->own.elf))
+        return DWARF_ABSENT;
+    CLEANUP(elf_file_close) struct elf_file shared = CLOSED_ELF_FILE;
+    struct shared_link link;
+    GElf_Shdr header;
+    if (elf_section_named(file->own.elf, ".debug_sup", &header))
+        return DWARF_LACKS_SHARED;
+    if (read_link(file->own.elf, &link)) {
+        if (!find_shared(&shared, &link, request) || !(file->shared.elf = elf_file_begin(&shared)))
+            return DWARF_LACKS_SHARED;
+        file->size = hide_other_sections(file->shared.elf, shared.descriptor);
+    }
+    file->size += hide_other_sections(file->own.elf, request->file->descriptor);
+    if (file->size > request->room)
+        return DWARF_TOO_LARGE;
+    if (!dwarf_file_restart(file))
+        return DWARF_DAMAGED;
+    elf_cntl(file->own.elf, ELF_C_FDDONE);
+    elf_cntl(file->shared.elf, ELF_C_FDDONE);
+    return DWARF_OPENED;
+}
+
+enum dwarf_outcome dwarf_file_open(struct dwarf_file *file, const struct dwarf_request *request)
+{
+    *file = (struct dwarf_file){0};
+    enum dwarf_outcome outcome = open_parts(file, request);
+    uint64_t size = file->size;
+    if (outcome != DWARF_OPENED)
+        dwarf_file_close(file);
+    file->size = size;
+    return outcome;
+}
+
+bool dwarf_file_restart(struct dwarf_file *file)
+{
+    dwarf_end(file->own.dwarf);
+    dwarf_end(file->shared.dwarf);
+    file->own.dwarf = dwarf_begin_elf(file->own.elf, DWARF_C_READ, NULL);
+    file->shared.dwarf =
+        file->shared.elf ? dwarf_begin_elf(file->shared.elf, DWARF_C_READ, NULL) : NULL;
+    if (file->own.dwarf && file->shared.dwarf)
+        dwarf_setalt(file->own.dwarf, file->shared.dwarf);
+    return file->own.dwarf != NULL;
+}
+
+void dwarf_file_close(struct dwarf_file *file)
+{
+    dwarf_end(file->own.dwarf);
+    dwarf_end(file->shared.dwarf);
+    elf_end(file->own.elf);
+    elf_end(file->shared.elf);
+    *file = (struct dwarf_file){0};
+}

@@ -1,0 +1,258 @@
+#include "latmap/symbol/inliner.h"
+
+#include <inttypes.h>
+
+#include "latmap/base/units.h"
+#include "latmap/symbol/dwarf_names.h"
+#include "latmap/symbol/dwarf_scopes.h"
+
+/* For the sections of all files together. */
+#define ROOM_WHILE_RECORDING (128 * MIB)
+#define ROOM_AFTERWARDS (4096 * MIB)
+#define MAX_DECODED_SIZE (48 * MIB)
+#define MAX_PLACES 200000
+/* A file that is unused for this long gives up its room. Sooner, and two could take turns. */
+#define IDLE_TIME (UINT64_C(30) * 1000000000)
+#define NOTABLE_PAUSE (UINT64_C(500) * 1000000)
+
+/* Modules come and go, and are closed to make room; what was read for one outlasts that. */
+struct source {
+    struct file_key {
+        uint64_t device, inode, changed;
+    } key;
+    struct dwarf_file file;
+    struct scope_index index;
+    uint64_t last_used;
+};
+
+struct place {
+    struct place_key {
+        uint64_t address, changed, frame;
+    } key;
+    uint32_t first, count; /* in `frames` */
+};
+
+struct known_name {
+    const void *die; /* the address of its bytes */
+    string_id name;
+};
+
+struct inliner {
+    struct catalog *catalog;
+    struct recording *recording;
+    const struct naming *naming;
+    struct table sources, places, names;
+    number_list frames;
+    uint64_t longest_pause;
+    struct scopes scopes;
+};
+
+struct inliner *inliner_new(struct catalog *catalog, struct recording *recording,
+                            const struct naming *naming)
+{
+    struct inliner *inliner = NEW(struct inliner);
+    *inliner = (struct inliner){catalog,
+                                recording,
+                                naming,
+                                TABLE_OF(struct source, key),
+                                TABLE_OF(struct place, key),
+                                TABLE_OF(struct known_name, die)};
+    return inliner;
+}
+
+static void close_source(struct source *source)
+{
+    scope_index_free(&source->index);
+    dwarf_file_close(&source->file);
+}
+
+void inliner_free(struct inliner *inliner)
+{
+    if (!inliner)
+        return;
+    for (uint32_t i = 0; i < inliner->sources.count; i++)
+        close_source(table_at(&inliner->sources, i));
+    table_free(&inliner->sources);
+    table_free(&inliner->places);
+    table_free(&inliner->names);
+    ARRAY_FREE(&inliner->frames);
+    free(inliner);
+}
+
+void inliner_forget_frames(struct inliner *inliner)
+{
+    table_clear(&inliner->places);
+    table_clear(&inliner->names);
+    inliner->frames.count = 0;
+}
+
+/* Returns the size of the files that stay. */
+static uint64_t drop_idle_sources(struct inliner *inliner, uint64_t now)
+{
+    uint64_t size = 0;
+    table_clear(&inliner->names);
+    for (uint32_t i = inliner->sources.count; i-- > 0;) {
+        struct source *source = table_at(&inliner->sources, i);
+        struct file_key key = source->key;
+        if (now - source->last_used > IDLE_TIME) {
+            close_source(source);
+            table_remove(&inliner->sources, &key);
+        } else if (source->file.own.dwarf) {
+            size += source->file.size;
+        }
+    }
+    return size;
+}
+
+static void bound_decoded_size(struct inliner *inliner)
+{
+    uint64_t total = 0;
+    struct source *largest = NULL;
+    for (uint32_t i = 0; i < inliner->sources.count; i++) {
+        struct source *source = table_at(&inliner->sources, i);
+        total += source->index.decoded_size;
+        if (!largest || source->index.decoded_size > largest->index.decoded_size)
+            largest = source;
+    }
+    if (total <= MAX_DECODED_SIZE)
+        return;
+    scope_index_shrink(&largest->index);
+    dwarf_file_restart(&largest->file);
+}
+
+static void warn_of_damage(struct inliner *inliner, const struct module *module)
+{
+    recording_warn(inliner->recording, "inline_damaged",
+                   "inlined functions in %s may count as their callers, because its debug "
+                   "information is damaged, or compressed in a way that this libelf cannot undo",
+                   module->path);
+}
+
+static void explain(struct inliner *inliner, const struct module *module,
+                    const struct source *source, enum dwarf_outcome outcome)
+{
+    if (outcome == DWARF_DAMAGED)
+        warn_of_damage(inliner, module);
+    else if (outcome == DWARF_LACKS_SHARED)
+        recording_warn(inliner->recording, "inline_shared",
+                       "inlined functions in %s count as their callers, because the file that dwz "
+                       "split from its debug information was not found; give --debug-dir its folder",
+                       module->path);
+    else if (outcome == DWARF_TOO_LARGE)
+        recording_warn(inliner->recording, "inline_size",
+                       "inlined functions in %s count as their callers, because its %" PRIu64
+                       " MB of debug information would pass the limit of %" PRIu64
+                       " MB for all files; build with -g1%s",
+                       module->path, source->file.size / MIB,
+                       (module->archive ? ROOM_AFTERWARDS : ROOM_WHILE_RECORDING) / MIB,
+                       module->archive ? "" : ", or read a perf.data with --inline");
+}
+
+static uint64_t change_time(const struct module *module)
+{
+    return (uint64_t)module->status.st_mtim.tv_sec * 1000000000 +
+           (uint64_t)module->status.st_mtim.tv_nsec;
+}
+
+static struct source *source_of(struct inliner *inliner, const struct module *module, uint64_t now)
+{
+    struct file_key key = {module->status.st_dev, module->status.st_ino, change_time(module)};
+    struct source *source = table_find(&inliner->sources, &key);
+    if (source)
+        return source;
+    uint64_t room = module->archive ? ROOM_AFTERWARDS : ROOM_WHILE_RECORDING;
+    AUTO_FREE char *root = module->archive ? string_copy(module->archive->symfs ?: "")
+                                           : string_format("/proc/%u/root", module->pid);
+    struct dwarf_request request = {&module->file, root, inliner->naming,
+                                    room - drop_idle_sources(inliner, now)};
+    source = table_insert(&inliner->sources, &key, NULL);
+    enum dwarf_outcome outcome = dwarf_file_open(&source->file, &request);
+    request.file = &module->debug;
+    if (outcome == DWARF_ABSENT)
+        outcome = dwarf_file_open(&source->file, &request);
+    if (outcome == DWARF_OPENED)
+        scope_index_build(&source->index, source->file.own.dwarf);
+    explain(inliner, module, source, outcome);
+    return source;
+}
+
+static string_id name_of(struct inliner *inliner, Dwarf_Die *call)
+{
+    struct known_name *known = table_insert(&inliner->names, &call->addr, NULL);
+    if (!known->name) {
+        AUTO_FREE char *name = dwarf_function_name(call);
+        known->name = catalog_add_string(inliner->catalog, name && *name ? name : "[inlined]");
+    }
+    return known->name;
+}
+
+static string_id file_of(struct catalog *catalog, const struct scope *scope)
+{
+    if (!scope->file || scope->file[0] == '/' || !scope->folder || scope->folder[0] != '/')
+        return catalog_add_string(catalog, scope->file ?: "");
+    AUTO_FREE char *path = string_format("%s/%s", scope->folder, scope->file);
+    return catalog_add_string(catalog, path);
+}
+
+static void note_pause(struct inliner *inliner, const struct module *module, uint64_t pause)
+{
+    if (module->archive || pause < NOTABLE_PAUSE || pause < inliner->longest_pause)
+        return;
+    inliner->longest_pause = pause;
+    recording_warn(inliner->recording, "inline_pause",
+                   "reading the debug information of %s held the recorder up for %.1f s; if stacks "
+                   "are [lost] then, record without --inline",
+                   module->path, (double)pause / 1e9);
+}
+
+/* Appends the frames of one place to `frames`, outermost first. */
+static void look_up(struct inliner *inliner, frame_id outer, const struct site *site)
+{
+    uint64_t now = clock_read(CLOCK_MONOTONIC);
+    struct scopes *scopes = &inliner->scopes;
+    struct source *source = source_of(inliner, site->module, now);
+    source->last_used = now;
+    scopes->count = 0;
+    if (source->file.own.dwarf)
+        scope_index_find(&source->index, source->file.own.dwarf, site->address, scopes);
+    if (source->index.is_damaged)
+        warn_of_damage(inliner, site->module);
+    source->index.is_damaged = false;
+
+    struct frame frame = *catalog_frame(inliner->catalog, outer);
+    for (size_t i = 0; i < scopes->count; i++) {
+        if (i) {
+            frame.kind = FRAME_INLINED;
+            frame.name = name_of(inliner, &scopes->items[i].die);
+        }
+        frame.file = file_of(inliner->catalog, &scopes->items[i]);
+        frame.line = scopes->items[i].line;
+        ARRAY_PUSH(&inliner->frames, catalog_add_frame(inliner->catalog, &frame));
+    }
+    if (!scopes->count)
+        ARRAY_PUSH(&inliner->frames, outer);
+    bound_decoded_size(inliner);
+    note_pause(inliner, site->module, clock_read(CLOCK_MONOTONIC) - now);
+}
+
+stack_id inliner_push(struct inliner *inliner, stack_id stack, frame_id frame,
+                      const struct site *site, size_t *spare)
+{
+    if (site->kind != SITE_IN_MODULE)
+        return catalog_add_stack(inliner->catalog, stack, frame);
+    if (inliner->places.count >= MAX_PLACES)
+        inliner_forget_frames(inliner);
+    bool added;
+    struct place_key key = {site->address, change_time(site->module), frame};
+    struct place *place = table_insert(&inliner->places, &key, &added);
+    if (added) {
+        place->first = (uint32_t)inliner->frames.count;
+        look_up(inliner, frame, site);
+        place->count = (uint32_t)inliner->frames.count - place->first;
+    }
+    size_t count = place->count - 1 <= *spare ? place->count : 1;
+    *spare -= count - 1;
+    for (size_t i = 0; i < count; i++)
+        stack = catalog_add_stack(inliner->catalog, stack, inliner->frames.items[place->first + i]);
+    return stack;
+}
