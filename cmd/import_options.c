@@ -1,5 +1,7 @@
 #include "import_options.h"
 
+#include <sys/stat.h>
+
 #include "latmap/import/input.h"
 #include "option_values.h"
 
@@ -7,7 +9,47 @@ enum {
     OPTION_SYMFS = 0x600,
     OPTION_KALLSYMS,
     OPTION_INPUT_UNIT,
+    OPTION_INLINE,
+    OPTION_DEBUG_DIR,
 };
+
+static const struct argp_option naming_options[] = {
+    {"inline", OPTION_INLINE, 0, 0,
+     "Give inlined functions frames of their own, and frames their lines, while recording or "
+     "reading a perf.data"},
+    {"debug-dir", OPTION_DEBUG_DIR, "DIR", 0,
+     "Name stripped code from the debug files or unstripped binaries under DIR, by build id; may "
+     "be repeated"},
+    {0},
+};
+
+static struct error *add_debug_dir(struct naming *naming, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) || !S_ISDIR(status.st_mode))
+        return error_new(ERROR_USAGE, "--debug-dir takes a folder, and '%s' is not one", path);
+    if (naming->debug_dir_count == MAX_DEBUG_DIRS)
+        return error_new(ERROR_USAGE, "--debug-dir can be given %d times; name a folder above them",
+                         MAX_DEBUG_DIRS);
+    naming->debug_dirs[naming->debug_dir_count++] = path;
+    return NULL;
+}
+
+static error_t parse_naming_option(int key, char *text, struct argp_state *state)
+{
+    struct naming *naming = state->input;
+    switch (key) {
+    case OPTION_INLINE:
+        naming->inlines = true;
+        return 0;
+    case OPTION_DEBUG_DIR:
+        return option_result(add_debug_dir(naming, text));
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+const struct argp naming_parser = {naming_options, parse_naming_option};
 
 static const struct argp_option options[] = {
     {"symfs", OPTION_SYMFS, "DIR", 0, "Look for the binaries of a perf.data under DIR"},
@@ -24,6 +66,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     struct import_options *chosen = state->input;
     unsigned index;
     switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &chosen->naming;
+        return 0;
     case OPTION_SYMFS:
         chosen->symfs = text;
         return 0;
@@ -38,4 +83,5 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     }
 }
 
-const struct argp import_parser = {options, parse_option};
+static const struct argp_child children[] = {{&naming_parser, 0, "Debug information:"}, {0}};
+const struct argp import_parser = {options, parse_option, .children = children};

@@ -4,3 +4,6 @@
 #include <argp.h>
 
 extern const struct argp import_parser;
+
+/* Its input is a struct naming. import_parser includes it. */
+extern const struct argp naming_parser;

@@ -194,6 +194,7 @@ static struct error *check_request(const struct reading_request *request,
 static struct error *read_and_write(struct reading_request *request, const struct format *format)
 {
     request->selection.keeps_schedule = format->needs_schedule;
+    request->selection.keeps_lines = format->needs_lines;
     request->selection.keeps_slices = format->needs_slices;
     request->selection.slices_threads = request->options.grouping == BY_THREAD;
     request->selection.slices_wakers = request->options.wakers;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "commands.h"
+#include "import_options.h"
 #include "latmap/base/text.h"
 #include "latmap/collect/event_list.h"
 #include "option_values.h"
@@ -220,6 +221,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = request;
+        state->child_inputs[1] = &request->recorder.naming;
         return 0;
     case 'p':
         return option_result(parse_pids(text, &request->pids));
@@ -259,7 +261,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 
 bool record_request_parse(int argc, char **argv, struct record_request *request)
 {
-    static const struct argp_child children[] = {{&snapshot_parser}, {0}};
+    static const struct argp_child children[] = {
+        {&snapshot_parser}, {&naming_parser, 0, "Debug information:"}, {0}};
     static const struct argp parser = {options, parse_option, "[-- COMMAND...]", help, children};
     *request = (struct record_request){
         .recorder = {.stack_copy = DEFAULT_STACK_COPY}, .output = DEFAULT_WORKDIR, .cpu = -1};

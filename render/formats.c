@@ -17,7 +17,7 @@ const struct format formats[] = {
     {"report", "csv", ".csv", write_report_csv, .has_notes = true},
     {"export", "json", ".json", write_stacks_json, .has_notes = true},
     {"export", "folded", ".folded", write_folded},
-    {"export", "pprof", ".pb.gz", write_pprof, ".pprof", .is_binary = true},
+    {"export", "pprof", ".pb.gz", write_pprof, ".pprof", .is_binary = true, .needs_lines = true},
     {"export", "speedscope", ".speedscope.json", write_speedscope, ".speedscope"},
     {"export", "trace", ".trace.json", write_trace, ".trace", .needs_schedule = true},
     {"diff", "svg", ".svg", .write_diff = write_diff_svg},

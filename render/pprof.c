@@ -104,7 +104,7 @@ static uint64_t location_of(struct encoder *encoder, const struct path *path)
     line.function_id = function_of(encoder, (struct function_key){path->key.name, frame->file});
     line.number = frame->line;
     location.mapping_id = mapping_of(encoder, frame);
-    location.address = frame->offset;
+    location.address = frame->offset & ~OFFSET_IN_FILE;
     location.n_lines = 1;
     location.lines = &lines;
     WRITE_ITEM(encoder, locations, &location);

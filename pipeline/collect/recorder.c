@@ -63,6 +63,7 @@ struct error *recorder_attach(const struct recorder_options *options, const stru
     TRY(ring_set_open(&recorder->rings, &recorder->cpus, &recorder->plan,
                       options->stack_copy_is_chosen, recording));
     recorder->symbolizer = symbolizer_new(catalog, recording);
+    symbolizer_set_naming(recorder->symbolizer, &recorder->options.naming);
     /* Without BPF, a pause while recording would miss what /proc shows only for a moment. */
     if ((!recorder->plan.kernel_ledger || options->events.count) && !recorder->plan.user_only)
         symbolizer_load_kernel_names(recorder->symbolizer);

@@ -13,13 +13,16 @@ struct tid_pair {
 struct perf_tasks perf_tasks_of(struct perf_header *header)
 {
     const struct input_job *job = header->job;
-    return (struct perf_tasks){
-        .catalog = job->catalog,
-        .archive = &header->archive,
-        .symbolizer = symbolizer_of_archive(job->catalog, job->recording, &header->archive),
-        .threads = TABLE_OF(struct perf_task, tid),
-        .processes = TABLE_OF(struct living_process, pid),
-        .root_tids = TABLE_OF(struct tid_pair, root_tid)};
+    struct symbolizer *symbolizer =
+        symbolizer_of_archive(job->catalog, job->recording, &header->archive);
+    if (job->options)
+        symbolizer_set_naming(symbolizer, &job->options->naming);
+    return (struct perf_tasks){.catalog = job->catalog,
+                               .archive = &header->archive,
+                               .symbolizer = symbolizer,
+                               .threads = TABLE_OF(struct perf_task, tid),
+                               .processes = TABLE_OF(struct living_process, pid),
+                               .root_tids = TABLE_OF(struct tid_pair, root_tid)};
 }
 
 void perf_tasks_free(struct perf_tasks *tasks)

@@ -11,7 +11,7 @@ struct shown_frame {
     frame_id id;
     string_id name;
     uint8_t kind, matches;
-    bool has_namesake;
+    bool has_namesake, stays_apart;
 };
 
 static struct shown_frame show_frame(struct catalog *catalog, frame_id id,
@@ -19,6 +19,7 @@ static struct shown_frame show_frame(struct catalog *catalog, frame_id id,
 {
     const struct frame *frame = catalog_frame(catalog, id);
     struct shown_frame shown = {id, frame->name, (uint8_t)frame->kind};
+    shown.stays_apart = selection->keeps_lines && frame->line;
     const char *name = catalog_string(catalog, frame->name);
     if (!selection->full_signatures && frame->kind != FRAME_JIT && strchr(name, '(')) {
         CLEANUP(buffer_free) struct buffer text = {0};
@@ -51,14 +52,18 @@ static path_id extend(struct paths *paths, path_id caller, const struct shown_fr
 {
     /* The catalog's stacks all differ, so only frames of one name can bring two to one path. */
     bool may_merge = frame->has_namesake || paths_at(paths, caller)->may_merge, added = true;
-    path_id id = may_merge ? trie_insert(&paths->trie, caller, frame->name, &added)
-                           : trie_append(&paths->trie, caller, frame->name);
+    path_id id = may_merge && !frame->stays_apart
+                     ? trie_insert(&paths->trie, caller, frame->name, &added)
+                     : trie_append(&paths->trie, caller, frame->name);
     if (added) {
         struct path *path = trie_at(&paths->trie, id);
         path->frame = frame->id;
         path->kind = frame->kind;
         path->matches = frame->matches | paths_at(paths, caller)->matches;
         path->may_merge = may_merge;
+    } else if (paths_at(paths, id)->kind == FRAME_INLINED) {
+        /* The mark is for a function that is inlined wherever this caller calls it. */
+        ((struct path *)trie_at(&paths->trie, id))->kind = frame->kind;
     }
     return id;
 }

@@ -96,9 +96,9 @@ static bool find_shared(struct elf_file *shared, const struct shared_link *link,
                try_shared(shared, link, string_format("%s%s", request->root, link->path));
     AUTO_FREE char *handle = string_format("/proc/self/fd/%d", request->file->descriptor);
     AUTO_FREE char *own = realpath(handle, NULL);
-    return own && try_shared(shared, link,
-                             string_format("%.*s/%s", (int)(strrchr(own, '/') - own), own,
-                                           link->path));
+    return own &&
+           try_shared(shared, link,
+                      string_format("%.*s/%s", (int)(strrchr(own, '/') - own), own, link->path));
 }
 
 static bool has_units(Elf *elf)

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "latmap/base/buffer.h"
+#include "latmap/base/memory.h"
 #include "latmap/base/text.h"
 #include "latmap/symbol/demangle.h"
 

@@ -134,10 +134,11 @@ static void explain(struct inliner *inliner, const struct module *module,
     if (outcome == DWARF_DAMAGED)
         warn_of_damage(inliner, module);
     else if (outcome == DWARF_LACKS_SHARED)
-        recording_warn(inliner->recording, "inline_shared",
-                       "inlined functions in %s count as their callers, because the file that dwz "
-                       "split from its debug information was not found; give --debug-dir its folder",
-                       module->path);
+        recording_warn(
+            inliner->recording, "inline_shared",
+            "inlined functions in %s count as their callers, because the file that dwz "
+            "split from its debug information was not found; give --debug-dir its folder",
+            module->path);
     else if (outcome == DWARF_TOO_LARGE)
         recording_warn(inliner->recording, "inline_size",
                        "inlined functions in %s count as their callers, because its %" PRIu64

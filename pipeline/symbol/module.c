@@ -238,15 +238,18 @@ static const char *short_name(const struct module *module)
     return slash ? slash + 1 : "vdso";
 }
 
-frame_id module_anonymous_frame(const struct module *module, struct catalog *catalog)
+frame_id module_anonymous_frame(const struct module *module, struct catalog *catalog,
+                                uint64_t offset)
 {
-    return add_frame(module, catalog, 0, string_format("[%s]", short_name(module)));
+    /* The offset lets --debug-dir name it later, which takes a build id. */
+    return add_frame(module, catalog, module->origin.build_id_size ? offset : 0,
+                     string_format("[%s]", short_name(module)));
 }
 
 frame_id module_offset_frame(const struct module *module, struct catalog *catalog,
                              uint64_t file_offset)
 {
-    return add_frame(module, catalog, file_offset,
+    return add_frame(module, catalog, file_offset | OFFSET_IN_FILE,
                      string_format("[%s+0x%" PRIx64 "]", short_name(module), file_offset));
 }
 
@@ -266,7 +269,7 @@ static frame_id make_frame(const struct module *module, struct catalog *catalog,
         return add_frame(module, catalog, symbol->range.start,
                          demangle(symbol_name(&module->symbols, symbol)));
     if (!function)
-        return module_anonymous_frame(module, catalog);
+        return module_anonymous_frame(module, catalog, address);
     return add_frame(module, catalog, function->start,
                      string_format("[%s+0x%" PRIx64 "]", short_name(module), function->start));
 }

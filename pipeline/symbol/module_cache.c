@@ -46,6 +46,7 @@ struct module *module_cache_get(struct module_cache *cache, uint32_t pid,
     if (!module || !(cache->archive || is_current(module, pid, mapping))) {
         module = module_new(pid, mapping);
         module->archive = cache->archive;
+        module->naming = cache->naming;
         module->roots = cache->roots;
         if (!cache->archive)
             module_open(module, pid, mapping);

@@ -59,8 +59,9 @@ frame_id site_frame(struct site_frames *names, const struct site *site)
         return module_frame(site->module, catalog, site->address);
     if (site->kind == SITE_UNREADABLE) {
         warn_of_missing_file(names, site->module);
-        return site->module->archive ? module_offset_frame(site->module, catalog, site->address)
-                                     : module_anonymous_frame(site->module, catalog);
+        return site->module->archive
+                   ? module_offset_frame(site->module, catalog, site->address)
+                   : module_anonymous_frame(site->module, catalog, site->address | OFFSET_IN_FILE);
     }
     struct frame unknown = {.name = catalog_add_string(catalog, "[unknown]"),
                             .kind = site->kind == SITE_GENERATED ? FRAME_JIT : FRAME_USER};

@@ -1,6 +1,7 @@
 #include "latmap/symbol/symbolizer.h"
 
 #include "latmap/symbol/chain_cache.h"
+#include "latmap/symbol/inliner.h"
 #include "latmap/symbol/kernel_names.h"
 #include "latmap/symbol/mapped_file.h"
 #include "latmap/symbol/site_frames.h"
@@ -23,6 +24,7 @@ struct symbolizer {
     struct table processes;
     struct module_cache modules;
     struct kernel_names *kernel;
+    struct inliner *inliner; /* NULL without --inline */
     uint64_t stack_count, layout_count;
 
     /* Scratch space for one stack. */
@@ -61,6 +63,13 @@ struct symbolizer *symbolizer_of_archive(struct catalog *catalog, struct recordi
     return symbolizer;
 }
 
+void symbolizer_set_naming(struct symbolizer *symbolizer, const struct naming *naming)
+{
+    symbolizer->modules.naming = naming;
+    if (naming->inlines)
+        symbolizer->inliner = inliner_new(symbolizer->catalog, symbolizer->names.recording, naming);
+}
+
 void symbolizer_load_kernel_names(struct symbolizer *symbolizer)
 {
     kernel_names_load(symbolizer->kernel);
@@ -75,6 +84,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
     table_free(&symbolizer->processes);
     module_cache_free(&symbolizer->modules);
     kernel_names_free(symbolizer->kernel);
+    inliner_free(symbolizer->inliner);
     site_frames_free(&symbolizer->names);
     chain_cache_free(&symbolizer->callers);
     free(symbolizer);
@@ -141,6 +151,8 @@ void symbolizer_renew_ids(struct symbolizer *symbolizer, struct catalog_copy *co
     ARRAY_FOR_EACH (module, &symbolizer->modules.modules)
         module_forget_addresses(*module);
     kernel_names_forget_frames(symbolizer->kernel);
+    if (symbolizer->inliner)
+        inliner_forget_frames(symbolizer->inliner);
     site_frames_free(&symbolizer->names);
     symbolizer->names = site_frames_of(symbolizer->catalog, symbolizer->names.recording);
     chain_cache_free(&symbolizer->callers);
@@ -149,8 +161,20 @@ void symbolizer_renew_ids(struct symbolizer *symbolizer, struct catalog_copy *co
     symbolizer->previous_root = (struct chain_root){0};
 }
 
+/* Until here there is one frame for each of the trace's sites, as the rules for roots expect. */
+static stack_id intern_with_inlined(struct symbolizer *symbolizer, stack_id stack, size_t count)
+{
+    size_t spare = MAX_USER_FRAMES - count;
+    while (count--)
+        stack = inliner_push(symbolizer->inliner, stack, symbolizer->frames[count],
+                             &symbolizer->trace.sites[count], &spare);
+    return stack;
+}
+
 static stack_id intern_frames(struct symbolizer *symbolizer, stack_id stack, size_t count)
 {
+    if (symbolizer->inliner)
+        return intern_with_inlined(symbolizer, stack, count);
     for (size_t depth = 0; depth < count; depth++) {
         __auto_type known = &symbolizer->previous[depth];
         frame_id frame = symbolizer->frames[count - 1 - depth];
@@ -194,6 +218,13 @@ static stack_id archived_chain(struct symbolizer *symbolizer, const struct proce
                       callers = {raw->user.addresses + 1, raw->user.count - 1};
     frame_id *frames = symbolizer->frames;
     enum chain_end end;
+    if (symbolizer->inliner) {
+        size_t count = site_frames_of_chain(&symbolizer->names, &map, process->layout, &raw->user,
+                                            frames, &end);
+        for (size_t i = 0; i < count; i++)
+            locate_frame(&map, raw->user.addresses[i], i > 0, &symbolizer->trace.sites[i]);
+        return intern_chain(symbolizer, raw, count, end);
+    }
     site_frames_of_chain(&symbolizer->names, &map, process->layout, &leaf, frames, &end);
     if (end == CHAIN_ENDS_AT_ENTRY || !callers.count)
         return intern_chain(symbolizer, raw, 1, end);

@@ -3,6 +3,7 @@
 
 #include "latmap/collect/target.h"
 #include "latmap/ledger/ledger.h"
+#include "latmap/symbol/naming.h"
 
 #define DEFAULT_FREQUENCY 997
 #define DEFAULT_STACK_COPY (32 * KIB)
@@ -25,6 +26,7 @@ struct recorder_options {
     uint32_t stack_copy;                    /* bytes; 0 to go by frame pointer alone */
     bool stack_copy_is_chosen;              /* by the user, so it must not shrink */
     enum sched_back_end sched;
+    struct naming naming;
     bool keeps_exact_times;             /* a row for each sample and wait, within a budget */
     const char *const *trigger_symbols; /* each is SYMBOL or FILE:SYMBOL; borrowed */
     size_t trigger_symbol_count;

@@ -4,12 +4,14 @@
 #include "latmap/import/source.h"
 #include "latmap/store/recording.h"
 #include "latmap/store/rows.h"
+#include "latmap/symbol/naming.h"
 
 /* NULL is each one's default. */
 struct import_options {
     const char *symfs;    /* where the binaries of a perf.data are */
     const char *kallsyms; /* and its kernel's symbols */
     const char *unit;     /* of folded weights: samples, ns, us, ms or s */
+    struct naming naming;
 };
 
 struct input_job {

@@ -35,6 +35,7 @@ struct selection {
     const char *event;   /* weigh by this event, named as a user types it; NULL for time */
     bool hide_idle;
     bool full_signatures;
+    bool keeps_lines;    /* frames of one name at different lines stay apart */
     bool follows_wakers; /* also find what each waker was doing during the waits that it ended */
     bool keeps_details;  /* also keep the lengths of waits, and the longest busy stretches */
     bool keeps_slices;   /* also keep everything in slices of time */

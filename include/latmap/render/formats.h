@@ -52,6 +52,7 @@ struct format {
     bool is_binary;
     bool needs_schedule;
     bool needs_slices;
+    bool needs_lines;
 };
 
 /* Ends with a row of zeroes. */

@@ -31,6 +31,10 @@ enum frame_kind {
     FRAME_KIND_COUNT,
 };
 
+/* In the offset of a frame whose module could not be read: it counts the file's bytes instead. */
+#define OFFSET_IN_FILE (UINT64_C(1) << 63)
+
+/* Code in no known function has its own address as the offset, or 0. */
 struct frame {
     uint64_t offset;    /* of the function's start in its module, as the ELF file numbers it */
     string_id name;     /* the full demangled signature, or [module+0xOFFSET] */

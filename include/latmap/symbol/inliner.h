@@ -12,8 +12,9 @@ struct inliner *inliner_new(struct catalog *catalog, struct recording *recording
 void inliner_free(struct inliner *inliner);
 
 /*
- * Puts `frame`, which is the function at `site`, on `stack` with its line, and then what was inlined
- * there. Without debug information it is `frame` alone. `spare` counts down the frames added beyond.
+ * Puts `frame`, which is the function at `site`, on `stack` with its line, and then what was
+ * inlined there. Without debug information it is `frame` alone. `spare` counts down the frames
+ * added beyond.
  */
 stack_id inliner_push(struct inliner *inliner, stack_id stack, frame_id frame,
                       const struct site *site, size_t *spare);

@@ -10,6 +10,7 @@
 #include "latmap/symbol/archive.h"
 #include "latmap/symbol/cfi.h"
 #include "latmap/symbol/go_table.h"
+#include "latmap/symbol/naming.h"
 #include "latmap/symbol/plt.h"
 #include "latmap/symbol/process_root.h"
 
@@ -20,6 +21,7 @@ struct module {
     struct process_roots *roots;
     uint64_t root_serial;          /* of the container whose files it holds open, or 0 */
     const struct archive *archive; /* the other way, if the process is of the past */
+    const struct naming *naming;   /* or NULL */
     uint32_t users;                /* the regions that refer to it */
     uint64_t last_used;            /* by the clock of its cache */
     bool is_missing;               /* the file could not be opened when it was last needed */
@@ -63,8 +65,9 @@ void module_trim(struct module *module);
 
 frame_id module_frame(struct module *module, struct catalog *catalog, uint64_t address);
 
-/* The frame for code that is in the module, but in no function that is known. */
-frame_id module_anonymous_frame(const struct module *module, struct catalog *catalog);
+/* [MODULE], for code in no function that is known. `offset` is as in struct frame. */
+frame_id module_anonymous_frame(const struct module *module, struct catalog *catalog,
+                                uint64_t offset);
 
 /* [MODULE+0xOFFSET], for a module whose file cannot be had. */
 frame_id module_offset_frame(const struct module *module, struct catalog *catalog,

@@ -8,6 +8,7 @@
 struct module_cache {
     ARRAY(struct module *) modules;
     uint64_t clock;
+    const struct naming *naming; /* or NULL */
     struct process_roots *roots; /* owned; NULL for processes of the past */
     const struct archive
         *archive; /* NULL while recording. With one, files are opened at first use */

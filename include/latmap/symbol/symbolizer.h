@@ -6,6 +6,7 @@
 #include "latmap/store/catalog_copy.h"
 #include "latmap/store/recording.h"
 #include "latmap/symbol/archive.h"
+#include "latmap/symbol/naming.h"
 
 struct symbolizer;
 
@@ -17,6 +18,9 @@ struct symbolizer *symbolizer_of_archive(struct catalog *catalog, struct recordi
                                          const struct archive *archive);
 void symbolizer_free(struct symbolizer *symbolizer);
 DEFINE_CLEANUP(symbolizer)
+
+/* Call this once, before the first mapping. Borrows `naming`. */
+void symbolizer_set_naming(struct symbolizer *symbolizer, const struct naming *naming);
 
 /* Takes a tenth of a second now, which the first kernel frame would otherwise take. */
 void symbolizer_load_kernel_names(struct symbolizer *symbolizer);
