@@ -8,6 +8,7 @@
 #include "latmap/base/text.h"
 #include "latmap/symbol/debug_file.h"
 #include "latmap/symbol/mapped_file.h"
+#include "latmap/symbol/mini_debug.h"
 
 #define MAX_MET_FILES 16384
 
@@ -101,7 +102,8 @@ static uint32_t meet(struct trigger_sites *sites, struct elf_file *file, const c
     if (met)
         return met->file;
     CLEANUP(elf_file_close) struct elf_file debug = CLOSED_ELF_FILE;
-    debug_file_open(&debug, file, path, root);
+    if (!debug_file_open(&debug, file, path, root))
+        mini_debug_open(&debug, file);
     size_t before = sites->sites.count;
     ARRAY_FOR_EACH (trigger, &sites->triggers)
         if (allows_file(trigger, path) && !(sites->collects_nearest && trigger->matches))

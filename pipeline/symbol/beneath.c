@@ -112,3 +112,18 @@ int open_beneath(int root, const char *path)
         return open_beneath_by_steps(root, path);
     return reopen_if_regular(handle);
 }
+
+char *path_of_descriptor(int descriptor)
+{
+    AUTO_FREE char *link = string_format("/proc/self/fd/%d", descriptor);
+    char path[PATH_MAX];
+    ssize_t size = readlink(link, path, sizeof(path));
+    return string_format("%.*s", size < 0 ? 0 : (int)size, path);
+}
+
+const char *path_inside(int root, const char *path)
+{
+    AUTO_FREE char *outside = path_of_descriptor(root);
+    size_t length = strlen(outside);
+    return !strncmp(path, outside, length) && path[length] == '/' ? path + length : path;
+}

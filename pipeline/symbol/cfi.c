@@ -31,7 +31,8 @@ static void add_debug_frame(struct cfi *cfi, const struct elf_file *file)
 {
     AUTO_ELF_END Elf *elf = elf_file_begin(file);
     GElf_Shdr header;
-    if (!elf || !elf_section_named(elf, ".debug_frame", &header))
+    if (!elf || !(elf_section_named(elf, ".debug_frame", &header) ||
+                  elf_section_named(elf, ".zdebug_frame", &header)))
         return;
     hide_other_debug_sections(elf);
     Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);

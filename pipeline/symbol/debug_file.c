@@ -9,22 +9,28 @@
 #include "latmap/base/file.h"
 #include "latmap/symbol/beneath.h"
 
+/* Without a build id the whole file has to be read, while the recorder waits. */
+#define MAX_CHECKSUMMED_SIZE (1 << 30)
+
 struct search {
-    struct elf_file *debug;
-    const struct elf_file *file;
-    int root;
-    const char *path;
-    const char *link; /* NULL without .gnu_debuglink */
+    struct elf_file *found;
+    const struct elf_file *file; /* the one that refers to it */
+    struct build_id id;
+    const char *link; /* or NULL */
     GElf_Word link_checksum;
+    int root;
 };
 
-static uint32_t checksum_of(int descriptor)
+static bool has_checksum(int descriptor, uint32_t wanted)
 {
+    struct stat status;
+    if (fstat(descriptor, &status) < 0 || status.st_size > MAX_CHECKSUMMED_SIZE)
+        return false;
     uint8_t block[16384];
     uLong checksum = 0;
     for (ssize_t size; (size = read_fully(descriptor, block, sizeof(block))) > 0;)
         checksum = crc32(checksum, block, (uInt)size);
-    return (uint32_t)checksum;
+    return checksum == wanted;
 }
 
 static bool is_same_file(int a, int b)
@@ -34,40 +40,76 @@ static bool is_same_file(int a, int b)
            first.st_ino == second.st_ino;
 }
 
+/* A stripped or cut copy has the right build id, and must not hide a better one. */
+static bool has_content(const struct elf_file *file)
+{
+    AUTO_ELF_END Elf *elf = elf_file_begin(file);
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (strstr(elf_section_name(elf, section, &header), "debug_") ||
+            header.sh_type == SHT_SYMTAB)
+            return true;
+    return false;
+}
+
 static bool belongs(const struct search *search)
 {
-    if (is_same_file(search->debug->descriptor, search->file->descriptor))
+    const struct elf_file *found = search->found;
+    if (is_same_file(found->descriptor, search->file->descriptor) || !has_content(found))
         return false;
-    if (search->file->build_id.size)
-        return build_id_equal(&search->file->build_id, &search->debug->build_id);
-    return checksum_of(search->debug->descriptor) == search->link_checksum;
+    return search->id.size ? build_id_equal(&search->id, &found->build_id)
+                           : has_checksum(found->descriptor, search->link_checksum);
 }
 
 __attribute__((format(printf, 2, 3))) static bool try_path(const struct search *search,
                                                            const char *format, ...)
 {
     AUTO_FREE char *path = FORMAT_ARGUMENTS(format);
-    if (elf_file_adopt(search->debug, open_beneath(search->root, path)) && belongs(search))
+    if (elf_file_adopt(search->found, open_beneath(search->root, path)) && belongs(search))
         return true;
-    elf_file_close(search->debug);
+    elf_file_close(search->found);
     return false;
 }
 
-static bool search_beneath(struct search *search, int root)
+static bool try_build_id(const struct search *search)
 {
-    search->root = root;
     char id[BUILD_ID_TEXT_SIZE];
-    build_id_format(&search->file->build_id, id);
-    if (id[0] && try_path(search, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2))
-        return true;
+    build_id_format(&search->id, id);
+    return id[0] && try_path(search, DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2);
+}
 
-    const char *path = search->path, *link = search->link, *slash = strrchr(path, '/');
+static bool try_debug_link(const struct search *search, const char *path)
+{
+    const char *link = search->link, *slash = strrchr(path, '/');
     if (!link || !slash || strchr(link, '/'))
         return false;
     int length = (int)(slash - path);
     return try_path(search, "%.*s/%s", length, path, link) ||
            try_path(search, "%.*s/.debug/%s", length, path, link) ||
            try_path(search, DEBUG_DIRECTORY "%.*s/%s", length, path, link);
+}
+
+static bool try_alternate_link(const struct search *search, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    if (search->link[0] == '/')
+        return try_path(search, "%s", search->link);
+    return slash && try_path(search, "%.*s/%s", (int)(slash - path), path, search->link);
+}
+
+static bool search_roots(struct search *search, int root, const char *path,
+                         bool (*try_link)(const struct search *, const char *))
+{
+    AUTO_CLOSE int own_root = open("/", O_PATH | O_CLOEXEC);
+    const int roots[] = {root, own_root};
+    for (size_t i = 0; i < COUNT_OF(roots); i++) {
+        search->root = roots[i];
+        const char *inside = path_inside(roots[i], path);
+        if (try_build_id(search) || try_link(search, path) ||
+            (inside != path && try_link(search, inside)))
+            return true;
+    }
+    return false;
 }
 
 bool debug_file_open(struct elf_file *debug, const struct elf_file *file, const char *path,
@@ -77,9 +119,24 @@ bool debug_file_open(struct elf_file *debug, const struct elf_file *file, const 
     AUTO_ELF_END Elf *elf = elf_file_begin(file);
     if (!elf)
         return false;
-    struct search search = {.debug = debug, .file = file, .path = path};
+    struct search search = {debug, file, file->build_id};
     search.link = dwelf_elf_gnu_debuglink(elf, &search.link_checksum);
+    return search_roots(&search, root, path, try_debug_link);
+}
 
-    AUTO_CLOSE int own_root = open("/", O_PATH | O_CLOEXEC);
-    return search_beneath(&search, root) || search_beneath(&search, own_root);
+bool debug_file_open_alternate(struct elf_file *alternate, const struct elf_file *debug, int root)
+{
+    *alternate = CLOSED_ELF_FILE;
+    AUTO_ELF_END Elf *elf = elf_file_begin(debug);
+    GElf_Shdr header;
+    Elf_Data *data = elf_rawdata(elf_section_named(elf, ".gnu_debugaltlink", &header), NULL);
+    const char *link = data ? data->d_buf : NULL;
+    /* A path, and after it a build id. */
+    size_t path_size = link ? strnlen(link, data->d_size) + 1 : 0;
+    if (!link || path_size >= data->d_size || data->d_size - path_size > MAX_BUILD_ID_SIZE)
+        return false;
+    struct search search = {alternate, debug, {.size = (uint8_t)(data->d_size - path_size)}, link};
+    memcpy(search.id.bytes, link + path_size, search.id.size);
+    AUTO_FREE char *path = path_of_descriptor(debug->descriptor);
+    return search_roots(&search, root, path, try_alternate_link);
 }

@@ -2,11 +2,11 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "latmap/base/file.h"
 #include "latmap/symbol/beneath.h"
+#include "latmap/symbol/elf_limits.h"
 
 int open_regular_file(const char *path)
 {
@@ -15,8 +15,7 @@ int open_regular_file(const char *path)
 
 Elf *elf_file_begin(const struct elf_file *file)
 {
-    elf_version(EV_CURRENT);
-    return file->descriptor < 0 ? NULL : elf_begin(file->descriptor, ELF_C_READ, NULL);
+    return file->descriptor < 0 ? NULL : elf_begin_within_limits(file->descriptor);
 }
 
 static enum architecture architecture_of(const GElf_Ehdr *header)

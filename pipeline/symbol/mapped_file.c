@@ -133,11 +133,12 @@ static bool try_by_path(struct elf_file *file, struct process_roots *roots, uint
     /* It may have changed its root since the last look. */
     process_roots_look(roots, pid);
     AUTO_CLOSE int root = roots ? process_roots_directory(roots, pid) : process_root_open(pid);
-    if (mapped_file_adopt(file, open_beneath(root, path), mapping))
+    if (mapped_file_adopt(file, open_beneath(root, path), mapping) ||
+        mapped_file_adopt(file, open_beneath(root, path_inside(root, path)), mapping))
         return true;
     if (root < 0 && mapped_file_adopt(file, open_regular_file(path), mapping))
         return true;
-    /* /proc gives a path as we see it, and a brief process may have entered another's root. */
+    /* It may have mapped the file before it left our root, or have entered another's unseen. */
     if (try_elsewhere(file, open_regular_file(path), mapping))
         return true;
     for (size_t i = 0; process_roots_at(roots, i) >= 0; i++)

@@ -14,6 +14,7 @@ core_sources += files(
   'dwarf_names.c',
   'dwarf_scopes.c',
   'elf_file.c',
+  'elf_limits.c',
   'expression.c',
   'frame_patterns.c',
   'function_ranges.c',
@@ -26,6 +27,7 @@ core_sources += files(
   'kernel_origin.c',
   'lost_frame_pointer.c',
   'mapped_file.c',
+  'mini_debug.c',
   'module.c',
   'module_cache.c',
   'plt.c',
@@ -41,6 +43,7 @@ core_sources += files(
 core_dependencies += [
   dependency('libdw'),
   dependency('libelf'),
+  dependency('liblzma'),
   dependency('zlib'),
   cc.find_library('dl'),
   cc.find_library('iberty'),

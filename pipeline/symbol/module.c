@@ -7,6 +7,7 @@
 #include "latmap/symbol/debug_file.h"
 #include "latmap/symbol/demangle.h"
 #include "latmap/symbol/mapped_file.h"
+#include "latmap/symbol/mini_debug.h"
 
 #define MAX_CACHED_ADDRESSES 50000
 #define MAX_ENTRY_CODE_SIZE 96
@@ -111,8 +112,9 @@ static void open_debug_file(struct module *module)
     AUTO_CLOSE int root = archive && archive->symfs
                               ? open(archive->symfs, O_PATH | O_CLOEXEC)
                               : process_roots_directory(module->roots, module->pid);
-    if (!debug_file_open(&module->debug, &module->file, module->path, root) && archive)
-        archive_open_debug(archive, &module->debug, &module->file.build_id);
+    if (!debug_file_open(&module->debug, &module->file, module->path, root) &&
+        !(archive && archive_open_debug(archive, &module->debug, &module->file.build_id)))
+        mini_debug_open(&module->debug, &module->file);
 }
 
 static void load(struct module *module)

@@ -10,5 +10,14 @@ int open_beneath(int root, const char *path);
 /* The same without openat2, which came with Linux 5.6. */
 int open_beneath_by_steps(int root, const char *path);
 
+/*
+ * /proc gives the paths of a process in a chroot from outside it. This is the rest of such a path
+ * after that of `root`, or else all of it.
+ */
+const char *path_inside(int root, const char *path);
+
+/* Where an open file is, as /proc gives it, or "". The caller frees it. */
+char *path_of_descriptor(int descriptor);
+
 /* Takes an O_PATH descriptor, which may be -1, and opens its file if open_beneath would. */
 int reopen_if_regular(int handle);

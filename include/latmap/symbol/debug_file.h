@@ -13,6 +13,9 @@
 bool debug_file_open(struct elf_file *debug, const struct elf_file *file, const char *path,
                      int root);
 
+/* In the same places, the file into which dwz moved what `debug` shares with others. */
+bool debug_file_open_alternate(struct elf_file *alternate, const struct elf_file *debug, int root);
+
 /* Finds files by build id alone, for a recording that was made earlier or elsewhere. */
 struct debug_finder;
 
