@@ -92,8 +92,9 @@ struct account {
     struct wait_sites sites;
     uint64_t owed;            /* wait time in the strata */
     uint32_t timed_borrowers; /* in this batch: waits with a row of their own, but no stack */
-    stack_id last_running_stack, last_wait_stack;
-    int64_t unsampled; /* running time that no clock sample stands for */
+    stack_id last_wait_stack;
+    number_list running_stacks; /* of each clock sample in this batch, unless there are books */
+    int64_t unsampled;          /* running time that no clock sample stands for */
     struct cpu_audit audit;
     struct filed_books *filed; /* or NULL */
     struct timeline timeline;

@@ -10,6 +10,9 @@
 #define SWITCHES_PER_AUDIT 200
 #define RUNNING_PER_AUDIT (20 * MILLISECOND)
 
+/* Smaller shares of stolen time would double a batch's rows and show nothing. */
+#define LEAST_SHARE (100 * MICROSECOND)
+
 void audit_compare(struct ledger *ledger, struct account *account, const struct event *event)
 {
     struct cpu_audit *audit = &account->audit;
@@ -102,13 +105,41 @@ static uint64_t add_running(struct ledger *ledger, struct account *account, uint
     return moved + timeline_move(timeline, STATE_BIT(STATE_RUNNABLE), STATE_RUNNING, due - moved);
 }
 
+static int compare_stacks(const void *a, const void *b)
+{
+    return COMPARE(*(const stack_id *)a, *(const stack_id *)b);
+}
+
+/* Nothing says when it was stolen, so equal shares go to clock samples spread evenly over all. */
+static void share_stolen(struct ledger *ledger, struct account *account, uint64_t amount,
+                         uint64_t until)
+{
+    number_list *stacks = &account->running_stacks;
+    if (!stacks->count || !amount) {
+        add_weight(ledger, account, STATE_RUNNABLE, STACK_UNSEEN, amount, until);
+        return;
+    }
+    ARRAY_SORT(stacks, compare_stacks);
+    uint64_t shares = earlier(stacks->count, amount / LEAST_SHARE + 1), given = 0;
+    /* The nanoseconds are noise, so no place in the order is favoured from batch to batch. */
+    uint64_t offset = amount % stacks->count;
+    for (uint64_t done = 1; done <= shares; done++) {
+        stack_id stack = stacks->items[((done - 1) * stacks->count + offset) / shares];
+        if (done < shares && stack == stacks->items[(done * stacks->count + offset) / shares])
+            continue;
+        uint64_t due = scale(amount, done, shares);
+        add_weight(ledger, account, STATE_RUNNABLE, stack_without_scheduler(ledger->catalog, stack),
+                   due - given, until);
+        given = due;
+    }
+}
+
 static uint64_t remove_running(struct ledger *ledger, struct account *account, uint64_t due,
                                uint64_t until)
 {
     uint64_t moved =
         timeline_move(&account->timeline, STATE_BIT(STATE_RUNNING), STATE_RUNNABLE, due);
-    stack_id stack = stack_without_scheduler(ledger->catalog, account->last_running_stack);
-    add_weight(ledger, account, STATE_RUNNABLE, stack, moved, until);
+    share_stolen(ledger, account, moved, until);
     return moved;
 }
 

@@ -37,6 +37,7 @@ static void flush_account(struct ledger *ledger, struct account *account, uint64
     }
     waits_settle(ledger, account, until);
     audit_correct(ledger, account, until);
+    account->running_stacks.count = 0;
     uint64_t ran_before = ledger->figures.time[STATE_RUNNING];
     timeline_flush(&account->timeline, &ledger->batch, account->thread, ledger->figures.time);
     write_unsampled(ledger, account, ledger->figures.time[STATE_RUNNING] - ran_before, until);

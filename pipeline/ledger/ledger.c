@@ -44,7 +44,8 @@ static void on_sample(struct ledger *ledger, struct account *account, const stru
     ledger->figures.samples++;
     if (event->sample.counter != COUNTER_TIME)
         return;
-    account->last_running_stack = stack;
+    if (!ledger->options.has_books)
+        ARRAY_PUSH(&account->running_stacks, stack);
     account->unsampled -= (int64_t)event->sample.value;
     if (!ledger->options.has_switches)
         account->audit.measured_running += event->sample.value;

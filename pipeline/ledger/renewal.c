@@ -7,7 +7,6 @@ static void renew_account(struct account *account, struct catalog_copy *copy)
     account->next_waker = copy_waker(copy, account->next_waker);
     account->wait.stack = copy_stack(copy, account->wait.stack);
     account->wait.waker = copy_waker(copy, account->wait.waker);
-    account->last_running_stack = copy_stack(copy, account->last_running_stack);
     account->last_wait_stack = copy_stack(copy, account->last_wait_stack);
     ARRAY_FOR_EACH (sample, &account->stretch.samples)
         sample->stack = copy_stack(copy, sample->stack);

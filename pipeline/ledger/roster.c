@@ -15,6 +15,7 @@ static void account_free(struct account *account)
 {
     ARRAY_FREE(&account->stretch.samples);
     ARRAY_FREE(&account->strata);
+    ARRAY_FREE(&account->running_stacks);
     ARRAY_FREE(&account->timeline.ticks);
     free(account->filed);
     free(account->histograms);
@@ -87,7 +88,6 @@ struct account *roster_add(struct ledger *ledger, uint32_t pid, uint32_t tid, ui
         .is_unsure = true,
         .counted_to = time,
         .wait = {.start = time, .state = STATE_UNKNOWN, .stack = STACK_UNSEEN},
-        .last_running_stack = STACK_UNSEEN,
         .last_wait_stack = STACK_UNSEEN,
     };
     ARRAY_PUSH(&ledger->accounts, account);

@@ -17,6 +17,8 @@ struct bench {
     struct ledger *ledger;
     uint64_t flushed;
     uint64_t time[STATE_COUNT], sampled[STATE_COUNT], lost, waits;
+    uint64_t runnable_unseen, runnable_at[2]; /* by whether the stack is the first one met */
+    stack_id first_runnable;
 };
 
 static struct bench *bench_of(struct sink *sink)
@@ -38,6 +40,13 @@ static void sum_sample(struct sink *sink, const struct sample_row *row)
 {
     bench_of(sink)->sampled[row->state] += row->value;
     bench_of(sink)->lost += row->stack == STACK_LOST ? row->value : 0;
+    struct bench *bench = bench_of(sink);
+    if (row->state != STATE_RUNNABLE)
+        return;
+    bench->first_runnable = bench->first_runnable ?: row->stack;
+    *(row->stack == STACK_UNSEEN ? &bench->runnable_unseen
+                                 : &bench->runnable_at[row->stack != bench->first_runnable]) +=
+        row->value;
 }
 
 static void check_episode(struct sink *sink, const struct episode_row *row)
@@ -205,6 +214,29 @@ TEST(running_follows_the_kernels_counter_both_ways)
     }
 }
 
+TEST(stolen_time_is_shared_among_the_running_stacks_of_its_batch)
+{
+    struct bench bench;
+    begin(&bench, STATE_RUNNING);
+    for (uint64_t i = 0; i < 100; i++) {
+        uint64_t frames[] = {0x1000, 0x2000};
+        struct raw_stack stack = {.kernel = {frames, i < 99 ? 1 : 0}, .user = {frames, 1}};
+        tell(&bench, (i + 1) * MILLISECOND,
+             (struct event){EVENT_SAMPLE, .stack = &stack,
+                            .sample = {.counter = COUNTER_TIME, .value = MILLISECOND}});
+    }
+    tell(&bench, 900 * MILLISECOND,
+         (struct event){EVENT_CPU_TIME, .cpu_time = {5 * SECOND + 700 * MILLISECOND}});
+    /* The next batch has no sample. */
+    tell(&bench, 1900 * MILLISECOND,
+         (struct event){EVENT_CPU_TIME, .cpu_time = {5 * SECOND + 1650 * MILLISECOND}});
+    end(&bench, 2 * SECOND);
+    bool rare = bench.runnable_at[1] < bench.runnable_at[0];
+    assert_int_equal(bench.runnable_at[!rare], 198 * MILLISECOND);
+    assert_int_equal(bench.runnable_at[rare], 2 * MILLISECOND);
+    assert_int_equal(bench.runnable_unseen, 50 * MILLISECOND);
+}
+
 TEST(a_gap_is_unknown_and_lost)
 {
     struct bench bench;
@@ -262,6 +294,7 @@ int main(void)
         cmocka_unit_test(a_wake_up_that_overtakes_its_switch_makes_the_wait_runnable),
         cmocka_unit_test(a_delay_reported_as_blocked_and_as_iowait_counts_once),
         cmocka_unit_test(running_follows_the_kernels_counter_both_ways),
+        cmocka_unit_test(stolen_time_is_shared_among_the_running_stacks_of_its_batch),
         cmocka_unit_test(a_gap_is_unknown_and_lost),
         cmocka_unit_test(order_is_by_time_and_stable),
         cmocka_unit_test(a_waker_is_lent_only_to_its_own_recent_site),
