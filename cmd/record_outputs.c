@@ -17,8 +17,9 @@ static struct error *open_writer(struct record_outputs *outputs, const struct ca
         outputs->writer =
             store_writer_to_directory(outputs->workdir.descriptor, catalog, outputs->recording);
         if (outputs->request->max_size)
-            outputs->rotation = rotation_new(outputs->workdir.descriptor,
-                                             outputs->request->max_size, outputs->writer);
+            outputs->rotation =
+                rotation_new(outputs->workdir.descriptor, outputs->request->max_size,
+                             outputs->writer, outputs->recording);
     }
     ARRAY_PUSH(&outputs->tee.branches, store_writer_sink(outputs->writer));
     return NULL;
@@ -26,7 +27,7 @@ static struct error *open_writer(struct record_outputs *outputs, const struct ca
 
 struct error *record_outputs_open(struct record_outputs *outputs,
                                   const struct record_request *request, struct catalog *catalog,
-                                  const struct recording *recording)
+                                  struct recording *recording)
 {
     outputs->request = request;
     outputs->recording = recording;

@@ -12,7 +12,7 @@
 
 struct record_outputs {
     const struct record_request *request;
-    const struct recording *recording;
+    struct recording *recording;
     struct workdir workdir;
     struct store_writer *writer; /* NULL if --folded is the only output */
     struct rotation *rotation;   /* NULL without --max-size */
@@ -27,8 +27,7 @@ struct record_outputs {
 /* Borrows its arguments. */
 MUST_CHECK struct error *record_outputs_open(struct record_outputs *outputs,
                                              const struct record_request *request,
-                                             struct catalog *catalog,
-                                             const struct recording *recording);
+                                             struct catalog *catalog, struct recording *recording);
 
 uint64_t record_outputs_bytes(const struct record_outputs *outputs);
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -79,11 +80,18 @@ static struct error *write_draft(struct job *job)
 /* Tries with ever fewer segments. */
 static struct merge_result work(struct job *job)
 {
+    struct merge_result result = {0};
     while (job->count) {
         CLEANUP(error_cleanup) struct error *error = write_draft(job);
-        if (!error)
-            return (struct merge_result){job->inputs[0].number, job->inputs[job->count - 1].number,
-                                         job->inputs[0].begin, job->bytes};
+        if (!error) {
+            result.first = job->inputs[0].number;
+            result.last = job->inputs[job->count - 1].number;
+            result.begin = job->inputs[0].begin;
+            result.bytes = job->bytes;
+            break;
+        }
+        if (!job->fitting && job->bytes <= job->most_bytes)
+            snprintf(result.trouble, sizeof(result.trouble), "%s", error->message);
         /* The first may be at the level already, and there only to share its names. */
         bool absorbs = job->inputs[0].level == job->level;
         if (job->fitting > absorbs) {
@@ -96,7 +104,7 @@ static struct merge_result work(struct job *job)
             job->count = (job->count + absorbs) / 2;
         }
     }
-    return (struct merge_result){0};
+    return result;
 }
 
 /* The recorder's events and its lock must end when it does. */
@@ -135,9 +143,11 @@ bool merge_start(struct merge *merge, int directory, const segment_list *segment
     pid_t parent = getpid(), child = fork();
     if (!child)
         run_child(&job, parent, ends[1]);
+    int cause = errno;
     close(ends[1]);
     if (child < 0) {
         close(ends[0]);
+        errno = cause;
         return false;
     }
     *merge = (struct merge){child, ends[0], plan.level, job.inputs[0].number};
@@ -146,10 +156,15 @@ bool merge_start(struct merge *merge, int directory, const segment_list *segment
 
 bool merge_has_ended(struct merge *merge, bool waits, struct merge_result *result)
 {
-    if (!merge->pid || !waitpid(merge->pid, NULL, waits ? 0 : WNOHANG))
+    int status = 0;
+    if (!merge->pid || !waitpid(merge->pid, &status, waits ? 0 : WNOHANG))
         return false;
-    if (read(merge->report, result, sizeof(*result)) != sizeof(*result))
+    if (read(merge->report, result, sizeof(*result)) != sizeof(*result)) {
         *result = (struct merge_result){0};
+        snprintf(result->trouble, sizeof(result->trouble), "its process ended with %s %d",
+                 WIFSIGNALED(status) ? "signal" : "status",
+                 WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
+    }
     descriptor_close(&merge->report);
     merge->pid = 0;
     return true;

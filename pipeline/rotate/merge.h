@@ -12,6 +12,7 @@
 struct merge_result {
     uint32_t first, last;
     uint64_t begin, bytes;
+    char trouble[160]; /* empty unless something went wrong; a lack of room is no trouble */
 };
 
 struct merge {
@@ -21,11 +22,11 @@ struct merge {
     uint32_t first; /* the first segment that it was given */
 };
 
-/* False if it could not be started. */
+/* False, with errno, if it could not be started. */
 bool merge_start(struct merge *merge, int directory, const segment_list *segments,
                  struct merge_plan plan, uint64_t most_bytes);
 
-/* Whether it has ended. If so, `result` is all zeroes after a failure. */
+/* Whether it has ended. If so, `result` names no segment after a failure. */
 bool merge_has_ended(struct merge *merge, bool waits, struct merge_result *result);
 
 void merge_abandon(struct merge *merge);

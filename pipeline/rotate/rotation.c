@@ -12,6 +12,7 @@
 struct rotation {
     struct segment_keeper keeper;
     int directory;
+    struct recording *recording;
     uint64_t max_size;
     struct budget budget;
     segment_list ended;
@@ -45,14 +46,26 @@ static struct kept_segment *find_segment(const struct rotation *rotation, uint32
     return NULL;
 }
 
+static void warn_of_trouble(const struct rotation *rotation, const char *cause)
+{
+    recording_warn(rotation->recording, "merge",
+                   "a merge for --max-size failed (%s), so old segments may be dropped sooner than "
+                   "they need be; check the disk and the limits on memory and processes",
+                   cause);
+}
+
 /* Inputs may have been dropped meanwhile. As long as the last is there, no gap can result. */
 static struct error *adopt_draft(struct rotation *rotation, struct merge_result result)
 {
     struct kept_segment *first = find_segment(rotation, rotation->merge.first);
     struct kept_segment *last = find_segment(rotation, result.last);
+    if (*result.trouble)
+        warn_of_trouble(rotation, result.trouble);
     if (first && first->number != result.first)
         *(first->level == rotation->merge.level ? &first->is_full : &first->is_stuck) = true;
     if (!last || !workdir_adopt_draft(rotation->directory, result.last)) {
+        if (last)
+            warn_of_trouble(rotation, strerror(errno));
         workdir_delete_draft(rotation->directory);
         return NULL;
     }
@@ -74,9 +87,9 @@ static struct error *tend(struct rotation *rotation, bool waits)
         return NULL;
     /* If a merge cannot be started, the next batch tries again. */
     struct merge_plan plan = merge_plan_choose(&rotation->ended, rotation->budget, used(rotation));
-    if (plan.count)
-        merge_start(&rotation->merge, rotation->directory, &rotation->ended, plan,
-                    rotation->budget.merge);
+    if (plan.count && !merge_start(&rotation->merge, rotation->directory, &rotation->ended, plan,
+                                   rotation->budget.merge))
+        warn_of_trouble(rotation, strerror(errno));
     return NULL;
 }
 
@@ -100,10 +113,12 @@ static void note_end(struct segment_keeper *keeper, uint32_t number, uint64_t be
     rotation->open_bytes = 0;
 }
 
-struct rotation *rotation_new(int directory, uint64_t max_size, struct store_writer *writer)
+struct rotation *rotation_new(int directory, uint64_t max_size, struct store_writer *writer,
+                              struct recording *recording)
 {
     struct rotation *rotation = NEW(struct rotation);
-    *rotation = (struct rotation){{admit, note_end}, directory, max_size, budget_of(max_size)};
+    *rotation =
+        (struct rotation){{admit, note_end}, directory, recording, max_size, budget_of(max_size)};
     store_writer_set_keeper(writer, &rotation->keeper);
     store_writer_set_segment_limits(writer, DEFAULT_SEGMENT_SPAN, rotation->budget.segment);
     return rotation;

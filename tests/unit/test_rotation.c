@@ -1,7 +1,10 @@
 /* Generated recordings, written with and without a limit on their size. */
 #include "unit.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -22,6 +25,7 @@ struct workload {
     uint64_t seed, seconds, max_size;
     unsigned brief_threads, new_stacks; /* each second */
     bool is_hasty;                      /* it does not wait for merges */
+    void (*mishap)(int directory);      /* strikes early, once a segment has ended */
 };
 
 struct generator {
@@ -144,11 +148,15 @@ static struct error *write_workload(const char *path, struct workload load)
         store_writer_to_directory(workdir.descriptor, catalog, &recording);
     CLEANUP(rotation_cleanup)
     struct rotation *rotation =
-        load.max_size ? rotation_new(workdir.descriptor, load.max_size, writer) : NULL;
+        load.max_size ? rotation_new(workdir.descriptor, load.max_size, writer, &recording) : NULL;
     struct generator from = {load, catalog, store_writer_sink(writer)};
     for (; from.now < load.seconds * SECOND; from.now += SECOND) {
         generate_second(&from);
         TRY(from.sink->flush(from.sink, from.now + SECOND));
+        if (load.mishap && !faccessat(workdir.descriptor, "segment-000002.latmap", F_OK, 0)) {
+            load.mishap(workdir.descriptor);
+            load.mishap = NULL;
+        }
         do
             if (rotation && size_of(workdir.descriptor) >= load.max_size)
                 return error_new(ERROR_FAILED, "over the limit at second %lu", from.now / SECOND);
@@ -157,25 +165,15 @@ static struct error *write_workload(const char *path, struct workload load)
     return store_writer_finish(writer);
 }
 
+/* Inside the folder that main removes. */
 static char *new_place(void)
 {
-    /* Every merge waits for the disk, unless there is none. */
-    char *path =
-        string_format("%s/latmap-rotation-XXXXXX", access("/dev/shm", W_OK) ? "/tmp" : "/dev/shm");
+    char *path = string_copy("place-XXXXXX");
     assert_non_null(mkdtemp(path));
     return path;
 }
 
-static void remove_place(char **path)
-{
-    AUTO_CLOSE int directory = open(*path, O_RDONLY);
-    workdir_discard(&(struct workdir){directory});
-    workdir_delete_draft(directory);
-    assert_return_code(rmdir(*path), 0);
-    free(*path);
-}
-
-#define PLACE(name) CLEANUP(remove_place) char *name = new_place()
+#define PLACE(name) AUTO_FREE char *name = new_place()
 
 static struct profile *load(const char *path, const struct selection *selection)
 {
@@ -381,6 +379,49 @@ TEST(a_second_that_does_not_fit_is_refused)
     assert_non_null(strstr(error->message, "--max-size 64K cannot hold one second"));
 }
 
+static void check_trouble(void (*mishap)(int), const char *cause)
+{
+    PLACE(path);
+    assert_ok(write_workload(path, (struct workload){10, 120, 96 * KIB, .mishap = mishap}));
+    CLEANUP(recording_free) struct recording recording = {0};
+    struct sums sums;
+    assert_ok(read_sums(path, false, &recording, &sums));
+    assert_whole(&recording, &sums);
+    assert_true(warns(&recording, "a merge for --max-size failed"));
+    assert_true(warns(&recording, cause));
+}
+
+static void move_behind_a_link(int directory)
+{
+    assert_return_code(renameat(directory, "segment-000001.latmap", AT_FDCWD, "elsewhere"), errno);
+    assert_return_code(symlinkat("../elsewhere", directory, "segment-000001.latmap"), errno);
+}
+
+/* Under sudo the workdir is the caller's, who must not have root copy another's recording into it.
+ */
+TEST(a_merge_follows_no_link_and_says_so)
+{
+    check_trouble(move_behind_a_link, strerror(ELOOP));
+}
+
+static void die_once(void)
+{
+    if (!unlink("doom"))
+        raise(SIGKILL);
+}
+
+static void doom_the_next_merge(int directory)
+{
+    (void)directory;
+    close(creat("doom", 0600));
+    pthread_atfork(NULL, NULL, die_once);
+}
+
+TEST(a_merge_that_is_killed_leaves_a_warning)
+{
+    check_trouble(doom_the_next_merge, "signal 9");
+}
+
 /* What a crash between the renaming of a draft and the deleting of its inputs leaves behind. */
 TEST(segments_that_were_replaced_are_not_counted_again)
 {
@@ -448,7 +489,7 @@ TEST(readers_race_the_rotation_and_outlive_its_death)
     }
 }
 
-int main(void)
+static int run_all(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(merging_keeps_totals_stacks_wakers_and_stretches),
@@ -456,8 +497,35 @@ int main(void)
         cmocka_unit_test(ever_new_stacks_drop_the_oldest_time_and_say_so),
         cmocka_unit_test(a_range_in_coarse_time_names_the_slice_that_it_cuts),
         cmocka_unit_test(a_second_that_does_not_fit_is_refused),
+        cmocka_unit_test(a_merge_follows_no_link_and_says_so),
+        cmocka_unit_test(a_merge_that_is_killed_leaves_a_warning),
         cmocka_unit_test(segments_that_were_replaced_are_not_counted_again),
         cmocka_unit_test(readers_race_the_rotation_and_outlive_its_death),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+    (void)status, (void)kind, (void)walk;
+    return remove(path);
+}
+
+/* The tests run in a child, so that their files go however they end. */
+int main(void)
+{
+    /* Every merge waits for the disk, unless there is none. */
+    AUTO_FREE char *folder =
+        string_format("%s/latmap-rotation-XXXXXX", access("/dev/shm", W_OK) ? "/tmp" : "/dev/shm");
+    if (!mkdtemp(folder))
+        return 1;
+    pid_t child = fork();
+    if (!child) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        return chdir(folder) || run_all();
+    }
+    int status = 1;
+    if (child > 0)
+        waitpid(child, &status, 0);
+    return nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS) || status;
 }
