@@ -34,7 +34,7 @@ symbol_fixtures += custom_target(input: [unsplit, split_debug], output: 'split.s
   command: [objcopy, '--strip-all', '--add-gnu-debuglink', '@INPUT1@', '@INPUT0@', '@OUTPUT@'],
   build_by_default: true)
 
-foreach name : ['symbol_names', 'symbol_unwind']
+foreach name : ['go_table', 'symbol_names', 'symbol_unwind']
   test(name,
     executable('test_' + name, '../test_' + name + '.c', 'capture.c',
       c_args: with_frame_pointer + ['-DFIXTURES="@0@"'.format(meson.current_build_dir())],

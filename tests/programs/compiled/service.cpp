@@ -1,0 +1,77 @@
+// Prints the milliseconds that each of its functions took, as JSON.
+#include <chrono>
+#include <condition_variable>
+#include <cstdio>
+#include <stdexcept>
+#include <thread>
+
+namespace shop
+{
+
+using Clock = std::chrono::steady_clock;
+
+double ms_since(Clock::time_point start)
+{
+    return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+}
+
+template <typename T> struct Store {
+    volatile T sum = 0;
+
+    [[gnu::noipa]] double hot()
+    {
+        auto start = Clock::now();
+        while (ms_since(start) < 150)
+            for (int i = 0; i < 10000; i++)
+                sum = sum + i;
+        return ms_since(start);
+    }
+};
+
+[[gnu::noipa]] void refuse()
+{
+    throw std::runtime_error("refused");
+}
+
+// Nearly all of its time has an exception in flight.
+[[gnu::noipa]] double retry()
+{
+    auto start = Clock::now();
+    while (ms_since(start) < 150) {
+        try {
+            refuse();
+        } catch (const std::runtime_error &) {
+            continue;
+        }
+    }
+    return ms_since(start);
+}
+
+std::mutex mutex;
+std::condition_variable finished;
+
+[[gnu::noipa]] double wait(const bool &is_done)
+{
+    auto start = Clock::now();
+    std::unique_lock lock(mutex);
+    finished.wait(lock, [&] { return is_done; });
+    return ms_since(start);
+}
+
+} // namespace shop
+
+int main()
+{
+    double hot = 0, retry = 0;
+    bool is_done = false;
+    std::thread worker([&] {
+        hot = shop::Store<long>().hot();
+        retry = shop::retry();
+        std::lock_guard lock(shop::mutex);
+        is_done = true;
+        shop::finished.notify_one();
+    });
+    double wait = shop::wait(is_done);
+    worker.join();
+    std::printf("{\"hot\": %f, \"retry\": %f, \"wait\": %f}\n", hot, retry, wait);
+}
