@@ -63,6 +63,12 @@ def build(tmp_path_factory: pytest.TempPathFactory) -> Build:
 def record_and_check(folder: Path, build: Build, name: str, *options: str) -> Recording:
     own_ms = json.loads(latmap("record", "-o", folder / "data", *options, "--", build(name)).stdout)
     recording = Recording(folder / "data")
+    if "tracepoints" in options:
+        # This back end takes a stack when a thread leaves a CPU, so a new thread has none while it
+        # waits for its first. On a busy machine, that is much of so short a life.
+        recording.stacks = [
+            s for s in recording.stacks if (s.state, s.frames) != ("runnable", ["[no stack]"])
+        ]
     check_runtime(recording, {frame: own_ms[key] for key, frame in FRAMES[name].items()})
     return recording
 

@@ -50,10 +50,9 @@ template <typename T> struct Store {
 std::mutex mutex;
 std::condition_variable finished;
 
-[[gnu::noipa]] double wait(const bool &is_done)
+[[gnu::noipa]] double wait(std::unique_lock<std::mutex> lock, const bool &is_done)
 {
     auto start = Clock::now();
-    std::unique_lock lock(mutex);
     finished.wait(lock, [&] { return is_done; });
     return ms_since(start);
 }
@@ -64,14 +63,15 @@ int main()
 {
     double hot = 0, retry = 0;
     bool is_done = false;
+    std::unique_lock until_waiting(shop::mutex);
     std::thread worker([&] {
+        std::lock_guard lock(shop::mutex);
         hot = shop::Store<long>().hot();
         retry = shop::retry();
-        std::lock_guard lock(shop::mutex);
         is_done = true;
         shop::finished.notify_one();
     });
-    double wait = shop::wait(is_done);
+    double wait = shop::wait(std::move(until_waiting), is_done);
     worker.join();
     std::printf("{\"hot\": %f, \"retry\": %f, \"wait\": %f}\n", hot, retry, wait);
 }

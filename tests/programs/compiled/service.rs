@@ -1,7 +1,7 @@
 //! Prints the milliseconds that each of its functions took, as JSON.
 
 use std::hint::black_box;
-use std::sync::mpsc::{channel, Receiver};
+use std::sync::mpsc::{channel, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 struct Store<T>(T);
@@ -20,18 +20,21 @@ impl<T: Copy + std::ops::BitXor<Output = T>> Store<T> {
 }
 
 #[inline(never)]
-fn wait<T>(results: &Receiver<T>) -> (T, Duration) {
+fn wait<T>(orders: &Sender<()>, results: &Receiver<T>) -> (T, Duration) {
     let start = Instant::now();
+    orders.send(()).unwrap();
     (results.recv().unwrap(), start.elapsed())
 }
 
 fn main() {
     let (sender, results) = channel();
+    let (orders, inbox) = channel();
     let worker = std::thread::spawn(move || {
+        inbox.recv().unwrap();
         let took = Store(1u64).hot(Duration::from_millis(200));
         sender.send(took).unwrap();
     });
-    let (hot, waited) = wait(&results);
+    let (hot, waited) = wait(&orders, &results);
     worker.join().unwrap();
     println!(
         r#"{{"hot": {}, "wait": {}}}"#,
