@@ -90,7 +90,8 @@ static struct merge_result work(struct job *job)
             result.bytes = job->bytes;
             break;
         }
-        if (!job->fitting && job->bytes <= job->most_bytes)
+        /* An input that is gone was dropped meanwhile. */
+        if (!job->fitting && job->bytes <= job->most_bytes && error->number != ENOENT)
             snprintf(result.trouble, sizeof(result.trouble), "%s", error->message);
         /* The first may be at the level already, and there only to share its names. */
         bool absorbs = job->inputs[0].level == job->level;
