@@ -14,6 +14,9 @@ foreach linker : ['gold', 'lld', 'mold']
     variants += [[linker, without_frame_pointer, ['-fuse-ld=' + linker]]]
   endif
 endforeach
+if host_machine.cpu_family() == 'x86_64'
+  variants += [['ibt', ['-fcf-protection'], ['-s', '-Wl,-z,ibtplt']]]
+endif
 
 symbol_fixtures = []
 foreach variant : variants
@@ -34,7 +37,19 @@ symbol_fixtures += custom_target(input: [unsplit, split_debug], output: 'split.s
   command: [objcopy, '--strip-all', '--add-gnu-debuglink', '@INPUT1@', '@INPUT0@', '@OUTPUT@'],
   build_by_default: true)
 
-foreach name : ['go_table', 'symbol_names', 'symbol_unwind']
+foreach packing : ['zlib', 'zlib-gnu']
+  symbol_fixtures += custom_target(input: unsplit, output: packing + '.so',
+    command: [objcopy, '--compress-debug-sections=' + packing, '@INPUT@', '@OUTPUT@'],
+    build_by_default: true)
+endforeach
+
+mini_debug = custom_target(input: split_debug, output: 'mini.xz', capture: true,
+  command: [find_program('xz'), '-0', '--stdout', '@INPUT@'])
+symbol_fixtures += custom_target(input: [unsplit, mini_debug], output: 'mini.so',
+  command: [objcopy, '--strip-all', '--add-section', '.gnu_debugdata=@INPUT1@', '@INPUT0@', '@OUTPUT@'],
+  build_by_default: true)
+
+foreach name : ['go_table', 'symbol_files', 'symbol_roots', 'symbol_names', 'symbol_unwind']
   test(name,
     executable('test_' + name, '../test_' + name + '.c', 'capture.c',
       c_args: with_frame_pointer + ['-DFIXTURES="@0@"'.format(meson.current_build_dir())],
