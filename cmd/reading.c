@@ -152,6 +152,8 @@ struct error *explain_no_data(const struct profile *profile)
                          figure_ms(profile->duration).text, (double)profile->notes.begin / 1e9,
                          (double)(profile->notes.begin + profile->duration) / 1e9);
     }
+    if (profile->paths.classes && !profile->paths.has_runtime_frames)
+        say_warnings(&profile->notes);
     return error_new(ERROR_NO_DATA,
                      "no data: the selection left out all %s; loosen it ('latmap report' "
                      "without it lists the threads and states)",

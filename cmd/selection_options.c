@@ -23,6 +23,8 @@ enum {
     OPTION_FULL_SIGNATURES,
     OPTION_RULES,
     OPTION_EVENT,
+    OPTION_CLASSIFY,
+    OPTION_HIDE,
 };
 
 #define STATE_NAMES "running, runnable, sleeping, io, blocked, stopped, unknown"
@@ -46,6 +48,10 @@ static const struct argp_option options[] = {
     {"event", OPTION_EVENT, "NAME", 0,
      "Size by this recorded event, in its own unit, instead of time", 4},
     {"rules", OPTION_RULES, "FILE", 0, "Name the causes of waits by these rules first", 4},
+    {"classify", OPTION_CLASSIFY, "RUNTIME", 0,
+     "Root each on-CPU stack under its class, such as [interpreter] or [jit]; RUNTIME is v8", 5},
+    {"hide", OPTION_HIDE, "C[,C...]", 0,
+     "With --classify, drop these classes, such as other,compiler,jit", 5},
     {0},
 };
 
@@ -110,6 +116,26 @@ static struct error *parse_event(const char *text, struct selection *selection)
     return NULL;
 }
 
+static struct error *parse_runtime(const char *text, struct selection *selection)
+{
+    class_table_free(TAKE(selection->classes));
+    return class_table_parse(class_tables_shipped(), text, &selection->classes);
+}
+
+/* At the end, because --hide may come before --classify. */
+static struct error *choose_hidden(struct selection *selection)
+{
+    if (!selection->hidden_names.size)
+        return NULL;
+    if (!selection->classes)
+        return error_new(ERROR_USAGE, "--hide drops classes, so it needs --classify, as in "
+                                      "--classify v8 --hide other,compiler,jit; to drop stacks by "
+                                      "name use --exclude, and for idle threads --hide-idle");
+    return class_table_choose(selection->classes,
+                              buffer_text(&selection->hidden_names) + strlen(","),
+                              &selection->hidden_classes);
+}
+
 static struct error *check(const struct selection *selection)
 {
     if (selection->to.kind != MOMENT_UNSET && selection->from.kind == selection->to.kind &&
@@ -152,6 +178,11 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         return option_result(rules_add_file(selection, text));
     case OPTION_EVENT:
         return option_result(parse_event(text, selection));
+    case OPTION_CLASSIFY:
+        return option_result(parse_runtime(text, selection));
+    case OPTION_HIDE:
+        buffer_printf(&selection->hidden_names, ",%s", text);
+        return 0;
     case OPTION_HIDE_IDLE:
         selection->hide_idle = true;
         return 0;
@@ -159,7 +190,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         selection->full_signatures = true;
         return 0;
     case ARGP_KEY_END:
-        return option_result(check(selection));
+        return option_result(check(selection) ?: choose_hidden(selection));
     default:
         return ARGP_ERR_UNKNOWN;
     }

@@ -14,6 +14,11 @@ colour colour_of_state(enum state state)
 
 colour colour_of_kind(uint32_t kind)
 {
+    /* None is a blue, which would be a wait. The first is for [other]. */
+    static const colour classes[MAX_CLASSES] = {0xc4c4c4, 0xf2814b, 0xf7b9c4, 0xb08968,
+                                                0xa9cf54, 0xc79be0, 0xd95f8a, 0x8f9a3c};
+    if (kind >= NODE_CLASS && kind < NODE_CLASS + MAX_CLASSES)
+        return classes[kind - NODE_CLASS];
     switch (kind) {
     case FRAME_KERNEL:
         return 0xe39a1c;

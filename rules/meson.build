@@ -12,3 +12,7 @@ core_sources += custom_target('shipped_rules', output: 'shipped_rules.c', captur
     'kernel.rules',
     'system_calls.rules',
   ])
+
+# A table for each runtime that --classify knows.
+core_sources += custom_target('shipped_classes', output: 'shipped_classes.c', capture: true,
+  command: [embed, 'shipped_classes', '@INPUT@'], input: ['v8.classes'])

@@ -49,8 +49,8 @@ static node_id place_path(struct builder *builder, node_id parent, const struct 
         is_new &= path->key.name != builder->state_names[state];
     struct call_tree *tree = &builder->tree;
     if (is_new)
-        return adopt(tree, trie_append(&tree->nodes, parent, path->key.name), path->kind);
-    return child_of(tree, parent, path->key.name, path->kind);
+        return adopt(tree, trie_append(&tree->nodes, parent, path->key.name), node_kind_of(path));
+    return child_of(tree, parent, path->key.name, node_kind_of(path));
 }
 
 static node_id add_group(struct builder *builder, node_id parent, thread_id thread)
@@ -109,7 +109,7 @@ static node_id add_leaf_first(struct builder *builder, const struct profile_stac
     node_id node = add_state(builder, add_waker(builder, NODE_ROOT, stack), stack->state);
     for (path_id id = stack->path; id != PATH_EMPTY;) {
         const struct path *path = paths_at(&builder->profile->paths, id);
-        node = child_of(&builder->tree, node, path->key.name, path->kind);
+        node = child_of(&builder->tree, node, path->key.name, node_kind_of(path));
         id = path->key.caller;
     }
     return add_group(builder, node, stack->thread);

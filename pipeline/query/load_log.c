@@ -188,9 +188,9 @@ void load_log_finish(struct load_log *log, const struct catalog *catalog)
             catalog_string(catalog, thread->name), catalog_string(catalog, process->title));
         log->leaves_threads_out |= !log->is_chosen[id];
     }
-    log->ignores_selection = selection->filter.count || selection->exclude.count ||
-                             selection->states || selection->min_wait || selection->max_wait ||
-                             selection->min_busy || selection->hide_idle;
+    log->ignores_selection = selection_picks_stacks(selection) || selection->states ||
+                             selection->min_wait || selection->max_wait || selection->min_busy ||
+                             selection->hide_idle;
 }
 
 static void add_load(struct second_load *sum, struct second_load more)

@@ -31,7 +31,9 @@ string_id *profile_group_names(const struct profile *profile, enum grouping grou
         if (profile->threads.items[id].is_stand_in)
             continue;
         AUTO_FREE char *name = group_name(profile, &profile->threads.items[id], grouping);
-        names[id] = catalog_add_string(profile->catalog, name);
+        /* A class makes a better root than the lack of a name. */
+        if (!profile->paths.classes || strcmp(name, "[unnamed]") != 0)
+            names[id] = catalog_add_string(profile->catalog, name);
     }
     return names;
 }
@@ -51,7 +53,7 @@ struct profile_stack_key profile_stack_key(const struct profile *profile, thread
 {
     const path_id *path_of = profile->paths.of_stack;
     const struct waker *waker = catalog_waker(profile->catalog, woken_by);
-    return (struct profile_stack_key){thread, state, path_of[stack],
+    return (struct profile_stack_key){thread, state, paths_of(&profile->paths, stack, state),
                                       waker_name(profile->catalog, waker), path_of[waker->stack]};
 }
 

@@ -116,7 +116,9 @@ static void place_unsampled(struct walk *walk, enum state state, uint64_t until)
                           {.state = state},
                           .is_exact = state == STATE_RUNNING,
                           .is_unsampled = true};
-    if (slice.length && !selection->filter.count && selection_keeps_time(selection, state, 0))
+    bool is_hidden = state == STATE_RUNNING && selection->hidden_classes & 1U << CLASS_OTHER;
+    if (slice.length && !selection->filter.count && !is_hidden &&
+        selection_keeps_time(selection, state, 0))
         walk->visitor->visit(walk->visitor, &slice);
     walk->now += slice.length;
 }

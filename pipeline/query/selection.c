@@ -125,6 +125,11 @@ bool selection_keeps_task(const struct selection *selection, uint32_t pid, uint3
            (!selection->cmdline.count || patterns_match(&selection->cmdline, title));
 }
 
+bool selection_picks_stacks(const struct selection *selection)
+{
+    return selection->filter.count || selection->exclude.count || selection->hidden_classes;
+}
+
 bool selection_needs_detail(const struct selection *selection)
 {
     return selection->from.kind != MOMENT_UNSET || selection->to.kind != MOMENT_UNSET ||
@@ -140,6 +145,8 @@ void selection_free(struct selection *selection)
     patterns_free(&selection->comm);
     patterns_free(&selection->cmdline);
     buffer_free(&selection->rules);
+    class_table_free(selection->classes);
+    buffer_free(&selection->hidden_names);
     ARRAY_FREE(&selection->pids);
     ARRAY_FREE(&selection->tids);
 }

@@ -96,7 +96,7 @@ static void take_sample(struct consumer *consumer, const struct sample_row *row)
     struct slicer *slicer = CONTAINER_OF(consumer, struct slicer, consumer);
     slicer->next_consumer->sample(slicer->next_consumer, row);
     if (!selection_keeps_time(slicer->selection, row->state, row->length) ||
-        !stack_filter_keeps(&slicer->filter, row->stack))
+        !stack_filter_keeps(&slicer->filter, row->stack, row->state))
         return;
     if (!(row->flags & SAMPLE_OPEN)) {
         keep(slicer, row);

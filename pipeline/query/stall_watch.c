@@ -71,8 +71,7 @@ static bool asks_rules(const struct stall_watch *watch, enum episode_kind kind)
 
 static bool needs_stack(const struct stall_watch *watch, enum episode_kind kind)
 {
-    return watch->selection->filter.count || watch->selection->exclude.count ||
-           asks_rules(watch, kind);
+    return selection_picks_stacks(watch->selection) || asks_rules(watch, kind);
 }
 
 static void take_totals(struct sink *sink, const struct totals_row *row)
@@ -106,7 +105,7 @@ static void take_sample(struct sink *sink, const struct sample_row *row)
     track->has_long_row |= is_long;
     bool awaits_stack = is_open && kind == EPISODE_WAIT && row->stack == STACK_UNSEEN;
     if (!state_is_selected(watch, row) ||
-        !(awaits_stack || stack_filter_keeps(&watch->filter, row->stack)))
+        !(awaits_stack || stack_filter_keeps(&watch->filter, row->stack, row->state)))
         return;
     if (is_open) {
         track->has_open_match = true;
@@ -214,7 +213,8 @@ static bool is_selected(struct stall_watch *watch, const struct stall_alarm *ala
         return false;
     const struct thread *thread = catalog_thread(catalog, episode->thread);
     const struct process *process = catalog_process(catalog, thread->process);
-    return stack_filter_keeps(&watch->filter, episode->stack) &&
+    return stack_filter_keeps(&watch->filter, episode->stack,
+                              episode->kind == EPISODE_BUSY ? STATE_RUNNING : STATE_SLEEPING) &&
            selection_keeps_task(watch->selection, process->key.number, thread->key.number,
                                 catalog_string(catalog, thread->name),
                                 catalog_string(catalog, process->title));

@@ -20,35 +20,19 @@ struct thread_stretches {
     ARRAY(struct candidate) longest;
 };
 
-struct known_stack {
-    bool is_known, is_selected;
-};
-
 struct stretch_log {
     struct consumer consumer;
     struct consumer *next;
     const struct selection *selection;
-    struct catalog *catalog;
+    struct stack_filter filter;
     ARRAY(struct thread_stretches) threads;
-    number_list batch_threads;        /* those with any that ended */
-    ARRAY(struct known_stack) stacks; /* by stack_id */
+    number_list batch_threads; /* those with any that ended */
 };
 
 static struct thread_stretches *stretches_of(struct stretch_log *log, thread_id thread)
 {
     ARRAY_EXTEND(&log->threads, (size_t)thread + 1);
     return &log->threads.items[thread];
-}
-
-static bool keeps_stack(struct stretch_log *log, stack_id stack)
-{
-    if (!log->selection->filter.count && !log->selection->exclude.count)
-        return true;
-    ARRAY_EXTEND(&log->stacks, (size_t)stack + 1);
-    struct known_stack *known = &log->stacks.items[stack];
-    if (!known->is_known)
-        *known = (struct known_stack){true, stack_is_selected(log->catalog, stack, log->selection)};
-    return known->is_selected;
 }
 
 static void add_time(struct table *stacks, uint32_t key, uint64_t time)
@@ -105,7 +89,7 @@ static void take_sample(struct consumer *consumer, const struct sample_row *row)
         return;
     stack_id stack = row->stack == STACK_EMPTY ? STACK_UNSEEN : row->stack;
     struct candidate *owner = owner_of(stretches_of(log, row->thread), row);
-    if (owner && keeps_stack(log, stack))
+    if (owner && stack_filter_keeps(&log->filter, stack, STATE_RUNNING))
         add_time(&owner->stacks, stack, row->value);
 }
 
@@ -169,7 +153,7 @@ struct stretch_log *stretch_log_new(const struct selection *selection, struct ca
     *log = (struct stretch_log){{pass_totals, take_sample, end_batch, take_episode, pass_histogram},
                                 next,
                                 selection,
-                                catalog};
+                                {catalog, selection}};
     return log;
 }
 
@@ -198,7 +182,7 @@ static struct stretch show(const struct profile *profile, thread_id thread,
     CLEANUP(table_free) struct table paths = {0};
     for (uint32_t i = 0; i < candidate->stacks.count; i++) {
         const struct stack_time *stack = table_at(&candidate->stacks, i);
-        add_time(&paths, profile->paths.of_stack[stack->key], stack->time);
+        add_time(&paths, paths_of(&profile->paths, stack->key, STATE_RUNNING), stack->time);
     }
     struct stretch stretch = {thread, candidate->start, candidate->length};
     for (uint32_t i = 0; i < paths.count; i++) {
@@ -246,6 +230,6 @@ void stretch_log_free(struct stretch_log *log)
     }
     ARRAY_FREE(&log->threads);
     ARRAY_FREE(&log->batch_threads);
-    ARRAY_FREE(&log->stacks);
+    stack_filter_free(&log->filter);
     free(log);
 }

@@ -1,5 +1,6 @@
 #include "latmap/query/tally.h"
 
+#include "latmap/query/class_ranking.h"
 #include "row_sums.h"
 
 struct thread_sum {
@@ -72,7 +73,6 @@ static bool add_thread(const struct tally *tally, struct profile *profile, threa
 
 static void add_stack(struct profile *profile, const struct row_sum *row, uint32_t counters)
 {
-    const path_id *path_of = profile->paths.of_stack;
     struct profile_stack_key key =
         profile_stack_key(profile, row->key.thread, row->key.state, row->key.stack, row->key.waker);
     struct profile_stack *stack = table_insert(&profile->stacks, &key, NULL);
@@ -83,7 +83,7 @@ static void add_stack(struct profile *profile, const struct row_sum *row, uint32
     uint64_t time = row->events[COUNTER_TIME].count;
     profile->time[key.state] += time;
     profile->threads.items[key.thread].time[key.state] += time;
-    if (key.path == path_of[STACK_UNSEEN] || key.path == path_of[STACK_LOST])
+    if (paths_unattributed(&profile->paths, key.path, key.state))
         profile->unattributed += time;
 }
 
@@ -118,12 +118,19 @@ void tally_fill(struct tally *tally, struct profile *profile)
     profile->stacks.entry_size += catalog->counters.count * (uint32_t)sizeof(struct event_count);
     row_sums_seal(&tally->rows);
     table_reserve(&profile->stacks, tally->rows.count);
+    uint64_t doubtful = 0;
     for (uint32_t i = 0; i < tally->rows.count; i++) {
         const struct row_sum *row = row_sums_at(&tally->rows, i);
-        path_id path = profile->paths.of_stack[row->key.stack];
-        if (thread_kept[row->key.thread] && paths_selected(&profile->paths, path, tally->selection))
-            add_stack(profile, row, tally->rows.counters);
+        const struct paths *paths = &profile->paths;
+        if (!thread_kept[row->key.thread] ||
+            !paths_selected(paths, row->key.stack, row->key.state, tally->selection))
+            continue;
+        add_stack(profile, row, tally->rows.counters);
+        if (paths->cut && row->key.state == STATE_RUNNING && paths->cut[row->key.stack].is_doubtful)
+            doubtful += row->events[COUNTER_TIME].count;
     }
+    if (profile->paths.classes)
+        warn_of_classes(profile, doubtful);
     row_sums_free(&tally->rows);
     profile->left_out = excess(tally->recorded, time_sum(profile->time));
     calibrate_ratio(tally, profile);

@@ -28,7 +28,6 @@ static bool matters(const struct profile *profile, const struct profile_stack *s
 static void weigh_stacks(struct profile *profile)
 {
     const struct profile *timed = profile->timed;
-    const path_id *path_of = timed->paths.of_stack;
     profile->stacks = TABLE_OF(struct profile_stack, key);
     profile->stacks.entry_size += (clock_place(profile) + 1) * (uint32_t)sizeof(struct event_count);
     for (uint32_t i = 0; i < timed->stacks.count; i++) {
@@ -40,7 +39,7 @@ static void weigh_stacks(struct profile *profile)
         uint64_t weight = profile_stack_time(stack);
         profile->time[from->key.state] += weight;
         profile->threads.items[from->key.thread].time[from->key.state] += weight;
-        if (from->key.path == path_of[STACK_UNSEEN] || from->key.path == path_of[STACK_LOST])
+        if (paths_unattributed(&timed->paths, from->key.path, from->key.state))
             profile->unattributed += weight;
     }
 }

@@ -41,7 +41,7 @@ static node_id grow_path(struct grower *grower, node_id base, path_id leaf)
     placed->node = base;
     while (grower->outward.count) {
         const struct path *path = paths_at(paths, grower->outward.items[--grower->outward.count]);
-        placed->node = branch(grower->tree, placed->node, path->key.name, path->kind);
+        placed->node = branch(grower->tree, placed->node, path->key.name, node_kind_of(path));
     }
     return placed->node;
 }

@@ -116,6 +116,7 @@ void write_report_json(FILE *out, const struct profile *profile,
     if (profile->event)
         append_event_json(&json, profile, options);
     json_notes(&json, profile);
+    append_classes_json(&json, profile);
     profile = profile_timed(profile);
     CLEANUP(analysis_free) struct analysis analysis = analyse(profile, options);
     buffer_append_text(&json, ",\n ");

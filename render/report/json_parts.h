@@ -9,6 +9,7 @@ void append_rankings_json(struct buffer *json, const struct analysis *analysis);
 /* The first member, if an event weighs the profile. Its comma comes after it. */
 void append_event_json(struct buffer *json, const struct profile *profile,
                        const struct output_options *options);
+void append_classes_json(struct buffer *json, const struct profile *profile);
 void append_wakers_json(struct buffer *json, const struct profile *profile);
 
 void append_findings_json(struct buffer *json, const struct analysis *analysis);

@@ -3,6 +3,7 @@ core_sources += files(
   'capacity_findings.c',
   'capacity_json.c',
   'capacity_sections.c',
+  'class_sections.c',
   'event_json.c',
   'event_sections.c',
   'function_sections.c',

@@ -8,7 +8,7 @@ typedef void report_part(struct document *document, const struct analysis *analy
 
 report_part add_headroom, add_capacity, add_operations, add_inputs;
 report_part add_states, add_pools, add_threads, add_counters;
-report_part add_own_functions, add_total_functions;
+report_part add_own_functions, add_total_functions, add_classes;
 report_part add_causes, add_wait_sites, add_idle_sites, add_stretches;
 report_part add_wakers;
 report_part add_event_findings, add_event_totals, add_event_threads;

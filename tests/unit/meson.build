@@ -5,6 +5,7 @@ foreach name : [
   'capacity',
   'quotas',
   'query_causes',
+  'query_classes',
   'query_waits',
   'query_ranges',
   'query_schedule',

@@ -10,8 +10,9 @@ typedef uint32_t node_id;
 
 /* These go on from enum frame_kind. */
 enum {
-    NODE_STATE = FRAME_KIND_COUNT, /* ends a wait: [sleeping] */
-    NODE_WAKER,                    /* between a wait and its waker's stack: woken by NAME */
+    NODE_CLASS = FRAME_KIND_COUNT,         /* the root of a class: one kind for each */
+    NODE_STATE = NODE_CLASS + MAX_CLASSES, /* ends a wait: [sleeping] */
+    NODE_WAKER,                            /* between a wait and its waker's stack: woken by NAME */
     NODE_WAKER_FRAME,
     NODE_GROUP, /* threads, or the root */
     NODE_IDLE_GROUP,
@@ -60,6 +61,11 @@ struct call_tree call_tree_build(const struct profile *profile, enum grouping gr
 node_id call_tree_next(const struct call_tree *tree, node_id id);
 
 void call_tree_free(struct call_tree *tree);
+
+static inline uint32_t node_kind_of(const struct path *path)
+{
+    return path->class_plus_one ? NODE_CLASS + path->class_plus_one - 1U : path->kind;
+}
 
 static inline bool is_waker_kind(uint32_t kind)
 {

@@ -5,6 +5,7 @@
 
 #include "latmap/base/buffer.h"
 #include "latmap/base/error.h"
+#include "latmap/query/class_table.h"
 #include "latmap/store/recording.h"
 #include "latmap/store/state.h"
 
@@ -31,8 +32,11 @@ struct selection {
     unsigned states; /* a bit for each; 0 for all */
     struct moment from, to;
     uint64_t min_wait, max_wait, min_busy; /* 0 for no limit */
-    struct buffer rules; /* the users' rules for causes, which rules_add_file has checked */
-    const char *event;   /* weigh by this event, named as a user types it; NULL for time */
+    struct buffer rules;         /* the users' rules for causes, which rules_add_file has checked */
+    const char *event;           /* weigh by this event, named as a user types it; NULL for time */
+    struct class_table *classes; /* cut running stacks by this table; may be NULL */
+    unsigned hidden_classes;     /* a bit for each */
+    struct buffer hidden_names;  /* those as they were typed, until there is a table */
     bool hide_idle;
     bool full_signatures;
     bool keeps_lines;    /* frames of one name at different lines stay apart */
@@ -60,6 +64,9 @@ bool selection_keeps_time(const struct selection *selection, enum state state, u
 
 bool selection_keeps_task(const struct selection *selection, uint32_t pid, uint32_t tid,
                           const char *comm, const char *title);
+
+/* Whether it keeps some stacks and drops others. */
+bool selection_picks_stacks(const struct selection *selection);
 
 /* Whether it needs the times or the lengths of rows, which a summary lacks. */
 bool selection_needs_detail(const struct selection *selection);

@@ -1,0 +1,115 @@
+/* With --classify: running time by class, and the hottest frames of the table's ranked class. */
+#include <inttypes.h>
+
+#include "json_parts.h"
+#include "latmap/query/class_ranking.h"
+#include "parts.h"
+
+#define LISTED_HANDLERS 25
+
+static bool weighs_samples(const struct profile *profile)
+{
+    return profile->is_untimed && !profile->event;
+}
+
+static struct section *add_share_section(struct document *document, const struct profile *profile,
+                                         const char *key, const char *heading, const char *noun)
+{
+    struct section *section = document_add_section(document, key, heading);
+    section_add_column(section, COLUMN_LABEL, "%s", noun);
+    section_add_column(section, COLUMN_NUMBER, "samples");
+    section_add_column(section, COLUMN_NUMBER, "percent");
+    if (!weighs_samples(profile))
+        section_add_column(section, COLUMN_NUMBER, "%s", unit_of(profile));
+    return section;
+}
+
+static void add_share(struct section *section, const struct profile *profile,
+                      const struct class_share *share)
+{
+    section_add_count(section, share->samples);
+    section_add_share(section, share->weight, profile->time[STATE_RUNNING],
+                      colour_of_kind(NODE_CLASS + share->class));
+    if (!weighs_samples(profile))
+        section_add_amount(section, profile, share->weight);
+}
+
+static void add_by_class(struct document *document, const struct profile *profile,
+                         const struct class_ranking *ranking)
+{
+    const struct class_table *table = profile->paths.classes;
+    AUTO_FREE char *heading = string_format("%s: by class", profile_event_name(profile) ?: "CPU");
+    struct section *section = add_share_section(document, profile, "classes", heading, "class");
+    section_add_column(section, COLUMN_LABEL, "meaning");
+    ARRAY_FOR_EACH (share, &ranking->classes) {
+        section_add_portion(section, share->name, (double)share->weight,
+                            colour_of_kind(NODE_CLASS + share->class));
+        section_add_text(section, "[%s]", share->name);
+        add_share(section, profile, share);
+        section_add_text(section, "%s", table->classes.items[share->class].about);
+    }
+    section_add_note(section, "Percentages are of the %s on a CPU that the selection keeps.",
+                     figure_weight(profile, profile->time[STATE_RUNNING]).text);
+}
+
+static void add_handlers(struct document *document, const struct profile *profile,
+                         const struct class_ranking *ranking)
+{
+    const char *noun = profile->paths.classes->ranked_noun;
+    AUTO_FREE char *heading = string_format("Hottest %ss", noun);
+    struct section *section = add_share_section(document, profile, "handlers", heading, "name");
+    uint64_t unlisted = 0;
+    ARRAY_FOR_EACH (share, &ranking->frames) {
+        if (section->rows.count == LISTED_HANDLERS) {
+            unlisted += share->weight;
+            continue;
+        }
+        section_add_text(section, "%s", share->name);
+        add_share(section, profile, share);
+    }
+    section_add_note(section, "Each counts what it calls. Percentages are of all classes shown.");
+    if (unlisted)
+        section_add_note(section, "%zu more have %s together; -f json lists them all.",
+                         ranking->frames.count - LISTED_HANDLERS,
+                         figure_percent(unlisted, profile->time[STATE_RUNNING]).text);
+}
+
+void add_classes(struct document *document, const struct analysis *analysis)
+{
+    const struct profile *profile = analysis->profile;
+    if (!profile->paths.classes || !profile->time[STATE_RUNNING])
+        return;
+    CLEANUP(class_ranking_free) struct class_ranking ranking = rank_classes(profile);
+    add_by_class(document, profile, &ranking);
+    if (ranking.frames.count)
+        add_handlers(document, profile, &ranking);
+}
+
+static void append_shares(struct buffer *json, const struct profile *profile, const char *key,
+                          const struct class_share *shares, size_t count)
+{
+    json_open(json, key, "[");
+    for (size_t i = 0; i < count; i++) {
+        json_open_item(json);
+        json_string(json_key(json, "name"), shares[i].name);
+        buffer_printf(json_key(json, "samples"), "%" PRIu64, shares[i].samples);
+        json_number(json_key(json, "percent"),
+                    100.0 * (double)shares[i].weight / (double)profile->time[STATE_RUNNING]);
+        json_time(json_key(json, "ms"), profile, shares[i].weight);
+        if (profile->event)
+            buffer_printf(json_key(json, "count"), "%" PRIu64, shares[i].weight);
+        buffer_append_text(json, "}");
+    }
+    buffer_append_text(json, "]");
+}
+
+void append_classes_json(struct buffer *json, const struct profile *profile)
+{
+    if (!profile->paths.classes)
+        return;
+    CLEANUP(class_ranking_free) struct class_ranking ranking = rank_classes(profile);
+    json_open(json, "classified_as", "");
+    json_string(json, profile->paths.classes->runtime);
+    append_shares(json, profile, "classes", ranking.classes.items, ranking.classes.count);
+    append_shares(json, profile, "handlers", ranking.frames.items, ranking.frames.count);
+}
