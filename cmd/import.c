@@ -1,6 +1,7 @@
 #include "commands.h"
 #include "import_options.h"
 #include "latmap/import/to_workdir.h"
+#include "latmap/symbol/debug_file.h"
 #include "messages.h"
 #include "option_values.h"
 
@@ -62,6 +63,8 @@ int command_import(int argc, char **argv)
     const struct argp_child children[] = {{&import_parser}, {0}};
     const struct argp parser = {options, parse_option, "INPUT", help, children};
     struct request request = {.output = DEFAULT_WORKDIR};
-    return argp_parse(&parser, argc, argv, 0, NULL, &request) ? EXIT_USAGE
-                                                              : conclude(import(&request));
+    int status = argp_parse(&parser, argc, argv, 0, NULL, &request) ? EXIT_USAGE
+                                                                    : conclude(import(&request));
+    debug_finder_free(request.options.naming.finder);
+    return status;
 }

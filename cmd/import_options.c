@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "latmap/import/input.h"
+#include "latmap/symbol/debug_file.h"
 #include "option_values.h"
 
 enum {
@@ -44,6 +45,11 @@ static error_t parse_naming_option(int key, char *text, struct argp_state *state
         return 0;
     case OPTION_DEBUG_DIR:
         return option_result(add_debug_dir(naming, text));
+    case ARGP_KEY_SUCCESS:
+        return naming->debug_dir_count
+                   ? option_result(debug_finder_new(naming->debug_dirs, naming->debug_dir_count,
+                                                    NULL, &naming->finder))
+                   : 0;
     default:
         return ARGP_ERR_UNKNOWN;
     }

@@ -9,6 +9,7 @@
 #include "latmap/query/weighing.h"
 #include "latmap/render/formats.h"
 #include "latmap/render/wording.h"
+#include "latmap/symbol/debug_file.h"
 #include "messages.h"
 #include "option_values.h"
 #include "output_file.h"
@@ -253,6 +254,7 @@ int run_reading_command(const struct reading_command *command, int argc, char **
     int status = argp_parse(&parser, argc, argv, 0, NULL, &request) ? EXIT_USAGE
                                                                     : conclude(carry_out(&request));
     ARRAY_FREE(&request.inputs);
+    debug_finder_free(request.import.naming.finder);
     selection_free(&request.selection);
     return status;
 }

@@ -7,6 +7,7 @@
 #include "import_options.h"
 #include "latmap/base/text.h"
 #include "latmap/collect/event_list.h"
+#include "latmap/symbol/debug_file.h"
 #include "option_values.h"
 
 #define MIN_STACK_COPY 512
@@ -272,6 +273,7 @@ bool record_request_parse(int argc, char **argv, struct record_request *request)
 void record_request_free(struct record_request *request)
 {
     ARRAY_FREE(&request->pids);
+    debug_finder_free(request->recorder.naming.finder);
     ARRAY_FREE(&request->recorder.events);
     snapshot_request_free(&request->snapshot);
 }

@@ -9,6 +9,7 @@
 #include "latmap/import/perf_data.h"
 #include "latmap/store/reader.h"
 #include "latmap/store/snapshot_dir.h"
+#include "latmap/symbol/late_names.h"
 #include "text_formats.h"
 
 #define RECOGNITION_SIZE (64 * KIB)
@@ -64,7 +65,7 @@ static struct error *read_directory(const struct input_job *job, int directory)
     return store_read(&request, job->catalog, job->recording, job->sink);
 }
 
-struct error *input_read(const struct input_job *job)
+static struct error *read_any(const struct input_job *job)
 {
     bool is_standard_input = !strcmp(job->path, "-");
     if (is_standard_input && isatty(STDIN_FILENO))
@@ -75,4 +76,15 @@ struct error *input_read(const struct input_job *job)
     if (descriptor < 0 || fstat(descriptor, &status))
         return store_open_error(job->path);
     return S_ISDIR(status.st_mode) ? read_directory(job, descriptor) : read_file(job, descriptor);
+}
+
+struct error *input_read(const struct input_job *job)
+{
+    if (!job->options || !job->options->naming.finder)
+        return read_any(job);
+    CLEANUP(late_names_cleanup)
+    struct late_names *names = late_names_new(job->catalog, job->options->naming.finder);
+    TRY(read_any(job));
+    late_names_explain(names, job->recording);
+    return NULL;
 }

@@ -56,7 +56,10 @@ static uint32_t add_or_replace(struct table *table, const void *entry)
 
 frame_id catalog_add_frame(struct catalog *catalog, const struct frame *frame)
 {
-    return add(&catalog->frames, frame);
+    struct frame named = *frame;
+    if (catalog->namer)
+        catalog->namer->name(catalog->namer, &named);
+    return add(&catalog->frames, &named);
 }
 
 stack_id catalog_add_stack(struct catalog *catalog, stack_id caller, frame_id frame)

@@ -50,6 +50,20 @@ void recording_warn(struct recording *recording, const char *key, const char *fo
     set_note(&recording->warnings, key, text);
 }
 
+void recording_unwarn(struct recording *recording, const char *key)
+{
+    size_t kept = 0;
+    ARRAY_FOR_EACH (note, &recording->warnings) {
+        if (strcmp(note->key, key) != 0) {
+            recording->warnings.items[kept++] = *note;
+        } else {
+            free(note->key);
+            free(note->text);
+        }
+    }
+    recording->warnings.count = kept;
+}
+
 const char *recording_fact(const struct recording *recording, const char *key)
 {
     const struct note *note = find_note(&recording->facts, key);

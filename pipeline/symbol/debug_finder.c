@@ -50,11 +50,11 @@ void debug_finder_free(struct debug_finder *finder)
     free(finder);
 }
 
-/* A stripped copy has the same build id. */
+/* A stripped copy has the same build id. What dwz splits off has DWARF and no symbols. */
 static bool adopt(struct elf_file *debug, int descriptor, const struct build_id *id)
 {
     if (elf_file_adopt(debug, descriptor) && build_id_equal(id, &debug->build_id) &&
-        elf_file_has_section(debug, ".symtab"))
+        (elf_file_has_section(debug, ".symtab") || elf_file_has_section(debug, ".debug_str")))
         return true;
     elf_file_close(debug);
     return false;

@@ -1,9 +1,12 @@
 #include "latmap/symbol/dwarf_file.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <unistd.h>
 
+#include "latmap/base/file.h"
 #include "latmap/base/text.h"
+#include "latmap/symbol/beneath.h"
 
 #define OLD_COMPRESSION_HEADER_SIZE 12
 
@@ -77,28 +80,28 @@ static bool read_link(Elf *elf, struct shared_link *link)
     return true;
 }
 
-/* Takes `path`. */
-static bool try_shared(struct elf_file *shared, const struct shared_link *link, char *path)
+static bool adopt_shared(struct elf_file *shared, const struct shared_link *link, int descriptor)
 {
-    bool is_found = elf_file_adopt(shared, open_regular_file(path)) &&
-                    build_id_equal(&shared->build_id, &link->id);
-    if (!is_found)
-        elf_file_close(shared);
-    free(path);
-    return is_found;
+    if (elf_file_adopt(shared, descriptor) && build_id_equal(&shared->build_id, &link->id))
+        return true;
+    elf_file_close(shared);
+    return false;
 }
 
 static bool find_shared(struct elf_file *shared, const struct shared_link *link,
                         const struct dwarf_request *request)
 {
-    if (link->path[0] == '/')
-        return try_shared(shared, link, string_copy(link->path)) ||
-               try_shared(shared, link, string_format("%s%s", request->root, link->path));
-    AUTO_FREE char *handle = string_format("/proc/self/fd/%d", request->file->descriptor);
-    AUTO_FREE char *own = realpath(handle, NULL);
-    return own &&
-           try_shared(shared, link,
-                      string_format("%.*s/%s", (int)(strrchr(own, '/') - own), own, link->path));
+    AUTO_FREE char *own = path_of_descriptor(request->file->descriptor);
+    AUTO_FREE char *path =
+        link->path[0] == '/' ? string_copy(link->path)
+                             : string_format("%.*s%s", (int)(basename(own) - own), own, link->path);
+    /* The target chose the path, so in our own root it may lead only to debug files. */
+    AUTO_CLOSE int debug_files = open(DEBUG_DIRECTORY, O_PATH | O_CLOEXEC);
+    return (request->root >= 0 && adopt_shared(shared, link, open_beneath(request->root, path))) ||
+           (text_starts_with(path, DEBUG_DIRECTORY "/") &&
+            adopt_shared(shared, link,
+                         open_beneath(debug_files, path + strlen(DEBUG_DIRECTORY)))) ||
+           (request->finder && debug_finder_open(request->finder, &link->id, shared));
 }
 
 static bool has_units(Elf *elf)

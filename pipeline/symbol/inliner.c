@@ -1,7 +1,9 @@
 #include "latmap/symbol/inliner.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 
+#include "latmap/base/file.h"
 #include "latmap/base/units.h"
 #include "latmap/symbol/dwarf_names.h"
 #include "latmap/symbol/dwarf_scopes.h"
@@ -162,9 +164,9 @@ static struct source *source_of(struct inliner *inliner, const struct module *mo
     if (source)
         return source;
     uint64_t room = module->archive ? ROOM_AFTERWARDS : ROOM_WHILE_RECORDING;
-    AUTO_FREE char *root = module->archive ? string_copy(module->archive->symfs ?: "")
-                                           : string_format("/proc/%u/root", module->pid);
-    struct dwarf_request request = {&module->file, root, inliner->naming,
+    AUTO_CLOSE int root = module->archive ? open(module->archive->symfs ?: "/", O_PATH | O_CLOEXEC)
+                                          : process_roots_directory(module->roots, module->pid);
+    struct dwarf_request request = {&module->file, root, inliner->naming->finder,
                                     room - drop_idle_sources(inliner, now)};
     source = table_insert(&inliner->sources, &key, NULL);
     enum dwarf_outcome outcome = dwarf_file_open(&source->file, &request);

@@ -25,6 +25,7 @@ core_sources += files(
   'inliner.c',
   'kernel_names.c',
   'kernel_origin.c',
+  'late_names.c',
   'lost_frame_pointer.c',
   'mapped_file.c',
   'mini_debug.c',

@@ -89,9 +89,26 @@ bool module_was_rewritten(const struct module *module)
            !build_id_equal(&current.build_id, &first);
 }
 
+static bool open_in_debug_dirs(const struct module *module, struct elf_file *file)
+{
+    struct build_id id = mapping_build_id(&module->origin);
+    return module->naming && module->naming->finder &&
+           debug_finder_open(module->naming->finder, &id, file);
+}
+
+/* A debug file has no code to unwind by, so it only names the frames afterwards. */
+static bool open_archived(struct module *module)
+{
+    if (archive_open(module->archive, &module->file, &module->origin) ||
+        (open_in_debug_dirs(module, &module->file) && elf_file_has_section(&module->file, ".text")))
+        return true;
+    elf_file_close(&module->file);
+    return false;
+}
+
 bool module_open(struct module *module, uint32_t pid, const struct mapping *mapping)
 {
-    if (module->archive ? archive_open(module->archive, &module->file, &module->origin)
+    if (module->archive ? open_archived(module)
                         : mapped_file_open(&module->file, module->roots, pid, mapping)) {
         module->root_serial = process_roots_serial(module->roots, pid);
         if (!module->status.st_size) {

@@ -104,11 +104,17 @@ struct waker {
 #define COUNTER_TIME 0
 #define MAX_COUNTERS 64
 
+/* May give a frame a better name before it is interned. */
+struct frame_namer {
+    void (*name)(struct frame_namer *namer, struct frame *frame);
+};
+
 struct catalog {
     struct table string_index;
     ARRAY(char *) strings;
     struct trie stacks;
     struct table frames, processes, threads, wakers, counters;
+    struct frame_namer *namer; /* or NULL */
 };
 
 struct catalog *catalog_new(void);

@@ -61,6 +61,8 @@ void recording_set_fact(struct recording *recording, const char *key, const char
 void recording_warn(struct recording *recording, const char *key, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+void recording_unwarn(struct recording *recording, const char *key);
+
 /* NULL if absent. */
 const char *recording_fact(const struct recording *recording, const char *key);
 

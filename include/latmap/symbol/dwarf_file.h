@@ -3,8 +3,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "latmap/symbol/elf_file.h"
-#include "latmap/symbol/naming.h"
+#include "latmap/symbol/debug_file.h"
 
 /* All zeroes is a closed one. */
 struct dwarf_file {
@@ -25,9 +24,9 @@ enum dwarf_outcome {
 
 struct dwarf_request {
     const struct elf_file *file;
-    const char *root; /* the target's, as a prefix */
-    const struct naming *naming;
-    uint64_t room; /* in bytes */
+    int root;                    /* the target's root directory, or -1 */
+    struct debug_finder *finder; /* or NULL */
+    uint64_t room;               /* in bytes */
 };
 
 /* `size` is set even if it is too large. */

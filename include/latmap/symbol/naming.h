@@ -6,8 +6,11 @@
 
 #define MAX_DEBUG_DIRS 64
 
+struct debug_finder;
+
 struct naming {
     bool inlines;                           /* inlined functions get frames, and frames get lines */
     const char *debug_dirs[MAX_DEBUG_DIRS]; /* borrowed */
     size_t debug_dir_count;
+    struct debug_finder *finder; /* of those, or NULL; whoever parsed the options frees it */
 };
