@@ -138,6 +138,12 @@ static void append_duration(struct buffer *text, const struct profile *profile)
         buffer_printf(text, "%.2f s", to_milliseconds(profile->duration) / 1000);
 }
 
+/* [unknown] and swapper, which take the events that no thread of the target can be given. */
+static bool only_holds_counts(const struct profile_thread *thread)
+{
+    return !thread->tid && !thread->observed;
+}
+
 char *phrase_extent(const struct profile *profile)
 {
     struct buffer text = {0};
@@ -151,7 +157,8 @@ char *phrase_extent(const struct profile *profile)
         append_duration(&text, profile);
     size_t threads = profile->threads_met;
     ARRAY_FOR_EACH (thread, &profile->threads)
-        threads += !profile->threads_met && time_sum(thread->time) && !thread->is_stand_in;
+        threads += !profile->threads_met && time_sum(thread->time) && !thread->is_stand_in &&
+                   !only_holds_counts(thread);
     if (!recording_fact(&profile->notes, FACT_THREADLESS))
         buffer_printf(&text, ", %s thread%s", figure_count(threads).text, threads == 1 ? "" : "s");
     return buffer_text(&text);

@@ -11,7 +11,7 @@ from harness.messages import check_one_message
 from harness.nobody import plain_user
 from harness.paths import program
 from harness.processes import finish, latmap, recorder, started
-from harness.recording import Recording
+from harness.recording import Recording, record
 from harness.scenario import Host, Outcome, Scenario
 
 CALL = "syscalls:sys_enter_getppid"
@@ -93,6 +93,37 @@ def test_a_frequency_keeps_the_total(host: Host) -> None:
     if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 12):
         # A new thread inherits a period, so it may take no sample, but none may claim too much.
         assert all(count(recording, CALL, name) <= calls for name, calls in CALLS.items())
+
+
+def test_what_a_frequency_misses_is_entered_when_its_thread_exits(tmp_path: Path) -> None:
+    """Not at the end, where it would swamp the last snapshot, nor to the one thread left then."""
+    script = f"{program('known_counts')} 0; exec sleep 2.2"
+    options = ["-o", tmp_path / "data", "-e", CALL, "-F", "1"]
+    result = latmap("record", *options, "--", "sh", "-c", script)
+    recording = Recording(tmp_path / "data")
+    assert count(recording, CALL, r"\[no stack\]") > 500
+    assert "stand under [no stack]; sample more often" in result.stderr
+    (shell,) = recording.named("sleep")
+    assert total(recording.select("--tid", shell.tid), CALL) < 10
+    until = f"{shell.observed_ms - 100:.0f}ms"
+    assert total(recording.select("--to", until), CALL) >= 990
+
+
+def test_the_holder_of_unknown_counts_is_no_thread(tmp_path: Path) -> None:
+    options = ["-o", tmp_path / "data", "-e", CALL, "-c", "5000"]
+    latmap("record", *options, "--", program("known_counts"), "0")
+    text = latmap("report", tmp_path / "data", "--event", CALL).stdout
+    assert "[unknown]" in text
+    assert " 0 threads" in text
+
+
+def test_a_ratio_of_a_tracepoint_and_a_hasty_clock(tmp_path: Path) -> None:
+    """Only under the limits on floods is the total exact, and not a multiple of the period."""
+    options = ["--call-graph", "fp", "--ratio", f"{CALL},task-clock/period=1/"]
+    recording = record(tmp_path, *options, "--", program("known_counts"), "0")
+    assert total(recording, CALL) == sum(CALLS.values())
+    clock = recording.report["events"]["task-clock"]
+    assert clock["count"] >= 10_000 * clock["samples"] > 0
 
 
 def test_a_flood_costs_only_its_own_stacks(host: Host) -> None:

@@ -76,8 +76,13 @@ static void compare(struct census *census, uint64_t time)
         if (!is_comparable(event))
             continue;
         struct census_entry *entry = &census->entries[event->source.counter];
-        uint64_t missing =
-            excess(excess(entry->counted, entered(entry)), still_to_come(census, event));
+        uint64_t unentered = excess(entry->counted, entered(entry));
+        /* No sample will come for what a thread left over as it exited. */
+        uint64_t left_over = excess(entry->ended_counted, entry->ended_entered);
+        entry->ended_entered += left_over;
+        uint64_t missing = excess(unentered, still_to_come(census, event));
+        if (missing < left_over)
+            missing = left_over < unentered ? left_over : unentered;
         ledger_add_unsampled(census->ledger, time, event->source.counter, missing,
                              entry->has_gap ? STACK_LOST : STACK_UNSEEN);
         *(entry->has_gap ? &entry->lost : &entry->unseen) += missing;
@@ -107,6 +112,17 @@ static const struct event *add_sample(struct census *census, const struct event 
     return &census->corrected;
 }
 
+static void note_exit(struct census *census, uint32_t tid)
+{
+    const struct attachment *attachment = census->attachment;
+    for (uint32_t i = 0; i < attachment->plan->events.count; i++) {
+        const struct event_source *source = &attachment->plan->events.items[i].source;
+        if (source->attr.inherit_stat)
+            census->entries[source->counter].ended_entered +=
+                true_periods_forget(&census->periods, i, attachment->cpus, tid);
+    }
+}
+
 const struct event *census_add(struct census *census, const struct event *event)
 {
     if (census->is_due && !census->has_stopped && event->time > census->read_at)
@@ -114,8 +130,9 @@ const struct event *census_add(struct census *census, const struct event *event)
     if (event->kind == EVENT_COUNT)
         return add_sample(census, event);
     if (event->kind == EVENT_EXIT) {
-        true_periods_forget(&census->periods, census->attachment->plan, census->attachment->cpus,
-                            event->tid);
+        note_exit(census, event->tid);
+    } else if (event->kind == EVENT_LAST_COUNT) {
+        census->entries[event->sample.counter].ended_counted += event->sample.value;
     } else if (event->kind == EVENT_GAP && event->gap.cargo == CARGO_EVENTS) {
         for (counter_id counter = 0; counter < MAX_COUNTERS; counter++)
             note_gap(&census->entries[counter], event->gap.until);
@@ -197,7 +214,8 @@ static void warn_of_losses(const struct census *census, struct recording *record
         const struct census_entry *entry = &census->entries[event->source.counter];
         if (event->source.role != ROLE_CHOSEN || !entry->gap_until)
             continue;
-        AUTO_FREE char *key = string_format("lost %s", event->name);
+        AUTO_FREE char *key =
+            string_format(is_comparable(event) ? WARNING_LOST " %s" : "low %s", event->name);
         AUTO_FREE char *fix =
             string_format("sample less often with -F or -c (the limit is %d samples a second), or "
                           "use --call-graph fp",
@@ -213,6 +231,24 @@ static void warn_of_losses(const struct census *census, struct recording *record
     }
 }
 
+static void warn_of_sparse_samples(const struct census *census, struct recording *recording)
+{
+    ARRAY_FOR_EACH (event, &census->attachment->plan->events) {
+        const struct census_entry *entry = &census->entries[event->source.counter];
+        if (!is_comparable(event) || event->spec->is_only_for_ratio ||
+            entry->unseen <= entered(entry) / 4)
+            continue;
+        AUTO_FREE char *key = string_format("sparse %s", event->name);
+        recording_warn(recording, key,
+                       "%.0f%% of all %s came after the last sample of a thread or CPU, so they "
+                       "stand under [no stack]; sample more often with %s",
+                       100 * (double)entry->unseen / (double)entered(entry), event->name,
+                       event_is_hardware(&event->source.attr) || event_is_clock(&event->source.attr)
+                           ? "-F or -c"
+                           : "-F, or take every one with -c 1");
+    }
+}
+
 void census_close_batch(struct census *census, uint64_t until, bool is_last,
                         struct recording *recording)
 {
@@ -222,6 +258,8 @@ void census_close_batch(struct census *census, uint64_t until, bool is_last,
     for (counter_id counter = 0; counter < MAX_COUNTERS; counter++)
         census->entries[counter].in_batch = 0;
     warn_of_losses(census, recording);
+    if (is_last)
+        warn_of_sparse_samples(census, recording);
 }
 
 void census_free(struct census *census)

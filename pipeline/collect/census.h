@@ -9,12 +9,13 @@
 #include "true_periods.h"
 
 struct census_entry {
-    uint64_t counted;      /* by the kernel, at the latest reading */
-    uint64_t sampled;      /* the sum of the samples' periods */
-    uint64_t in_batch;     /* what the ledger was given since the last flush */
-    uint64_t longest;      /* period */
-    uint64_t lost, unseen; /* entered without a sample */
-    uint64_t uncharged;    /* samples that the gate has yet to hear of */
+    uint64_t counted;                      /* by the kernel, at the latest reading */
+    uint64_t sampled;                      /* the sum of the samples' periods */
+    uint64_t in_batch;                     /* what the ledger was given since the last flush */
+    uint64_t longest;                      /* period */
+    uint64_t lost, unseen;                 /* entered without a sample */
+    uint64_t ended_counted, ended_entered; /* of threads that have exited, under -F */
+    uint64_t uncharged;                    /* samples that the gate has yet to hear of */
     struct flood_gate gate;
     uint64_t gap_until; /* the end of the latest time in which it could not sample */
     bool has_gap;       /* since the last comparison */

@@ -46,6 +46,31 @@ static struct error *read_ratio(event_list *pair, const char *text)
     return NULL;
 }
 
+/* The kernel throttles clocks and hardware. At its own period, a software event is slow enough. */
+static bool ratio_may_flood(const struct event_spec *spec)
+{
+    const struct perf_event_attr *attr = &spec->attr;
+    return attr->type == PERF_TYPE_TRACEPOINT ||
+           (attr->type == PERF_TYPE_SOFTWARE && !event_is_clock(attr) && !attr->freq &&
+            attr->sample_period < spec->suited_period);
+}
+
+static void choose_for_ratio(struct plan *plan, const struct event_spec *side)
+{
+    ARRAY_PUSH(&plan->chosen, {.name = string_copy(side->name),
+                               .bare = string_copy(side->bare),
+                               .attr = side->attr,
+                               .is_only_for_ratio = true});
+}
+
+bool plan_has_chosen(const struct plan *plan, const struct event_spec *spec)
+{
+    ARRAY_FOR_EACH (chosen, &plan->chosen)
+        if (!strcmp(chosen->name, spec->name))
+            return true;
+    return false;
+}
+
 struct error *plan_read_events(struct planning *planning)
 {
     const struct recorder_options *options = planning->request.options;
@@ -58,7 +83,14 @@ struct error *plan_read_events(struct planning *planning)
     }
     ARRAY_FOR_EACH (text, &options->events)
         TRY(parse(&plan->chosen, "-e", *text));
-    return event_list_name(&plan->chosen, &plan->pair);
+    TRY(event_list_name(&plan->chosen, &plan->pair));
+    ARRAY_FOR_EACH (side, &plan->pair) {
+        if (!side->attr.sample_period)
+            side->attr.sample_period = options->period ?: side->suited_period;
+        if (ratio_may_flood(side) && !plan_has_chosen(plan, side))
+            choose_for_ratio(plan, side);
+    }
+    return NULL;
 }
 
 static bool needs_kernel_mode(const struct perf_event_attr *attr)
@@ -72,6 +104,13 @@ static bool needs_kernel_mode(const struct perf_event_attr *attr)
                        : is_of_scheduler || attr->type == PERF_TYPE_TRACEPOINT;
 }
 
+static void lengthen_clock_period(struct perf_event_attr *attr)
+{
+    if (event_is_clock(attr) && !attr->freq && attr->sample_period &&
+        attr->sample_period < SHORTEST_CLOCK_PERIOD)
+        attr->sample_period = SHORTEST_CLOCK_PERIOD;
+}
+
 struct error *plan_add_counter(struct planning *planning, const struct event_spec *spec,
                                enum source_role role, struct planned_event **result)
 {
@@ -82,6 +121,7 @@ struct error *plan_add_counter(struct planning *planning, const struct event_spe
     attr->exclude_hv |= spec->attr.exclude_hv;
     attr->read_format = COVERAGE_READ_FORMAT;
     attr->sample_type |= attr->freq ? PERF_SAMPLE_PERIOD : 0;
+    lengthen_clock_period(attr);
     event->spec = spec;
     event->source.counter = catalog_add_counter(planning->catalog, spec->name);
     const struct feature_state *kernel = &planning->request.features->state[FEATURE_KERNEL_STACKS];
@@ -112,8 +152,7 @@ static struct error *set_rate(const struct recorder_options *options, struct pla
                                   ? DEFAULT_FREQUENCY
                                   : SOFTWARE_FREQUENCY;
     }
-    if (event_is_clock(attr) && !attr->freq && attr->sample_period < SHORTEST_CLOCK_PERIOD)
-        attr->sample_period = SHORTEST_CLOCK_PERIOD;
+    lengthen_clock_period(attr);
     /*
      * With this field a software event ignores a fixed period. But at a period of 1 it is needed:
      * some tracepoints count many at once, such as nanoseconds, and would give as many samples.
@@ -195,6 +234,8 @@ struct error *plan_chosen(struct planning *planning)
         TRY(plan_add_counter(&own, spec, ROLE_CHOSEN, &event));
         TRY(set_rate(own.request.options, event));
         event->yardstick = yardstick;
+        if (spec->is_only_for_ratio)
+            continue;
         buffer_printf(&names, "%s%s", names.size ? " " : "", spec->name);
         if (own.plan->user_only && !spec->attr.exclude_kernel)
             recording_warn(own.recording, "event modes",
@@ -202,6 +243,8 @@ struct error *plan_chosen(struct planning *planning)
                            "to count them in the kernel too");
     }
     add_tallies(own.plan);
+    if (!names.size)
+        return NULL;
     recording_set_fact(own.recording, FACT_EVENTS, "%s", buffer_text(&names));
     if (own.scope == SCOPE_CPU && own.request.target->kind != TARGET_SYSTEM)
         recording_warn(own.recording, "event totals",

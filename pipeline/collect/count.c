@@ -2,14 +2,6 @@
 #include "coverage.h"
 #include "plan.h"
 
-static bool is_chosen_too(const struct plan *plan, const struct event_spec *spec)
-{
-    ARRAY_FOR_EACH (chosen, &plan->chosen)
-        if (!strcmp(chosen->name, spec->name))
-            return true;
-    return false;
-}
-
 struct error *plan_count(struct planning *planning)
 {
     const struct plan *plan = planning->plan;
@@ -25,16 +17,12 @@ struct error *plan_count(struct planning *planning)
     /* The first event is these counters' yardstick. */
     plan->events.items[0].source.attr.read_format |= COVERAGE_READ_FORMAT;
     ARRAY_FOR_EACH (spec, &plan->pair) {
-        if (is_chosen_too(plan, spec))
+        if (plan_has_chosen(plan, spec))
             continue;
         struct planned_event *event;
         TRY(plan_add_counter(planning, spec, ROLE_SAMPLER, &event));
-        if (!spec->attr.sample_period)
-            event->source.attr.sample_period =
-                planning->request.options->period ?: spec->suited_period;
-        /* A program on a tracepoint filters it for everyone, and the ledger drops strangers anyway.
-         */
-        if (spec->attr.type == PERF_TYPE_TRACEPOINT || spec->attr.type == PERF_TYPE_BREAKPOINT)
+        /* The filter's program cannot go on a breakpoint, and the ledger drops strangers anyway. */
+        if (spec->attr.type == PERF_TYPE_BREAKPOINT)
             event->bpf_use = BPF_USE_NONE;
     }
     return NULL;

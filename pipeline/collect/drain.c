@@ -61,11 +61,14 @@ static void drain_events(struct drain *drain, struct haul *haul, uint64_t now)
             drain_ring(drain, &drain->rings[i], haul);
     haul->event_bytes = haul->records.size - start;
     drain->event_backlog += haul->event_bytes;
-    size_t records = 0;
-    for (size_t at = start; at < haul->records.size; records++)
-        at += ((const struct perf_event_header *)(haul->records.bytes + at))->size;
+    size_t samples = 0;
+    for (size_t at = start; at < haul->records.size;) {
+        const struct perf_event_header *record = (const void *)(haul->records.bytes + at);
+        samples += record->type == PERF_RECORD_SAMPLE;
+        at += record->size;
+    }
     bool was_shut = drain->gate.is_shut;
-    drain->gate.is_shut = flood_gate_charge(&drain->gate, now, records, FLOOD_RATE_OF_ALL) ||
+    drain->gate.is_shut = flood_gate_charge(&drain->gate, now, samples, FLOOD_RATE_OF_ALL) ||
                           drain->event_backlog > EVENT_BACKLOG_LIMIT;
     for (size_t i = 0; i < drain->ring_count; i++) {
         const struct ring *ring = &drain->rings[i];

@@ -99,6 +99,7 @@ static void fit_to_scope(const struct target *target, struct planned_event *even
     if (event->scope != SCOPE_THREAD)
         return;
     attr->inherit = 1;
+    attr->inherit_stat = event->source.role == ROLE_CHOSEN && attr->freq; /* for EVENT_LAST_COUNT */
     attr->inherit_thread = !target->follows_children;
     attr->enable_on_exec = target->kind == TARGET_LAUNCHED;
 }

@@ -97,6 +97,9 @@ MUST_CHECK struct error *plan_chosen(struct planning *planning);
 /* Fills the plan's two lists of events from the options. */
 MUST_CHECK struct error *plan_read_events(struct planning *planning);
 
+/* Whether it is planned with the events of -e. */
+bool plan_has_chosen(const struct plan *plan, const struct event_spec *spec);
+
 /* Adds a counter, without a rate unless a term gave it one. Refuses modes that are closed to us. */
 MUST_CHECK struct error *plan_add_counter(struct planning *planning, const struct event_spec *spec,
                                           enum source_role role, struct planned_event **event);

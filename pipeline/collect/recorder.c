@@ -65,7 +65,7 @@ struct error *recorder_attach(const struct recorder_options *options, const stru
     recorder->symbolizer = symbolizer_new(catalog, recording);
     symbolizer_set_naming(recorder->symbolizer, &recorder->options.naming);
     /* Without BPF, a pause while recording would miss what /proc shows only for a moment. */
-    if ((!recorder->plan.kernel_ledger || options->events.count) && !recorder->plan.user_only)
+    if ((!recorder->plan.kernel_ledger || recorder->plan.chosen.count) && !recorder->plan.user_only)
         symbolizer_load_kernel_names(recorder->symbolizer);
     recorder->stream.decoder = decoder_new(ARCH_NATIVE);
     recorder->attachment = (struct attachment){&recorder->plan, target, &recorder->cpus,

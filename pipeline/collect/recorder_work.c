@@ -25,7 +25,7 @@ static void note_losses(const struct recorder *recorder)
     const struct ledger_figures *figures = ledger_figures(recorder->ledger);
     uint64_t running = figures->time[STATE_RUNNING];
     if (figures->lost >= MILLISECOND / 10)
-        recording_warn(recorder->recording, "lost",
+        recording_warn(recorder->recording, WARNING_LOST,
                        "records were lost because the recorder fell behind: %.1f ms stand under "
                        "[lost]; leave it a free CPU, or use --call-graph fp or a lower -F",
                        to_milliseconds(figures->lost));

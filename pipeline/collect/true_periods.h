@@ -17,6 +17,7 @@ struct true_periods {
 uint64_t true_period(struct true_periods *periods, const struct plan *plan,
                      const struct event *event, bool follows_gap);
 
-void true_periods_forget(struct true_periods *periods, const struct plan *plan,
-                         const number_list *cpus, uint32_t tid);
+/* Returns what the thread's samples of that source stood for in all. */
+uint64_t true_periods_forget(struct true_periods *periods, uint32_t source, const number_list *cpus,
+                             uint32_t tid);
 void true_periods_free(struct true_periods *periods);

@@ -182,6 +182,13 @@ static bool decode_sideband(const struct event_source *source,
         cursor_u64(body); /* the id */
         event->lost.records = cursor_u64(body);
         return true;
+    case PERF_RECORD_READ:
+        event->kind = EVENT_LAST_COUNT;
+        event->pid = cursor_u32(body);
+        event->tid = cursor_u32(body);
+        event->sample.counter = source->counter;
+        event->sample.value = cursor_u64(body);
+        return source->role == ROLE_CHOSEN;
     case PERF_RECORD_THROTTLE:
     case PERF_RECORD_UNTHROTTLE:
         event->kind = EVENT_THROTTLE;

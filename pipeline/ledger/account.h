@@ -113,6 +113,7 @@ struct ledger {
     ARRAY(struct account *) accounts;
     struct table by_tid, by_root_tid, processes;
     size_t next_to_ask;
+    uint64_t accounts_opened;    /* ever */
     ARRAY(struct cpu_gaps) gaps; /* by CPU */
     uint64_t blind_until;        /* the end of the latest gap in time records */
     uint64_t charges_since;      /* earlier ones may be missing */

@@ -62,9 +62,10 @@ void ledger_add_unsampled(struct ledger *ledger, uint64_t time, counter_id count
 {
     if (!value)
         return;
-    /* The kernel's count does not say whose they were, unless there was only one thread. */
-    thread_id thread = ledger->accounts.count == 1 ? ledger->accounts.items[0]->thread
-                                                   : stand_in(ledger, STAND_IN_UNKNOWN);
+    /* The kernel's count does not say whose they were, unless there only ever was one thread. */
+    thread_id thread = ledger->accounts_opened == 1 && ledger->accounts.count
+                           ? ledger->accounts.items[0]->thread
+                           : stand_in(ledger, STAND_IN_UNKNOWN);
     batch_add_sample(&ledger->batch, (struct sample_row){.start = time,
                                                          .thread = thread,
                                                          .state = STATE_RUNNING,

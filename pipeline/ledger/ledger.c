@@ -177,6 +177,7 @@ void ledger_add(struct ledger *ledger, const struct event *event)
     case EVENT_COUNT:
         counts_add(ledger, event);
         break;
+    case EVENT_LAST_COUNT:
     case EVENT_LOST:
     case EVENT_THROTTLE:
         break;

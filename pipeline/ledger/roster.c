@@ -79,6 +79,7 @@ struct account *roster_add(struct ledger *ledger, uint32_t pid, uint32_t tid, ui
     }
     process->live_threads++;
     ledger->figures.live_threads++;
+    ledger->accounts_opened++;
 
     struct account *account = NEW(struct account);
     *account = (struct account){

@@ -5,11 +5,10 @@
 #include <sys/resource.h>
 
 #include "latmap/base/file.h"
+#include "latmap/base/text.h"
 #include "latmap/store/snapshot_dir.h"
 #include "latmap/store/tee.h"
 #include "latmap/store/writer.h"
-
-#define WARNING_LOST "lost"
 
 struct open_episode {
     struct open_key {
@@ -23,14 +22,14 @@ struct open_episode {
 struct loose_ends {
     struct sink sink;
     struct table open; /* in the present batch */
-    uint64_t lost;
+    uint64_t lost[MAX_COUNTERS];
 };
 
 static void note_sample(struct sink *sink, const struct sample_row *row)
 {
     struct loose_ends *ends = CONTAINER_OF(sink, struct loose_ends, sink);
-    if (row->stack == STACK_LOST && row->counter == COUNTER_TIME)
-        ends->lost += row->value;
+    if (row->stack == STACK_LOST)
+        ends->lost[row->counter] += row->value;
     if (!(row->flags & SAMPLE_OPEN))
         return;
     bool is_wait = row->state != STATE_RUNNING;
@@ -61,6 +60,26 @@ static void end_open_episodes(const struct loose_ends *ends, uint64_t until, str
     }
 }
 
+static void warn_of_losses(const struct loose_ends *ends, const struct catalog *catalog,
+                           struct recording *recording)
+{
+    if (ends->lost[COUNTER_TIME] >= MILLISECOND / 10)
+        recording_warn(recording, WARNING_LOST,
+                       "records were lost because the recorder fell behind: %.1f ms stand under "
+                       "[lost]; leave it a free CPU, or use --call-graph fp or a lower -F",
+                       to_milliseconds(ends->lost[COUNTER_TIME]));
+    for (counter_id counter = COUNTER_TIME + 1; counter < MAX_COUNTERS; counter++) {
+        if (!ends->lost[counter])
+            continue;
+        const char *name = catalog_counter_name(catalog, counter);
+        AUTO_FREE char *key = string_format(WARNING_LOST " %s", name);
+        recording_warn(recording, key,
+                       "samples came too fast to keep: %lu %s stand under [lost]; sample less "
+                       "often with -F or -c, or use --call-graph fp",
+                       ends->lost[counter], name);
+    }
+}
+
 static struct error *replay(struct snapshot *snapshot, size_t first, struct catalog *catalog,
                             struct sink *sink)
 {
@@ -78,11 +97,7 @@ static struct error *replay(struct snapshot *snapshot, size_t first, struct cata
             end_open_episodes(&ends, batch->until, sink);
         failure = sink->flush(sink, snapshot->recording.end = batch->until);
     }
-    if (ends.lost >= MILLISECOND / 10)
-        recording_warn(&snapshot->recording, WARNING_LOST,
-                       "records were lost because the recorder fell behind: %.1f ms stand under "
-                       "[lost]; leave it a free CPU, or use --call-graph fp or a lower -F",
-                       to_milliseconds(ends.lost));
+    warn_of_losses(&ends, catalog, &snapshot->recording);
     table_free(&ends.open);
     return failure;
 }
@@ -160,13 +175,19 @@ static void *run_saver(void *argument)
     return NULL;
 }
 
+/* Their figures are of the whole recording, and a snapshot counts its own. */
+static bool is_of_losses(const struct note *warning)
+{
+    return !strcmp(warning->key, WARNING_LOST) || text_starts_with(warning->key, WARNING_LOST " ");
+}
+
 void snapshot_copy_notes(struct snapshot *snapshot, const struct recording *live)
 {
     snapshot->recording.start_utc = live->start_utc;
     ARRAY_FOR_EACH (fact, &live->facts)
         recording_set_fact(&snapshot->recording, fact->key, "%s", fact->text);
     ARRAY_FOR_EACH (warning, &live->warnings)
-        if (strcmp(warning->key, WARNING_LOST) != 0)
+        if (!is_of_losses(warning))
             recording_warn(&snapshot->recording, warning->key, "%s", warning->text);
 }
 

@@ -34,6 +34,7 @@ struct event_spec {
     bool follows_leader;    /* it is in the group of the event before it */
     bool is_weak;           /* it may leave a group that does not fit the hardware */
     bool is_most_precise;   /* precise_ip may be lowered until the event opens */
+    bool is_only_for_ratio; /* it is among those of -e only to share their limits on floods */
 };
 
 typedef ARRAY(struct event_spec) event_list;

@@ -12,6 +12,7 @@
 enum event_kind {
     EVENT_SAMPLE, /* of a clock or a counter */
     EVENT_COUNT,  /* a sample of an event that -e named: it says nothing of the thread's state */
+    EVENT_LAST_COUNT, /* such an event's count for a thread that has exited, on one CPU */
     EVENT_SWITCH_IN,
     EVENT_SWITCH_OUT, /* one switch may give several, each with what its source knows */
     EVENT_WAKE,       /* its pid, tid and stack are the waker's */

@@ -34,6 +34,9 @@
 /* Present if colour compares a stack's share of cycles samples with its share of clock samples. */
 #define FACT_CLASSIC_COLOUR "classic_colour"
 
+/* The key of the warning of lost time. With a space and an event's name, of lost occurrences. */
+#define WARNING_LOST "lost"
+
 /* Both strings are clean (see text_append_clean). */
 struct note {
     char *key, *text;
