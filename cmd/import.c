@@ -1,6 +1,7 @@
 #include "commands.h"
 #include "import_options.h"
 #include "latmap/import/to_workdir.h"
+#include "latmap/rotate/overviews.h"
 #include "latmap/symbol/debug_file.h"
 #include "messages.h"
 #include "option_values.h"
@@ -51,6 +52,7 @@ static struct error *import(const struct request *request)
     AUTO_FREE char *renamed = NULL;
     TRY(import_to_workdir(request->input, &request->options, request->output, &recording,
                           &renamed));
+    overviews_make_all(request->output, OVERVIEW_LEAST_RECORDS);
     if (renamed)
         say("the earlier recording is now %s", renamed);
     say_warnings(&recording);

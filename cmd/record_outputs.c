@@ -20,6 +20,9 @@ static struct error *open_writer(struct record_outputs *outputs, const struct ca
             outputs->rotation =
                 rotation_new(outputs->workdir.descriptor, outputs->request->max_size,
                              outputs->writer, outputs->recording);
+        else
+            outputs->overviews =
+                overviews_new(outputs->workdir.descriptor, outputs->writer, OVERVIEW_LEAST_RECORDS);
     }
     ARRAY_PUSH(&outputs->tee.branches, store_writer_sink(outputs->writer));
     return NULL;
@@ -89,6 +92,7 @@ void record_outputs_close(struct record_outputs *outputs)
 {
     flight_recorder_free(outputs->flight);
     rotation_free(outputs->rotation);
+    overviews_free(outputs->overviews);
     store_writer_free(outputs->writer);
     workdir_close(&outputs->workdir);
     record_folded_close(&outputs->folded);

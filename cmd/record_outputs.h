@@ -3,6 +3,7 @@
 
 #include "flight_recorder.h"
 #include "latmap/query/outline.h"
+#include "latmap/rotate/overviews.h"
 #include "latmap/rotate/rotation.h"
 #include "latmap/store/tee.h"
 #include "latmap/store/workdir.h"
@@ -16,6 +17,7 @@ struct record_outputs {
     struct workdir workdir;
     struct store_writer *writer; /* NULL if --folded is the only output */
     struct rotation *rotation;   /* NULL without --max-size */
+    struct overviews *overviews; /* NULL with it */
     struct record_folded folded;
     struct outline *outline;        /* for the closing summary */
     struct flight_recorder *flight; /* instead of the writer, with --snapshot */

@@ -256,7 +256,7 @@ struct sharing *sharing_new(const struct selection *selection, const struct reco
     struct sharing *sharing = NEW(struct sharing);
     *sharing = (struct sharing){
         .sink = {take_totals, take_sample, take_episode, take_histogram, settle_batch,
-                 pass_surroundings},
+                 pass_surroundings, .takes_overviews = true},
         .guide = {tell_need, credit_unread, count_event},
         .holder = {.sample = hold_or_pass},
         .selection = selection,

@@ -4,18 +4,16 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "coarsener.h"
+#include "helper_process.h"
 #include "latmap/base/file.h"
 #include "latmap/store/reader.h"
 #include "latmap/store/workdir.h"
 #include "latmap/store/writer.h"
 
-#define NICENESS 10
 #define FEW_SLICES 8 /* these are as quick to read as a summary of them */
 
 /* These bound the memory of a merge, unless one segment alone has more. */
@@ -108,26 +106,11 @@ static struct merge_result work(struct job *job)
     return result;
 }
 
-/* The recorder's events and its lock must end when it does. */
-static void close_all_but(int first, int second, int third)
-{
-    AUTO_CLOSEDIR DIR *listing = opendir("/proc/self/fd");
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        int descriptor = (int)strtol(entry->d_name, NULL, 10);
-        if (descriptor != first && descriptor != second && descriptor != third &&
-            descriptor != dirfd(listing) && descriptor != STDERR_FILENO)
-            close(descriptor);
-    }
-}
-
 __attribute__((noreturn)) static void run_child(struct job *job, pid_t parent, int report)
 {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    prctl(PR_SET_NAME, "latmap-merge");
-    close_all_but(job->directory, job->draft, report);
-    if (getpriority(PRIO_PROCESS, 0) < NICENESS)
-        setpriority(PRIO_PROCESS, 0, NICENESS);
-    struct merge_result result = getppid() == parent ? work(job) : (struct merge_result){0};
+    bool is_wanted =
+        helper_process_begin("latmap-merge", parent, job->directory, job->draft, report);
+    struct merge_result result = is_wanted ? work(job) : (struct merge_result){0};
     _exit(!write_fully(report, &result, sizeof(result)));
 }
 

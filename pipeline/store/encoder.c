@@ -12,17 +12,28 @@ static size_t varint_size(uint64_t value)
     return (size_t)(63 - __builtin_clzll(value | 1)) / 7 + 1;
 }
 
+static char *put_varint(char *at, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *at++ = (char)(value | 0x80);
+    *at++ = (char)value;
+    return at;
+}
+
 static void put_record(struct record_run *run, enum record_kind kind, const uint64_t *numbers,
                        size_t count, const char *text, size_t text_size)
 {
     size_t size = text_size;
     for (size_t i = 0; i < count; i++)
         size += varint_size(numbers[i]);
-    buffer_append_varint(&run->bytes, kind);
-    buffer_append_varint(&run->bytes, size);
+    char *at = buffer_reserve(&run->bytes, 1 + varint_size(size) + size);
+    at = put_varint(put_varint(at, kind), size);
     for (size_t i = 0; i < count; i++)
-        buffer_append_varint(&run->bytes, numbers[i]);
-    buffer_append(&run->bytes, text, text_size);
+        at = put_varint(at, numbers[i]);
+    if (text_size)
+        memcpy(at, text, text_size);
+    run->bytes.size = (size_t)(at - run->bytes.bytes) + text_size;
+    run->count++;
 
     size_t piece_start = run->cuts.count ? run->cuts.items[run->cuts.count - 1] : 0;
     if (run->bytes.size - piece_start >= PIECE_SIZE) {
@@ -134,6 +145,14 @@ static uint32_t define_counter(struct encoder *encoder, counter_id which)
         put_record(&encoder->names, RECORD_COUNTER, &(uint64_t){id}, 1, name, strlen(name) + 1);
     }
     return id;
+}
+
+void encode_threads_and_events(struct encoder *encoder)
+{
+    for (thread_id id = 0; id < encoder->catalog->threads.count; id++)
+        define_thread(encoder, id);
+    for (counter_id id = 0; id < encoder->catalog->counters.count; id++)
+        define_counter(encoder, id);
 }
 
 static void put_notes(struct record_run *run, enum record_kind kind, const note_list *notes)

@@ -11,6 +11,7 @@ struct record_run {
     struct buffer bytes;
     ARRAY(size_t) cuts; /* where each piece but the last ends */
     uint64_t previous_start;
+    uint64_t count; /* including those that were cleared */
 };
 
 struct encoded_name {
@@ -28,6 +29,9 @@ struct encoder {
 
 /* Adds the clock, facts and warnings if they have changed. */
 void encode_notes(struct encoder *encoder, const struct recording *recording);
+
+/* Defines all threads and events of the catalog in its order, under their latest names. */
+void encode_threads_and_events(struct encoder *encoder);
 
 void encode_totals(struct encoder *encoder, const struct totals_row *row);
 void encode_sample(struct encoder *encoder, const struct sample_row *row);

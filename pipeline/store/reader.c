@@ -7,7 +7,7 @@
 
 #include "block.h"
 #include "latmap/base/file.h"
-#include "latmap/store/workdir.h"
+#include "latmap/store/overview.h"
 #include "record_parser.h"
 #include "remainder.h"
 #include "segment_set.h"
@@ -173,8 +173,6 @@ static enum depth choose_depth(struct reading *reading, int segment, bool summar
     off_t end_offset = guide ? block_file_find_end(segment, &end) : -1;
     if (end_offset < 0)
         return summary_suffices && block_file_has_summary(segment) ? READ_SUMMARY : READ_ROWS;
-    if (!reading->saw_block)
-        read_clock(reading, segment);
     enum need need = guide->need(guide, end.begin, end.until);
     bool is_outside = need == NEED_WAIT_ENDS || need == NEED_TOTALS;
     if (is_outside && end.plain_size && lseek(segment, end_offset, SEEK_SET) >= 0)
@@ -193,6 +191,21 @@ static struct error *read_segment(struct reading *reading, int segment, bool sum
     return error;
 }
 
+/* Reads the largest overview within `room` that begins where it does. Sets `last` if there is one.
+ */
+static struct error *read_overview(struct reading *reading, int directory, struct segment_span room,
+                                   struct guide *guide, uint32_t *last)
+{
+    struct segment_span span = room;
+    AUTO_CLOSE int overview = overview_open(directory, &span, guide);
+    if (overview < 0)
+        return NULL;
+    reading->depth = READ_ROWS;
+    TRY(read_blocks(reading, overview));
+    *last = reading->segment = span.last;
+    return NULL;
+}
+
 static struct error *read_directory(struct reading *reading, int directory, bool summary_suffices)
 {
     CLEANUP(segment_set_free) struct segment_set segments = {0};
@@ -205,14 +218,26 @@ static struct error *read_directory(struct reading *reading, int directory, bool
                          "%s is not a latmap workdir: it holds no segment-*.latmap file; make one "
                          "with 'latmap record'",
                          reading->name);
+    struct guide *guide = summary_suffices ? NULL : reading->sink->guide;
+    bool takes_overviews = reading->sink->takes_overviews && (summary_suffices || guide);
+    uint32_t covered = 0; /* the last segment that an overview has stood for */
     ARRAY_FOR_EACH (file, &segments.files) {
+        if (file->number && file->number <= covered)
+            continue;
         AUTO_CLOSE int segment = file->descriptor >= 0
                                      ? file->descriptor
                                      : workdir_open_segment(directory, file->number);
         file->descriptor = -1;
         if (segment < 0)
             return error_system(errno, "cannot open segment %u of %s", file->number, reading->name);
-        TRY(read_segment(reading, segment, summary_suffices));
+        if (guide && !reading->saw_block)
+            read_clock(reading, segment);
+        struct segment_span rest = {file->number,
+                                    segments.files.items[segments.files.count - 1].number};
+        if (takes_overviews)
+            TRY(read_overview(reading, directory, rest, guide, &covered));
+        if (covered <= file->number)
+            TRY(read_segment(reading, segment, summary_suffices));
     }
     return NULL;
 }
@@ -307,5 +332,37 @@ struct error *store_read_segment(int descriptor, struct catalog *catalog,
     record_parser_reset(&reading.parser);
     if (!error && (reading.faults || !reading.segment_ended))
         return error_new(ERROR_FAILED, "a segment is damaged");
+    return error;
+}
+
+static struct error *read_span(struct reading *reading, int directory, struct segment_span span)
+{
+    while (reading->segment < span.last) {
+        uint32_t number = reading->segment + 1, covered = 0;
+        struct segment_span room = {number, span.last - (number == span.first)};
+        TRY(read_overview(reading, directory, room, NULL, &covered));
+        AUTO_CLOSE int segment = covered ? -1 : workdir_open_own_segment(directory, number);
+        if (!covered && !block_file_has_summary(segment))
+            return error_new(ERROR_FAILED, "segment %u has no summary", number);
+        if (!covered)
+            TRY(read_segment(reading, segment, true));
+        if (reading->faults || !reading->segment_ended || reading->segment != (covered ?: number))
+            return error_new(ERROR_FAILED, "segment %u is damaged", number);
+    }
+    return NULL;
+}
+
+struct error *store_read_span(int directory, struct segment_span span, struct catalog *catalog,
+                              struct recording *recording, struct sink *sink, uint64_t *records)
+{
+    struct reading reading = {.name = "a segment",
+                              .sink = sink,
+                              .parser = {catalog, recording, sink},
+                              .segment = span.first - 1,
+                              .saw_block = true,
+                              .segment_ended = true};
+    struct error *error = read_span(&reading, directory, span);
+    *records = reading.parser.count;
+    record_parser_reset(&reading.parser);
     return error;
 }

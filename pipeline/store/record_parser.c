@@ -255,7 +255,7 @@ static void read_surroundings(struct record_parser *parser, struct cursor *recor
 
 bool record_parser_read(struct record_parser *parser, struct cursor records)
 {
-    for (uint64_t previous_start = 0; records.left;) {
+    for (uint64_t previous_start = 0; records.left; parser->count++) {
         uint64_t kind = cursor_varint(&records);
         struct cursor record = cursor_split(&records, cursor_varint(&records));
         if (kind >= RECORD_TOTALS && kind <= RECORD_HISTOGRAM)

@@ -11,6 +11,7 @@ struct record_parser {
     struct recording *recording;
     struct sink *sink;
     uint32_t input;
+    uint64_t count;     /* of the records read */
     bool names_missing; /* a block was damaged, so an id without a name stands for [lost] */
     ARRAY(uint32_t) ids[NAME_KIND_COUNT]; /* by id in the segment: the catalog's id plus one */
 };

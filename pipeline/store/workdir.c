@@ -12,6 +12,8 @@
 
 #define SEGMENT_PREFIX "segment-"
 #define SEGMENT_NAME SEGMENT_PREFIX "%06u.latmap"
+#define OVERVIEW_PREFIX "overview-"
+#define OVERVIEW_NAME OVERVIEW_PREFIX "%06u-%06u.latmap"
 #define DRAFT_NAME "merging.tmp"
 #define LOCK_ATTEMPTS 20
 
@@ -29,10 +31,35 @@ static bool parse_segment_name(const char *name, uint32_t *number)
     return !strcmp(name, expected);
 }
 
-ssize_t workdir_list(int directory, number_list *numbers)
+static bool is_overview_name(const char *name)
+{
+    if (!text_starts_with(name, OVERVIEW_PREFIX))
+        return false;
+    char *rest;
+    uint32_t first = (uint32_t)strtoul(name + strlen(OVERVIEW_PREFIX), &rest, 10);
+    uint32_t last = *rest ? (uint32_t)strtoul(rest + 1, NULL, 10) : 0;
+    AUTO_FREE char *expected = string_format(OVERVIEW_NAME, first, last);
+    return !strcmp(name, expected);
+}
+
+static DIR *open_listing(int directory)
 {
     int descriptor = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    AUTO_CLOSEDIR DIR *listing = descriptor < 0 ? NULL : fdopendir(descriptor);
+    return descriptor < 0 ? NULL : fdopendir(descriptor);
+}
+
+/* NULL after the last. */
+static const char *next_overview(DIR *listing)
+{
+    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+        if (is_overview_name(entry->d_name))
+            return entry->d_name;
+    return NULL;
+}
+
+ssize_t workdir_list(int directory, number_list *numbers)
+{
+    AUTO_CLOSEDIR DIR *listing = open_listing(directory);
     if (!listing)
         return -1;
     ssize_t others = 0;
@@ -40,7 +67,8 @@ ssize_t workdir_list(int directory, number_list *numbers)
         uint32_t number;
         if (parse_segment_name(entry->d_name, &number))
             ARRAY_PUSH(numbers, number);
-        else if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+        else if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
+                 !is_overview_name(entry->d_name))
             others++;
     }
     ARRAY_SORT(numbers, compare_numbers);
@@ -106,6 +134,18 @@ bool workdir_adopt_draft(int directory, uint32_t number)
 void workdir_delete_draft(int directory)
 {
     unlinkat(directory, DRAFT_NAME, 0);
+}
+
+bool workdir_adopt_overview(int directory, struct segment_span span)
+{
+    AUTO_FREE char *name = string_format(OVERVIEW_NAME, span.first, span.last);
+    return !renameat(directory, DRAFT_NAME, directory, name);
+}
+
+int workdir_open_overview(int directory, struct segment_span span)
+{
+    AUTO_FREE char *name = string_format(OVERVIEW_NAME, span.first, span.last);
+    return openat(directory, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
 }
 
 bool workdir_is_being_recorded(int directory)
@@ -175,7 +215,9 @@ struct error *workdir_create(const char *path, struct workdir *workdir)
 
     number_list segments = {0};
     ssize_t others = workdir_list(workdir->descriptor, &segments);
-    bool is_recording = segments.count > 0 || snapshot_dir_recognise(workdir->descriptor);
+    AUTO_CLOSEDIR DIR *listing = open_listing(workdir->descriptor);
+    bool is_recording =
+        segments.count > 0 || next_overview(listing) || snapshot_dir_recognise(workdir->descriptor);
     ARRAY_FREE(&segments);
     if (is_recording) {
         TRY(rename_aside(name, workdir));
@@ -196,6 +238,9 @@ void workdir_discard(struct workdir *workdir)
     ARRAY_FOR_EACH (number, &segments)
         workdir_delete_segment(workdir->descriptor, *number);
     ARRAY_FREE(&segments);
+    AUTO_CLOSEDIR DIR *listing = open_listing(workdir->descriptor);
+    for (const char *name; (name = next_overview(listing));)
+        unlinkat(workdir->descriptor, name, 0);
 }
 
 void workdir_close(struct workdir *workdir)

@@ -23,6 +23,7 @@ struct store_writer {
     struct buffer packed;
     bool (*gives_up)(void);
     struct segment_keeper *keeper;
+    struct segment_watcher *watcher;
     uint8_t flags; /* of every block */
     uint64_t span_limit, size_limit;
     uint32_t segment, sequence;
@@ -117,7 +118,9 @@ static struct error *flush(struct sink *sink, uint64_t until)
     pack(writer, BLOCK_ROWS, writer->flushed_until, until);
     writer->flushed_until = until;
     TRY(write_packed(writer));
-    if (writer->flags & BLOCK_COARSE)
+    if (writer->watcher)
+        writer->watcher->flushed(writer->watcher, writer->segment - 1);
+    if (writer->flags & (BLOCK_COARSE | BLOCK_OVERVIEW))
         return NULL;
     if (until - writer->segment_begin >= writer->span_limit ||
         writer->segment_bytes >= writer->size_limit ||
@@ -142,7 +145,8 @@ static void add_totals(struct sink *sink, const struct totals_row *row)
 static void add_sample(struct sink *sink, const struct sample_row *row)
 {
     encode_sample(&writer_of(sink)->encoder, row);
-    segment_summary_add_sample(&writer_of(sink)->summary, row);
+    if (!(writer_of(sink)->flags & BLOCK_OVERVIEW))
+        segment_summary_add_sample(&writer_of(sink)->summary, row);
 }
 
 static void add_episode(struct sink *sink, const struct episode_row *row)
@@ -218,6 +222,11 @@ void store_writer_set_keeper(struct store_writer *writer, struct segment_keeper 
     writer->flags |= BLOCK_ROTATED;
 }
 
+void store_writer_set_watcher(struct store_writer *writer, struct segment_watcher *watcher)
+{
+    writer->watcher = watcher;
+}
+
 void store_writer_begin_merged(struct store_writer *writer, uint32_t number)
 {
     writer->segment = number;
@@ -227,6 +236,27 @@ void store_writer_begin_merged(struct store_writer *writer, uint32_t number)
 struct error *store_writer_end_merged(struct store_writer *writer, bool with_summary)
 {
     return end_segment(writer, BLOCK_SEGMENT_END, with_summary);
+}
+
+void store_writer_begin_overview(struct store_writer *writer, uint32_t first)
+{
+    writer->segment = first;
+    writer->flags |= BLOCK_OVERVIEW;
+}
+
+struct error *store_writer_end_overview(struct store_writer *writer, uint64_t until, uint64_t seal,
+                                        uint64_t *records)
+{
+    store_writer_name_threads(writer);
+    TRY(flush(&writer->sink, until));
+    *records = writer->encoder.names.count + writer->encoder.rows.count;
+    buffer_append(&writer->encoder.rows.bytes, &seal, sizeof(seal));
+    return end_segment(writer, BLOCK_SEGMENT_END, false);
+}
+
+void store_writer_name_threads(struct store_writer *writer)
+{
+    encode_threads_and_events(&writer->encoder);
 }
 
 uint64_t store_writer_bytes_written(const struct store_writer *writer)

@@ -10,6 +10,7 @@
 
 #include "../unit/feed.h"
 #include "latmap/base/text.h"
+#include "latmap/rotate/overviews.h"
 #include "latmap/store/workdir.h"
 #include "latmap/store/writer.h"
 
@@ -183,6 +184,9 @@ static struct error *write_recording(const struct plan *plan)
     struct store_writer *writer =
         plan->path ? store_writer_to_directory(workdir.descriptor, catalog, &recording)
                    : store_writer_to_stream(STDOUT_FILENO, catalog, &recording);
+    CLEANUP(overviews_cleanup)
+    struct overviews *overviews =
+        plan->path ? overviews_new(workdir.descriptor, writer, OVERVIEW_LEAST_RECORDS) : NULL;
     AUTO_FREE struct service *service = NEW(struct service);
     service->sink = store_writer_sink(writer);
     service->seed = 1;
@@ -205,6 +209,8 @@ static struct error *write_recording(const struct plan *plan)
             live_briefly(service, add_thread(catalog, 70 + threads + (uint32_t)i, "job"), second);
         TRY(service->sink->flush(service->sink, (second + 1) * SECOND));
     }
+    if (overviews)
+        overviews_await(overviews);
     return store_writer_finish(writer);
 }
 

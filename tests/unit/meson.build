@@ -25,6 +25,7 @@ foreach name : [
   'import_text',
   'ratio_range',
   'snapshots',
+  'overviews',
   'rotation',
   'store',
 ]

@@ -4,6 +4,7 @@
 #include "latmap/base/cursor.h"
 #include "latmap/store/recording.h"
 #include "latmap/store/rows.h"
+#include "latmap/store/workdir.h"
 
 struct byte_stream {
     size_t (*pull)(struct byte_stream *stream, void *into, size_t room); /* 0 at the end */
@@ -14,7 +15,7 @@ struct read_request {
     uint32_t input;   /* goes into every task_key */
     /*
      * The sink needs neither the time axis nor lengths, episodes and histograms, so a long
-     * recording may come as one batch for each segment.
+     * recording may come as one batch for each segment, or as overviews if the sink takes them.
      */
     bool summary_suffices;
     struct byte_stream *stream; /* if not NULL, it is read and `path` only names it */
@@ -36,3 +37,11 @@ MUST_CHECK struct error *store_read(const struct read_request *request, struct c
 /* Reads all rows of one segment of a workdir under --max-size. Any damage is an error. */
 MUST_CHECK struct error *store_read_segment(int descriptor, struct catalog *catalog,
                                             struct recording *recording, struct sink *sink);
+
+/*
+ * Reads the summaries of ended segments, or smaller overviews of them, and counts their records.
+ * Any damage is an error.
+ */
+MUST_CHECK struct error *store_read_span(int directory, struct segment_span span,
+                                         struct catalog *catalog, struct recording *recording,
+                                         struct sink *sink, uint64_t *records);

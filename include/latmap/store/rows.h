@@ -131,7 +131,8 @@ struct sink {
     /* Only for a live recording, directly after a flush: catalog_renew is about to change all ids.
      */
     struct error *(*forget)(struct sink *sink);
-    struct guide *guide; /* see guide.h; NULL if it wants everything */
+    struct guide *guide;  /* see guide.h; NULL if it wants everything */
+    bool takes_overviews; /* in place of summaries: it need not know which time was sampled */
 };
 
 static inline void sink_add_surroundings(struct sink *sink, const struct surroundings_row *row)

@@ -14,19 +14,27 @@ struct workdir {
     char *created;  /* its path, if it did not exist before */
 };
 
+/* Adjacent segments, by number. */
+struct segment_span {
+    uint32_t first, last;
+};
+
 /*
  * Opens an empty directory at `path`. An earlier recording there is renamed to PATH.1, PATH.2 and
  * so on. Anything else that is not empty is refused, and so is a symbolic link.
  */
 MUST_CHECK struct error *workdir_create(const char *path, struct workdir *workdir);
 
-/* Removes the segments written so far. */
+/* Removes the segments and overviews written so far. */
 void workdir_discard(struct workdir *workdir);
 
 /* If nothing was written, this also puts everything back as it was. */
 void workdir_close(struct workdir *workdir);
 
-/* Fills `numbers` in rising order. Returns how many other entries there are, or -1 with errno. */
+/*
+ * Fills `numbers` with those of the segments, in rising order. Returns how many entries are neither
+ * segments nor overviews, or -1 with errno.
+ */
 ssize_t workdir_list(int directory, number_list *numbers);
 
 /* These return a descriptor, or -1 with errno. Under sudo a new segment belongs to its caller. */
@@ -44,6 +52,10 @@ int workdir_create_draft(int directory);
 bool workdir_adopt_draft(int directory, uint32_t number);
 void workdir_delete_draft(int directory);
 bool workdir_delete_segment(int directory, uint32_t number);
+
+/* An overview is written as the draft too. Opening follows no link. */
+bool workdir_adopt_overview(int directory, struct segment_span span);
+int workdir_open_overview(int directory, struct segment_span span);
 
 /* Whether a recorder holds its lock. */
 bool workdir_is_being_recorded(int directory);

@@ -16,6 +16,11 @@ struct segment_keeper {
     void (*segment_ended)(struct segment_keeper *keeper, uint32_t number, uint64_t begin);
 };
 
+/* Hears after each flush how many segments have ended. */
+struct segment_watcher {
+    void (*flushed)(struct segment_watcher *watcher, uint32_t ended);
+};
+
 /*
  * A writer borrows its descriptor, `catalog` and `recording`. Each flush of its sink is in the file
  * when it returns, with the notes and task names of that moment.
@@ -36,9 +41,20 @@ void store_writer_set_patience(struct store_writer *writer, bool (*gives_up)(voi
 /* Borrows it, and tells readers that segments may be merged or dropped. Before the first flush. */
 void store_writer_set_keeper(struct store_writer *writer, struct segment_keeper *keeper);
 
+/* Borrows it. */
+void store_writer_set_watcher(struct store_writer *writer, struct segment_watcher *watcher);
+
 /* All between these two is one segment, which replaces those from its start up to `number`. */
 void store_writer_begin_merged(struct store_writer *writer, uint32_t number);
 MUST_CHECK struct error *store_writer_end_merged(struct store_writer *writer, bool with_summary);
+
+/* All between these two is an overview. Ending it flushes up to its end. */
+void store_writer_begin_overview(struct store_writer *writer, uint32_t first);
+MUST_CHECK struct error *store_writer_end_overview(struct store_writer *writer, uint64_t until,
+                                                   uint64_t seal, uint64_t *records);
+
+/* Makes a reader meet threads and events in the catalog's order, whatever that of the rows. */
+void store_writer_name_threads(struct store_writer *writer);
 
 uint64_t store_writer_bytes_written(const struct store_writer *writer);
 
