@@ -9,7 +9,7 @@ import pytest
 
 from harness.messages import lines_about
 from harness.paths import LATMAP
-from harness.processes import finish, latmap, segments, started, wait_until
+from harness.processes import Argument, finish, latmap, segments, started, wait_until
 from harness.recording import Recording, total_ms
 from harness.scenario import BACK_ENDS
 
@@ -53,8 +53,8 @@ def test_a_live_workdir_is_merged_and_stays_readable(
         loops, recorders = {}, {}
         for workdir in workdirs:
             loops[workdir] = stack.enter_context(started(["sh", "-c", CHURN]))
-            options = ["--sched", workdir.name, "--max-size", LIMIT, "-p", loops[workdir].pid]
-            command = [LATMAP, "record", *options, "-o", workdir]
+            options = f"--sched {workdir.name} --max-size {LIMIT} -p {loops[workdir].pid}".split()
+            command: list[Argument] = [LATMAP, "record", *options, "-o", workdir]
             recorders[workdir] = stack.enter_context(started(command))
         wait_until(lambda: all(map(segments, workdirs)), "the first segments")
 

@@ -10,7 +10,7 @@ from harness import laws
 from harness.messages import check_one_message
 from harness.nobody import plain_user
 from harness.paths import program
-from harness.processes import finish, latmap, recorder, started
+from harness.processes import Argument, finish, latmap, recorder, started
 from harness.recording import Recording, record
 from harness.scenario import Host, Outcome, Scenario
 
@@ -98,7 +98,7 @@ def test_a_frequency_keeps_the_total(host: Host) -> None:
 def test_what_a_frequency_misses_is_entered_when_its_thread_exits(tmp_path: Path) -> None:
     """Not at the end, where it would swamp the last snapshot, nor to the one thread left then."""
     script = f"{program('known_counts')} 0; exec sleep 2.2"
-    options = ["-o", tmp_path / "data", "-e", CALL, "-F", "1"]
+    options: list[Argument] = ["-o", tmp_path / "data", "-e", CALL, "-F", "1"]
     result = latmap("record", *options, "--", "sh", "-c", script)
     recording = Recording(tmp_path / "data")
     assert count(recording, CALL, r"\[no stack\]") > 500
@@ -110,7 +110,7 @@ def test_what_a_frequency_misses_is_entered_when_its_thread_exits(tmp_path: Path
 
 
 def test_the_holder_of_unknown_counts_is_no_thread(tmp_path: Path) -> None:
-    options = ["-o", tmp_path / "data", "-e", CALL, "-c", "5000"]
+    options: list[Argument] = ["-o", tmp_path / "data", "-e", CALL, "-c", "5000"]
     latmap("record", *options, "--", program("known_counts"), "0")
     text = latmap("report", tmp_path / "data", "--event", CALL).stdout
     assert "[unknown]" in text

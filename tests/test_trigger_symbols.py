@@ -20,7 +20,7 @@ def called(messages: str) -> set[str]:
 
 
 def launch(folder: Path, symbol: str, *command: Argument, status: int = 0) -> str:
-    arguments = ("-o", folder / "out", "--trigger", symbol, "--", *command)
+    arguments: list[Argument] = ["-o", folder / "out", "--trigger", symbol, "--", *command]
     return latmap("record", *arguments, status=status).stderr
 
 
@@ -41,7 +41,7 @@ def order(process: Process, ways: str) -> str:
 @contextmanager
 def watching(folder: Path, process: Process, *options: Argument) -> Iterator[Process]:
     unarmed = order(process, "")
-    command = [LATMAP, "record", "-o", folder / "out", "-p", process.pid, *options]
+    command: list[Argument] = [LATMAP, "record", "-o", folder / "out", "-p", process.pid, *options]
     with started([*command, "--trigger", "alarm_bell"]) as recorder:
         wait_until(lambda: order(process, "") != unarmed, "the breakpoint")
         yield recorder
@@ -114,7 +114,7 @@ def test_a_latecomer_does_not_count_and_is_let_go(tmp_path: Path) -> None:
 
 
 def test_a_hot_function_is_let_go(tmp_path: Path) -> None:
-    options = ["-o", tmp_path, "--trigger", "alarm_bell"]
+    options: list[Argument] = ["-o", tmp_path, "--trigger", "alarm_bell"]
     result = run([LATMAP, "record", *options, "--", program("alarms"), "hot"])
     assert called(result.stderr) == {"alarm_bell"}
     trapped, unhindered = map(int, result.stdout.split())
@@ -132,8 +132,8 @@ def test_refusals_come_before_the_command(tmp_path: Path, symbol: str, advice: s
 
 
 def test_without_privilege_the_fix_is_named(tmp_path: Path) -> None:
-    powerless = ["setpriv", "--bounding-set=-all", LATMAP]
-    record = ["record", "-o", tmp_path, "--trigger", "main", "--", "true"]
+    powerless: list[Argument] = ["setpriv", "--bounding-set=-all", LATMAP]
+    record: list[Argument] = ["record", "-o", tmp_path, "--trigger", "main", "--", "true"]
     assert "uprobes need privilege; " in run([*powerless, *record], status=125).stderr
     assert re.search(r"uprobes +missing.*\n.*privilege", run([*powerless, "doctor"], None).stdout)
     assert re.search(r"uprobes +ok", latmap("doctor").stdout)
