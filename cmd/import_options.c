@@ -12,6 +12,7 @@ enum {
     OPTION_INPUT_UNIT,
     OPTION_INLINE,
     OPTION_DEBUG_DIR,
+    OPTION_DEBUGINFOD,
 };
 
 static const struct argp_option naming_options[] = {
@@ -21,6 +22,8 @@ static const struct argp_option naming_options[] = {
     {"debug-dir", OPTION_DEBUG_DIR, "DIR", 0,
      "Name stripped code from the debug files or unstripped binaries under DIR, by build id; may "
      "be repeated"},
+    {"debuginfod", OPTION_DEBUGINFOD, "URL", OPTION_ARG_OPTIONAL,
+     "Fetch the debug files of stripped code from this server, or from those in DEBUGINFOD_URLS"},
     {0},
 };
 
@@ -45,10 +48,13 @@ static error_t parse_naming_option(int key, char *text, struct argp_state *state
         return 0;
     case OPTION_DEBUG_DIR:
         return option_result(add_debug_dir(naming, text));
+    case OPTION_DEBUGINFOD:
+        naming->servers = text ?: "";
+        return 0;
     case ARGP_KEY_SUCCESS:
-        return naming->debug_dir_count
+        return naming->debug_dir_count || naming->servers
                    ? option_result(debug_finder_new(naming->debug_dirs, naming->debug_dir_count,
-                                                    NULL, &naming->finder))
+                                                    naming->servers, &naming->finder))
                    : 0;
     default:
         return ARGP_ERR_UNKNOWN;

@@ -5,6 +5,7 @@
 #include "latmap/base/file.h"
 #include "latmap/collect/exit_watch.h"
 #include "latmap/collect/launch.h"
+#include "latmap/collect/prefetch.h"
 #include "latmap/render/summary.h"
 #include "messages.h"
 #include "record_outputs.h"
@@ -44,9 +45,29 @@ static struct error *choose_target(struct run *run)
     return NULL;
 }
 
+/* Before signals are blocked, so that Ctrl-C ends a long download. */
+static struct error *fetch_debug_files(struct run *run)
+{
+    struct debug_finder *finder = run->request.recorder.naming.finder;
+    TRY(choose_target(run));
+    say("fetching debug files; the recording starts after that");
+    struct prefetch_counts counts = prefetch_debug_files(&run->target, finder);
+    if (counts.wanted)
+        say("found debug files for %u of %u stripped binaries", counts.found, counts.wanted);
+    if (debug_finder_trouble(finder))
+        recording_warn(&run->recording, "debuginfod", "%s", debug_finder_trouble(finder));
+    target_free(&run->target);
+    run->target = (struct target){0};
+    return NULL;
+}
+
 static struct error *begin(struct run *run)
 {
     const struct record_request *request = &run->request;
+    if (request->recorder.naming.servers)
+        TRY(fetch_debug_files(run));
+    if (request->recorder.naming.finder)
+        debug_finder_disconnect(request->recorder.naming.finder);
     TRY(signals_open(&run->signals));
     if (request->command)
         TRY(launch_prepare(

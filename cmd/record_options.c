@@ -170,6 +170,10 @@ static struct error *check_together(const struct record_request *request)
     if (!targets && !request->command)
         return error_new(ERROR_USAGE, "nothing to record: give -p PID, -a, --cgroup PATH, "
                                       "--service UNIT or -- COMMAND");
+    if (!targets && request->recorder.naming.servers)
+        return error_new(ERROR_USAGE,
+                         "--debuginfod fetches before the start, when a command has no files yet; "
+                         "record without it, and then run: latmap render --debuginfod");
     if (request->cpu >= 0 && !request->command)
         return error_new(ERROR_USAGE,
                          "--force-cpu needs -- COMMAND: latmap never moves a running process");

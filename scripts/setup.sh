@@ -8,7 +8,7 @@ build_packages=(meson ninja-build pkg-config gcc libc6-dev libdw-dev libelf-dev 
     protobuf-c-compiler liblzma-dev)
 # Optional, and kept apart because the arm64 tests copy the libraries of build_packages.
 picture_packages=(libcairo2-dev libpango1.0-dev fonts-dejavu-core)
-test_packages=(debuginfod dwz xz-utils poppler-utils python3-pil
+test_packages=(debuginfod iproute2 dwz xz-utils poppler-utils python3-pil
     python3-pytest libcmocka-dev make g++ binutils lld mold libc6-dbg util-linux mount
     linux-perf nginx postgresql redis-server redis-tools chromium bpftool libdevel-nytprof-perl)
 guest_packages=(qemu-system-x86 qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross cpio)

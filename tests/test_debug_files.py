@@ -42,7 +42,7 @@ def with_mini_debug_info(folder: Path, padding: int) -> Path:
     run(["objcopy", "--only-keep-debug", subject, mini])
     run(["objcopy", "--strip-debug", "-R", ".comment", mini])
     os.truncate(mini, mini.stat().st_size + padding)
-    run(["xz", "-0", mini])
+    run(["xz", "--lzma2=preset=0,nice=273", "--check=none", mini])
     run(["objcopy", "--strip-all", f"--add-section=.gnu_debugdata={mini}.xz", subject])
     return subject
 

@@ -10,6 +10,6 @@ core_sources += files(
   'census.c', 'chosen.c', 'event_list.c', 'event_lookup.c', 'event_naming.c', 'event_refusal.c', 'event_terms.c',
   'true_periods.c')
 core_sources += files(
-  'call_watch.c', 'command_files.c', 'probe_set.c', 'trigger_sites.c', 'trigger_survey.c', 'uprobe.c')
+  'call_watch.c', 'command_files.c', 'prefetch.c', 'probe_set.c', 'trigger_sites.c', 'trigger_survey.c', 'uprobe.c')
 
 subdir('bpf')

@@ -14,9 +14,9 @@
 
 struct search {
     struct elf_file *found;
-    const struct elf_file *file; /* the one that refers to it */
+    const struct elf_file *file;
     struct build_id id;
-    const char *link; /* or NULL */
+    const char *link; /* NULL without .gnu_debuglink */
     GElf_Word link_checksum;
     int root;
 };
@@ -89,27 +89,12 @@ static bool try_debug_link(const struct search *search, const char *path)
            try_path(search, DEBUG_DIRECTORY "%.*s/%s", length, path, link);
 }
 
-static bool try_alternate_link(const struct search *search, const char *path)
+static bool search_beneath(struct search *search, int root, const char *path)
 {
-    const char *slash = strrchr(path, '/');
-    if (search->link[0] == '/')
-        return try_path(search, "%s", search->link);
-    return slash && try_path(search, "%.*s/%s", (int)(slash - path), path, search->link);
-}
-
-static bool search_roots(struct search *search, int root, const char *path,
-                         bool (*try_link)(const struct search *, const char *))
-{
-    AUTO_CLOSE int own_root = open("/", O_PATH | O_CLOEXEC);
-    const int roots[] = {root, own_root};
-    for (size_t i = 0; i < COUNT_OF(roots); i++) {
-        search->root = roots[i];
-        const char *inside = path_inside(roots[i], path);
-        if (try_build_id(search) || try_link(search, path) ||
-            (inside != path && try_link(search, inside)))
-            return true;
-    }
-    return false;
+    search->root = root;
+    const char *inside = path_inside(root, path);
+    return try_build_id(search) || try_debug_link(search, path) ||
+           (inside != path && try_debug_link(search, inside));
 }
 
 bool debug_file_open(struct elf_file *debug, const struct elf_file *file, const char *path,
@@ -121,22 +106,6 @@ bool debug_file_open(struct elf_file *debug, const struct elf_file *file, const 
         return false;
     struct search search = {debug, file, file->build_id};
     search.link = dwelf_elf_gnu_debuglink(elf, &search.link_checksum);
-    return search_roots(&search, root, path, try_debug_link);
-}
-
-bool debug_file_open_alternate(struct elf_file *alternate, const struct elf_file *debug, int root)
-{
-    *alternate = CLOSED_ELF_FILE;
-    AUTO_ELF_END Elf *elf = elf_file_begin(debug);
-    GElf_Shdr header;
-    Elf_Data *data = elf_rawdata(elf_section_named(elf, ".gnu_debugaltlink", &header), NULL);
-    const char *link = data ? data->d_buf : NULL;
-    /* A path, and after it a build id. */
-    size_t path_size = link ? strnlen(link, data->d_size) + 1 : 0;
-    if (!link || path_size >= data->d_size || data->d_size - path_size > MAX_BUILD_ID_SIZE)
-        return false;
-    struct search search = {alternate, debug, {.size = (uint8_t)(data->d_size - path_size)}, link};
-    memcpy(search.id.bytes, link + path_size, search.id.size);
-    AUTO_FREE char *path = path_of_descriptor(debug->descriptor);
-    return search_roots(&search, root, path, try_alternate_link);
+    AUTO_CLOSE int own_root = open("/", O_PATH | O_CLOEXEC);
+    return search_beneath(&search, root, path) || search_beneath(&search, own_root, path);
 }

@@ -16,7 +16,7 @@ struct listed_file {
 struct debug_finder {
     ARRAY(char *) folders;
     ARRAY(struct listed_file) files;
-    bool has_listed;
+    bool has_listed, is_disconnected;
     struct debuginfod *debuginfod; /* or NULL */
 };
 
@@ -84,17 +84,33 @@ static void list_folder(struct debug_finder *finder, char *folder)
     fts_close(walk);
 }
 
-static bool open_listed(struct debug_finder *finder, const struct build_id *id,
-                        struct elf_file *debug)
+static void list_folders(struct debug_finder *finder)
 {
     if (!finder->has_listed)
         ARRAY_FOR_EACH (folder, &finder->folders)
             list_folder(finder, *folder);
     finder->has_listed = true;
+}
+
+static bool open_listed(struct debug_finder *finder, const struct build_id *id,
+                        struct elf_file *debug)
+{
+    list_folders(finder);
     ARRAY_FOR_EACH (file, &finder->files)
         if (build_id_equal(id, &file->id) && adopt(debug, open_regular_file(file->path), id))
             return true;
     return false;
+}
+
+static bool fetch(struct debug_finder *finder, const struct build_id *id, struct elf_file *debug)
+{
+    AUTO_FREE char *path = NULL;
+    if (!finder->debuginfod || finder->is_disconnected ||
+        !adopt(debug, debuginfod_fetch(finder->debuginfod, id, &path), id))
+        return false;
+    if (path)
+        ARRAY_PUSH(&finder->files, {*id, TAKE(path)});
+    return true;
 }
 
 bool debug_finder_open(struct debug_finder *finder, const struct build_id *id,
@@ -107,7 +123,13 @@ bool debug_finder_open(struct debug_finder *finder, const struct build_id *id,
         if (open_by_name(*folder, id, debug))
             return true;
     return open_listed(finder, id, debug) || open_by_name(DEBUG_DIRECTORY, id, debug) ||
-           (finder->debuginfod && adopt(debug, debuginfod_fetch(finder->debuginfod, id), id));
+           fetch(finder, id, debug);
+}
+
+void debug_finder_disconnect(struct debug_finder *finder)
+{
+    list_folders(finder);
+    finder->is_disconnected = true;
 }
 
 const char *debug_finder_trouble(const struct debug_finder *finder)

@@ -54,12 +54,6 @@ static struct error *check_servers(const char *servers)
     return NULL;
 }
 
-struct error *debuginfod_check(const char *servers)
-{
-    TRY(check_servers(servers));
-    return load(&(struct debuginfod){0});
-}
-
 struct error *debuginfod_new(const char *servers, struct debuginfod **result)
 {
     TRY(check_servers(servers));
@@ -85,11 +79,11 @@ void debuginfod_free(struct debuginfod *debuginfod)
     free(debuginfod);
 }
 
-int debuginfod_fetch(struct debuginfod *debuginfod, const struct build_id *id)
+int debuginfod_fetch(struct debuginfod *debuginfod, const struct build_id *id, char **path)
 {
     if (!id->size || debuginfod->failures >= MAX_FAILURES)
         return -1;
-    int result = debuginfod->find(debuginfod->client, id->bytes, id->size, NULL);
+    int result = debuginfod->find(debuginfod->client, id->bytes, id->size, path);
     if (result >= 0 || result == -ENOENT)
         return result < 0 ? -1 : result;
     debuginfod->failures += result == -ETIME ? MAX_FAILURES : 1;

@@ -129,8 +129,13 @@ static void open_debug_file(struct module *module)
     AUTO_CLOSE int root = archive && archive->symfs
                               ? open(archive->symfs, O_PATH | O_CLOEXEC)
                               : process_roots_directory(module->roots, module->pid);
-    if (!debug_file_open(&module->debug, &module->file, module->path, root) &&
-        !(archive && archive_open_debug(archive, &module->debug, &module->file.build_id)))
+    if (debug_file_open(&module->debug, &module->file, module->path, root) ||
+        (archive && archive_open_debug(archive, &module->debug, &module->file.build_id)))
+        return;
+    /* A server should not be asked for what the file has itself. */
+    bool wants_lines = module->naming && module->naming->inlines;
+    if (elf_file_has_section(&module->file, wants_lines ? ".debug_info" : ".symtab") ||
+        !open_in_debug_dirs(module, &module->debug))
         mini_debug_open(&module->debug, &module->file);
 }
 

@@ -13,9 +13,6 @@
 bool debug_file_open(struct elf_file *debug, const struct elf_file *file, const char *path,
                      int root);
 
-/* In the same places, the file into which dwz moved what `debug` shares with others. */
-bool debug_file_open_alternate(struct elf_file *alternate, const struct elf_file *debug, int root);
-
 /* Finds files by build id alone, for a recording that was made earlier or elsewhere. */
 struct debug_finder;
 
@@ -31,6 +28,10 @@ DEFINE_CLEANUP(debug_finder)
 /* Opens a file that has this build id and a symbol table. On failure `debug` is closed. */
 bool debug_finder_open(struct debug_finder *finder, const struct build_id *id,
                        struct elf_file *debug);
+
+/* From now on it neither uses the network nor lists a folder. It still finds what it has fetched.
+ */
+void debug_finder_disconnect(struct debug_finder *finder);
 
 /* Why the servers could not be asked, or NULL. That they lack a file is no trouble. */
 const char *debug_finder_trouble(const struct debug_finder *finder);

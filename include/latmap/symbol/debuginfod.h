@@ -11,11 +11,9 @@ struct debuginfod;
 struct error *debuginfod_new(const char *servers, struct debuginfod **result) MUST_CHECK;
 void debuginfod_free(struct debuginfod *debuginfod);
 
-/* The error that debuginfod_new would give. It changes nothing and contacts nobody. */
-struct error *debuginfod_check(const char *servers) MUST_CHECK;
-
-/* A descriptor of the file in the client's cache, or -1. It waits for the network. */
-int debuginfod_fetch(struct debuginfod *debuginfod, const struct build_id *id);
+/* A descriptor of the file in the client's cache, or -1. The caller frees `path`. It waits for the
+ * network. */
+int debuginfod_fetch(struct debuginfod *debuginfod, const struct build_id *id, char **path);
 
 /* Why the first fetch that went wrong did, or NULL. */
 const char *debuginfod_trouble(const struct debuginfod *debuginfod);
