@@ -58,12 +58,15 @@ def other_outputs(title: str, workdir: Path) -> list[Figure]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cache", type=Path, help="keep the workdirs here; a day takes 8 GB")
+    parser.add_argument("--cache", type=Path, help="keep the workdirs here; a day takes 9 GB")
     parser.add_argument("--hours", type=float, default=24)
     parser.add_argument("--stacks", type=int, default=65536, help="distinct ones on the CPU")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--all", action="store_true", help="also what has no target, which is slow")
+    parser.add_argument("--prepare", action="store_true", help="fill --cache, and measure nothing")
     options = parser.parse_args()
+    if options.prepare and not options.cache:
+        parser.error("--prepare needs --cache")
     if "LATMAP" not in os.environ:
         subprocess.run([ROOT / "scripts/setup.sh", "build", "test"], check=True)
         subprocess.run([ROOT / "scripts/build.sh", "build", "-Dunit_tests=true"], check=True)
@@ -72,8 +75,10 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.cache or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        name = f"busy-{seconds}s-{options.stacks}"
+        name = f"busy-{seconds}s-{options.stacks}-stacks"
         day = generated(folder / name, "-s", options.stacks, seconds, 32)
+        if options.prepare:
+            return 0
         figures = [
             figure("All of it, render", ["render", day], options.rounds, 10, 500),
             figure("One minute, render", ["render", day, *minute], options.rounds, 0.5),

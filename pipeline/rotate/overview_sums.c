@@ -136,7 +136,7 @@ static void take_settled(struct consumer *consumer, const struct sample_row *row
 
 static size_t bytes_held_by(const struct summed_account *summed)
 {
-    return summed->sums.packed.capacity +
+    return summed->sums.packed.size +
            summed->account.last_weights.capacity * sizeof(struct sample_row);
 }
 
@@ -176,7 +176,7 @@ static struct error *settle_batch(struct sink *sink, uint64_t until)
     (void)until;
     struct overview_sums *sums = sums_of(sink);
     struct sink *next = store_writer_sink(sums->writer);
-    store_writer_name_threads(sums->writer);
+    store_writer_name_all(sums->writer);
     ARRAY_FOR_EACH (episode, &sums->batch_episodes)
         next->episode(next, episode);
     sums->unflushed_rows += sums->batch_episodes.count;

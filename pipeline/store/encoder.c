@@ -147,12 +147,14 @@ static uint32_t define_counter(struct encoder *encoder, counter_id which)
     return id;
 }
 
-void encode_threads_and_events(struct encoder *encoder)
+void encode_catalog(struct encoder *encoder)
 {
     for (thread_id id = 0; id < encoder->catalog->threads.count; id++)
         define_thread(encoder, id);
     for (counter_id id = 0; id < encoder->catalog->counters.count; id++)
         define_counter(encoder, id);
+    for (stack_id id = encoder->last_id[NAME_STACK] + 1; id < encoder->catalog->stacks.count; id++)
+        define_stack(encoder, id);
 }
 
 static void put_notes(struct record_run *run, enum record_kind kind, const note_list *notes)

@@ -30,8 +30,8 @@ struct encoder {
 /* Adds the clock, facts and warnings if they have changed. */
 void encode_notes(struct encoder *encoder, const struct recording *recording);
 
-/* Defines all threads and events of the catalog in its order, under their latest names. */
-void encode_threads_and_events(struct encoder *encoder);
+/* Defines the catalog's threads, events and stacks in its order. Call it before rows use them. */
+void encode_catalog(struct encoder *encoder);
 
 void encode_totals(struct encoder *encoder, const struct totals_row *row);
 void encode_sample(struct encoder *encoder, const struct sample_row *row);

@@ -247,16 +247,16 @@ void store_writer_begin_overview(struct store_writer *writer, uint32_t first)
 struct error *store_writer_end_overview(struct store_writer *writer, uint64_t until, uint64_t seal,
                                         uint64_t *records)
 {
-    store_writer_name_threads(writer);
+    store_writer_name_all(writer);
     TRY(flush(&writer->sink, until));
     *records = writer->encoder.names.count + writer->encoder.rows.count;
     buffer_append(&writer->encoder.rows.bytes, &seal, sizeof(seal));
     return end_segment(writer, BLOCK_SEGMENT_END, false);
 }
 
-void store_writer_name_threads(struct store_writer *writer)
+void store_writer_name_all(struct store_writer *writer)
 {
-    encode_threads_and_events(&writer->encoder);
+    encode_catalog(&writer->encoder);
 }
 
 uint64_t store_writer_bytes_written(const struct store_writer *writer)

@@ -53,8 +53,8 @@ void store_writer_begin_overview(struct store_writer *writer, uint32_t first);
 MUST_CHECK struct error *store_writer_end_overview(struct store_writer *writer, uint64_t until,
                                                    uint64_t seal, uint64_t *records);
 
-/* Makes a reader meet threads and events in the catalog's order, whatever that of the rows. */
-void store_writer_name_threads(struct store_writer *writer);
+/* Makes a reader meet names in the catalog's order, whatever that of the rows after it. */
+void store_writer_name_all(struct store_writer *writer);
 
 uint64_t store_writer_bytes_written(const struct store_writer *writer);
 
