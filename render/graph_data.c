@@ -4,7 +4,10 @@
 
 #include "diff_graph.h"
 #include "latmap/render/json.h"
+#include "locations.h"
 #include "tree_code.h"
+
+#define LOCATIONS_BUDGET 1000000
 
 static const struct coded_name *name_at(const struct tree_code *code, uint32_t index)
 {
@@ -26,6 +29,23 @@ static void append_names(struct buffer *json, const struct profile *profile,
     for (uint32_t i = 0; i < code->names.count && code->has_totals; i++)
         tree_code_append_number(json, name_at(code, i)->total);
     buffer_append_text(json, "\"");
+}
+
+static void append_locations(struct buffer *json, const struct profile *profile,
+                             const struct tree_code *code)
+{
+    CLEANUP(table_free) struct table locations = locations_of(profile);
+    CLEANUP(buffer_free) struct buffer text = {0};
+    size_t limit = json->size + LOCATIONS_BUDGET;
+    buffer_printf(json, ",\n\"inlinedKind\":%d,\"locations\":[", FRAME_INLINED);
+    for (uint32_t i = 0; i < code->names.count && locations.count && json->size < limit; i++) {
+        text.size = 0;
+        if (name_at(code, i)->key.kind < NODE_GROUP)
+            append_location(&text, profile, &locations, name_at(code, i)->key.text);
+        buffer_append_text(json, i ? "," : "");
+        json_string(json, buffer_text(&text));
+    }
+    buffer_append_text(json, "]");
 }
 
 static void append_shades(struct buffer *json, const struct tree_code *code)
@@ -102,6 +122,7 @@ void graph_data_append(struct buffer *json, const struct layout *layout, size_t 
     append_geometry(json, layout);
     append_palette(json, profile);
     append_names(json, profile, &code);
+    append_locations(json, profile, &code);
     append_shades(json, &code);
     buffer_append_text(json, ",\n\"event\":");
     json_string(json, profile_event_name(profile));

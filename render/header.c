@@ -108,11 +108,14 @@ static void put_kinds(struct pen *pen, const char *heading)
     put_swatch(pen, colour_of_kind(FRAME_USER), "user");
     put_swatch(pen, colour_of_kind(FRAME_KERNEL), "kernel");
     put_swatch(pen, colour_of_kind(FRAME_JIT), "JIT");
+    if (catalog_has_inlined(pen->layout->profile->catalog))
+        put_swatch(pen, colour_of_kind(FRAME_INLINED), "inlined");
 }
 
 static void put_running_legend(struct pen *pen)
 {
-    const double ticks_height = 13, kinds_width = 310;
+    const double ticks_height = 13,
+                 kinds_width = catalog_has_inlined(pen->layout->profile->catalog) ? 380 : 310;
     if (pen->layout->profile->ratio.kind == RATIO_NONE) {
         new_line(pen);
         put_kinds(pen, "On CPU (no CPI):");

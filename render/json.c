@@ -62,6 +62,19 @@ void json_states(struct buffer *into, const struct profile *profile,
     buffer_append_text(into, "}");
 }
 
+/* Their indexes among the `depth` frames, if there are any. */
+static void append_inlined(struct buffer *into, const struct paths *paths, path_id id, size_t depth)
+{
+    number_list found = {0};
+    for (; depth--; id = paths_at(paths, id)->key.caller)
+        if (paths_at(paths, id)->kind == FRAME_INLINED)
+            ARRAY_PUSH(&found, (uint32_t)depth);
+    for (size_t i = found.count; i-- > 0;)
+        buffer_printf(into, "%s%u%s", i + 1 == found.count ? ", \"inlined\": [" : ", ",
+                      found.items[i], i ? "" : "]");
+    ARRAY_FREE(&found);
+}
+
 void json_frames(struct buffer *into, const struct profile *profile, path_id path)
 {
     name_list names = {0};
@@ -72,6 +85,7 @@ void json_frames(struct buffer *into, const struct profile *profile, path_id pat
         json_string(into, profile_text(profile, names.items[i]));
     }
     buffer_append_text(into, "]");
+    append_inlined(into, &profile->paths, path, names.count);
     ARRAY_FREE(&names);
 }
 

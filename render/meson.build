@@ -15,6 +15,7 @@ core_sources += files(
   'header.c',
   'json.c',
   'layout.c',
+  'locations.c',
   'palette.c',
   'pen.c',
   'pprof.c',

@@ -24,6 +24,8 @@ colour colour_of_kind(uint32_t kind)
         return 0xe39a1c;
     case FRAME_JIT:
         return 0xf5ea7a;
+    case FRAME_INLINED:
+        return 0xffe2a3;
     case FRAME_MARKER:
         return 0xcdbb94;
     case NODE_WAKER:

@@ -20,12 +20,20 @@ struct function_key {
     string_id name, file;
 };
 
+struct location_entry {
+    struct location_key {
+        uint32_t inner; /* the id of the lines that were inlined into `frame`, or 0 */
+        frame_id frame;
+    } key;
+    bool is_written;
+};
+
 struct encoder {
     const struct profile *profile; /* with its times, whichever sample type is the default */
     struct gzip_writer *gzip;
     struct buffer packed;
-    struct table strings, modules, functions; /* an index in the last two is an id less one */
-    bool *has_location;                       /* by frame_id, which is a location's id less one */
+    struct table strings, modules, functions,
+        locations; /* an index in the last three is an id less one */
     ARRAY(uint64_t) location_ids;
     uint64_t thousandths; /* of a sample, that rounding carries to the next stack */
 };
@@ -92,23 +100,47 @@ static uint64_t function_of(struct encoder *encoder, struct function_key key)
     return function.id;
 }
 
-static uint64_t location_of(struct encoder *encoder, const struct path *path)
+static void write_location(struct encoder *encoder, uint64_t id, path_id at, size_t count)
 {
+    AUTO_FREE Pprof__Line *lines = allocate(count, sizeof(*lines));
+    AUTO_FREE Pprof__Line **list = allocate(count, sizeof(Pprof__Line *));
     Pprof__Location location = PPROF__LOCATION__INIT;
-    location.id = (uint64_t)path->frame + 1;
-    if (encoder->has_location[path->frame])
-        return location.id;
-    encoder->has_location[path->frame] = true;
-    const struct frame *frame = catalog_frame(encoder->profile->catalog, path->frame);
-    Pprof__Line line = PPROF__LINE__INIT, *lines = &line;
-    line.function_id = function_of(encoder, (struct function_key){path->key.name, frame->file});
-    line.number = frame->line;
-    location.mapping_id = mapping_of(encoder, frame);
-    location.address = frame->offset & ~OFFSET_IN_FILE;
-    location.n_lines = 1;
-    location.lines = &lines;
+    for (size_t i = 0; i < count; i++) {
+        const struct path *path = paths_at(&encoder->profile->paths, at);
+        const struct frame *frame = catalog_frame(encoder->profile->catalog, path->frame);
+        pprof__line__init(list[i] = &lines[i]);
+        lines[i].function_id =
+            function_of(encoder, (struct function_key){path->key.name, frame->file});
+        lines[i].number = frame->line;
+        location.mapping_id = mapping_of(encoder, frame);
+        location.address = frame->offset & ~OFFSET_IN_FILE;
+        at = path->key.caller;
+    }
+    location.id = id;
+    location.n_lines = count;
+    location.lines = list;
     WRITE_ITEM(encoder, locations, &location);
-    return location.id;
+}
+
+/* Inlined frames and the function that holds them are one location. Moves `at` past them. */
+static uint64_t take_location(struct encoder *encoder, path_id *at)
+{
+    path_id innermost = *at;
+    struct location_entry *entry = NULL;
+    size_t count = 0;
+    for (bool goes_on = true; goes_on; count++) {
+        const struct path *path = paths_at(&encoder->profile->paths, *at);
+        struct location_key key = {entry ? table_index(&encoder->locations, entry) + 1 : 0,
+                                   path->frame};
+        entry = table_insert(&encoder->locations, &key, NULL);
+        *at = path->key.caller;
+        goes_on = path->kind == FRAME_INLINED && *at != PATH_EMPTY;
+    }
+    uint64_t id = table_index(&encoder->locations, entry) + 1;
+    if (!entry->is_written)
+        write_location(encoder, id, innermost, count);
+    entry->is_written = true;
+    return id;
 }
 
 /* pprof takes the first mapping for the program. */
@@ -215,11 +247,8 @@ static size_t fill_labels(struct encoder *encoder, const struct profile_stack_ke
 static void write_sample(struct encoder *encoder, const struct profile_stack *stack)
 {
     encoder->location_ids.count = 0;
-    for (path_id id = stack->key.path; id != PATH_EMPTY;) {
-        const struct path *path = paths_at(&encoder->profile->paths, id);
-        ARRAY_PUSH(&encoder->location_ids, location_of(encoder, path));
-        id = path->key.caller;
-    }
+    for (path_id id = stack->key.path; id != PATH_EMPTY;)
+        ARRAY_PUSH(&encoder->location_ids, take_location(encoder, &id));
     int64_t values[MAX_TIME_TYPES + MAX_COUNTERS];
     Pprof__Label labels[MAX_LABELS], *label_list[MAX_LABELS];
     for (size_t i = 0; i < MAX_LABELS; i++)
@@ -263,7 +292,7 @@ void write_pprof(FILE *out, const struct profile *profile, const struct output_o
         .strings = SET_OF(string_id),
         .modules = SET_OF(struct module_key),
         .functions = SET_OF(struct function_key),
-        .has_location = allocate(profile->catalog->frames.count, sizeof(bool)),
+        .locations = TABLE_OF(struct location_entry, key),
         .thousandths = UNTIMED_SAMPLE_WEIGHT / 2,
     };
     write_header(&encoder, profile);
@@ -275,6 +304,6 @@ void write_pprof(FILE *out, const struct profile *profile, const struct output_o
     table_free(&encoder.strings);
     table_free(&encoder.modules);
     table_free(&encoder.functions);
-    free(encoder.has_location);
+    table_free(&encoder.locations);
     ARRAY_FREE(&encoder.location_ids);
 }

@@ -57,7 +57,13 @@ static void write_stack(struct document *document, node_id id)
         write_stack(document, node->key.parent);
         fputc(',', document->out);
     }
-    const string_id *name = table_insert(&document->names, &node->key.name, NULL);
+    string_id shown = node->key.name;
+    if (node->kind == FRAME_INLINED) {
+        AUTO_FREE char *marked =
+            string_format("%s (inlined)", profile_text(document->profile, shown));
+        shown = catalog_add_string(document->profile->catalog, marked);
+    }
+    const string_id *name = table_insert(&document->names, &shown, NULL);
     fprintf(document->out, "%u", table_index(&document->names, name));
 }
 

@@ -33,6 +33,7 @@ void append_brief_stack(struct buffer *line, const struct profile *profile, stri
         size_t size_before = line->size;
         buffer_append_text(line, separator);
         append_fitted(line, profile_text(profile, path->key.name), NAME_COLUMNS);
+        buffer_append_text(line, path->kind == FRAME_INLINED ? " (inlined)" : "");
         if (!is_leaf && text_columns(buffer_text(line)) > columns) {
             line->size = size_before;
             return;

@@ -6,6 +6,7 @@
 #include "diff_graph.h"
 #include "graph_data.h"
 #include "latmap/render/wording.h"
+#include "locations.h"
 
 /* The files in web/, which the build embeds. */
 extern const unsigned char graph_style[], graph_script[];
@@ -74,13 +75,16 @@ static void write_hint(FILE *out, const struct layout *layout, bool reverse)
                            : "Open in a browser to zoom and search.");
 }
 
-static void append_tooltip(struct buffer *text, const struct layout *layout, node_id id)
+static void append_tooltip(struct buffer *text, const struct layout *layout,
+                           const struct table *locations, node_id id)
 {
     const struct profile *profile = layout->profile;
     const struct call_node *node = call_tree_node(layout->tree, id);
+    const char *inlined = node->kind == FRAME_INLINED ? "\nInlined into its caller." : "";
     if (layout->diff) {
         buffer_append_text(text, profile_text(profile, node->key.name));
         diff_append_tooltip(text, layout->diff->comparison, &layout->diff->nodes[id]);
+        buffer_append_text(text, inlined);
         return;
     }
     struct node_sums sums = call_tree_sums(layout->tree, id);
@@ -93,6 +97,10 @@ static void append_tooltip(struct buffer *text, const struct layout *layout, nod
             buffer_printf(text, "\n%s %s (%s)", state_name(state),
                           figure_weight(profile, sums.time[state]).text,
                           figure_percent(sums.time[state], time).text);
+    buffer_append_text(text, inlined);
+    CLEANUP(buffer_free) struct buffer location = {0};
+    if (node->kind < NODE_GROUP && append_location(&location, profile, locations, node->key.name))
+        buffer_printf(text, "\n%s", buffer_text(&location));
     if (is_waker_kind(node->kind))
         buffer_append_text(text, "\nThis is a waker: the time is that of the waits it ended.");
     if (profile->ratio.kind == RATIO_NONE || !sums.time[STATE_RUNNING])
@@ -126,10 +134,11 @@ static void write_bands(FILE *out, const struct layout *layout, const struct pla
 static void write_frames(FILE *out, const struct layout *layout)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
+    CLEANUP(table_free) struct table locations = locations_of(layout->profile);
     fputs("<g id=\"frames\">\n", out);
     ARRAY_FOR_EACH (frame, &layout->frames) {
         text.size = 0;
-        append_tooltip(&text, layout, frame->node);
+        append_tooltip(&text, layout, &locations, frame->node);
         fputs("<g><title>", out);
         write_escaped(out, buffer_text(&text));
         fputs("</title>", out);

@@ -58,7 +58,11 @@ static void write_frame(struct trace *trace, char phase, path_id id, uint64_t ti
 {
     const struct path *path = paths_at(&trace->profile->paths, id);
     start_event(trace, phase, profile_text(trace->profile, path->key.name));
-    append_moment(trace, path->kind == FRAME_KERNEL ? "kernel" : "user", time);
+    append_moment(trace,
+                  path->kind == FRAME_KERNEL    ? "kernel"
+                  : path->kind == FRAME_INLINED ? "inlined"
+                                                : "user",
+                  time);
     finish_event(trace);
 }
 

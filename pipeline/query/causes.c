@@ -1,6 +1,7 @@
 /* Each name is compared with the patterns once, and each path is walked once for each state. */
 #include "latmap/query/causes.h"
 
+#include "latmap/base/text.h"
 #include "latmap/query/profile.h"
 #include "latmap/query/rules.h"
 #include "latmap/query/signature.h"
@@ -127,6 +128,33 @@ static bool is_in_library(const struct profile *profile, const struct path *path
     return name_of(profile, path).is_library;
 }
 
+/* The function whose code holds the frame: the frame itself, unless it was inlined. */
+static path_id host_of(const struct paths *paths, path_id id)
+{
+    while (id != PATH_EMPTY && paths_at(paths, id)->kind == FRAME_INLINED &&
+           paths_at(paths, id)->key.caller != PATH_EMPTY)
+        id = paths_at(paths, id)->key.caller;
+    return id;
+}
+
+static bool is_from_system_source(const struct profile *profile, const struct path *path)
+{
+    const char *file = profile_text(profile, catalog_frame(profile->catalog, path->frame)->file);
+    return text_starts_with(file, "/usr/include/") || text_starts_with(file, "/rustc/") ||
+           strstr(file, "/include/c++/");
+}
+
+/* What a library function inlines is its own, but a template's may be the program's closure. */
+static bool is_inlined_library(const struct profile *profile, path_id id)
+{
+    const struct path *path = paths_at(&profile->paths, id);
+    if (path->kind != FRAME_INLINED)
+        return false;
+    const struct path *host = paths_at(&profile->paths, host_of(&profile->paths, id));
+    return is_from_system_source(profile, path) ||
+           (is_in_library(profile, host) && !is_from_system_source(profile, host));
+}
+
 /* The innermost frame outside the kernel, and the innermost outside libraries too, if any. */
 struct callers {
     path_id user, own;
@@ -141,7 +169,8 @@ static struct callers find_callers(const struct profile *profile, path_id id)
             callers = (struct callers){0};
         } else if (!callers.own && path->kind != FRAME_MARKER) {
             callers.user = callers.user ?: id;
-            callers.own = is_in_library(profile, path) ? PATH_EMPTY : id;
+            callers.own =
+                is_in_library(profile, path) || is_inlined_library(profile, id) ? PATH_EMPTY : id;
         }
     }
     return callers;
@@ -155,7 +184,7 @@ static struct verdict judge(const struct profile *profile, enum state state, pat
     /* Whatever it waited for has come, so this is never idleness. */
     if (state == STATE_RUNNABLE)
         return (struct verdict){CAUSE_RUN_QUEUE, .is_matched = true, .site = site};
-    uint32_t index = first_rule(profile, state, path, callers.own);
+    uint32_t index = first_rule(profile, state, path, host_of(&profile->paths, callers.own));
     if (index == NO_RULE)
         return (struct verdict){CAUSE_OTHER, .site = site};
     const struct rule *rule = &profile->causes->rules.list.items[index];

@@ -195,9 +195,15 @@ path_id *common_paths(const struct run runs[SIDE_COUNT], enum side side, struct 
         table_insert(&namer.other_builds, &(string_id){build_of(other, id, namer.into)}, NULL);
 
     AUTO_FREE struct known_name *known = allocate(profile->catalog->frames.count, sizeof(*known));
+    /* Otherwise --inline on one side would seem to move time from callers to new functions. */
+    bool keeps_inlined = catalog_has_inlined(other->catalog);
     path_id *common = allocate(profile->paths.trie.count, sizeof(*common));
     for (path_id id = PATH_EMPTY + 1; id < profile->paths.trie.count; id++) {
         const struct path *path = paths_at(&profile->paths, id);
+        if (path->kind == FRAME_INLINED && !keeps_inlined && path->key.caller != PATH_EMPTY) {
+            common[id] = common[path->key.caller];
+            continue;
+        }
         struct known_name at_root = {0};
         struct known_name *name = path->key.caller == PATH_EMPTY ? &at_root : &known[path->frame];
         if (!name->name)

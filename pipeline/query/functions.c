@@ -24,6 +24,8 @@ static uint32_t function_index(struct function_tally *tally, const struct path *
         ARRAY_PUSH(&tally->last_stacks, 0);
         *place = (uint32_t)tally->functions.count;
     }
+    if (tally->functions.items[*place - 1].kind == FRAME_INLINED)
+        tally->functions.items[*place - 1].kind = path->kind;
     return *place - 1;
 }
 

@@ -87,6 +87,14 @@ thread_id catalog_add_thread(struct catalog *catalog, const struct thread *threa
     return add_or_replace(&catalog->threads, thread);
 }
 
+bool catalog_has_inlined(const struct catalog *catalog)
+{
+    for (frame_id id = 0; id < catalog->frames.count; id++)
+        if (catalog_frame(catalog, id)->kind == FRAME_INLINED)
+            return true;
+    return false;
+}
+
 size_t catalog_stack_frames(const struct catalog *catalog, stack_id stack,
                             frame_id frames[MAX_STACK_DEPTH])
 {

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "../locations.h"
 #include "content.h"
 #include "latmap/base/text.h"
 #include "latmap/query/causes.h"
@@ -100,9 +101,9 @@ static void append_colours(struct buffer *json, const struct profile *profile)
     close_with(json, "]");
     buffer_printf(json,
                   "\"kinds\":{\"user\":%d,\"kernel\":%d,\"jit\":%d,\"state\":%d,\"waker\":%d,"
-                  "\"wakerFrame\":%d,\"group\":%d},",
+                  "\"wakerFrame\":%d,\"group\":%d,\"inlined\":%d},",
                   FRAME_USER, FRAME_KERNEL, FRAME_JIT, NODE_STATE, NODE_WAKER, NODE_WAKER_FRAME,
-                  NODE_GROUP);
+                  NODE_GROUP, FRAME_INLINED);
 }
 
 static void append_names(struct buffer *json, const struct page *page)
@@ -115,6 +116,19 @@ static void append_names(struct buffer *json, const struct page *page)
         append_fitted(&name, profile_text(page->profile, *(string_id *)table_at(&page->names, i)),
                       NAME_COLUMNS);
         append_item(json, buffer_text(&name));
+    }
+    close_with(json, "]");
+}
+
+static void append_locations(struct buffer *json, const struct page *page)
+{
+    CLEANUP(table_free) struct table locations = locations_of(page->profile);
+    CLEANUP(buffer_free) struct buffer text = {0};
+    buffer_append_text(json, "\"locations\":[");
+    for (uint32_t i = 0; i < page->names.count && locations.count; i++) {
+        text.size = 0;
+        append_location(&text, page->profile, &locations, *(string_id *)table_at(&page->names, i));
+        append_item(json, buffer_text(&text));
     }
     close_with(json, "]");
 }
@@ -158,6 +172,7 @@ void page_append_facts(struct buffer *into, const struct page *page)
     append_axes(into, page->profile);
     append_colours(into, page->profile);
     append_names(into, page);
+    append_locations(into, page);
     append_threads(into, page);
     buffer_append_text(into, "\"stalls\":[");
     for (uint32_t i = 0; i < page->stalls.count; i++)

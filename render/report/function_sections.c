@@ -37,7 +37,9 @@ static void add_function(struct section *section, const struct profile *profile,
     else
         section_add_number(section, ratio, figure_ratio(ratio));
     section_add_text(section, "%s%s", profile_text(profile, function->name),
-                     function->kind == FRAME_KERNEL ? " (kernel)" : "");
+                     function->kind == FRAME_KERNEL    ? " (kernel)"
+                     : function->kind == FRAME_INLINED ? " (inlined)"
+                                                       : "");
 }
 
 /* The caller, outside the kernel, under which a function had most of its own time; or 0. */

@@ -122,6 +122,8 @@ static void append_functions(struct buffer *json, const struct analysis *analysi
         json_open_item(json);
         json_name(json_key(json, "name"), analysis->profile, function->name);
         json_boolean(json_key(json, "kernel"), function->kind == FRAME_KERNEL);
+        if (function->kind == FRAME_INLINED)
+            json_boolean(json_key(json, "inlined"), true);
         append_sums(json, analysis->profile, "own", &function->own);
         append_sums(json, analysis->profile, "total", &function->total);
         buffer_append_text(json, "}");

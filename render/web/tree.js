@@ -11,6 +11,8 @@
  * @property {number} idleKind
  * @property {number[]} wakerKinds
  * @property {string[]} names
+ * @property {string[]} locations By name, as far as there are any.
+ * @property {number} inlinedKind
  * @property {string} kinds
  * @property {string} totals
  * @property {[value: string, fill: string][]} shades

@@ -75,7 +75,15 @@ function fitted(text, columns) {
  */
 function describe(tree, node) {
   const change = tree.change(node);
-  if (change) return { name: tree.name(node), share: change.share, lines: change.lines };
+  const origin = [
+    tree.kind(node) === tree.data.inlinedKind ? "Inlined into its caller." : "",
+    tree.data.locations[tree.nameIndex[node]],
+  ].flatMap((text) => (text ? [{ text }] : []));
+  if (change) {
+    /** @type {Change["lines"]} */
+    const lines = [...change.lines, ...origin];
+    return { name: tree.name(node), share: change.share, lines };
+  }
   const weight = tree.time[node];
   const parts = tree.parts(node);
   /** @type {{text: string, fill?: string}[]} */
@@ -83,6 +91,7 @@ function describe(tree, node) {
     text: `${part.name} ${formatWeight(tree, part.weight)} (${formatPercent(part.weight, weight)})`,
     fill: part.fill,
   }));
+  lines.push(...origin);
   if (tree.isWaker(node)) {
     lines.push({ text: "This is a waker: the time is that of the waits it ended." });
   }

@@ -137,6 +137,8 @@ counter_id catalog_add_counter(struct catalog *catalog, const char *event_name);
 process_id catalog_add_process(struct catalog *catalog, const struct process *process);
 thread_id catalog_add_thread(struct catalog *catalog, const struct thread *thread);
 
+bool catalog_has_inlined(const struct catalog *catalog);
+
 /* Writes the frames root first and returns their number. A deeper stack keeps its inner frames. */
 size_t catalog_stack_frames(const struct catalog *catalog, stack_id stack,
                             frame_id frames[MAX_STACK_DEPTH]);

@@ -49,9 +49,11 @@ const STRIDE = STATES + 4;
  * @property {string[]} scaleStops
  * @property {{name: string, fill: string}[]} states
  * @property {string[]} kindFills
- * @property {Record<"user" | "kernel" | "jit" | "state" | "waker" | "wakerFrame" | "group", number>} kinds
+ * @property {Record<"user" | "kernel" | "jit" | "inlined" | "state" | "waker" | "wakerFrame" |
+ *   "group", number>} kinds
  * @property {string} rareName
  * @property {string[]} names In alphabetical order.
+ * @property {string[]} locations By name, if there are any.
  * @property {{tid: number, name: string, idle: boolean}[]} threads
  * @property {Stall[]} stalls
  */

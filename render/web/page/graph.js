@@ -85,6 +85,9 @@ class Graph {
       const text = `${name} ${weightText(data, sums[state])} (${percentText(sums[state], time)})`;
       if (sums[state]) lines.push(swatch(fillOf(data, frame, state), text));
     });
+    if (kind === data.kinds.inlined) lines.push("Inlined into its caller.");
+    const location = kind < data.kinds.group && data.locations[frame.name];
+    if (location) lines.push(location);
     if (kind === data.kinds.waker || kind === data.kinds.wakerFrame) {
       lines.push("This is a waker: the time is that of the waits it ended.");
     }

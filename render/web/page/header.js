@@ -43,6 +43,9 @@ function showColours(data, whole) {
     items.push(...(data.ratioKind ? scaleLegend(data, whole) : ["On CPU (no CPI):"]));
     items.push(swatch(kindFills[kinds.user], "user"), swatch(kindFills[kinds.kernel], "kernel"));
     items.push(swatch(kindFills[kinds.jit], "JIT"));
+    if (data.nodes.kind.includes(kinds.inlined)) {
+      items.push(swatch(kindFills[kinds.inlined], "inlined"));
+    }
   }
   if (data.nodes.kind.includes(kinds.waker)) {
     items.push("Wakers:", swatch(kindFills[kinds.waker], "what ended the wait"));
