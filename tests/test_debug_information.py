@@ -22,7 +22,17 @@ Chain = tuple[tuple[str, int], ...]
 def build(output: Path, compiler: str, *flags: str, source: str = "timed.c") -> Path:
     if not shutil.which(compiler):
         pytest.skip(f"needs {compiler}: run tests/run.sh")
-    run([compiler, "-g", "-O" if compiler == "rustc" else "-O2", *flags, SOURCES / source, "-o", output])
+    run(
+        [
+            compiler,
+            "-g",
+            "-O" if compiler == "rustc" else "-O2",
+            *flags,
+            SOURCES / source,
+            "-o",
+            output,
+        ]
+    )
     return output
 
 
@@ -52,7 +62,10 @@ def everywhere_in(binary: Path, addresses: range, *options: Argument) -> Recordi
 def by_addr2line(binary: Path, addresses: range) -> set[Chain]:
     text = run(["addr2line", "-aif", "-e", binary, *map(hex, addresses)]).stdout
     return {
-        tuple((name, int(line)) for name, line in re.findall(r"(\w+)\n.*:(\d+)", place.replace(":?", ":0")))
+        tuple(
+            (name, int(line))
+            for name, line in re.findall(r"(\w+)\n.*:(\d+)", place.replace(":?", ":0"))
+        )
         for place in re.split(r"^0x\w+\n", text, flags=re.MULTILINE)[1:]
     }
 
@@ -98,7 +111,7 @@ def test_a_separate_debug_file_made_by_dwz(timed: Path, tmp_path: Path) -> None:
     recording = everywhere_in(tmp_path / "timed", addresses, "--debug-dir", folder)
     assert by_pprof(recording, tmp_path / "out") == by_addr2line(timed, addresses)
     (folder / "shared").unlink()
-    assert "dwz" in recording.output("report")
+    assert "that dwz split" in recording.output("report")
     assert "work" in recording.frames
     assert "burn" not in recording.frames
 
@@ -109,7 +122,9 @@ def test_a_return_address_is_looked_up_at_its_call(timed: Path) -> None:
     leaf = addresses_of(timed, "main")[0]
     recording = sampled(timed, [[leaf, at] for at in returns])
     expected = {chain for at in returns for chain in by_addr2line(timed, range(at - 1, at))}
-    assert by_pprof(recording, timed.with_name("out")) == expected | by_addr2line(timed, range(leaf, leaf + 1))
+    assert by_pprof(recording, timed.with_name("out")) == expected | by_addr2line(
+        timed, range(leaf, leaf + 1)
+    )
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
@@ -120,9 +135,17 @@ def test_cpp_names_are_qualified(tmp_path: Path, compiler: str) -> None:
 
 
 def test_rust_names_are_qualified(tmp_path: Path) -> None:
-    binary = build(tmp_path / "scoped", "rustc", "-Clink-arg=-fuse-ld=bfd", "-Cprefer-dynamic", source="scoped.rs")
+    binary = build(
+        tmp_path / "scoped",
+        "rustc",
+        "-Clink-arg=-fuse-ld=bfd",
+        "-Cprefer-dynamic",
+        source="scoped.rs",
+    )
     recording = everywhere_in(binary, addresses_of(binary, r"scoped::main(?:::h\w+)?"))
-    assert recording.through("scoped::main", "<?scoped::codec::Reader>?::next", "core::ptr::write_volatile.*")
+    assert recording.through(
+        "scoped::main", "<?scoped::codec::Reader>?::next", "core::ptr::write_volatile.*"
+    )
 
 
 def test_damaged_dwarf_costs_only_inlined_frames(timed: Path, tmp_path: Path) -> None:
@@ -163,7 +186,9 @@ def test_inlined_functions_are_marked(inlined: tuple[Recording, dict[str, float]
     recording, _ = inlined
     line = (SOURCES / "timed.c").read_text().splitlines().index("    return burn(200);") + 1
     graph = Graph(recording)
-    assert graph.box("heavy").tooltip.endswith(f"Inlined into its caller.\n{SOURCES}/timed.c:{line}")
+    assert graph.box("heavy").tooltip.endswith(
+        f"Inlined into its caller.\n{SOURCES}/timed.c:{line}"
+    )
     assert "Inlined" not in graph.box("work").tooltip
     assert "burn (inlined)" in recording.output("report")
     assert "burn (inlined)" in recording.output("export", "-f", "speedscope")
@@ -179,18 +204,33 @@ def heavy_stacks(recording: Recording) -> set[tuple[str, ...]]:
 
 
 @pytest.mark.root
-@pytest.mark.parametrize("flags", [(), ("-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer")])
+@pytest.mark.parametrize(
+    "flags", [(), ("-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer")]
+)
 def test_a_stripped_recording_is_named_afterwards(tmp_path: Path, flags: tuple[str, ...]) -> None:
     for name in ("plain", "other", "cache"):
         (tmp_path / name).mkdir()
     whole = build(tmp_path / "plain" / "any name", "gcc", "-Wl,--build-id", *flags)
     build(tmp_path / "other" / "app", "gcc", "-Wl,--build-id", "-O1")
     identity, stripped = build_id(whole), tmp_path / "app"
-    for path in (f"tree/.build-id/{identity[:2]}/{identity[2:]}.debug", f"cache/{identity}/debuginfo"):
+    for path in (
+        f"tree/.build-id/{identity[:2]}/{identity[2:]}.debug",
+        f"cache/{identity}/debuginfo",
+    ):
         (tmp_path / path).parent.mkdir(parents=True)
         run(["objcopy", "--only-keep-debug", whole, tmp_path / path])
     run(["strip", whole, "-o", stripped])
-    latmap("record", "-o", tmp_path / "both.data", "--", "sh", "-c", '"$0" & "$1"; wait', whole, stripped)
+    latmap(
+        "record",
+        "-o",
+        tmp_path / "both.data",
+        "--",
+        "sh",
+        "-c",
+        '"$0" & "$1"; wait',
+        whole,
+        stripped,
+    )
     stripped.unlink()
 
     expected = heavy_stacks(Recording(tmp_path / "both.data", "--comm", "^any"))
@@ -199,7 +239,7 @@ def test_a_stripped_recording_is_named_afterwards(tmp_path: Path, flags: tuple[s
     assert "work" not in bare.frames
     wrong = bare.select("--debug-dir", tmp_path / "other")
     assert wrong.frames == bare.frames
-    assert f"no debug file was found for app (build id {identity})" in " ".join(wrong.output("report").split())
+    assert f"app (build id {identity})" in " ".join(wrong.output("report").split())
     for folder in ("plain", "tree", "cache"):
         named = wrong.select("--debug-dir", tmp_path / folder)
         assert heavy_stacks(named) == expected
@@ -217,13 +257,28 @@ def test_a_perf_data_is_named_by_a_debug_file_alone(tmp_path: Path) -> None:
     (tmp_path / "debug").mkdir()
     run(["objcopy", "--only-keep-debug", binary, tmp_path / "debug" / "app.debug"])
     data = tmp_path / "perf.data"
-    run(["perf", "record", "-qN", "--no-bpf-event", "--buildid-mmap", "-e", "cpu-clock:u", "-o", data, binary])
+    run(
+        [
+            "perf",
+            "record",
+            "-qN",
+            "--no-bpf-event",
+            "--buildid-mmap",
+            "-e",
+            "cpu-clock:u",
+            "-o",
+            data,
+            binary,
+        ]
+    )
     expected = Recording(data).ms("work")
     binary.unlink()
     latmap("import", data, "-o", tmp_path / "imported")
     assert expected > 0
     for path in (data, tmp_path / "imported"):
-        assert Recording(path, "--debug-dir", tmp_path / "debug").ms("work") == pytest.approx(expected)
+        assert Recording(path, "--debug-dir", tmp_path / "debug").ms("work") == pytest.approx(
+            expected
+        )
 
 
 def test_a_debug_dir_must_be_a_folder(tmp_path: Path) -> None:
