@@ -80,7 +80,7 @@ def unnamed(stripped: Path) -> Recording:
 
 @pytest.fixture(scope="module")
 def beside_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[list[Argument]]:
-    """The server listens on every interface, so it gets a network of its own, with only loopback."""
+    """The server listens on every interface, so it gets a network with only loopback."""
     if not shutil.which("debuginfod"):
         pytest.skip("needs debuginfod: run scripts/setup.sh test")
     folder = tmp_path_factory.mktemp("served")
