@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "feed.h"
+#include "latmap/base/file.h"
 #include "latmap/query/stall_watch.h"
 #include "latmap/store/catalog_copy.h"
 #include "latmap/store/snapshot.h"
@@ -204,6 +205,33 @@ TEST(a_snapshot_is_cut_to_the_size_limit_or_refused_without_harm)
     assert_int_equal(rmdir(path), 0);
 }
 
+TEST(a_snapshot_tells_of_its_own_losses_only)
+{
+    char path[] = "/tmp/latmap-test-XXXXXX";
+    AUTO_CLOSE int directory = open(mkdtemp(path), O_RDONLY | O_DIRECTORY);
+    CLEANUP(catalog_cleanup) struct catalog *catalog = catalog_new();
+    struct backlog *backlog = fill_backlog(catalog, MIB, 1);
+    struct sink *sink = backlog_sink(backlog);
+    sink->sample(sink, &(struct sample_row){
+                           SECOND, SECOND, add_thread(catalog, 7, "worker"), .stack = STACK_LOST,
+                           .counter = catalog_add_counter(catalog, "page-faults"), .value = 70});
+    assert_ok(sink->flush(sink, 2 * SECOND));
+    CLEANUP(recording_free) struct recording live = {0};
+    recording_warn(&live, WARNING_LOST " page-faults", "since yesterday");
+    recording_warn(&live, WARNING_LOST " context-switches", "since yesterday");
+
+    CLEANUP(snapshot_cleanup) struct snapshot *snapshot = NEW(struct snapshot);
+    *snapshot = (struct snapshot){directory, 1, 0, SECOND, backlog_excerpt(backlog, 0)};
+    backlog_free(backlog);
+    snapshot_copy_notes(snapshot, &live);
+    snapshot_start(snapshot);
+    assert_true(snapshot_is_over(snapshot, true));
+    assert_int_equal(snapshot_dir_make_room(directory, 0), 1);
+    assert_int_equal(rmdir(path), 0);
+    assert_int_equal(snapshot->recording.warnings.count, 1);
+    assert_non_null(strstr(snapshot->recording.warnings.items[0].text, " 70 page-faults stand"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -212,6 +240,7 @@ int main(void)
         cmocka_unit_test(a_wait_that_was_only_counted_fires),
         cmocka_unit_test(an_excerpt_of_a_full_backlog_is_recent_and_outlives_it),
         cmocka_unit_test(a_snapshot_is_cut_to_the_size_limit_or_refused_without_harm),
+        cmocka_unit_test(a_snapshot_tells_of_its_own_losses_only),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
