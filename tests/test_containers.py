@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,9 +13,9 @@ import pytest
 
 from harness import laws
 from harness.nobody import PlainUser, plain_user
-from harness.paths import program
+from harness.paths import LATMAP, program
 from harness.processes import Argument, children, finish, recorder, run, target, wait_until
-from harness.recording import Recording, describe, record
+from harness.recording import Recording, describe
 from test_names import check_work_is_named
 
 UNSHARE = ["unshare", "--map-root-user", "--mount", "--pid", "--fork"]
@@ -108,7 +109,16 @@ def test_brief_children_are_named_after_the_container_has_gone(
 def test_a_command_is_named_inside_the_container_that_it_makes(
     tmp_path: Path, container: Container
 ) -> None:
-    recording = record(tmp_path, "--", *container.command("chroot", container.subject, 500))
+    command = container.command("chroot", container.subject)
+    with target(LATMAP, "record", "-o", tmp_path / "data", "--", *command) as latmap:
+        (unshare,) = children(latmap.pid)
+        (pid,) = children(unshare)
+        opt = Path(f"/proc/{pid}/root/opt").stat().st_dev
+        wait_until(lambda: opt in held_devices(latmap.pid), "the debug file to be in use")
+        time.sleep(0.3)
+        os.kill(pid, signal.SIGKILL)
+        finish(latmap)
+    recording = Recording(tmp_path / "data")
     check_named_from_inside(recording)
     assert recording.ms("_start", "main", "nap") > 0, describe(recording.stacks)
 

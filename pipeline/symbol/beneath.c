@@ -83,9 +83,10 @@ static bool take_step(struct walk *walk)
         return follow_link(walk, next);
     if (walk->depth == MAX_DEPTH || (walk->rest && !S_ISDIR(status.st_mode)))
         return false;
-    walk->steps[walk->depth++] = next;
-    next = -1;
-    return true;
+    int kept = fcntl(next, F_DUPFD_CLOEXEC, 0);
+    if (kept >= 0)
+        walk->steps[walk->depth++] = kept;
+    return kept >= 0;
 }
 
 int open_beneath_by_steps(int root, const char *path)

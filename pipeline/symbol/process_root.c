@@ -146,9 +146,9 @@ static bool look_at_root(struct process_roots *roots, struct rooted_process *pro
     struct root *root = root_at(roots, &place);
     if (!root && roots->held.count < MAX_HELD_ROOTS) {
         root = NEW(struct root);
-        *root = (struct root){place, directory, open_of_process(process->pid, "ns/mnt", O_RDONLY),
+        *root = (struct root){place, fcntl(directory, F_DUPFD_CLOEXEC, 0),
+                              open_of_process(process->pid, "ns/mnt", O_RDONLY),
                               .serial = ++roots->last_serial};
-        directory = -1;
         ARRAY_PUSH(&roots->held, root);
     }
     set_root(roots, process, root);
