@@ -1,0 +1,179 @@
+#include "latmap/symbol/jit_file.h"
+
+#include <time.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "latmap/base/file.h"
+
+#define CHUNK_SIZE ((size_t)4 * MAX_JIT_ENTRY_SIZE)
+#define FINGERPRINT_SIZE 2048
+/* A longer jitdump is read in turns, so that the recorder keeps up with its rings. */
+#define DUMP_TURN (32 * MIB)
+#define LAST_DUMP_TURN (1024 * MIB)
+/* stdio writes whole blocks, so a file that ends on one probably has more held back. */
+#define STDIO_BLOCK 4096
+
+struct jit_file jit_file_of(bool is_dump, struct jit_budget *budget)
+{
+    return (struct jit_file){is_dump, -1, jit_index_of(budget)};
+}
+
+void jit_file_free(struct jit_file *file)
+{
+    descriptor_close(&file->descriptor);
+    jit_index_free(&file->index);
+}
+
+static uint64_t nanoseconds(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+}
+
+bool jit_file_is_newer(const struct jit_file *file, uint64_t utc)
+{
+    struct timespec tick = {0};
+    clock_getres(CLOCK_REALTIME_COARSE, &tick);
+    uint64_t slack = file->status.st_mtim.tv_nsec ? 2 * nanoseconds(tick) : 2 * SECOND;
+    return nanoseconds(file->status.st_mtim) + slack >= utc;
+}
+
+static uint64_t fingerprint(const struct jit_file *file)
+{
+    uint64_t end = (uint64_t)file->status.st_size;
+    end = file->offset < end ? file->offset : end;
+    size_t size = end < FINGERPRINT_SIZE ? end : FINGERPRINT_SIZE;
+    char ends[2][FINGERPRINT_SIZE] = {0};
+    if (pread(file->descriptor, ends[0], size, 0) < 0 ||
+        pread(file->descriptor, ends[1], size, (off_t)(end - size)) < 0)
+        return 0;
+    return XXH3_64bits(ends, sizeof(ends));
+}
+
+static bool was_rewritten(const struct jit_file *file, const struct stat *status)
+{
+    const struct stat *old = &file->status;
+    if (status->st_ino != old->st_ino || status->st_dev != old->st_dev)
+        return true;
+    /* A map of the same size may differ anywhere. */
+    return status->st_size < old->st_size + !file->is_dump ||
+           fingerprint(file) != file->fingerprint;
+}
+
+static void start_again(struct jit_file *file)
+{
+    jit_index_free(&file->index);
+    *file = (struct jit_file){file->is_dump, file->descriptor, file->index,
+                              .version = file->version + 1};
+}
+
+static bool seems_buffered(const struct jit_file *file)
+{
+    return file->status.st_size % STDIO_BLOCK == 0;
+}
+
+/* Returns how many of the bytes are dealt with. */
+static uint64_t parse_lines(struct jit_file *file, const char *bytes, size_t size, bool is_all)
+{
+    size_t done = 0;
+    while (done < size) {
+        const char *line = bytes + done, *end = memchr(line, '\n', size - done);
+        size_t length = end ? (size_t)(end - line) : size - done;
+        if (!end && !is_all && length <= MAX_JIT_ENTRY_SIZE)
+            break;
+        struct jit_record record = perf_map_parse_line(line, length);
+        record.time = file->read_at;
+        if (!file->is_in_bad_line)
+            jit_index_add(&file->index, &record);
+        file->is_in_bad_line = !end;
+        done += length + (end != NULL);
+    }
+    return done;
+}
+
+static void take_record(struct jit_file *file, struct jit_record record, uint64_t now)
+{
+    /* A time in the future is not by our clock. All we know then is when we had not seen it. */
+    if (file->has_own_clock || record.time > now)
+        record.time = file->read_at;
+    if (record.time > file->complete_until)
+        file->complete_until = record.time;
+    file->is_closed |= record.kind == JIT_CLOSE;
+    jit_index_add(&file->index, &record);
+}
+
+/* May return more than `size`, to pass over code. */
+static uint64_t parse_records(struct jit_file *file, const char *bytes, size_t size, uint64_t now)
+{
+    uint64_t done = 0;
+    while (done < size && !file->is_closed) {
+        struct cursor rest = cursor_over(bytes + done, size - done);
+        struct jit_record record = {JIT_NOTHING};
+        uint64_t step;
+        enum jitdump_status status = file->offset + done
+                                         ? jitdump_parse_record(rest, &record, &step)
+                                         : jitdump_parse_header(rest, &file->has_own_clock, &step);
+        file->is_broken = status == JITDUMP_BROKEN;
+        if (status != JITDUMP_READ)
+            break;
+        take_record(file, record, now);
+        done += step;
+    }
+    return done;
+}
+
+static void parse_rest(struct jit_file *file, struct jit_reading reading)
+{
+    uint64_t size = (uint64_t)file->status.st_size;
+    if (!file->is_dump && excess(size, file->offset) > MAX_JIT_MAP_READ) {
+        /* What is passed over may have replaced any name. */
+        jit_index_free(&file->index);
+        file->offset = size - MAX_JIT_MAP_READ;
+        file->is_in_bad_line = file->index.budget->has_forgotten = true;
+    }
+    uint64_t turn = !file->is_dump ? UINT64_MAX : reading.is_last ? LAST_DUMP_TURN : DUMP_TURN;
+    AUTO_FREE char *chunk = reallocate(NULL, CHUNK_SIZE, 1);
+    for (uint64_t step = 1; step && turn && file->offset < size; file->offset += step) {
+        size_t wanted = size - file->offset < CHUNK_SIZE ? size - file->offset : CHUNK_SIZE;
+        ssize_t got = pread(file->descriptor, chunk, wanted, (off_t)file->offset);
+        if (got <= 0)
+            break;
+        bool is_all =
+            reading.is_last && !seems_buffered(file) && file->offset + (size_t)got == size;
+        step = file->is_dump ? parse_records(file, chunk, (size_t)got, reading.now)
+                             : parse_lines(file, chunk, (size_t)got, is_all);
+        turn = excess(turn, (size_t)got);
+        file->version += step > 0;
+    }
+    file->is_behind = !turn;
+}
+
+void jit_file_read(struct jit_file *file, int descriptor, struct jit_reading reading)
+{
+    if (descriptor >= 0) {
+        descriptor_close(&file->descriptor);
+        file->descriptor = descriptor;
+    }
+    struct stat status;
+    if (file->descriptor < 0 || fstat(file->descriptor, &status) < 0)
+        return;
+    bool has_changed = status.st_ino != file->status.st_ino ||
+                       status.st_size != file->status.st_size ||
+                       nanoseconds(status.st_mtim) != nanoseconds(file->status.st_mtim);
+    if (has_changed && was_rewritten(file, &status))
+        start_again(file);
+    file->status = status;
+    if (has_changed || file->is_behind || reading.is_last) {
+        /* Some runtimes append to the map that an earlier process left. */
+        if (jit_file_is_newer(file, reading.birth))
+            parse_rest(file, reading);
+        else if (!file->is_dump)
+            file->offset = (uint64_t)status.st_size;
+        file->fingerprint = fingerprint(file);
+    }
+    file->read_at = reading.now;
+    if (file->is_closed || (reading.is_last && !file->is_behind))
+        file->complete_until = END_OF_TIME;
+    else if (file->offset == (uint64_t)status.st_size && !seems_buffered(file))
+        file->complete_until = reading.now;
+}
