@@ -6,6 +6,7 @@
 #include "latmap/collect/exit_watch.h"
 #include "latmap/collect/launch.h"
 #include "latmap/collect/prefetch.h"
+#include "latmap/query/jit_advice.h"
 #include "latmap/render/summary.h"
 #include "messages.h"
 #include "record_outputs.h"
@@ -170,6 +171,7 @@ static struct error *sum_up(struct run *run)
             run->target.description);
     write_summary(stderr, profile);
     fputc('\n', stderr);
+    jit_advise(profile, &run->recording);
     say_warnings(&run->recording);
     if (run->outputs.flight)
         flight_recorder_say_next(run->outputs.flight);

@@ -113,7 +113,7 @@ static void write_location(struct encoder *encoder, uint64_t id, path_id at, siz
             function_of(encoder, (struct function_key){path->key.name, frame->file});
         lines[i].number = frame->line;
         location.mapping_id = mapping_of(encoder, frame);
-        location.address = frame->offset & ~OFFSET_IN_FILE;
+        location.address = frame->kind == FRAME_JIT ? 0 : frame->offset & ~OFFSET_IN_FILE;
         at = path->key.caller;
     }
     location.id = id;

@@ -18,6 +18,7 @@ bench_packages=(python3 linux-perf libbpf-tools redis-server redis-tools postgre
 
 # Node, Go and Rust often come from elsewhere, and Debian's packages conflict with some of those.
 command -v npm >/dev/null || { test_packages+=(npm) && lint_packages+=(npm) && bench_packages+=(npm); }
+command -v javac >/dev/null || { test_packages+=(default-jdk-headless) && bench_packages+=(default-jdk-headless); }
 command -v go >/dev/null || test_packages+=(golang-go)
 command -v rustc >/dev/null || test_packages+=(rustc)
 

@@ -49,6 +49,8 @@ static struct error *close_batch(struct recorder *recorder, uint64_t until)
         call_watch_finish(recorder->call_watch, recorder->recording);
     coverage_apply(&recorder->coverage, &recorder->attachment, recorder->ledger);
     census_close_batch(&recorder->census, until, recorder->is_done, recorder->recording);
+    symbolizer_set_time(recorder->symbolizer, until);
+    symbolizer_settle(recorder->symbolizer, recorder->is_done);
     TRY(ledger_flush(recorder->ledger, until, recorder->is_done));
     note_losses(recorder);
     if (!recorder->is_done)

@@ -106,6 +106,10 @@ static struct error *replay_sample(struct perf_replay *replay, const struct even
     replay->samples++;
     struct imported_event sample =
         about(replay, perf_task_of(&replay->tasks, event->pid, event->tid));
+    const struct perf_event_attr *attr =
+        &decoder_source(replay->header->decoder, event->source)->attr;
+    bool is_monotonic = attr->use_clockid && attr->clockid == CLOCK_MONOTONIC && event->time;
+    symbolizer_set_time(replay->tasks.symbolizer, is_monotonic ? event->time : UINT64_MAX);
     if (event->stack)
         sample.stack = symbolizer_stack(replay->tasks.symbolizer, event->pid, event->stack);
     sample.event = meaning->counter;

@@ -157,6 +157,7 @@ static void on_next_thread(struct ledger *ledger, const struct event *event)
 
 void ledger_add(struct ledger *ledger, const struct event *event)
 {
+    symbolizer_set_time(ledger->symbolizer, event->time);
     switch (event->kind) {
     case EVENT_FORK:
         lifecycle_fork(ledger, event);

@@ -3,11 +3,16 @@
 #include "latmap/symbol/jit_runtime.h"
 
 #define MUCH 0.1
+/* Without frame pointers most Java stacks skip callers unseen, so a few cut ones are telling. */
+#define MUCH_CUT 0.02
 /* Below this, as in a runtime's start-up, a share says little. */
 #define LEAST_TIME (50 * MILLISECOND)
 
 /* The first are unnamed code, by enum jit_runtime. */
-enum { FLAW_CUT_JAVA = RUNTIME_COUNT, FLAW_COUNT };
+enum {
+    FLAW_CUT_JAVA = RUNTIME_COUNT,
+    FLAW_COUNT
+};
 
 struct share {
     uint64_t running, all;
@@ -41,13 +46,13 @@ static uint8_t *flaws_of_paths(const struct profile *profile)
 }
 
 /* Such as "40% of running time", or NULL if it is not much. The caller frees it. */
-static char *describe(const struct profile *profile, struct share part, struct share whole)
+static char *describe(const struct profile *profile, struct share part, struct share whole, double much)
 {
     uint64_t least = profile->is_untimed ? 1 : LEAST_TIME;
-    if (part.running >= least && (double)part.running >= MUCH * (double)whole.running)
+    if (part.running >= least && (double)part.running >= much * (double)whole.running)
         return string_format("%.0f%% of running time",
                              100.0 * (double)part.running / (double)whole.running);
-    if (part.all >= least && (double)part.all >= MUCH * (double)whole.all)
+    if (part.all >= least && (double)part.all >= much * (double)whole.all)
         return string_format("%.0f%% of the time", 100.0 * (double)part.all / (double)whole.all);
     return NULL;
 }
@@ -58,7 +63,7 @@ static void warn(struct recording *notes, unsigned flaw, const char *share)
     if (flaw == FLAW_CUT_JAVA)
         recording_warn(notes, key,
                        "%s has stacks that are cut at a Java method; start java with "
-                       "-XX:+PreserveFramePointer",
+                       "-XX:+PreserveFramePointer, without which others skip callers; with it, only very deep stacks are cut",
                        share);
     else
         recording_warn(notes, key, "%s is in or under JIT code that has no names; %s%s", share,
@@ -82,7 +87,7 @@ void jit_advise(const struct profile *profile, struct recording *notes)
                 parts[flaw] = (struct share){parts[flaw].running + running, parts[flaw].all + time};
     }
     for (unsigned flaw = 0; flaw < FLAW_COUNT; flaw++) {
-        AUTO_FREE char *share = describe(profile, parts[flaw], whole);
+        AUTO_FREE char *share = describe(profile, parts[flaw], whole, flaw == FLAW_CUT_JAVA ? MUCH_CUT : MUCH);
         if (share)
             warn(notes, flaw, share);
     }

@@ -21,6 +21,7 @@ core_sources += files(
   'headroom.c',
   'history.c',
   'idle_stacks.c',
+  'jit_advice.c',
   'load_log.c',
   'marks.c',
   'occupancy.c',

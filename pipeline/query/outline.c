@@ -126,6 +126,9 @@ static struct error *end_period(struct outline *outline, struct profile **profil
     /* So that a counter has the same id in every period, and one without samples is listed. */
     for (counter_id id = 0; id < outline->copy.from->counters.count; id++)
         copy_counter(&outline->copy, id);
+    ARRAY_FOR_EACH (late, &outline->copy.from->late_names)
+        catalog_name_later(outline->copy.to, late->token,
+                           catalog_string(outline->copy.from, late->name));
     TRY(query_end_input(outline->query));
     *profile = query_finish(outline->query);
     return NULL;

@@ -2,6 +2,7 @@
 
 #include "latmap/query/causes.h"
 #include "latmap/query/event_choice.h"
+#include "latmap/query/jit_advice.h"
 #include "latmap/query/load_log.h"
 #include "latmap/query/marks.h"
 #include "latmap/query/overlap.h"
@@ -192,6 +193,7 @@ struct profile *query_finish(struct query *query)
         load_log_finish(profile->load_log, profile->catalog);
     for (thread_id id = 0; id < query->stand_ins.count; id++)
         profile->threads.items[id].is_stand_in = query->stand_ins.items[id];
+    jit_advise(profile, &profile->notes);
     counter_id event = chosen_event(query->selection, profile->catalog);
     if (event && query->with_event_count && query->with_event_count < query->input_count)
         recording_warn(&profile->notes, "event", "%s has samples in only %zu of the %zu inputs",

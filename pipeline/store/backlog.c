@@ -77,6 +77,7 @@ static struct error *flush(struct sink *sink, uint64_t until)
 {
     struct backlog *backlog = backlog_of(sink);
     struct batch_records *records = NEW(struct batch_records);
+    encode_late_names(&backlog->encoder);
     records->names = take_run(&backlog->encoder.names);
     records->rows = take_run(&backlog->encoder.rows);
     encoder_reset(&backlog->encoder);

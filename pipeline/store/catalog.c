@@ -4,6 +4,11 @@
 
 #include "latmap/base/text.h"
 
+struct token_frame {
+    uint64_t token;
+    frame_id frame;
+};
+
 /* Strings whose hashes collide take consecutive keys. An entry's index is its string's id. */
 static string_id intern(struct catalog *catalog, const char *text, size_t length)
 {
@@ -56,10 +61,27 @@ static uint32_t add_or_replace(struct table *table, const void *entry)
 
 frame_id catalog_add_frame(struct catalog *catalog, const struct frame *frame)
 {
-    struct frame named = *frame;
-    if (catalog->namer)
-        catalog->namer->name(catalog->namer, &named);
-    return add(&catalog->frames, &named);
+    if (frame->kind != FRAME_JIT || !(frame->offset & FRAME_TOKEN)) {
+        struct frame named = *frame;
+        if (catalog->namer)
+            catalog->namer->name(catalog->namer, &named);
+        return add(&catalog->frames, &named);
+    }
+    bool added;
+    struct token_frame *known = table_insert(&catalog->frames_by_token, &frame->offset, &added);
+    if (added)
+        known->frame = add(&catalog->frames, frame);
+    return known->frame;
+}
+
+void catalog_name_later(struct catalog *catalog, uint64_t token, const char *name)
+{
+    struct late_name late = {token, catalog_add_string(catalog, name)};
+    ARRAY_PUSH(&catalog->late_names, late);
+    const struct token_frame *known = table_find(&catalog->frames_by_token, &token);
+    /* This changes a key, but such a frame is never looked up by it. */
+    if (known)
+        ((struct frame *)table_at(&catalog->frames, known->frame))->name = late.name;
 }
 
 stack_id catalog_add_stack(struct catalog *catalog, stack_id caller, frame_id frame)
@@ -114,6 +136,7 @@ struct catalog *catalog_new(void)
     *catalog = (struct catalog){
         .string_index = SET_OF(uint64_t),
         .frames = SET_OF(struct frame),
+        .frames_by_token = TABLE_OF(struct token_frame, token),
         .stacks = trie_new(sizeof(struct stack_node), UINT32_MAX),
         .processes = TABLE_OF(struct process, key),
         .threads = TABLE_OF(struct thread, key),
@@ -139,6 +162,8 @@ void catalog_free(struct catalog *catalog)
     ARRAY_FREE(&catalog->strings);
     table_free(&catalog->string_index);
     table_free(&catalog->frames);
+    table_free(&catalog->frames_by_token);
+    ARRAY_FREE(&catalog->late_names);
     trie_free(&catalog->stacks);
     table_free(&catalog->processes);
     table_free(&catalog->threads);

@@ -83,6 +83,7 @@ struct catalog *catalog_renew(struct catalog *catalog)
     struct catalog *old = catalog_new(), empty = *old;
     *old = *catalog;
     *catalog = empty;
+    catalog->earlier_late_names = old->earlier_late_names + old->late_names.count;
     for (counter_id id = 0; id < old->counters.count; id++)
         copy_counter(&(struct catalog_copy){old, catalog}, id);
     return old;

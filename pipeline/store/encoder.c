@@ -174,8 +174,21 @@ static uint64_t checksum_notes(const note_list *notes, uint64_t checksum)
     return checksum;
 }
 
+void encode_late_names(struct encoder *encoder)
+{
+    const struct catalog *catalog = encoder->catalog;
+    size_t count = catalog->late_names.count;
+    for (size_t i = excess(encoder->late_names, catalog->earlier_late_names); i < count; i++) {
+        const struct late_name *late = &catalog->late_names.items[i];
+        uint32_t name = define_string(encoder, late->name);
+        PUT_RECORD(&encoder->names, RECORD_LATE_NAME, late->token, name);
+    }
+    encoder->late_names = catalog->earlier_late_names + count;
+}
+
 void encode_notes(struct encoder *encoder, const struct recording *recording)
 {
+    encode_late_names(encoder);
     uint64_t checksum = checksum_notes(&recording->warnings, checksum_notes(&recording->facts, 1));
     if (checksum == encoder->notes_checksum)
         return;
@@ -255,5 +268,5 @@ void encoder_reset(struct encoder *encoder)
     buffer_free(&encoder->rows.bytes);
     ARRAY_FREE(&encoder->names.cuts);
     ARRAY_FREE(&encoder->rows.cuts);
-    *encoder = (struct encoder){.catalog = encoder->catalog};
+    *encoder = (struct encoder){.catalog = encoder->catalog, .late_names = encoder->late_names};
 }

@@ -25,9 +25,11 @@ struct encoder {
     ARRAY(struct encoded_name) defined[NAME_KIND_COUNT]; /* by catalog id */
     uint32_t last_id[NAME_KIND_COUNT];
     uint64_t notes_checksum;
+    uint64_t late_names; /* how many of the catalog's have been written, in any segment */
 };
 
-/* Adds the clock, facts and warnings if they have changed. */
+void encode_late_names(struct encoder *encoder);
+/* Adds those, and the clock, facts and warnings if they have changed. */
 void encode_notes(struct encoder *encoder, const struct recording *recording);
 
 /* Defines the catalog's threads, events and stacks in its order. Call it before rows use them. */

@@ -48,6 +48,7 @@ enum record_kind {
     RECORD_THREAD = 8,
     RECORD_WAKER = 9,
     RECORD_COUNTER = 10,
+    RECORD_LATE_NAME = 11,
     RECORD_TOTALS = 16,
     RECORD_SAMPLE = 17,
     RECORD_EPISODE = 18,

@@ -163,6 +163,14 @@ static void read_name(struct record_parser *parser, struct cursor *record, enum 
     parser->ids[kind].items[id] = added + 1;
 }
 
+static void read_late_name(struct record_parser *parser, struct cursor *record)
+{
+    uint64_t token = field(record);
+    string_id text = name(parser, record, NAME_STRING);
+    if (!record->failed)
+        catalog_name_later(parser->catalog, token, catalog_string(parser->catalog, text));
+}
+
 static void read_note(struct recording *recording, struct cursor *record, enum record_kind kind)
 {
     const char *key = cursor_string(record);
@@ -266,6 +274,8 @@ bool record_parser_read(struct record_parser *parser, struct cursor records)
             read_name(parser, &record, (enum name_kind)(kind - RECORD_STRING));
         else if (kind == RECORD_FACT || kind == RECORD_WARNING)
             read_note(parser->recording, &record, (enum record_kind)kind);
+        else if (kind == RECORD_LATE_NAME)
+            read_late_name(parser, &record);
         else if (kind == RECORD_CLOCK)
             parser->recording->start_utc = field(&record);
         if (record.failed)

@@ -8,7 +8,11 @@
 #define RECORD_HEAD_SIZE 16
 #define FLAG_ARCH_TIMESTAMP 1
 
-enum { ID_LOAD = 0, ID_MOVE = 1, ID_CLOSE = 3 };
+enum {
+    ID_LOAD = 0,
+    ID_MOVE = 1,
+    ID_CLOSE = 3
+};
 
 static bool is_code_range(uint64_t start, uint64_t size)
 {

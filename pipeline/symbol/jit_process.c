@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "latmap/base/file.h"
+#include "latmap/base/text.h"
 #include "latmap/symbol/mapped_file.h"
 
 #define MAX_GENERATIONS 8
@@ -75,13 +76,15 @@ bool jit_process_map(struct jit_process *process, const struct mapping *mapping)
         return false;
     }
     AUTO_FREE char *path = mapping_plain_path(mapping);
+    process->has_code |= text_starts_with(path, "/memfd:");
     /* A JVM may host anything, and another runtime's library does not make it less of one. */
     if (process->runtime != RUNTIME_JAVA)
         process->runtime = jit_runtime_of_file(path) ?: process->runtime;
     if (fnmatch("jit-[0-9]*.dump", basename(path), 0))
         return false;
     free(process->dump_path);
-    process->dump_path = TAKE(path);
+    AUTO_CLOSE int root = process_roots_directory(process->context->roots, process->pid);
+    process->dump_path = string_copy(root < 0 ? path : path_inside(root, path));
     process->read_at = 0;
     /* Some runtimes delete it when they exit. */
     if (!process->context->archive)

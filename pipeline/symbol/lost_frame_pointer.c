@@ -21,6 +21,7 @@ struct search {
     const struct instruction_set *set;
     struct module *module;
     uint64_t function_start;
+    uint64_t expected_record; /* 0 in a frame of varying size */
 };
 
 /* Empty if no function holds `address`. */
@@ -50,6 +51,17 @@ static enum evidence judge_target(const struct search *search, struct module *mo
     return is_tail_call ? EVIDENCE_POSSIBLE_CALL : EVIDENCE_OTHER_CALL;
 }
 
+unsigned calls_ending_at(const struct site *site, uint64_t *target)
+{
+    const struct elf_file *file = &site->module->file;
+    const struct instruction_set *set = instruction_set_of(file->architecture);
+    uint8_t bytes[MAX_CALL_SIZE];
+    struct code call = {site->address + 1 - sizeof(bytes), bytes, sizeof(bytes)};
+    if (!set || elf_file_read_code(file, call.address, bytes, call.size) != call.size)
+        return 0;
+    return set->last_call(call, target);
+}
+
 static enum evidence judge_record(const struct search *search, uint64_t record)
 {
     uint64_t outer_record, return_address;
@@ -58,6 +70,9 @@ static enum evidence judge_record(const struct search *search, uint64_t record)
         return EVIDENCE_NONE;
     struct site caller =
         code_map_locate(search->map, (return_address & search->set->address_mask) - 1);
+    /* Generated code cannot be read, so only the very slot that the prologue gives will do. */
+    if (caller.kind == SITE_GENERATED && record == search->expected_record)
+        return EVIDENCE_POSSIBLE_CALL;
     if (caller.kind != SITE_IN_MODULE)
         return EVIDENCE_NONE;
     const struct unwind_rule *rule = site_rule(&caller);
@@ -66,12 +81,8 @@ static enum evidence judge_record(const struct search *search, uint64_t record)
     if (rule->has_frame_record && outer_record <= record)
         return EVIDENCE_NONE;
 
-    uint8_t bytes[MAX_CALL_SIZE];
-    struct code call = {caller.address + 1 - sizeof(bytes), bytes, sizeof(bytes)};
-    if (elf_file_read_code(&caller.module->file, call.address, bytes, call.size) != call.size)
-        return EVIDENCE_NONE;
     uint64_t target;
-    unsigned kinds = search->set->last_call(call, &target);
+    unsigned kinds = calls_ending_at(&caller, &target);
     enum evidence evidence =
         kinds & CALL_DIRECT ? judge_target(search, caller.module, target) : EVIDENCE_NONE;
     return (kinds & CALL_INDIRECT) && evidence < EVIDENCE_POSSIBLE_CALL ? EVIDENCE_POSSIBLE_CALL
@@ -113,10 +124,12 @@ bool recover_frame_pointer(const struct code_map *map, const struct stack_copy *
     uint64_t saved_size = size_of_saved_registers(site_rule(site)), size = 0;
     uint64_t reach = frame->is_calling ? set->max_pushed_arguments : 0;
     /* Only the first record counts: one beyond it may be that of an outer frame. */
-    if (set->frame_size(function, site->address, saved_size, &size))
+    if (set->frame_size(function, site->address, saved_size, &size)) {
+        search.expected_record = frame->stack_pointer + size;
         return find_record(&search, frame->stack_pointer + size, reach, EVIDENCE_OTHER_CALL,
                            frame_pointer) &&
                judge_record(&search, *frame_pointer) >= EVIDENCE_POSSIBLE_CALL;
+    }
     return find_record(&search, frame->stack_pointer, copy->size, EVIDENCE_DIRECT_CALL,
                        frame_pointer);
 }

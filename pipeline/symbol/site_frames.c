@@ -7,6 +7,7 @@ struct recent_site {
     frame_id frame;
     uint8_t end; /* enum chain_end, were this the last frame */
     bool is_filled, is_return_address, is_mapped;
+    bool is_generated; /* so `frame` holds only for one process and time */
 };
 
 struct site_frames site_frames_of(struct catalog *catalog, struct recording *recording)
@@ -52,6 +53,12 @@ static void warn_of_missing_file(struct site_frames *names, const struct module 
         warn_of_archived_files(names);
 }
 
+static frame_id generated_frame(struct site_frames *names, uint64_t address)
+{
+    names->met_jit = true;
+    return jit_frame(names->jit, address);
+}
+
 frame_id site_frame(struct site_frames *names, const struct site *site)
 {
     struct catalog *catalog = names->catalog;
@@ -63,9 +70,10 @@ frame_id site_frame(struct site_frames *names, const struct site *site)
                    ? module_offset_frame(site->module, catalog, site->address)
                    : module_anonymous_frame(site->module, catalog, site->address | OFFSET_IN_FILE);
     }
-    struct frame unknown = {.name = catalog_add_string(catalog, "[unknown]"),
-                            .kind = site->kind == SITE_GENERATED ? FRAME_JIT : FRAME_USER};
-    return catalog_add_frame(catalog, &unknown);
+    if (site->kind == SITE_GENERATED && names->jit)
+        return generated_frame(names, site->address);
+    return catalog_add_frame(catalog,
+                             &(struct frame){.name = catalog_add_string(catalog, UNKNOWN_CODE)});
 }
 
 static void look_up(struct site_frames *names, const struct code_map *map,
@@ -76,6 +84,7 @@ static void look_up(struct site_frames *names, const struct code_map *map,
         locate_frame(map, recent->address, recent->is_return_address, &site)->kind == RULE_ENTRY;
     recent->frame = site_frame(names, &site);
     recent->is_mapped = site.kind != SITE_UNMAPPED;
+    recent->is_generated = site.kind == SITE_GENERATED;
     recent->end = is_entry                       ? CHAIN_ENDS_AT_ENTRY
                   : site.kind == SITE_UNREADABLE ? CHAIN_ENDS_UNSEEN
                                                  : CHAIN_ENDS_SHORT;
@@ -99,6 +108,8 @@ size_t site_frames_of_chain(struct site_frames *names, const struct code_map *ma
             recent->is_return_address != is_return || !recent->is_filled) {
             *recent = (struct recent_site){address, layout, .is_return_address = is_return};
             look_up(names, map, recent);
+        } else if (recent->is_generated) {
+            recent->frame = generated_frame(names, address - is_return);
         }
         if (!recent->is_mapped && is_return)
             break;

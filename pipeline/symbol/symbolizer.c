@@ -1,5 +1,6 @@
 #include "latmap/symbol/symbolizer.h"
 
+#include "latmap/base/text.h"
 #include "latmap/symbol/chain_cache.h"
 #include "latmap/symbol/inliner.h"
 #include "latmap/symbol/kernel_names.h"
@@ -15,6 +16,7 @@ struct process_code {
     struct address_space *space;
     struct start_frames start_frames;
     uint64_t layout; /* a number that changes with `space` */
+    struct jit_process *jit;
 };
 
 struct symbolizer {
@@ -24,6 +26,7 @@ struct symbolizer {
     struct table processes;
     struct module_cache modules;
     struct kernel_names *kernel;
+    struct jit_context jit;
     struct inliner *inliner; /* NULL without --inline */
     uint64_t stack_count, layout_count;
 
@@ -50,6 +53,8 @@ struct symbolizer *symbolizer_new(struct catalog *catalog, struct recording *rec
     symbolizer->processes = TABLE_OF(struct process_code, pid);
     symbolizer->modules.roots = process_roots_new();
     symbolizer->kernel = kernel_names_new(catalog, recording, "/proc/kallsyms");
+    symbolizer->jit = (struct jit_context){catalog, recording, symbolizer->modules.roots,
+                                           .began = clock_read(CLOCK_REALTIME)};
     return symbolizer;
 }
 
@@ -59,6 +64,8 @@ struct symbolizer *symbolizer_of_archive(struct catalog *catalog, struct recordi
     struct symbolizer *symbolizer = symbolizer_new(catalog, recording);
     symbolizer->modules.archive = archive;
     process_roots_free(TAKE(symbolizer->modules.roots));
+    symbolizer->jit.roots = NULL;
+    symbolizer->jit.archive = archive;
     kernel_names_use_archive(symbolizer->kernel, archive);
     return symbolizer;
 }
@@ -75,12 +82,23 @@ void symbolizer_load_kernel_names(struct symbolizer *symbolizer)
     kernel_names_load(symbolizer->kernel);
 }
 
+static struct process_code *process_at(const struct symbolizer *symbolizer, uint32_t index)
+{
+    return table_at(&symbolizer->processes, index);
+}
+
+static void release_code(struct process_code *process)
+{
+    address_space_release(process->space);
+    jit_process_release(process->jit);
+}
+
 void symbolizer_free(struct symbolizer *symbolizer)
 {
     if (!symbolizer)
         return;
     for (uint32_t i = 0; i < symbolizer->processes.count; i++)
-        address_space_release(((struct process_code *)table_at(&symbolizer->processes, i))->space);
+        release_code(process_at(symbolizer, i));
     table_free(&symbolizer->processes);
     module_cache_free(&symbolizer->modules);
     kernel_names_free(symbolizer->kernel);
@@ -90,15 +108,45 @@ void symbolizer_free(struct symbolizer *symbolizer)
     free(symbolizer);
 }
 
+void symbolizer_set_time(struct symbolizer *symbolizer, uint64_t time)
+{
+    /* What /proc tells while recording may come without a time. */
+    if (symbolizer->modules.archive || time > symbolizer->jit.time)
+        symbolizer->jit.time = time;
+}
+
+void symbolizer_settle(struct symbolizer *symbolizer, bool is_last)
+{
+    for (uint32_t i = 0; i < symbolizer->processes.count; i++)
+        jit_frames_settle(process_at(symbolizer, i)->jit, is_last);
+}
+
+static struct process_code *meet_process(struct symbolizer *symbolizer, uint32_t pid, bool is_new)
+{
+    struct process_code *process = table_insert(&symbolizer->processes, &pid, NULL);
+    process->jit = process->jit ?: jit_process_new(&symbolizer->jit, pid, is_new);
+    return process;
+}
+
+/* .NET and others map the code that they generate from a file in memory. */
+static bool holds_generated_code(const struct module *module)
+{
+    return text_starts_with(module->path, module->is_missing ? "/memfd:" : "/memfd:doublemapper");
+}
+
 void symbolizer_map(struct symbolizer *symbolizer, uint32_t pid, const struct mapping *mapping)
 {
     if (mapping->start >= mapping->end)
         return;
     process_roots_meet(symbolizer->modules.roots, pid);
+    struct process_code *process = meet_process(symbolizer, pid, false);
+    if (jit_process_map(process->jit, mapping))
+        return;
     struct region region = {{mapping->start, mapping->end}, mapping->file_offset, NULL};
     if (mapping_has_file(mapping))
         region.module = module_cache_get(&symbolizer->modules, pid, mapping);
-    struct process_code *process = table_insert(&symbolizer->processes, &pid, NULL);
+    if (region.module && holds_generated_code(region.module))
+        region.module = NULL;
     address_space_map(&process->space, &region);
     process->layout = ++symbolizer->layout_count;
     module_cache_trim(&symbolizer->modules);
@@ -114,7 +162,8 @@ void symbolizer_fork(struct symbolizer *symbolizer, uint32_t parent_pid, uint32_
     if (!parent)
         return;
     struct process_code child = {child_pid, address_space_share(parent->space),
-                                 parent->start_frames, parent->layout};
+                                 parent->start_frames, parent->layout,
+                                 jit_process_fork(parent->jit, child_pid)};
     *(struct process_code *)table_insert(&symbolizer->processes, &child_pid, NULL) = child;
 }
 
@@ -123,7 +172,8 @@ static void forget_code(struct symbolizer *symbolizer, uint32_t pid)
     struct process_code *process = table_find(&symbolizer->processes, &pid);
     if (!process)
         return;
-    address_space_release(process->space);
+    jit_frames_settle(process->jit, true);
+    release_code(process);
     table_remove(&symbolizer->processes, &pid);
 }
 
@@ -131,6 +181,7 @@ void symbolizer_exec(struct symbolizer *symbolizer, uint32_t pid)
 {
     forget_code(symbolizer, pid);
     process_roots_look(symbolizer->modules.roots, pid);
+    meet_process(symbolizer, pid, true);
 }
 
 void symbolizer_exit(struct symbolizer *symbolizer, uint32_t pid)
@@ -143,8 +194,8 @@ void symbolizer_exit(struct symbolizer *symbolizer, uint32_t pid)
 void symbolizer_renew_ids(struct symbolizer *symbolizer, struct catalog_copy *copy)
 {
     for (uint32_t i = 0; i < symbolizer->processes.count; i++) {
-        struct start_frames *start =
-            &((struct process_code *)table_at(&symbolizer->processes, i))->start_frames;
+        jit_frames_forget(process_at(symbolizer, i)->jit);
+        struct start_frames *start = &process_at(symbolizer, i)->start_frames;
         start->main_thread = copy_stack(copy, start->main_thread);
         start->other_threads = copy_stack(copy, start->other_threads);
     }
@@ -233,11 +284,13 @@ static stack_id archived_chain(struct symbolizer *symbolizer, const struct proce
     if (*known)
         return catalog_add_stack(symbolizer->catalog, *known, frames[0]);
 
+    symbolizer->names.met_jit = false;
     size_t count =
         site_frames_of_chain(&symbolizer->names, &map, process->layout, &raw->user, frames, &end);
     stack_id stack = intern_chain(symbolizer, raw, count, end);
-    /* The root depends on the two outermost frames, so the leaf must be neither. */
-    if (count > 2)
+    /* The root depends on the two outermost frames, so the leaf must be neither. Names from a map
+     * or a jitdump depend on more than the layout. */
+    if (count > 2 && !(symbolizer->names.met_jit && symbolizer->modules.archive->symfs))
         *known = catalog_stack(symbolizer->catalog, stack)->caller;
     return stack;
 }
@@ -248,7 +301,8 @@ static stack_id user_stack(struct symbolizer *symbolizer, struct process_code *p
     if (symbolizer->modules.archive && raw->user.count && !raw->copy_size)
         return archived_chain(symbolizer, process, raw);
     struct catalog *catalog = symbolizer->catalog;
-    struct code_map map = {process->space, &symbolizer->modules, process->pid};
+    struct code_map map = {process->space, &symbolizer->modules, process->pid,
+                           process->jit && process->jit->runtime == RUNTIME_PYTHON};
     unwind(&map, raw, &symbolizer->trace);
     size_t count = symbolizer->trace.count;
     if (!count)
@@ -271,6 +325,7 @@ stack_id symbolizer_stack(struct symbolizer *symbolizer, uint32_t pid, const str
         module_cache_trim(&symbolizer->modules);
     struct process_code stranger = {.pid = pid};
     struct process_code *process = table_find(&symbolizer->processes, &pid) ?: &stranger;
+    symbolizer->names.jit = process->jit;
     stack_id stack = user_stack(symbolizer, process, raw);
     return kernel_names_extend(symbolizer->kernel, stack, raw) ?: STACK_UNSEEN;
 }

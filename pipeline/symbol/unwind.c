@@ -170,13 +170,40 @@ static bool step_by_frame_pointer(struct unwinder *unwinder)
     return true;
 }
 
+/*
+ * Python's trampoline on x86-64 calls the interpreter, and returns to it, with a frame of one slot.
+ * Some versions save the frame pointer there, and the others leave all registers as they are.
+ */
+static bool step_out_of_trampoline(struct unwinder *unwinder)
+{
+    const struct instruction_set *set = unwinder->set;
+    const struct backtrace *trace = unwinder->trace;
+    if (!unwinder->map->has_trampolines || set->has_link_register || trace->count < 2 ||
+        trace->sites[trace->count - 1].kind != SITE_GENERATED)
+        return false;
+    struct registers caller = unwinder->registers;
+    uint64_t top, record;
+    if (!register_read(&caller, set->stack_pointer, &top) ||
+        (register_read(&caller, set->frame_pointer, &record) && record == top) ||
+        !stack_copy_read(&unwinder->copy, top + SLOT, &caller.pc))
+        return false;
+    struct site site = code_map_locate(unwinder->map, caller.pc - 1);
+    uint64_t target;
+    if (site.kind != SITE_IN_MODULE || site.module != trace->sites[trace->count - 2].module ||
+        !(calls_ending_at(&site, &target) & CALL_INDIRECT))
+        return false;
+    register_write(&caller, set->stack_pointer, top + 2 * SLOT);
+    move_to_caller(unwinder, &caller, top + 2 * SLOT, false);
+    return true;
+}
+
 static bool step(struct unwinder *unwinder, const struct unwind_rule *rule)
 {
     if (rule->kind == RULE_STACK_SWITCH)
         return rule->has_frame_record && !unwinder->set->has_link_register &&
                step_by_frame_pointer(unwinder);
     if (rule->kind == RULE_NONE)
-        return step_by_frame_pointer(unwinder);
+        return step_out_of_trampoline(unwinder) || step_by_frame_pointer(unwinder);
     return rule->kind == RULE_SIGRETURN ? step_out_of_sigreturn(unwinder)
                                         : step_by_rule(unwinder, rule);
 }

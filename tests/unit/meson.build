@@ -15,6 +15,7 @@ foreach name : [
   'query_wakers',
   'render',
   'folded_stream',
+  'jit',
   'ledger',
   'comparison_noise',
   'counters',

@@ -34,6 +34,9 @@ enum frame_kind {
 /* In the offset of a frame whose module could not be read: it counts the file's bytes instead. */
 #define OFFSET_IN_FILE (UINT64_C(1) << 63)
 
+/* In the offset of a JIT frame that may be named later. That offset alone is then its identity. */
+#define FRAME_TOKEN (UINT64_C(1) << 62)
+
 /* Code in no known function has its own address as the offset, or 0. */
 struct frame {
     uint64_t offset;    /* of the function's start in its module, as the ELF file numbers it */
@@ -109,11 +112,19 @@ struct frame_namer {
     void (*name)(struct frame_namer *namer, struct frame *frame);
 };
 
+struct late_name {
+    uint64_t token;
+    string_id name;
+};
+
 struct catalog {
     struct table string_index;
     ARRAY(char *) strings;
     struct trie stacks;
     struct table frames, processes, threads, wakers, counters;
+    struct table frames_by_token;
+    ARRAY(struct late_name) late_names; /* for sinks to pass on */
+    uint64_t earlier_late_names;        /* how many went with catalog_renew */
     struct frame_namer *namer; /* or NULL */
 };
 
@@ -132,6 +143,9 @@ frame_id catalog_add_frame(struct catalog *catalog, const struct frame *frame);
 stack_id catalog_add_stack(struct catalog *catalog, stack_id caller, frame_id frame);
 waker_id catalog_add_waker(struct catalog *catalog, const struct waker *waker);
 counter_id catalog_add_counter(struct catalog *catalog, const char *event_name);
+
+/* Renames the frame that has this token, if it is here, wherever it has been used. */
+void catalog_name_later(struct catalog *catalog, uint64_t token, const char *name);
 
 /* These replace what is known of a task with the same key. */
 process_id catalog_add_process(struct catalog *catalog, const struct process *process);

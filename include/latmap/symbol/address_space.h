@@ -39,6 +39,7 @@ struct code_map {
     const struct address_space *space;
     struct module_cache *modules;
     uint32_t pid;
+    bool has_trampolines; /* Python's */
 };
 
 struct site code_map_locate(const struct code_map *map, uint64_t address);

@@ -9,7 +9,12 @@
 #define MAX_JIT_ENTRY_SIZE 65536
 
 struct jit_record {
-    enum { JIT_NOTHING, JIT_LOAD, JIT_MOVE, JIT_CLOSE } kind;
+    enum {
+        JIT_NOTHING,
+        JIT_LOAD,
+        JIT_MOVE,
+        JIT_CLOSE
+    } kind;
     uint64_t time; /* 0 in a map */
     uint64_t start, size;
     uint64_t old_start; /* of a move */
@@ -20,7 +25,11 @@ struct jit_record {
 /* "START SIZE name", without its newline. Anything else is JIT_NOTHING. */
 struct jit_record perf_map_parse_line(const char *line, size_t length);
 
-enum jitdump_status { JITDUMP_READ, JITDUMP_NEEDS_MORE, JITDUMP_BROKEN };
+enum jitdump_status {
+    JITDUMP_READ,
+    JITDUMP_NEEDS_MORE,
+    JITDUMP_BROKEN
+};
 
 /* In both, `size` is how far on the next record begins, which may be beyond `bytes`. */
 enum jitdump_status jitdump_parse_header(struct cursor bytes, bool *has_own_clock, uint64_t *size);

@@ -1,7 +1,13 @@
 /* The runtimes that generate code, and what makes each of them name it. */
 #pragma once
 
-enum jit_runtime { RUNTIME_OTHER, RUNTIME_NODE, RUNTIME_JAVA, RUNTIME_PYTHON, RUNTIME_COUNT };
+enum jit_runtime {
+    RUNTIME_OTHER,
+    RUNTIME_NODE,
+    RUNTIME_JAVA,
+    RUNTIME_PYTHON,
+    RUNTIME_COUNT
+};
 
 #define UNKNOWN_CODE "[unknown]"
 

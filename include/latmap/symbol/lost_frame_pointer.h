@@ -12,3 +12,6 @@ struct stuck_frame {
 
 bool recover_frame_pointer(const struct code_map *map, const struct stack_copy *copy,
                            const struct stuck_frame *frame, uint64_t *frame_pointer);
+
+/* As last_call, for the code that ends with the byte at `site`, which is in a module. */
+unsigned calls_ending_at(const struct site *site, uint64_t *target);

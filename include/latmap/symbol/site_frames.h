@@ -2,6 +2,7 @@
 #pragma once
 
 #include "latmap/store/recording.h"
+#include "latmap/symbol/jit_frames.h"
 #include "latmap/symbol/unwind.h"
 
 struct recent_site;
@@ -11,6 +12,8 @@ struct site_frames {
     struct recording *recording;
     struct table missing; /* the paths, in the order in which they were first needed */
     struct recent_site *recent;
+    struct jit_process *jit; /* of the process in hand, or NULL; the caller sets it */
+    bool met_jit;            /* a frame depended on its names; the caller clears it */
 };
 
 /* Borrows both. */

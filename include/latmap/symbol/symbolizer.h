@@ -25,6 +25,12 @@ void symbolizer_set_naming(struct symbolizer *symbolizer, const struct naming *n
 /* Takes a tenth of a second now, which the first kernel frame would otherwise take. */
 void symbolizer_load_kernel_names(struct symbolizer *symbolizer);
 
+/* When what follows happened, by CLOCK_MONOTONIC. In an archive, UINT64_MAX if that is not known.
+ */
+void symbolizer_set_time(struct symbolizer *symbolizer, uint64_t time);
+/* Before each flush: names the JIT frames whose names have arrived since their samples. */
+void symbolizer_settle(struct symbolizer *symbolizer, bool is_last);
+
 /* Call these in time order. A mapping replaces whatever it overlaps. */
 void symbolizer_map(struct symbolizer *symbolizer, uint32_t pid, const struct mapping *mapping);
 void symbolizer_fork(struct symbolizer *symbolizer, uint32_t parent_pid, uint32_t child_pid);

@@ -1,0 +1,159 @@
+"""Generated code: Node, Java, Python, and a toy that writes maps and jitdumps in awkward ways."""
+
+import json
+import platform
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from harness.paths import ROOT
+from harness.processes import Argument, latmap, run
+from harness.recording import Recording
+from harness.runtimes import check_named, check_runtime
+
+pytestmark = pytest.mark.root
+
+SOURCES = ROOT / "tests/programs/runtimes"
+NEW_PYTHON = Path.home() / ".cache/latmap/python/bin/python3"
+NODE_MAP = ["--perf-basic-prof", "--interpreted-frames-native-stack"]
+JAVA_MAP = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"]
+# In one second few methods would be compiled, and so have names.
+JAVA_COMPILED = ["-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:-Inline", "-XX:CompileCommand=quiet"] + [
+    f"-XX:CompileCommand=compileonly,{methods}"
+    for methods in ("Service::*", "*ThreadPoolExecutor::*", "*ReentrantLock::*")
+]
+TOY = ["/usr/bin/python3", "-SI", SOURCES / "toy_jit.py"]
+needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the toy emits x86-64 code")
+
+
+@dataclass
+class Run:
+    recording: Recording
+    own: dict[str, float]
+    messages: str
+
+    def check(self, hot: str, wait: str) -> None:
+        check_runtime(self.recording, {hot: self.own["hot"], wait: self.own["wait"]})
+        assert "[lost]" not in self.recording.frames
+        assert "were lost" not in self.messages and "JIT code" not in self.messages
+
+
+def record(folder: Path, *command: Argument, back_end: str = "bpf") -> Run:
+    if not shutil.which(str(command[0])):
+        pytest.skip(f"{command[0]} is not installed: run scripts/setup.sh test")
+    result = latmap("record", "--sched", back_end, "--", *command, cwd=folder)
+    recording = Recording(folder / "latmap.data")
+    for pid in recording.pids:
+        Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+    return Run(recording, json.loads(result.stdout), result.stderr)
+
+
+@pytest.fixture(scope="module")
+def java_service(tmp_path_factory: pytest.TempPathFactory) -> list[Argument]:
+    if not shutil.which("javac"):
+        pytest.skip("javac is not installed: run scripts/setup.sh test")
+    classes = tmp_path_factory.mktemp("classes")
+    run(["javac", "-J-XX:TieredStopAtLevel=1", "-d", classes, SOURCES / "Service.java"])
+    return ["-cp", classes, "Service"]
+
+
+@pytest.mark.parametrize(
+    ("flag", "sched"), [("--perf-basic-prof", "tracepoints"), ("--perf-prof", "bpf")]
+)
+def test_node(tmp_path: Path, flag: str, sched: str) -> None:
+    node = record(tmp_path, "node", flag, NODE_MAP[1], SOURCES / "service.js", back_end=sched)
+    node.check(r"\w+:.?hotLoop .*", r"\w+:.?knownWait .*")
+
+
+def test_node_without_a_map_is_told_the_flag(tmp_path: Path) -> None:
+    script = "for (let i = 0; i < 4e8; i++); console.log('{}')"
+    node = record(tmp_path, "node", "-e", script)
+    assert " ".join(NODE_MAP) in " ".join(node.messages.split())
+    assert any(NODE_MAP[0] in warning for warning in node.recording.report["warnings"])
+
+
+def test_java_is_named_by_the_map_that_it_writes_at_exit(
+    tmp_path: Path, java_service: list[Argument], back_end: str
+) -> None:
+    flags = ["-XX:+PreserveFramePointer", *JAVA_MAP, *JAVA_COMPILED]
+    java = record(tmp_path, "java", *flags, *java_service, back_end=back_end)
+    java.check(r".*Service\.hotLoop.*", r".*Service\.knownWait.*")
+    report = java.recording.output("report", "-f", "json")
+    for cause in ("thread pool", "Java lock", "Thread.sleep"):
+        assert cause in report
+
+
+def test_java_without_flags_is_told_both(tmp_path: Path, java_service: list[Argument]) -> None:
+    flags = ["-XX:-TieredCompilation", "-Xcomp", *JAVA_COMPILED[3:5]]
+    java = record(tmp_path, "java", *flags, *java_service)
+    assert "Compiler.perfmap" in java.messages and "+PreserveFramePointer" in java.messages
+
+
+@pytest.fixture
+def new_python() -> Path:
+    """Debian 12's Python is too old for -X perf."""
+    if not NEW_PYTHON.exists() and shutil.which("micromamba"):
+        create = ["micromamba", "create", "--yes", "--quiet", "--channel", "conda-forge"]
+        subprocess.run([*create, "--prefix", NEW_PYTHON.parents[1], "python=3.13"], timeout=300)
+    if not NEW_PYTHON.exists():
+        pytest.skip("needs Python 3.12 or later, which micromamba would install from conda-forge")
+    return NEW_PYTHON
+
+
+def test_python_with_trampolines(tmp_path: Path, new_python: Path) -> None:
+    python = record(tmp_path, new_python, "-SI", "-X", "perf", SOURCES / "service.py")
+    python.check("py::hot_loop:.*", "py::known_wait:.*")
+    assert python.recording.through("_start", "py::<module>:.*", "py::known_wait:.*")
+
+
+def test_debians_python_has_native_stacks(tmp_path: Path) -> None:
+    python = record(tmp_path, "/usr/bin/python3", "-SI", SOURCES / "service.py")
+    check_named(python.recording.stacks)
+    waiting = python.recording.ms(".*clock_nanosleep.*")
+    assert waiting == pytest.approx(python.own["wait"], rel=0.1)
+    evaluating = python.recording.ms("_PyEval_EvalFrameDefault")
+    assert evaluating - waiting == pytest.approx(python.own["hot"], rel=0.1)
+
+
+def check_toy(recording: Recording, own: dict[str, float]) -> None:
+    for name in own.keys() - {"pid"}:
+        assert recording.ms(name) == pytest.approx(own[name], rel=0.25), name
+
+
+@needs_x86
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "dump load:a flush run:a load:b flush move flush run:b",
+        "dump load:a dribble run:a load:b move run:b flush",
+        "map load:a flush run:a pause empty load:b flush run:b",
+        "map run:a load:a flush",
+        "map load:a flush fork run:a",
+    ],
+)
+def test_each_sample_has_the_name_of_its_time(tmp_path: Path, steps: str) -> None:
+    toy = record(tmp_path, *TOY, *steps.split())
+    check_toy(toy.recording, toy.own)
+
+
+@needs_x86
+@pytest.mark.parametrize("flaw", ["age", "give"])
+def test_a_stale_or_foreign_map_is_ignored(tmp_path: Path, flaw: str) -> None:
+    toy = record(tmp_path, *TOY, "map", "load:a", "flush", flaw, "run:a")
+    assert "a" not in toy.recording.frames
+    assert toy.recording.ms(r"\[unknown\]") >= 0.75 * toy.own["a"]
+    assert ("belongs to user 12345" in toy.messages) == (flaw == "give")
+
+
+@needs_x86
+def test_perf_data_takes_a_jitdump_from_symfs(tmp_path: Path) -> None:
+    perf = ["perf", "record", "-qNg", "-k", "mono", "-e", "cpu-clock", "--no-bpf-event"]
+    run([*perf, "-o", "perf.data", *TOY, "dump", "load:a", "run:a", "load:b", "run:b", "flush"], cwd=tmp_path)
+    recording = Recording(tmp_path / "perf.data")
+    assert not {"a", "b"} & recording.frames
+    named = recording.select("--symfs", tmp_path)
+    assert named.ms("a") > 0 and named.ms("b") > 0
+    assert named.ms("a") + named.ms("b") >= 0.7 * recording.ms(state="running")
