@@ -151,7 +151,10 @@ def test_a_stale_or_foreign_map_is_ignored(tmp_path: Path, flaw: str) -> None:
 @needs_x86
 def test_perf_data_takes_a_jitdump_from_symfs(tmp_path: Path) -> None:
     perf = ["perf", "record", "-qNg", "-k", "mono", "-e", "cpu-clock", "--no-bpf-event"]
-    run([*perf, "-o", "perf.data", *TOY, "dump", "load:a", "run:a", "load:b", "run:b", "flush"], cwd=tmp_path)
+    run(
+        [*perf, "-o", "perf.data", *TOY, "dump", "load:a", "run:a", "load:b", "run:b", "flush"],
+        cwd=tmp_path,
+    )
     recording = Recording(tmp_path / "perf.data")
     assert not {"a", "b"} & recording.frames
     named = recording.select("--symfs", tmp_path)

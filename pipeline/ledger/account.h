@@ -18,6 +18,7 @@ struct wait {
     bool is_lent;    /* its stack is another wait's */
     bool is_birth;   /* a new thread's wait for its first CPU, which is like no other */
     bool is_gap;     /* not a wait at all, but time without records */
+    bool is_checked; /* for a truncated stack */
 };
 
 /* A thread's waits of one state and about one length. Those without a stack borrow the others'. */
@@ -138,6 +139,13 @@ static inline bool is_in_long_stack_gap(const struct ledger *ledger, uint32_t cp
     const struct cpu_gaps *gaps = cpu < ledger->gaps.count ? &ledger->gaps.items[cpu] : NULL;
     return gaps && time < gaps->until[CARGO_WAIT_STACKS] &&
            gaps->until[CARGO_WAIT_STACKS] - gaps->from[CARGO_WAIT_STACKS] >= TICK;
+}
+
+static inline bool is_truncated_stack(const struct catalog *catalog, stack_id stack)
+{
+    while (stack >= STACK_FIRST_FREE)
+        stack = catalog_stack(catalog, stack)->caller;
+    return stack == STACK_TRUNCATED;
 }
 
 static inline bool is_real_stack(stack_id stack)

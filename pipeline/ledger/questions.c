@@ -5,6 +5,17 @@
 #define WORTH_A_LOOK MILLISECOND
 #define OWED_PER_LOOK (30 * MILLISECOND)
 
+#define WORTH_A_SECOND_STACK (20 * MILLISECOND)
+
+/* The kernel's copy ends at the first untouched page, as in libuv's large frame. Ours does not. */
+static bool needs_second_stack(const struct ledger *ledger, struct wait *wait, uint64_t age)
+{
+    if (age < WORTH_A_SECOND_STACK || wait->is_checked)
+        return false;
+    wait->is_checked = true;
+    return is_truncated_stack(ledger->catalog, wait->stack);
+}
+
 static bool wait_needs_a_look(const struct ledger *ledger, struct account *account, uint64_t now)
 {
     const struct wait *wait = &account->wait;
@@ -16,6 +27,7 @@ static bool wait_needs_a_look(const struct ledger *ledger, struct account *accou
     uint64_t age = excess(now, wait->start), since_look = excess(now, account->looked_at);
     /* Where looking fails, it is tried again ever more rarely. */
     bool is_long = is_voluntary && is_unexplained && age >= WORTH_A_LOOK && since_look >= age / 2;
+    is_long |= is_voluntary && needs_second_stack(ledger, &account->wait, age);
     /* Looks at arbitrary moments sample short waits in proportion to their time. */
     bool is_starved = account->owed >= OWED_PER_LOOK && since_look >= OWED_PER_LOOK;
     if (is_long || is_starved)

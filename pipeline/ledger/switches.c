@@ -102,14 +102,19 @@ static void take_stack(struct ledger *ledger, struct account *account, const str
                        bool keeps_it)
 {
     struct wait *wait = &account->wait;
-    keeps_it &= !is_real_stack(wait->stack);
+    bool is_second =
+        event->kind == EVENT_WAIT_SEEN && is_truncated_stack(ledger->catalog, wait->stack);
+    keeps_it &= !is_real_stack(wait->stack) || is_second;
     if (!event->stack || (!keeps_it && wait->state != STATE_BLOCKED))
         return;
     stack_id stack = symbolizer_stack(ledger->symbolizer, account->pid, event->stack);
     if (wait->state == STATE_BLOCKED && stack_waits_for_io(ledger->catalog, stack))
         wait->state = STATE_IO;
     stack = stack_without_scheduler(ledger->catalog, stack);
-    if (keeps_it && is_real_stack(stack)) {
+    if (is_second) {
+        if (is_real_stack(stack) && !is_truncated_stack(ledger->catalog, stack))
+            wait->stack = stack;
+    } else if (keeps_it && is_real_stack(stack)) {
         wait->stack = stack;
         wait->is_sampled = true;
         ledger->figures.samples++;

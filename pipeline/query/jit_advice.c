@@ -46,7 +46,8 @@ static uint8_t *flaws_of_paths(const struct profile *profile)
 }
 
 /* Such as "40% of running time", or NULL if it is not much. The caller frees it. */
-static char *describe(const struct profile *profile, struct share part, struct share whole, double much)
+static char *describe(const struct profile *profile, struct share part, struct share whole,
+                      double much)
 {
     uint64_t least = profile->is_untimed ? 1 : LEAST_TIME;
     if (part.running >= least && (double)part.running >= much * (double)whole.running)
@@ -63,7 +64,8 @@ static void warn(struct recording *notes, unsigned flaw, const char *share)
     if (flaw == FLAW_CUT_JAVA)
         recording_warn(notes, key,
                        "%s has stacks that are cut at a Java method; start java with "
-                       "-XX:+PreserveFramePointer, without which others skip callers; with it, only very deep stacks are cut",
+                       "-XX:+PreserveFramePointer, without which others skip callers; with it, "
+                       "only very deep stacks are cut",
                        share);
     else
         recording_warn(notes, key, "%s is in or under JIT code that has no names; %s%s", share,
@@ -87,7 +89,8 @@ void jit_advise(const struct profile *profile, struct recording *notes)
                 parts[flaw] = (struct share){parts[flaw].running + running, parts[flaw].all + time};
     }
     for (unsigned flaw = 0; flaw < FLAW_COUNT; flaw++) {
-        AUTO_FREE char *share = describe(profile, parts[flaw], whole, flaw == FLAW_CUT_JAVA ? MUCH_CUT : MUCH);
+        AUTO_FREE char *share =
+            describe(profile, parts[flaw], whole, flaw == FLAW_CUT_JAVA ? MUCH_CUT : MUCH);
         if (share)
             warn(notes, flaw, share);
     }

@@ -125,7 +125,7 @@ struct catalog {
     struct table frames_by_token;
     ARRAY(struct late_name) late_names; /* for sinks to pass on */
     uint64_t earlier_late_names;        /* how many went with catalog_renew */
-    struct frame_namer *namer; /* or NULL */
+    struct frame_namer *namer;          /* or NULL */
 };
 
 struct catalog *catalog_new(void);
