@@ -159,4 +159,5 @@ def test_perf_data_takes_a_jitdump_from_symfs(tmp_path: Path) -> None:
     assert not {"a", "b"} & recording.frames
     named = recording.select("--symfs", tmp_path)
     assert named.ms("a") > 0 and named.ms("b") > 0
-    assert named.ms("a") + named.ms("b") >= 0.7 * recording.ms(state="running")
+    in_jit = sum(stack.ms for stack in recording.stacks if "[unknown]" in stack.frames[1:])
+    assert named.ms("a") + named.ms("b") >= 0.9 * in_jit > 0

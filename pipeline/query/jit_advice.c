@@ -29,16 +29,24 @@ static uint8_t flaws_of_leaf(const struct profile *profile, const struct path *p
     return (uint8_t)(is_unnamed << runtime | (runtime == RUNTIME_JAVA) << FLAW_CUT_JAVA);
 }
 
+static bool is_cut_at(const struct profile *profile, path_id id)
+{
+    const struct path *path = paths_at(&profile->paths, id);
+    /* This path merges with that of a thread in execve, and may have that one's frame. */
+    if (id && !strcmp(profile_text(profile, path->key.name), UNKNOWN_CODE))
+        id = path->key.caller;
+    return id == profile->paths.of_stack[STACK_TRUNCATED];
+}
+
 /* By path_id, a bit for each flaw. The caller frees the array. */
 static uint8_t *flaws_of_paths(const struct profile *profile)
 {
     const struct paths *paths = &profile->paths;
-    frame_id cut = catalog_stack(profile->catalog, STACK_TRUNCATED)->frame;
     uint8_t *flaws = allocate(paths->trie.count, sizeof(*flaws));
     for (path_id id = PATH_EMPTY + 1; id < paths->trie.count; id++) {
         const struct path *path = paths_at(paths, id);
         uint8_t own = flaws_of_leaf(profile, path);
-        if (own && (!path->key.caller || paths_at(paths, path->key.caller)->frame != cut))
+        if (own && !is_cut_at(profile, path->key.caller))
             own &= (uint8_t) ~(1 << FLAW_CUT_JAVA);
         flaws[id] = flaws[path->key.caller] | own;
     }

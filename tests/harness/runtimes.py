@@ -16,7 +16,7 @@ def check_named(stacks: list[Stack]) -> None:
 
 
 def check_runtime(recording: Recording, own_ms: dict[str, float]) -> None:
-    """`own_ms` is the wall time that the program measured, by a pattern for the function's frame."""
+    """`own_ms` is the program's own timing of each function, by a pattern for its frame."""
     check_named(recording.stacks)
     for pattern, expected in own_ms.items():
         found = recording.ms(pattern)
