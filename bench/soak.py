@@ -9,11 +9,12 @@ import contextlib
 import json
 import os
 import signal
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,8 +24,9 @@ from common import LATMAP, ROOT, Figure, size
 
 BACK_ENDS = ("bpf", "tracepoints")
 MOST_GROWTH = 0.10
-MAX_SIZE = 100 << 20
+MAX_SIZE = 50 << 20
 POLL_SECONDS = 0.5
+PERIODS = 6
 
 
 @dataclass
@@ -42,8 +44,11 @@ class Watched:
         with contextlib.suppress(FileNotFoundError):  # a segment was merged meanwhile
             self.most_disk = max(self.most_disk, common.bytes_in(self.workdir))
 
-    def peak(self, start: float, end: float) -> int:
-        return max(memory for elapsed, memory in self.memory if start <= elapsed < end)
+    def periods(self, length: float) -> list[list[int]]:
+        return [
+            [memory for elapsed, memory in self.memory if elapsed * PERIODS // length == period]
+            for period in range(PERIODS)
+        ]
 
 
 @contextlib.contextmanager
@@ -68,21 +73,27 @@ def recording(back_end: str, pid: int, folder: Path) -> Iterator[Watched]:
             process.terminate()
 
 
-def figures(watched: Watched, settled: float, length: float, cpu_seconds: float) -> list[Figure]:
-    early, late = watched.peak(0, settled), watched.peak(settled, length)
+def megabytes(sizes: Sequence[float]) -> str:
+    return ", ".join(f"{each / 1e6:.1f}" for each in sizes) + " MB"
+
+
+def figures(watched: Watched, length: float, cpu_seconds: float) -> list[Figure]:
+    """Memory saws up and down as names are forgotten, so growth goes by each period's mean."""
+    periods = watched.periods(length)
+    means = [statistics.mean(period) for period in periods]
+    growth = max(means[1:]) / means[0] - 1
     report = json.loads(common.output_of([LATMAP, "report", watched.workdir, "-f", "json"]))
     running = report["ms"]["running"] / 1000
-    steps = range(0, int(length), int(settled))
     return [
         Figure(
-            f"{watched.back_end}: peak memory in each {settled / 60:g} minutes",
-            ", ".join(f"{watched.peak(start, start + settled) / 1e6:.0f}" for start in steps)
-            + " MB",
+            f"{watched.back_end}: mean memory in each {length / PERIODS / 60:g} minutes",
+            megabytes(means),
             "",
-            f"{late / early - 1:+.1%} after the first",
+            f"at most {growth:+.1%} on the first",
             f"under {MOST_GROWTH:.0%}",
-            late / early - 1 < MOST_GROWTH,
+            growth < MOST_GROWTH,
         ),
+        Figure(f"{watched.back_end}: peaks", megabytes(list(map(max, periods))), "", "", "", None),
         Figure(
             f"{watched.back_end}: largest size of the workdir",
             size(watched.most_disk),
@@ -92,7 +103,7 @@ def figures(watched: Watched, settled: float, length: float, cpu_seconds: float)
             watched.most_disk < MAX_SIZE,
         ),
         Figure(
-            f"{watched.back_end}: running time of {len(report['threads']):,} threads",
+            f"{watched.back_end}: running time",
             f"{running:,.1f} s",
             f"{cpu_seconds:,.1f} s",
             f"{running / cpu_seconds - 1:+.2%}",
@@ -123,7 +134,7 @@ def main() -> int:
                     watched.look(elapsed)
                 time.sleep(POLL_SECONDS)
             reaped = procfs.reaped_cpu_seconds(pid)
-        results = [f for watched in recorders for f in figures(watched, length / 6, length, reaped)]
+        results = [f for watched in recorders for f in figures(watched, length, reaped)]
     print(f"{length / 60:g} minutes; {common.describe_machine()}\n")
     common.print_table(results, "The kernel")
     return 1 if any(figure.met is False for figure in results) else 0
