@@ -3,6 +3,7 @@
 import fcntl
 import math
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pytest
 from harness import laws
 from harness.paths import LATMAP, program
 from harness.processes import Argument, latmap, started, wait_until
-from harness.recording import record
+from harness.recording import Recording, record
 from harness.scenario import Host, Scenario
 
 pytestmark = pytest.mark.root
@@ -87,3 +88,11 @@ def test_a_signal_ends_a_recorder_whose_reader_has_stalled() -> None:
             assert "stalled" in recorder.communicate()[1]
     os.close(reader)
     os.close(writer)
+
+
+def test_the_exits_of_brief_processes_are_counted(tmp_path: Path, back_end: str) -> None:
+    script = "for _ in $(seq 300); do /bin/true; done; times"
+    result = latmap("record", "-o", tmp_path, "--sched", back_end, "--", "bash", "-c", script)
+    kernel_ms = sum(float(seconds) * 1000 for seconds in re.findall(r"0m([\d.]+)s", result.stdout))
+    running = Recording(tmp_path).report["ms"]["running"]
+    assert running == pytest.approx(kernel_ms, rel=0.02, abs=10)

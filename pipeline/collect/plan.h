@@ -53,7 +53,7 @@ struct plan {
     ARRAY(struct planned_event) events;
     struct kernel_ledger *kernel_ledger; /* NULL unless the back end is bpf */
     event_list chosen, pair;             /* of -e, and of the count collector */
-    bool has_switches, has_wakes, user_only;
+    bool has_switches, has_last_switches, has_wakes, user_only;
     uint32_t stack_copy;
 };
 

@@ -84,6 +84,7 @@ static void start_ledger(struct recorder *recorder, struct sink *sink)
     struct ledger_options options = {
         .origin = recorder->origin,
         .has_switches = recorder->plan.has_switches,
+        .has_last_switches = recorder->plan.has_last_switches,
         .has_wakes = recorder->plan.has_wakes,
         .has_books = recorder->plan.kernel_ledger != NULL,
         .samples_user_only = recorder->plan.user_only,

@@ -63,6 +63,7 @@ static void add_switches(struct planning *planning)
     carry_sideband(plan_add(planning, "dummy", perf_dummy_attr(), ROLE_SIDEBAND, CARGO_TIME),
                    false);
     add_remote(planning, TRACEPOINT_SWITCH)->tid_fields[1] = "next_pid";
+    planning->plan->has_last_switches = true;
 }
 
 /* sched_switch does not say whether an uninterruptible wait is for I/O, but its stack does. */

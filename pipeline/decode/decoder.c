@@ -145,6 +145,7 @@ static void decode_task(const struct perf_event_header *record, struct cursor *b
                         struct event *event)
 {
     event->kind = record->type == PERF_RECORD_FORK ? EVENT_FORK : EVENT_EXIT;
+    event->is_early = event->kind == EVENT_EXIT;
     event->pid = cursor_u32(body);
     event->fork.parent_pid = cursor_u32(body);
     event->tid = cursor_u32(body);

@@ -111,7 +111,9 @@ static void on_thread_event(struct ledger *ledger, struct account *account,
         return;
     switch (event->kind) {
     case EVENT_EXIT:
-        lifecycle_end(ledger, account, event->time);
+        /* Freeing its memory can be much of a brief process's time. */
+        if (!(event->is_early && ledger->options.has_last_switches && account->tid == account->pid))
+            lifecycle_end(ledger, account, event->time);
         break;
     case EVENT_BOOKS:
         books_file(ledger, account, event);

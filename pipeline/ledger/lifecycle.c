@@ -116,6 +116,11 @@ struct account *lifecycle_account_for(struct ledger *ledger, const struct event 
         return named && !named->ended ? named : NULL;
     }
     struct account *account = roster_find(ledger, event->tid);
+    /* A process that has been reaped has lost its number, but for that in a tracepoint. */
+    bool is_switch =
+        event->kind == EVENT_SWITCH_OUT || (event->kind == EVENT_EXIT && !event->is_early);
+    if (!is_task(event) && is_switch)
+        account = roster_find_by_root_tid(ledger, event->switch_out.root_tid);
     if (event->kind == EVENT_BOOKS && account && account->filed) {
         /* Books of another age are another thread's: the number has changed hands. */
         if (event->books->adopted < account->filed->adopted)

@@ -57,6 +57,7 @@ struct event {
     uint64_t time;
     uint32_t next_root_tid;        /* the thread that gets the CPU in the same switch, or 0 */
     bool is_target;                /* its source sees nothing but the target */
+    bool is_early;                 /* an exit that is told before the thread has freed its memory */
     uint8_t generation;            /* see struct event_source */
     const struct raw_stack *stack; /* or NULL */
     uint32_t source;               /* its number in the decoder */

@@ -9,10 +9,11 @@
 #include "latmap/symbol/symbolizer.h"
 
 struct ledger_options {
-    uint64_t origin;   /* earlier events set states, but their time is not counted */
-    bool has_switches; /* without them, all that is not running is unknown */
-    bool has_wakes;    /* without them, the kernel's run-queue count splits off runnable */
-    bool has_books;    /* the kernel follows the switches, and a reading precedes each flush */
+    uint64_t origin;        /* earlier events set states, but their time is not counted */
+    bool has_switches;      /* without them, all that is not running is unknown */
+    bool has_wakes;         /* without them, the kernel's run-queue count splits off runnable */
+    bool has_books;         /* the kernel follows the switches, and a reading precedes each flush */
+    bool has_last_switches; /* those after an early exit too */
     bool samples_user_only;
     bool keeps_exact_times; /* a row for each clock sample and wait, within a budget */
     bool follows_children;
