@@ -37,7 +37,7 @@ def java(folder: Path) -> Command:
 
 
 def python(_: Path) -> Command:
-    interpreter = NEW_PYTHON if NEW_PYTHON.exists() else "/usr/bin/python3"
+    interpreter = NEW_PYTHON if NEW_PYTHON.exists() else Path("/usr/bin/python3")
     return [interpreter, "-X", "perf", SOURCES / "service.py"]
 
 

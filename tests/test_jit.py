@@ -25,7 +25,7 @@ JAVA_COMPILED = ["-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:-Inline", "-XX:Compil
     f"-XX:CompileCommand=compileonly,{methods}"
     for methods in ("Service::*", "*ThreadPoolExecutor::*", "*ReentrantLock::*")
 ]
-TOY = ["/usr/bin/python3", "-SI", SOURCES / "toy_jit.py"]
+TOY: list[Argument] = ["/usr/bin/python3", "-SI", SOURCES / "toy_jit.py"]
 needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the toy emits x86-64 code")
 
 
