@@ -99,5 +99,5 @@ void function_ranges_read(function_ranges *ranges, Elf *elf)
     read_section(ranges, elf, ".eh_frame", true);
     read_section(ranges, elf, ".debug_frame", false);
     read_section(ranges, elf, ".zdebug_frame", false); /* which libdw has inflated by now */
-    ARRAY_SORT(ranges, range_compare_starts);
+    RANGES_SORT(ranges);
 }

@@ -212,7 +212,7 @@ bool go_table_parse(struct go_table *table, struct symbol_table *symbols, struct
     for (uint64_t i = 0; i < layout.count && spent < limit && spent < MAX_KEPT_BYTES; i++)
         spent +=
             add_function(table, symbols, &layout, skip(layout.index, 2 * i * layout.entry_size));
-    ARRAY_SORT(&table->functions, range_compare_starts);
+    RANGES_SORT(&table->functions);
     return true;
 }
 

@@ -1,4 +1,5 @@
 core_sources += files(
+  'address_range.c',
   'address_space.c',
   'archive.c',
   'beneath.c',

@@ -7,6 +7,16 @@
 #define MAX_NAME_BYTES (1u << 30)
 #define VERSION_IS_HIDDEN 0x8000
 
+/* Lower is nearer to what a programmer would have written. */
+static unsigned obscurity(const struct symbol *symbol, const char *name)
+{
+    size_t underscores = text_starts_with(name, "_Z") ? 0 : strspn(name, "_");
+    return (unsigned)symbol->is_unsized << 5 | (unsigned)text_starts_with(name, "__GI_") << 4 |
+           (unsigned)!symbol->is_exported << 3 |
+           (unsigned)(underscores < 3 ? underscores : 3) << 1 |
+           (symbol->binding == STB_LOCAL && !underscores);
+}
+
 static void add_name(struct symbol_table *table, struct symbol symbol, const char *name,
                      size_t length)
 {
@@ -15,6 +25,7 @@ static void add_name(struct symbol_table *table, struct symbol symbol, const cha
     symbol.name = (uint32_t)table->names.size;
     buffer_append(&table->names, name, length);
     buffer_append(&table->names, "", 1);
+    symbol.obscurity = (uint8_t)obscurity(&symbol, symbol_name(table, &symbol));
     ARRAY_PUSH(&table->symbols, symbol);
 }
 
@@ -81,21 +92,11 @@ void symbol_table_read(struct symbol_table *table, Elf *elf)
             read_section(table, elf, section, &header);
 }
 
-/* Lower is nearer to what a programmer would have written. */
-static unsigned obscurity(const struct symbol *symbol, const char *name)
-{
-    size_t underscores = text_starts_with(name, "_Z") ? 0 : strspn(name, "_");
-    return (unsigned)symbol->is_unsized << 5 | (unsigned)text_starts_with(name, "__GI_") << 4 |
-           (unsigned)!symbol->is_exported << 3 |
-           (unsigned)(underscores < 3 ? underscores : 3) << 1 |
-           (symbol->binding == STB_LOCAL && !underscores);
-}
-
 static bool is_better_alias(const struct symbol_table *table, const struct symbol *a,
                             const struct symbol *b)
 {
     const char *a_name = symbol_name(table, a), *b_name = symbol_name(table, b);
-    return (COMPARE(obscurity(a, a_name), obscurity(b, b_name))
+    return (COMPARE(a->obscurity, b->obscurity)
                 ?: COMPARE(strlen(a_name), strlen(b_name))
                 ?: strcmp(a_name, b_name)) < 0;
 }
@@ -122,7 +123,7 @@ static void keep_best_aliases(struct symbol_table *table)
 
 void symbol_table_finish(struct symbol_table *table)
 {
-    ARRAY_SORT(&table->symbols, range_compare_starts);
+    RANGES_SORT(&table->symbols);
     keep_best_aliases(table);
 }
 

@@ -253,10 +253,32 @@ TEST(scheduler_frames_are_trimmed_and_tell_io)
     }
 }
 
+TEST(ranges_are_sorted_by_start_and_ties_keep_their_order)
+{
+    uint64_t seed = 8;
+    for (unsigned bits = 0; bits < 64; bits++) {
+        ARRAY(struct address_range) ranges = {0};
+        uint64_t starts[300], base = random_next(&seed);
+        for (size_t i = 0; i < bits * 4; i++) {
+            starts[i] = base ^ random_next(&seed) >> bits;
+            ARRAY_PUSH(&ranges, {starts[i], i});
+        }
+        RANGES_SORT(&ranges);
+        ARRAY_FOR_EACH (range, &ranges) {
+            assert_int_equal(range->start, starts[range->end]);
+            if (range > ranges.items)
+                assert_true((range_compare_starts(range - 1, range)
+                                 ?: COMPARE(range[-1].end, range->end)) < 0);
+        }
+        ARRAY_FREE(&ranges);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(aliases_get_the_name_that_programs_use),
+        cmocka_unit_test(ranges_are_sorted_by_start_and_ties_keep_their_order),
         cmocka_unit_test(the_vdso_has_names),
         cmocka_unit_test(stubs_are_named_after_their_targets),
         cmocka_unit_test(a_replaced_file_keeps_its_names_and_lends_none),

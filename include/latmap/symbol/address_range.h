@@ -21,6 +21,10 @@ static inline int range_compare_starts(const void *a, const void *b)
                    ((const struct address_range *)b)->start);
 }
 
+/* By start. Items that start together keep their order. */
+#define RANGES_SORT(array) ranges_sort((array)->items, (array)->count, ARRAY_ITEM_SIZE(array))
+void ranges_sort(void *items, size_t count, size_t size);
+
 /* How many items start at or before `address`. */
 #define RANGES_UP_TO(array, address)                                                               \
     ranges_up_to((array)->items, (array)->count, ARRAY_ITEM_SIZE(array), address)
