@@ -130,6 +130,7 @@ def check_toy(recording: Recording, own: dict[str, float]) -> None:
         "dump load:a flush run:a load:b flush move flush run:b",
         "dump load:a dribble run:a load:b move run:b flush",
         "map load:a flush run:a pause empty load:b flush run:b",
+        "dump load:a run:a pause flush",
         "map run:a load:a flush",
         "map load:a flush fork run:a",
     ],
@@ -146,6 +147,17 @@ def test_a_stale_or_foreign_map_is_ignored(tmp_path: Path, flaw: str) -> None:
     assert "a" not in toy.recording.frames
     assert toy.recording.ms(r"\[unknown\]") >= 0.75 * toy.own["a"]
     assert ("belongs to user 12345" in toy.messages) == (flaw == "give")
+
+
+@needs_x86
+def test_a_containers_late_map_is_found_under_its_own_pid(tmp_path: Path) -> None:
+    """The map is in a /tmp that vanishes with the process, and the recording outlasts both."""
+    script = 'exec <"$0" && mount -t tmpfs none /tmp && exec /usr/bin/python3 -SI - "$@"'
+    steps = ["map", "pause", "pause", "run:a", "pause", "load:a", "flush"]
+    toy = record(tmp_path, "unshare", "-mpf", "sh", "-c", script, TOY[-1], *steps)
+    assert toy.own["pid"] == 1
+    check_toy(toy.recording, toy.own)
+    check_toy(toy.recording.select("--filter", "^a$"), toy.own)
 
 
 @needs_x86

@@ -69,8 +69,9 @@ static bool may_name_later(const struct jit_process *process)
 {
     if (process->context->archive)
         return false;
+    /* Even a jitdump that seems complete may have records held back. */
     if (process->dump.descriptor >= 0)
-        return process->dump.complete_until < process->context->time;
+        return process->dump.complete_until != END_OF_TIME;
     /* Node and Python open their map at the start, or never. */
     return process->map.descriptor >= 0 || process->runtime == RUNTIME_JAVA ||
            process->runtime == RUNTIME_OTHER;
