@@ -123,9 +123,9 @@ def test_an_old_node_is_understood() -> None:
     assert column(report(path)["classes"], "samples") == {"jit": 2}
 
 
-def assert_matches_own_timing(path: Path, printed: str) -> None:
+def assert_matches_own_timing(path: Path, printed: str, *options: Argument) -> None:
     """Start-up is outside the program's timing, and outside `spend`."""
-    truth, found = json.loads(printed), report(path, "--filter", "^JS:.spend ")
+    truth, found = json.loads(printed), report(path, "--filter", "^JS:.spend ", *options)
     share = column(found["classes"], "percent")
     for name, ms in truth.items():
         assert share[name] == pytest.approx(100 * ms / sum(truth.values()), abs=6), share
@@ -143,9 +143,7 @@ def test_a_live_recording_matches_the_programs_own_timing(tmp_path: Path) -> Non
     path = tmp_path / "workdir"
     result = latmap("record", "-o", path, "-F", "999", "--", *NODE, *NAMED, PHASES, cwd=tmp_path)
     remove_map(path)
-    printed = result.stdout.splitlines()[0]
-    interpreted = column(report(path)["classes"], "ms")["interpreter"]
-    assert interpreted == pytest.approx(json.loads(printed)["interpreter"], rel=0.15)
+    assert_matches_own_timing(path, result.stdout.splitlines()[0])
 
 
 @needs_node
@@ -158,6 +156,7 @@ def test_perfs_recording_and_its_text_match_it_too(tmp_path: Path) -> None:
     try:
         text.write_text(run(["perf", "script", "-i", data, "--fields", "ip,sym"]).stdout)
         assert_matches_own_timing(text, printed)
+        assert_matches_own_timing(data, printed, "--symfs", "/")
         direct, by_perf = (column(report(path)["handlers"], "samples") for path in (data, text))
         for handler in ("MulSmi", "Add", "JumpLoop"):
             assert direct[handler] == pytest.approx(by_perf[handler], abs=2)
