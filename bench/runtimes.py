@@ -21,6 +21,7 @@ from common import (
 )
 
 SOURCES = ROOT / "tests/programs/runtimes"
+COMPILED = ROOT / "tests/programs/compiled"
 NEW_PYTHON = Path.home() / ".cache/latmap/python/bin/python3"
 MOST_BYTES = 300e6
 
@@ -41,8 +42,23 @@ def python(_: Path) -> Command:
     return [interpreter, "-X", "perf", SOURCES / "service.py"]
 
 
+def compiled(source: str, *compiler: str) -> Callable[[Path], Command]:
+    def build(folder: Path) -> Command:
+        output_of([*compiler, "-o", folder / "service", COMPILED / source])
+        return [folder / "service"]
+
+    return build
+
+
 # Each builds its program in a folder, and gives the command that runs it.
-RUNTIMES: dict[str, Callable[[Path], Command]] = {"Node": node, "Java": java, "Python": python}
+RUNTIMES: dict[str, Callable[[Path], Command]] = {
+    "Node": node,
+    "Java": java,
+    "Python": python,
+    "Go": compiled("service.go", "go", "build"),
+    "Rust": compiled("service.rs", "rustc", "--edition=2021", "-O"),
+    "C++": compiled("service.cpp", "g++", "-O2", "-pthread"),
+}
 
 
 def figures_of(name: str, folder: Path) -> list[Figure]:
