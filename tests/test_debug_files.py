@@ -59,8 +59,8 @@ def test_mini_debug_info_past_its_limit_is_left_packed(tmp_path: Path) -> None:
 
 def test_a_debug_file_packed_with_zstd_gives_its_symbols(tmp_path: Path) -> None:
     subject = copy_of(program("work_nap"), tmp_path)
-    split = ["objcopy", "--only-keep-debug", "--compress-debug-sections=zstd", subject, "s.debug"]
-    if run(split, status=None, cwd=tmp_path).returncode:
+    split = ["objcopy", "--only-keep-debug", "--compress-debug-sections=zstd"]
+    if run([*split, subject, "s.debug"], status=None, cwd=tmp_path).returncode:
         pytest.skip("this objcopy cannot compress with zstd")
     run(["objcopy", "--strip-all", "--add-gnu-debuglink=s.debug", subject], cwd=tmp_path)
     check_work_is_named(record(tmp_path, "--", subject, 200))
@@ -108,7 +108,7 @@ def test_a_running_targets_debug_files_are_fetched_before_the_start(
     tmp_path: Path, beside_server: list[Argument], stripped: Path
 ) -> None:
     with target(stripped) as process:
-        options = [f"--debuginfod={SERVER}", "-o", tmp_path / "data", "-d", "300ms"]
+        options: list[Argument] = [f"--debuginfod={SERVER}", "-o", tmp_path / "data", "-d", "300ms"]
         result = run([*beside_server, "record", *options, "-p", process.pid])
     assert "found debug files for 1 of" in result.stderr
     check_work_is_named(Recording(tmp_path / "data"))

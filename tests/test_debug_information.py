@@ -4,6 +4,7 @@ import json
 import random
 import re
 import shutil
+from operator import itemgetter
 from pathlib import Path
 
 import pytest
@@ -37,7 +38,7 @@ def build(output: Path, compiler: str, *flags: str, source: str = "timed.c") -> 
 
 
 def build_id(binary: Path) -> str:
-    return re.findall(r"Build ID: (\w+)", run(["readelf", "-n", binary]).stdout)[0]
+    return str(re.findall(r"Build ID: (\w+)", run(["readelf", "-n", binary]).stdout)[0])
 
 
 def addresses_of(binary: Path, function: str) -> range:
@@ -177,8 +178,8 @@ def test_inlined_functions_have_their_own_time(inlined: tuple[Recording, dict[st
         ms = recording.ms("_start", "main", "work", name, "burn", state="running")
         assert ms == pytest.approx(own[name], rel=0.1)
     assert recording.ms("_start", "main", "work", "nap") == pytest.approx(own["nap"], rel=0.1)
-    wait = max(recording.report["waits"], key=lambda wait: wait["ms"] * ("nap" in wait["frames"]))
-    assert wait["cause"] == "timer"
+    naps = [wait for wait in recording.report["waits"] if "nap" in wait["frames"]]
+    assert max(naps, key=itemgetter("ms"))["cause"] == "timer"
 
 
 @pytest.mark.root
