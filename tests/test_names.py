@@ -99,9 +99,9 @@ def test_two_programs_that_share_a_path_keep_their_own_names(tmp_path: Path) -> 
 
 def test_a_workdir_needs_neither_the_target_nor_its_binary(tmp_path: Path) -> None:
     subject = copy_of(program("work_nap"), tmp_path)
-    workdir = record(tmp_path, "--", "sh", "-c", '"$0" 200; sleep 0.1', subject).path
+    workdir = record(tmp_path, "--", "sh", "-c", '"$0" 600; sleep 0.1', subject).path
     subject.unlink()
-    check_work_is_named(Recording(workdir.rename(tmp_path / "moved")))
+    check_work_is_named(Recording(workdir.rename(tmp_path / "moved")).select("--comm", "subject"))
 
 
 @pytest.mark.root
