@@ -93,7 +93,14 @@ def figures(watched: Watched, length: float, cpu_seconds: float) -> list[Figure]
             f"under {MOST_GROWTH:.0%}",
             growth < MOST_GROWTH,
         ),
-        Figure(f"{watched.back_end}: peaks", megabytes(list(map(max, periods))), "", "", "", None),
+        Figure(
+            f"{watched.back_end}: peaks",
+            megabytes([max(each) for each in periods]),
+            "",
+            "",
+            "",
+            None,
+        ),
         Figure(
             f"{watched.back_end}: largest size of the workdir",
             size(watched.most_disk),

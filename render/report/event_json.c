@@ -11,24 +11,11 @@ static void append_count(struct buffer *json, const char *key, const uint64_t ti
     buffer_printf(json_key(json, key), "%" PRIu64, time_sum(time));
 }
 
-static void append_functions(struct buffer *json, const struct analysis *analysis)
+static void append_sums(struct buffer *json, const struct profile *profile, const char *key,
+                        const struct function_sums *sums)
 {
-    uint64_t threshold = total_to_exceed(&analysis->functions);
-    json_open(json, "functions", "[");
-    for (size_t i = 0; i < analysis->functions.count; i++) {
-        const struct function *function = &analysis->functions.items[i];
-        if (!is_listed_in_json(function, i, threshold))
-            continue;
-        json_open_item(json);
-        json_name(json_key(json, "name"), analysis->profile, function->name);
-        json_boolean(json_key(json, "kernel"), function->kind == FRAME_KERNEL);
-        if (function->kind == FRAME_INLINED)
-            json_boolean(json_key(json, "inlined"), true);
-        append_count(json, "own", function->own.time);
-        append_count(json, "total", function->total.time);
-        buffer_append_text(json, "}");
-    }
-    buffer_append_text(json, "]");
+    (void)profile;
+    append_count(json, key, sums->time);
 }
 
 static void append_threads(struct buffer *json, const struct profile *profile)
@@ -56,7 +43,7 @@ void append_event_json(struct buffer *json, const struct profile *profile,
                 options->operations > 0 ? (double)time_sum(profile->time) / options->operations
                                         : NAN);
     append_findings_json(json, &analysis);
-    append_functions(json, &analysis);
+    append_functions(json, &analysis, append_sums);
     append_threads(json, profile);
     buffer_append_text(json, "},\n ");
 }

@@ -14,11 +14,12 @@ void append_wakers_json(struct buffer *json, const struct profile *profile);
 
 void append_findings_json(struct buffer *json, const struct analysis *analysis);
 
-/* The total running time that a function must exceed to be among the first by it. */
-uint64_t total_to_exceed(const function_ranking *functions);
+typedef void sums_writer(struct buffer *json, const struct profile *profile, const char *key,
+                         const struct function_sums *sums);
 
-/* `rank` is its place by own time, and `threshold` is total_to_exceed. */
-bool is_listed_in_json(const struct function *function, size_t rank, uint64_t threshold);
+/* The largest by own and by total time, with those two as `write_sums` puts them. */
+void append_functions(struct buffer *json, const struct analysis *analysis,
+                      sums_writer *write_sums);
 
 static inline void json_separate(struct buffer *json, const char *space)
 {

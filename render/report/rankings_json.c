@@ -94,7 +94,8 @@ static int compare_falling(const void *a, const void *b)
     return COMPARE(*(const uint64_t *)b, *(const uint64_t *)a);
 }
 
-uint64_t total_to_exceed(const function_ranking *functions)
+/* The total running time that a function must exceed to be among the first by it. */
+static uint64_t total_to_exceed(const function_ranking *functions)
 {
     ARRAY(uint64_t) totals = {0};
     ARRAY_FOR_EACH (function, functions)
@@ -105,13 +106,13 @@ uint64_t total_to_exceed(const function_ranking *functions)
     return total;
 }
 
-bool is_listed_in_json(const struct function *function, size_t rank, uint64_t threshold)
+static bool is_listed_in_json(const struct function *function, size_t rank, uint64_t threshold)
 {
     bool leads_by_own = rank < LISTED_FUNCTIONS && function->own.time[STATE_RUNNING];
     return leads_by_own || function->total.time[STATE_RUNNING] > threshold;
 }
 
-static void append_functions(struct buffer *json, const struct analysis *analysis)
+void append_functions(struct buffer *json, const struct analysis *analysis, sums_writer *write_sums)
 {
     uint64_t threshold = total_to_exceed(&analysis->functions);
     json_open(json, "functions", "[");
@@ -124,8 +125,8 @@ static void append_functions(struct buffer *json, const struct analysis *analysi
         json_boolean(json_key(json, "kernel"), function->kind == FRAME_KERNEL);
         if (function->kind == FRAME_INLINED)
             json_boolean(json_key(json, "inlined"), true);
-        append_sums(json, analysis->profile, "own", &function->own);
-        append_sums(json, analysis->profile, "total", &function->total);
+        write_sums(json, analysis->profile, "own", &function->own);
+        write_sums(json, analysis->profile, "total", &function->total);
         buffer_append_text(json, "}");
     }
     buffer_append_text(json, "]");
@@ -159,7 +160,7 @@ void append_rankings_json(struct buffer *json, const struct analysis *analysis)
     for (size_t i = 0; i < analysis->waits.sites.count && i < LISTED_SITES; i++)
         append_site(json, analysis->profile, &analysis->waits.sites.items[i]);
     buffer_append_text(json, "]");
-    append_functions(json, analysis);
+    append_functions(json, analysis, append_sums);
     json_open(json, "stretches", "[");
     ARRAY_FOR_EACH (stretch, &analysis->stretches)
         append_stretch(json, analysis->profile, stretch);
