@@ -1,21 +1,11 @@
 // Drives graphs of example_recording.c. tests/test_browser.py renders them into $GRAPHS.
 import assert from "node:assert/strict";
-import { after, before, test } from "node:test";
+import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 
-import { chromium } from "playwright-core";
+import { browser } from "./chromium.js";
 
 const FULL_WIDTH = 1168;
-let browser;
-
-before(async () => {
-  browser = await chromium.launch({
-    executablePath: process.env.CHROMIUM,
-    chromiumSandbox: process.getuid() !== 0,
-    args: ["--disable-background-networking"],
-  });
-});
-after(() => browser?.close());
 
 /** Runs `use` on a graph, which must neither fail nor ask for anything else. */
 async function withGraph(name, use, options = {}) {

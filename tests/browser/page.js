@@ -1,22 +1,11 @@
 // What the tests of pages share. tests/test_page.py renders them into $PAGES.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { after, before } from "node:test";
 import { pathToFileURL } from "node:url";
 
-import { chromium } from "playwright-core";
+import { browser } from "./chromium.js";
 
 /* global location, requestAnimationFrame */
-let browser;
-
-before(async () => {
-  browser = await chromium.launch({
-    executablePath: process.env.CHROMIUM,
-    chromiumSandbox: process.getuid() !== 0,
-    args: ["--disable-background-networking"],
-  });
-});
-after(() => browser?.close());
 
 /** Runs `use` on a page, which must neither fail nor ask for anything else. */
 export async function withPage(name, use, { hash = "", ...options } = {}) {

@@ -43,12 +43,12 @@ struct format {
     const char *extension;
     format_writer *write;
     const char *other_extension; /* may be NULL */
-    bool has_notes;              /* it has room for the warnings, and for how much was left out */
 
     fallible_writer *try_write;   /* in place of `write` */
     diff_writer *write_diff;      /* likewise, for the diff command */
     struct error *(*probe)(void); /* refuses before any input is read; may be NULL */
 
+    bool has_notes; /* it has room for the warnings, and for how much was left out */
     bool is_binary;
     bool needs_schedule;
     bool needs_slices;

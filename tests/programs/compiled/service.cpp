@@ -5,6 +5,12 @@
 #include <stdexcept>
 #include <thread>
 
+#ifdef __clang__
+#define OWN_FRAME [[gnu::noinline]]
+#else
+#define OWN_FRAME [[gnu::noipa]]
+#endif
+
 namespace shop
 {
 
@@ -15,10 +21,12 @@ double ms_since(Clock::time_point start)
     return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
 }
 
-template <typename T> struct Store {
+template <typename T> class Store
+{
     volatile T sum = 0;
 
-    [[gnu::noipa]] double hot()
+  public:
+    OWN_FRAME double hot()
     {
         auto start = Clock::now();
         while (ms_since(start) < 150)
@@ -28,13 +36,13 @@ template <typename T> struct Store {
     }
 };
 
-[[gnu::noipa]] void refuse()
+OWN_FRAME void refuse()
 {
     throw std::runtime_error("refused");
 }
 
 // Nearly all of its time has an exception in flight.
-[[gnu::noipa]] double retry()
+OWN_FRAME double retry()
 {
     auto start = Clock::now();
     while (ms_since(start) < 150) {
@@ -50,7 +58,7 @@ template <typename T> struct Store {
 std::mutex mutex;
 std::condition_variable finished;
 
-[[gnu::noipa]] double wait(std::unique_lock<std::mutex> lock, const bool &is_done)
+OWN_FRAME double wait(std::unique_lock<std::mutex> lock, const bool &is_done)
 {
     auto start = Clock::now();
     finished.wait(lock, [&] { return is_done; });
@@ -63,9 +71,9 @@ int main()
 {
     double hot = 0, retry = 0;
     bool is_done = false;
-    std::unique_lock until_waiting(shop::mutex);
+    std::unique_lock<std::mutex> until_waiting(shop::mutex);
     std::thread worker([&] {
-        std::lock_guard lock(shop::mutex);
+        std::lock_guard<std::mutex> lock(shop::mutex);
         hot = shop::Store<long>().hot();
         retry = shop::retry();
         is_done = true;
