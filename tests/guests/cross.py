@@ -86,7 +86,7 @@ def cross_latmap() -> Path:
         build.mkdir(parents=True, exist_ok=True)
         cross_file = build / "cross.ini"
         cross_file.write_text(CROSS_FILE.format(triplet=TRIPLET, sysroot=sysroot()))
-        _run("meson", "setup", build, "--cross-file", cross_file, "-Dwerror=true")
+        _run("meson", "setup", build, "--cross-file", cross_file, "-Dwerror=true", "-Ddebug=false")
     _run("ninja", "-C", build)
     return build / "latmap"
 
