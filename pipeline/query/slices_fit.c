@@ -2,7 +2,7 @@
 
 /* Time gives way first, but with fewer slices than this a range says little, so threads and rare
  * stacks do. */
-#define FEWEST_SLICES 50
+#define FEWEST_SLICES 20
 /* With fewer stacks than this a graph shows little, so time gives way again. */
 #define FEWEST_STACKS 100
 

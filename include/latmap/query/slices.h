@@ -13,7 +13,7 @@
 /* Stands for the folded callees of the frame before it. */
 #define RARE_STACKS "[rare stacks]"
 
-#define SLICES_MOST_CELLS 2200000
+#define SLICES_MOST_CELLS 1400000
 
 /* They hold what the selection keeps, and threads that it drops: names are known only at the end.
  */

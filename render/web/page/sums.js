@@ -1,6 +1,17 @@
 /* global ROOT, RUNNING, SAMPLES, STATES, STRIDE */
 /* exported Sums, timeOf, addSums */
 
+const RUN_LENGTH = 1024;
+
+/**
+ * @typedef {object} CellFilter
+ * @property {number} from In slots, like `to`.
+ * @property {number} to
+ * @property {Uint8Array} keepsKind
+ * @property {Uint8Array} keepsThread
+ * @property {number} onlyStall
+ */
+
 /**
  * @param {Float64Array} sums
  * @param {number} [index] Which of several sums.
@@ -58,29 +69,41 @@ class Sums {
     });
   }
 
-  /** @param {View} view */
-  addCells(view) {
-    const { cells, slice, threads } = this.data;
-    const { slot, slots, measure, lengthClass, thread, node, value, samples, stall } = cells;
+  /**
+   * @param {CellFilter} filter
+   * @param {number} first
+   * @param {number} end
+   */
+  addRun({ from, to, keepsKind, keepsThread, onlyStall }, first, end) {
+    const { slot, slots, measure, lengthClass, thread, node, value, samples, stall } =
+      this.data.cells;
     const { own, isUsed } = this;
-    const [from, to] = view.time ? view.time.map((time) => time / slice) : [0, 2 ** 30];
-    const [first, end] = view.threads ?? [0, threads.length];
-    const keepsKind = this.keptKinds(view);
-    const keepsThread = Uint8Array.from(threads, ({ idle }, i) =>
-      Number(i >= first && i < end && !(idle && view.hideIdle)),
-    );
-    const [count, onlyStall] = [cells.count, view.stall];
-    for (let i = 0; i < count && slot[i] < to; i++) {
+    for (let i = first; i < end; i++) {
       const start = slot[i];
       const past = start + slots[i];
-      if (past <= from || !keepsKind[measure[i] * 32 + lengthClass[i]]) continue;
+      if (past <= from || start >= to) continue;
+      if ( !keepsKind[measure[i] * 32 + lengthClass[i]]) continue;
       if (!keepsThread[thread[i]] || (onlyStall && stall[i] !== onlyStall)) continue;
-      const isWhole = start >= from && past <= to;
-      const part = isWhole ? 1 : (Math.min(to, past) - Math.max(from, start)) / slots[i];
+      const part = ((past < to ? past : to) - (start > from ? start : from)) / slots[i];
       const at = node[i] * STRIDE + measure[i];
       own[at] += value[i] * part;
       if (measure[i] >= STATES) own[at + SAMPLES] += samples[i] * part;
       isUsed[node[i]] = 1;
+    }
+  }
+
+  /** @param {View} view */
+  addCells(view) {
+    const { cells, slice, threads } = this.data;
+    const [from, to] = view.time ? view.time.map((time) => time / slice) : [-Infinity, Infinity];
+    const [first, end] = view.threads ?? [0, threads.length];
+    const keepsThread = Uint8Array.from(threads, ({ idle }, i) =>
+      Number(i >= first && i < end && !(idle && view.hideIdle)),
+    );
+    const filter = { from, to, keepsKind: this.keptKinds(view), keepsThread, onlyStall: view.stall };
+    // Engines optimise a function that is called often far better than one long loop.
+    for (let i = 0; i < cells.count && cells.slot[i] < to; i += RUN_LENGTH) {
+      this.addRun(filter, i, Math.min(cells.count, i + RUN_LENGTH));
     }
   }
 
