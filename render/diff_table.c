@@ -102,6 +102,56 @@ static const struct paired_function *function_at(const struct comparison *compar
     return table_at(&comparison->functions, index);
 }
 
+struct call_change {
+    struct call {
+        string_id caller, callee;
+    } key;
+    struct paired_sums sums;
+};
+
+/* Within the program's own code. A function that calls itself is no mere caller. */
+static struct table sum_calls(const struct comparison *comparison)
+{
+    const struct paths *paths = &comparison->merged->paths;
+    struct table calls = TABLE_OF(struct call_change, key);
+    ARRAY_FOR_EACH (stack, &comparison->stacks) {
+        for (path_id id = stack->site; id != PATH_EMPTY; id = paths_at(paths, id)->key.caller) {
+            const struct path_key *callee = &paths_at(paths, id)->key;
+            struct call call = {paths_at(paths, callee->caller)->key.name, callee->name};
+            if (call.caller != call.callee)
+                paired_sums_add(&((struct call_change *)table_insert(&calls, &call, NULL))->sums,
+                                &stack->sums);
+        }
+    }
+    return calls;
+}
+
+/* Otherwise the way down from main to one changed function would fill the table. */
+static void drop_mere_callers(row_list *rows, const struct comparison *comparison)
+{
+    CLEANUP(table_free) struct table calls = sum_calls(comparison);
+    CLEANUP(table_free) struct table mere = SET_OF(uint64_t);
+    for (uint32_t i = 0; i < calls.count; i++) {
+        const struct call_change *call = table_at(&calls, i);
+        const struct paired_function *caller =
+            table_find(&comparison->functions, &call->key.caller);
+        for (enum part part = 0; caller && part < PART_IDLE; part++) {
+            struct change all = comparison_change(comparison, &caller->total, part);
+            struct change passed = comparison_change(comparison, &call->sums, part);
+            double share = (passed.after - passed.before) / (all.after - all.before);
+            if (passed.direction && fabs(share - 1) < 0.03)
+                table_insert(&mere, &(uint64_t){(uint64_t)caller->name << 32 | part}, NULL);
+        }
+    }
+    size_t kept = 0;
+    ARRAY_FOR_EACH (row, rows) {
+        uint64_t key = (uint64_t)function_at(comparison, row->index)->name << 32 | row->part;
+        if (!table_find(&mere, &key))
+            rows->items[kept++] = *row;
+    }
+    rows->count = kept;
+}
+
 static void add_functions(struct document *document, const struct comparison *comparison, bool own)
 {
     row_list rows = {0};
@@ -112,8 +162,12 @@ static void add_functions(struct document *document, const struct comparison *co
                     !is_startup_code(profile_text(comparison->merged, function->name))))
             add_changes(&rows, comparison, own ? &function->own : &function->total, i);
     }
-    if (!rows.count)
+    if (!own)
+        drop_mere_callers(&rows, comparison);
+    if (!rows.count) {
+        ARRAY_FREE(&rows);
         return;
+    }
     struct section *section =
         add_section(document, own ? "own" : "total",
                     !own                        ? "Functions that changed, with their callees"

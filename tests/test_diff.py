@@ -231,3 +231,12 @@ def test_selections_and_refusals(tmp_path: Path) -> None:
 def test_pictures(tmp_path: Path, name: str, magic: bytes) -> None:
     latmap("diff", *inputs(tmp_path, "m;a 900\n", "m;b 900\n"), "-o", tmp_path / name)
     assert (tmp_path / name).read_bytes().startswith(magic)
+
+
+def test_the_table_leaves_out_functions_that_only_pass_a_change_on(tmp_path: Path) -> None:
+    for name, weight in (("before", 1000), ("after", 3000)):
+        (tmp_path / name).write_text(f"m;serve;route;parse {weight}\nm;serve;reply 1000\n")
+    options = ["--input-unit", "ms", "--ops", "1,1", "-f", "text"]
+    text = latmap("diff", "before", "after", *options, cwd=tmp_path).stdout
+    table = text.split("with their callees")[1].split("\n\n")[0]
+    assert [line.split()[-1] for line in table.splitlines()[3:]] == ["parse"]
