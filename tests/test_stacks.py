@@ -77,3 +77,10 @@ def test_distinct_stacks_stay_apart(host: Host) -> None:
     assert len(paths) == 256
     assert all(len(path) == 9 and path.count("right") % 2 == 0 for path in paths)
     assert total_ms(waits) >= 0.99 * recording.report["ms"]["sleeping"]
+
+
+def test_untouched_pages_of_a_stack_cut_it_only_at_first(host: Host, back_end: str) -> None:
+    scenario = Scenario("roomy_frame", record_options=f"--sched {back_end}", arguments="1200")
+    late = host.outcome(scenario).recording.select("--from", "900ms", "--comm", "loop")
+    whole = late.ms("start_thread", "poll_for_events", state="sleeping")
+    assert whole > 0.9 * late.report["ms"]["sleeping"] > 0, describe(late.stacks)

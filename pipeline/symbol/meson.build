@@ -42,6 +42,7 @@ core_sources += files(
   'process_root.c',
   'site_frames.c',
   'scheduler_frames.c',
+  'stack_holes.c',
   'start_frames.c',
   'symbol_table.c',
   'symbolizer.c',

@@ -6,6 +6,7 @@
 #include "latmap/symbol/kernel_names.h"
 #include "latmap/symbol/mapped_file.h"
 #include "latmap/symbol/site_frames.h"
+#include "latmap/symbol/stack_holes.h"
 #include "latmap/symbol/start_frames.h"
 #include "latmap/symbol/unwind.h"
 
@@ -27,6 +28,7 @@ struct symbolizer {
     struct module_cache modules;
     struct kernel_names *kernel;
     struct jit_context jit;
+    struct stack_holes holes;
     struct inliner *inliner; /* NULL without --inline */
     uint64_t stack_count, layout_count;
 
@@ -304,6 +306,8 @@ static stack_id user_stack(struct symbolizer *symbolizer, struct process_code *p
     struct code_map map = {process->space, &symbolizer->modules, process->pid,
                            process->jit && process->jit->runtime == RUNTIME_PYTHON};
     unwind(&map, raw, &symbolizer->trace);
+    if (!symbolizer->trace.is_whole && !symbolizer->modules.archive)
+        stack_holes_fill(&symbolizer->holes, process->pid, raw);
     size_t count = symbolizer->trace.count;
     if (!count)
         return STACK_EMPTY;
