@@ -7,6 +7,7 @@ core_sources += custom_target('shipped_rules', output: 'shipped_rules.c', captur
     'redis.rules',
     'nginx.rules',
     'jvm.rules',
+    'node.rules',
     'go.rules',
     'libc.rules',
     'kernel.rules',

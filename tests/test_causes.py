@@ -126,3 +126,11 @@ def test_postgresql_has_three_causes_in_epoll_wait(tmp_path: Path) -> None:
     client = widest(recording, label="client read", cause="network", idle=True)
     daemon = widest(recording, label="idle daemon", site="CheckpointerMain", idle=True)
     assert all("epoll_wait" in site["frames"] for site in (lock, client, daemon))
+
+
+def test_nodes_loop_is_idle_but_not_while_it_waits_for_a_child(tmp_path: Path) -> None:
+    script = "setTimeout(() => require('child_process').execSync('sleep 0.1'), 900)"
+    recording = record(tmp_path, "--", "node", "-e", script)
+    assert widest(recording, label="event loop")["idle"]
+    assert widest(recording, label="thread pool")["idle"]
+    assert not widest(recording, label="synchronous child")["idle"]
