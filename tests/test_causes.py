@@ -129,7 +129,7 @@ def test_postgresql_has_three_causes_in_epoll_wait(tmp_path: Path) -> None:
 
 
 def test_nodes_loop_is_idle_but_not_while_it_waits_for_a_child(tmp_path: Path) -> None:
-    script = "setTimeout(() => require('child_process').execSync('sleep 0.1'), 900)"
+    script = "require('child_process').execSync('sleep 1.6')"
     recording = record(tmp_path, "--", "node", "-e", script)
     assert widest(recording, label="event loop")["idle"]
     assert widest(recording, label="thread pool")["idle"]
