@@ -66,7 +66,7 @@ def test_findings_are_backed_and_causes_add_up(
 def test_a_contended_lock_is_the_first_finding(host: Host) -> None:
     recording = host.outcome(MUTEX).recording
     report = recording.report
-    if report["capacity"]["run_queue"] >= 0.5:
+    if report["capacity"]["bottleneck_kind"] == "cpus" and report["capacity"]["run_queue"] >= 0.5:
         pytest.skip("the machine was so busy that the CPUs were the limit")
     assert re.search("no room.*lock", report["findings"][0])
     assert (report["capacity"]["headroom"], report["capacity"]["bottleneck_kind"]) == (1, "lock")
