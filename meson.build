@@ -12,6 +12,10 @@ add_project_arguments(
   '-Wno-missing-field-initializers',
   language: 'c')
 
+if get_option('fuzzers')
+  add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all', language: 'c')
+endif
+
 includes = include_directories('include')
 embed = find_program('scripts/embed.sh')
 
@@ -38,8 +42,12 @@ core = declare_dependency(
   dependencies: core_dependencies)
 
 subdir('cmd')
-executable('latmap', command_sources, dependencies: core, install: true)
+executable('latmap', command_sources, dependencies: core, install: true,
+  link_args: get_option('fuzzers') ? ['-fsanitize=fuzzer-no-link'] : [])
 
 if get_option('unit_tests')
   subdir('tests/unit')
+endif
+if get_option('unit_tests') or get_option('fuzzers')
+  subdir('tests/fuzz')
 endif

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that are missing.
-# Usage: scripts/setup.sh [build] [test] [guests] [lint] [bench]     (default: build)
+# Usage: scripts/setup.sh [build] [test] [guests] [lint] [bench] [fuzz]     (default: build)
 set -euo pipefail
 
 build_packages=(meson ninja-build pkg-config gcc libc6-dev libdw-dev libelf-dev libtraceevent-dev
@@ -67,9 +67,10 @@ for group in "${@:-build}"; do
     test) wanted+=("${test_packages[@]}") ;;
     guests) wanted+=("${guest_packages[@]}") ;;
     lint) wanted+=("${lint_packages[@]}") ;;
+    fuzz) wanted+=(clang libclang-rt-dev) ;;
     bench) wanted+=("${bench_packages[@]}") ;;
     *)
-        echo "setup: no group named '$group'; choose from build, test, guests, lint and bench" >&2
+        echo "setup: no group named '$group'; choose from build, test, guests, lint, bench and fuzz" >&2
         exit 2
         ;;
     esac

@@ -28,7 +28,8 @@ def started(command: Sequence[Argument], **options: Any) -> Iterator[Process]:
         "stdout": subprocess.PIPE,
         "stderr": subprocess.PIPE,
         "encoding": "utf-8",
-        "start_new_session": True,
+        # Not a session: the scheduler may give each one an equal share, whatever its priority.
+        "process_group": 0,
     }
     with subprocess.Popen([str(word) for word in command], **defaults | options) as process:
         try:

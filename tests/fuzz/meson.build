@@ -1,0 +1,20 @@
+fs = import('fs')
+driver = get_option('fuzzers') ? ['fuzz.c'] : ['fuzz.c', 'replay.c']
+driver_library = static_library('fuzz-driver', driver)
+
+foreach name : [
+  'event_names',
+  'folded',
+  'jit_map',
+  'jitdump',
+  'perf_data',
+  'perf_script',
+  'store',
+  'unwinder',
+]
+  if not fs.exists(name + '.c')
+    continue
+  endif
+  executable('fuzz-' + name, name + '.c', dependencies: core, link_whole: driver_library,
+    link_args: get_option('fuzzers') ? ['-fsanitize=fuzzer'] : [])
+endforeach
