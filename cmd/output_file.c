@@ -2,12 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "latmap/base/file.h"
+#include "latmap/base/sudo.h"
 #include "latmap/base/text.h"
 
 /* stdio forgets why a write failed, and the message needs it. */
@@ -26,39 +30,89 @@ static mode_t default_mode(void)
     return 0666 & ~mask;
 }
 
-/* `existing` is NULL if there is no file to replace. */
-static int open_temporary(struct output_file *file, const char *path, const struct stat *existing)
+/* The descriptor that a path such as /dev/stdout names, or -1. */
+static int named_descriptor(const char *path)
 {
-    if (existing && access(path, W_OK))
+    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
+    if (!path || !strcmp(path, "-") || !strcmp(path, "/dev/stdout"))
+        return STDOUT_FILENO;
+    uint64_t number;
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (text_starts_with(path, folders[i]) &&
+            text_to_number(path + strlen(folders[i]), &number) && number <= INT_MAX)
+            return (int)number;
+    return !strcmp(path, "/dev/stderr") ? STDERR_FILENO : -1;
+}
+
+static uid_t owner_of_outputs(void)
+{
+    uid_t user;
+    gid_t group;
+    return sudo_caller(&user, &group) ? user : geteuid();
+}
+
+/* `existing` is NULL if there is no file to replace. */
+static int open_temporary(struct output_file *file, const struct stat *existing)
+{
+    int folder = file->place.folder;
+    if (existing && faccessat(folder, file->place.name, W_OK, 0))
         return -1;
-    file->destination = existing ? realpath(path, NULL) : string_copy(path);
-    if (!file->destination)
+    uint64_t chance = (uint64_t)getpid();
+    (void)!getrandom(&chance, sizeof(chance), GRND_NONBLOCK);
+    AUTO_FREE char *name = string_format(".latmap-%" PRIx64, chance);
+    int descriptor = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (descriptor < 0)
         return -1;
-    int directory_length = (int)(basename(file->destination) - file->destination);
-    file->temporary = string_format("%.*s.latmap-XXXXXX", directory_length, file->destination);
-    int descriptor = mkostemp(file->temporary, O_CLOEXEC);
+    file->temporary = TAKE(name);
+    /* Another user's file may narrow who reads ours, but not widen it. */
+    mode_t mode = existing ? existing->st_mode & 0777 : default_mode();
+    if (existing && existing->st_uid != owner_of_outputs())
+        mode &= default_mode() | 0600;
     /* Not every file system has modes, and the content matters more. */
-    if (descriptor >= 0)
-        (void)fchmod(descriptor, existing ? existing->st_mode & 0777 : default_mode());
+    (void)fchmod(descriptor, mode);
+    if (!sudo_give_to_caller(descriptor))
+        descriptor_close(&descriptor);
     return descriptor;
 }
 
-static int open_path(struct output_file *file, const char *path)
+/* A pipe or a device. What opens must be the one that was looked at. */
+static int open_in_place(const struct place *place, const struct stat *expected)
+{
+    if (!geteuid() && S_ISFIFO(expected->st_mode) && expected->st_uid &&
+        expected->st_uid != owner_of_outputs()) {
+        errno = EACCES;
+        return -1;
+    }
+    struct stat status;
+    int descriptor =
+        openat(place->folder, place->name, O_WRONLY | O_APPEND | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
+    if (descriptor >= 0 && (fstat(descriptor, &status) || status.st_ino != expected->st_ino ||
+                            status.st_dev != expected->st_dev)) {
+        descriptor_close(&descriptor);
+        errno = ESTALE;
+    }
+    return descriptor;
+}
+
+static int open_place(struct output_file *file)
 {
     struct stat status;
-    if (stat(path, &status))
-        return open_temporary(file, path, NULL);
-    bool names_descriptor = text_starts_with(path, "/dev/std") ||
-                            text_starts_with(path, "/dev/fd/") || text_starts_with(path, "/proc/");
-    if (S_ISREG(status.st_mode) && !names_descriptor)
-        return open_temporary(file, path, &status);
-    return open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (text_ends_with(file->name, "/")) {
+        errno = EISDIR;
+        return -1;
+    }
+    if (fstatat(file->place.folder, file->place.name, &status, AT_SYMLINK_NOFOLLOW))
+        return errno == ENOENT ? open_temporary(file, NULL) : -1;
+    return S_ISREG(status.st_mode) ? open_temporary(file, &status)
+                                   : open_in_place(&file->place, &status);
 }
 
 static struct error *release(struct output_file *file)
 {
+    if (file->temporary && file->failure)
+        unlinkat(file->place.folder, file->temporary, 0);
     free(file->temporary);
-    free(file->destination);
+    place_close(&file->place);
     if (!file->failure)
         return NULL;
     if (file->failure == EPIPE)
@@ -77,8 +131,15 @@ struct error *output_file_open(struct output_file *file, const char *path)
     signal(SIGXFSZ, SIG_IGN);
 
     bool is_standard = !path || !strcmp(path, "-");
-    *file = (struct output_file){.name = is_standard ? "to standard output" : path};
-    file->descriptor = is_standard ? dup(STDOUT_FILENO) : open_path(file, path);
+    *file =
+        (struct output_file){.name = is_standard ? "to standard output" : path, .place = NO_PLACE};
+    int named = named_descriptor(path);
+    struct error *error = named < 0 ? place_find_through_link(path, &file->place) : NULL;
+    if (error) {
+        place_close(&file->place);
+        return error;
+    }
+    file->descriptor = named < 0 ? open_place(file) : fcntl(named, F_DUPFD_CLOEXEC, 0);
     if (file->descriptor < 0) {
         file->failure = errno;
         return release(file);
@@ -94,10 +155,10 @@ struct error *output_file_close(struct output_file *file)
     fclose(file->stream);
     if (close(file->descriptor) && !file->failure)
         file->failure = errno;
-    if (file->temporary && !file->failure && rename(file->temporary, file->destination))
+    int folder = file->place.folder;
+    if (file->temporary && !file->failure &&
+        renameat(folder, file->temporary, folder, file->place.name))
         file->failure = errno;
-    if (file->temporary && file->failure)
-        unlink(file->temporary);
     return release(file);
 }
 

@@ -1,16 +1,20 @@
-/* Where a command's result goes. An existing file is replaced only by a complete new one. */
+/*
+ * Where a command's result goes. An existing file is replaced only by a complete new one, which
+ * under sudo belongs to the caller.
+ */
 #pragma once
 
 #include <stdio.h>
 
-#include "latmap/base/error.h"
+#include "latmap/base/place.h"
 
 struct output_file {
     FILE *stream;
     const char *name;
     int descriptor;
-    int failure;                   /* the errno of the first write that failed */
-    char *temporary, *destination; /* NULL when writing in place, as to a pipe or a device */
+    int failure; /* the errno of the first write that failed */
+    struct place place;
+    char *temporary; /* a name in that folder; NULL when writing to a pipe or a device */
 };
 
 /* NULL and "-" are standard output. On success `file` must stay where it is until it is closed. */
