@@ -96,6 +96,7 @@ static void start_ledger(struct recorder *recorder, struct sink *sink)
     };
 
     recorder->ledger = ledger_new(&options, recorder->catalog, recorder->symbolizer, sink);
+    renewal_prepare_heap();
     recorder->renewal =
         (struct renewal){recorder->catalog, recorder->symbolizer, recorder->ledger, sink};
 }

@@ -7,6 +7,10 @@
 #define SLOW_GROWTH MIB
 #define SLOW_INTERVAL (240 * SECOND)
 
+/* Above the usual haul from the rings, which should not be mapped afresh each time. */
+#define LARGE_BLOCK (4 * MIB)
+#define TRIM_INTERVAL (5 * SECOND)
+
 /* Roughly what each name costs, with the tables that sinks keep by its id. */
 static size_t size_of(const struct catalog *catalog)
 {
@@ -15,8 +19,24 @@ static size_t size_of(const struct catalog *catalog)
            1024 * (size_t)catalog->threads.count;
 }
 
+void renewal_prepare_heap(void)
+{
+    /* Left alone, glibc raises both to the largest block ever freed, and keeps that much idle. */
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
+    mallopt(M_TRIM_THRESHOLD, LARGE_BLOCK);
+}
+
+/* A table that doubles leaves a hole in the heap, which stays resident until it is trimmed. */
+static void trim_heap(struct renewal *renewal, uint64_t now)
+{
+    malloc_trim(0);
+    renewal->trimmed_at = now;
+}
+
 struct error *renewal_consider(struct renewal *renewal, uint64_t now)
 {
+    if (now - renewal->trimmed_at >= TRIM_INTERVAL)
+        trim_heap(renewal, now);
     size_t growth = size_of(renewal->catalog) - renewal->size_then;
     if (growth < (now - renewal->done_at < SLOW_INTERVAL ? MOST_GROWTH : SLOW_GROWTH))
         return NULL;
@@ -27,7 +47,7 @@ struct error *renewal_consider(struct renewal *renewal, uint64_t now)
     symbolizer_renew_ids(renewal->symbolizer, &copy);
     catalog_copy_forget(&copy);
     catalog_free(old);
-    malloc_trim(0);
+    trim_heap(renewal, now);
     renewal->done_at = now;
     renewal->size_then = size_of(renewal->catalog);
     return NULL;

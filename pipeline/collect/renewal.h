@@ -12,9 +12,12 @@ struct renewal {
     struct symbolizer *symbolizer;
     struct ledger *ledger;
     struct sink *sink;
-    uint64_t done_at;
+    uint64_t done_at, trimmed_at;
     size_t size_then;
 };
 
 /* Call it directly after a flush. `now` counts from the recording's start. */
 MUST_CHECK struct error *renewal_consider(struct renewal *renewal, uint64_t now);
+
+/* Makes the process give freed memory back to the system, as a long recording needs. */
+void renewal_prepare_heap(void);
