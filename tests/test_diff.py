@@ -14,6 +14,7 @@ from harness.paths import program
 from harness.processes import Argument, latmap
 from harness.scenario import Host, Scenario
 from harness.svg import SVG
+from harness.truth import Truth
 
 NEW, GONE = "#b5430a", "#1d5a9e"
 Pair = tuple[Path, Path]
@@ -24,8 +25,14 @@ def runs(tmp_path_factory: pytest.TempPathFactory) -> Path:
     folder = tmp_path_factory.mktemp("diff")
     for name in ("first", "second", "sleep", "cpu"):
         rate = 499 if name == "second" else 997
-        latmap("record", "-o", folder / name, "-F", rate, "--", program("regression"), name)
+        run = latmap("record", "-o", folder / name, "-F", rate, "--", program("regression"), name)
+        (folder / f"{name}.truth").write_text(run.stdout)
     return folder
+
+
+def cpu_ms_per_request(run: Path) -> float:
+    (thread,) = Truth(run.with_suffix(".truth").read_text()).threads.values()
+    return thread.cpu_ms / 60
 
 
 def inputs(folder: Path, before: str, after: str) -> Pair:
@@ -56,7 +63,8 @@ def boxes(pair: Pair, *options: Argument) -> dict[str, tuple[str, list[ElementTr
 def test_two_runs_of_one_program_pass(runs: Path) -> None:
     diff = compared((runs / "first", runs / "second"), "--fail-over", 20, "--ops", "60,60")
     assert not diff["gate"]["exceeded"]
-    assert diff["total"]["on_cpu"]["after"] == pytest.approx(8, rel=0.15)
+    after = cpu_ms_per_request(runs / "second")
+    assert diff["total"]["on_cpu"]["after"] == pytest.approx(after, rel=0.05)
 
 
 @pytest.mark.root
@@ -70,7 +78,8 @@ def test_an_added_sleep_is_named(runs: Path, options: tuple[str, ...]) -> None:
 def test_added_work_is_named(runs: Path) -> None:
     diff = compared((runs / "first", runs / "cpu"), "--fail-over", 20, "--ops", "60,60", status=3)
     assert diff["gate"]["culprit"]["name"] == "parse"
-    assert diff["total"]["on_cpu"]["change"] == pytest.approx(6, rel=0.15)
+    added = cpu_ms_per_request(runs / "cpu") - cpu_ms_per_request(runs / "first")
+    assert diff["total"]["on_cpu"]["change"] == pytest.approx(added, rel=0.15)
 
 
 @pytest.mark.parametrize("options", [(), ("--reverse",)])

@@ -155,7 +155,8 @@ def test_a_rare_stall_is_caught(flights: dict[str, Flight], trigger: str, back_e
     assert flight.result.returncode == status, flight.result.stderr
     # On a busy machine, a wait for a CPU can trigger too.
     snapshot = flight.saved_for(TRIGGERS[trigger][2])[-1]
-    true_ms = Truth(flight.result.stdout).wall_ms("stall")
+    truth = Truth(flight.result.stdout)
+    true_ms = truth.wall_ms("stall")
     assert snapshot.ms("main", "stall") == pytest.approx(true_ms, rel=0.15), describe(
         snapshot.stacks
     )
@@ -163,7 +164,10 @@ def test_a_rare_stall_is_caught(flights: dict[str, Flight], trigger: str, back_e
     assert snapshot.ms_between(snapshot.moment_s - WINDOW_S + 0.01, snapshot.moment_s) == (
         pytest.approx(WINDOW_S * 1000, abs=12)
     )
-    assert snapshot.ms("await_work") == pytest.approx(snapshot.window_ms, rel=0.02)
+    # The last snapshot runs on until the recorder has seen the program end.
+    lifetime_ms = min(thread.least_lifetime_ms for thread in truth.threads.values())
+    alive = snapshot.select("--to", f"{lifetime_ms:.0f}ms")
+    assert alive.ms("await_work") == pytest.approx(alive.window_ms, rel=0.02)
     assert not re.search("damaged|incomplete", snapshot.output("report"))
     assert f"Next: latmap report {snapshot.path}\n" in flight.result.stderr
 

@@ -30,11 +30,12 @@ OWN_FRAME static void back_off(void)
 int main(int argc, char **argv)
 {
     const char *regression = argc > 1 ? argv[1] : "";
+    process_begin_since(now());
     for (int request = 0; request < 60; request++) {
         parse((strcmp(regression, "cpu") ? 4 : 10) * MILLISECOND);
         if (!strcmp(regression, "sleep"))
             back_off();
         reply();
     }
-    return 0;
+    return process_end();
 }

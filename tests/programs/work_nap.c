@@ -17,9 +17,9 @@ int main(int argc, char **argv)
 {
     int64_t end = process_begin(argc, argv);
     announce_ready();
-    while (now() < end) {
+    do {
         work();
         nap();
-    }
+    } while (now() < end);
     return process_end();
 }
