@@ -2,6 +2,7 @@
 """The recorder's memory, and whether it loses records, on a small program of each runtime."""
 
 import re
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -20,9 +21,12 @@ from common import (
     stacks_of,
 )
 
+sys.path.append(str(ROOT / "tests"))
+
+from harness.paths import NEW_PYTHON
+
 SOURCES = ROOT / "tests/programs/runtimes"
 COMPILED = ROOT / "tests/programs/compiled"
-NEW_PYTHON = Path.home() / ".cache/latmap/python/bin/python3"
 MOST_BYTES = 300e6
 
 

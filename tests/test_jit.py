@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.paths import ROOT
+from harness.paths import NEW_PYTHON, ROOT
 from harness.processes import Argument, latmap, run
 from harness.recording import Recording
 from harness.runtimes import check_named, check_runtime
@@ -17,7 +17,6 @@ from harness.runtimes import check_named, check_runtime
 pytestmark = pytest.mark.root
 
 SOURCES = ROOT / "tests/programs/runtimes"
-NEW_PYTHON = Path.home() / ".cache/latmap/python/bin/python3"
 NODE_MAP = ["--perf-basic-prof", "--interpreted-frames-native-stack"]
 JAVA_MAP = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"]
 # In one second few methods would be compiled, and so have names.
