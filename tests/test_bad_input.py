@@ -108,7 +108,7 @@ def test_input_that_is_not_a_recording(tmp_path: Path, reader: list[str], kind: 
         path.mkdir()
     if kind == "other files":
         (path / "notes.txt").write_text("hello")
-    check_one_message(latmap(*reader, path, status=1), "puzzle")
+    check_one_message(latmap(*reader, path, status=22 if kind == "empty folder" else 1), "puzzle")
 
 
 @pytest.mark.records

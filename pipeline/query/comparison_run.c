@@ -4,6 +4,7 @@
 #include "latmap/query/comparison.h"
 #include "latmap/query/query.h"
 #include "latmap/query/weighing.h"
+#include "latmap/store/relay.h"
 
 struct wait_key {
     thread_id thread;
@@ -17,45 +18,20 @@ struct wait_rows {
 
 /* A profile does not say which waits were measured and which sampled, but its rows do. */
 struct watcher {
-    struct sink sink, *next;
+    struct relay relay;
     struct table waits;
 };
 
-static struct sink *next_of(struct sink *sink)
-{
-    return CONTAINER_OF(sink, struct watcher, sink)->next;
-}
-
-static void pass_totals(struct sink *sink, const struct totals_row *row)
-{
-    next_of(sink)->totals(next_of(sink), row);
-}
-
-static void pass_episode(struct sink *sink, const struct episode_row *row)
-{
-    next_of(sink)->episode(next_of(sink), row);
-}
-
-static void pass_histogram(struct sink *sink, const struct histogram_row *row)
-{
-    next_of(sink)->histogram(next_of(sink), row);
-}
-
-static struct error *pass_flush(struct sink *sink, uint64_t until)
-{
-    return next_of(sink)->flush(next_of(sink), until);
-}
-
 static void watch_sample(struct sink *sink, const struct sample_row *row)
 {
-    struct watcher *watcher = CONTAINER_OF(sink, struct watcher, sink);
+    struct watcher *watcher = CONTAINER_OF(sink, struct watcher, relay.sink);
     if (row->counter == COUNTER_TIME && row->state != STATE_RUNNING) {
         struct wait_rows *rows = table_insert(
             &watcher->waits, &(struct wait_key){row->thread, row->state, row->stack}, NULL);
         event_count_add(row->flags & SAMPLE_EXACT ? &rows->exact : &rows->sampled,
                         (struct event_count){row->samples, row->value});
     }
-    watcher->next->sample(watcher->next, row);
+    watcher->relay.next->sample(watcher->relay.next, row);
 }
 
 static struct table waits_by_path(const struct table *by_stack, const struct profile *profile)
@@ -116,12 +92,10 @@ static struct error *check_event(const struct run *run, struct query *query)
 
 static struct error *read_watched(struct run *run, struct query *query, struct input_job *job)
 {
-    struct watcher watcher = {
-        {pass_totals, watch_sample, pass_episode, pass_histogram, pass_flush},
-        query_begin_input(query, job->recording),
-        TABLE_OF(struct wait_rows, key),
-    };
-    job->sink = &watcher.sink;
+    struct watcher watcher = {relay_to(query_begin_input(query, job->recording)),
+                              TABLE_OF(struct wait_rows, key)};
+    watcher.relay.sink.sample = watch_sample;
+    job->sink = &watcher.relay.sink;
     struct error *error = input_read(job) ?: query_end_input(query);
     job->sink = NULL;
     error = error ?: check_event(run, query);

@@ -20,7 +20,7 @@ struct stand_in {
 };
 
 struct outline {
-    struct sink sink;
+    struct sink sink; /* a branch of a tee, without histograms and surroundings */
     const struct recording *recording;
     struct selection everything;
     struct query *query;
@@ -95,12 +95,6 @@ static void take_episode(struct sink *sink, const struct episode_row *row)
     ours.stack = copy_stack(&outline->copy, row->stack);
     ours.waker = NO_WAKER;
     outline->input->episode(outline->input, &ours);
-}
-
-static void skip_histogram(struct sink *sink, const struct histogram_row *row)
-{
-    (void)sink;
-    (void)row;
 }
 
 static struct error *flush(struct sink *sink, uint64_t until)
@@ -211,7 +205,6 @@ struct outline *outline_new(const struct catalog *catalog, const struct recordin
         .sink = {.totals = take_totals,
                  .sample = take_sample,
                  .episode = take_episode,
-                 .histogram = skip_histogram,
                  .flush = flush,
                  .forget = forget},
         .recording = recording,

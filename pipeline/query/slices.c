@@ -3,6 +3,7 @@
 #include "latmap/query/account.h"
 #include "latmap/query/clip.h"
 #include "latmap/query/paths.h"
+#include "latmap/store/relay.h"
 #include "slices_fit.h"
 
 #define MOST_SLICES 200000
@@ -12,7 +13,7 @@
 struct slicer {
     struct slices slices;
     struct consumer consumer, *next_consumer;
-    struct sink sink, *next_sink;
+    struct relay relay;
     const struct selection *selection;
     const struct recording *recording;
     struct stack_filter filter;
@@ -22,8 +23,7 @@ struct slicer {
     size_t stacks_limit, cpu_limit, lengths_limit, states_limit;
 };
 
-/* One slot of very many threads may still be over the budget, and must not be fitted at each row.
- */
+/* One slot of very many threads may stay over the budget, and must not be fitted at each row. */
 static size_t next_limit(const struct grid *grid, size_t budget)
 {
     return grid->cells.count < budget / 8 * 7 ? budget : (size_t)grid->cells.count / 2 * 3;
@@ -129,34 +129,9 @@ static void end_batch(struct consumer *consumer)
         next->batch_ended(next);
 }
 
-static struct sink *next_sink(struct sink *sink)
-{
-    return CONTAINER_OF(sink, struct slicer, sink)->next_sink;
-}
-
-static void pass_totals(struct sink *sink, const struct totals_row *row)
-{
-    next_sink(sink)->totals(next_sink(sink), row);
-}
-
-static void pass_sample(struct sink *sink, const struct sample_row *row)
-{
-    next_sink(sink)->sample(next_sink(sink), row);
-}
-
-static void pass_histogram(struct sink *sink, const struct histogram_row *row)
-{
-    next_sink(sink)->histogram(next_sink(sink), row);
-}
-
-static struct error *pass_flush(struct sink *sink, uint64_t until)
-{
-    return next_sink(sink)->flush(next_sink(sink), until);
-}
-
 static void note_episode(struct sink *sink, const struct episode_row *episode)
 {
-    struct slicer *slicer = CONTAINER_OF(sink, struct slicer, sink);
+    struct slicer *slicer = CONTAINER_OF(sink, struct slicer, relay.sink);
     struct time_range range = {0};
     /* The next flush reports a range that cannot be used. */
     error_free(selection_range(slicer->selection, slicer->recording, &range));
@@ -164,12 +139,7 @@ static void note_episode(struct sink *sink, const struct episode_row *episode)
         stalls_offer(&slicer->slices.stalls, episode);
     if (episode->kind == EPISODE_BUSY)
         release(slicer, episode->thread, episode->length);
-    slicer->next_sink->episode(slicer->next_sink, episode);
-}
-
-static void pass_surroundings(struct sink *sink, const struct surroundings_row *row)
-{
-    sink_add_surroundings(CONTAINER_OF(sink, struct slicer, sink)->next_sink, row);
+    slicer->relay.next->episode(slicer->relay.next, episode);
 }
 
 struct slices *slices_new(const struct selection *selection, struct catalog *catalog,
@@ -183,8 +153,6 @@ struct slices *slices_new(const struct selection *selection, struct catalog *cat
     slicer->slices.most_cells = SLICES_MOST_CELLS;
     slicer->consumer = (struct consumer){take_totals, take_sample, end_batch};
     slicer->next_consumer = next;
-    slicer->sink = (struct sink){pass_totals,    pass_sample, note_episode,
-                                 pass_histogram, pass_flush,  pass_surroundings};
     slicer->selection = selection;
     slicer->fitter =
         (struct fitter){catalog, !selection->slices_threads && !drops_threads(selection)};
@@ -202,8 +170,9 @@ struct sink *slices_begin_input(struct slices *slices, const struct recording *r
 {
     struct slicer *slicer = CONTAINER_OF(slices, struct slicer, slices);
     slicer->recording = recording;
-    slicer->next_sink = next;
-    return &slicer->sink;
+    slicer->relay = relay_to(next);
+    slicer->relay.sink.episode = note_episode;
+    return &slicer->relay.sink;
 }
 
 void slices_end_input(struct slices *slices)

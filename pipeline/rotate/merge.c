@@ -117,7 +117,7 @@ __attribute__((noreturn)) static void run_child(struct job *job, pid_t parent, i
 bool merge_start(struct merge *merge, int directory, const segment_list *segments,
                  struct merge_plan plan, uint64_t most_bytes)
 {
-    AUTO_CLOSE int unlocked = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int unlocked = workdir_open_inside(directory, ".");
     AUTO_CLOSE int draft = unlocked < 0 ? -1 : workdir_create_draft(directory);
     int ends[2];
     if (draft < 0 || pipe2(ends, O_CLOEXEC | O_NONBLOCK))

@@ -25,7 +25,7 @@ struct summed_account {
 
 static struct overview_sums *sums_of(struct sink *sink)
 {
-    return CONTAINER_OF(sink, struct overview_sums, sink);
+    return CONTAINER_OF(sink, struct overview_sums, relay.sink);
 }
 
 static struct account *join_batch(struct overview_sums *sums, thread_id thread, enum state state)
@@ -61,18 +61,6 @@ static void take_episode(struct sink *sink, const struct episode_row *row)
     ARRAY_PUSH(&sums_of(sink)->batch_episodes, *row);
 }
 
-/* Summaries have none. */
-static void ignore_histogram(struct sink *sink, const struct histogram_row *row)
-{
-    (void)sink;
-    (void)row;
-}
-
-static void pass_surroundings(struct sink *sink, const struct surroundings_row *row)
-{
-    sink_add_surroundings(store_writer_sink(sums_of(sink)->writer), row);
-}
-
 static bool is_weight(const struct sample_row *row)
 {
     return row->counter == COUNTER_TIME && !(row->flags & SAMPLE_EXACT);
@@ -80,7 +68,7 @@ static bool is_weight(const struct sample_row *row)
 
 static void write_sample(struct overview_sums *sums, struct sample_row row)
 {
-    struct sink *sink = store_writer_sink(sums->writer);
+    struct sink *sink = sums->relay.next;
     row.start = sums->range.from;
     row.span = 0;
     sink->sample(sink, &row);
@@ -96,7 +84,7 @@ static void write_exact(struct overview_sums *sums, struct sample_row row)
 
 static void write_time(struct overview_sums *sums, struct account_key key)
 {
-    struct sink *sink = store_writer_sink(sums->writer);
+    struct sink *sink = sums->relay.next;
     struct totals_row row = {sums->range.from, sums->time_to_write, key.thread};
     row.time[key.state] = row.span;
     sums->leaves_range |= row.start + row.span > sums->range.to;
@@ -110,7 +98,7 @@ static void write_time(struct overview_sums *sums, struct account_key key)
 /* All batches but the last are empty spans at the start, so any range that takes one takes all. */
 static struct error *end_batch(struct overview_sums *sums)
 {
-    struct sink *sink = store_writer_sink(sums->writer);
+    struct sink *sink = sums->relay.next;
     if (!sums->unflushed_rows)
         return NULL;
     sums->unflushed_rows = 0;
@@ -175,7 +163,7 @@ static struct error *settle_batch(struct sink *sink, uint64_t until)
 {
     (void)until;
     struct overview_sums *sums = sums_of(sink);
-    struct sink *next = store_writer_sink(sums->writer);
+    struct sink *next = sums->relay.next;
     store_writer_name_all(sums->writer);
     ARRAY_FOR_EACH (episode, &sums->batch_episodes)
         next->episode(next, episode);
@@ -196,14 +184,17 @@ void overview_sums_init(struct overview_sums *sums, const struct catalog *catalo
                         struct time_range range, struct store_writer *writer)
 {
     *sums = (struct overview_sums){
-        .sink = {take_totals, take_sample, take_episode, ignore_histogram, settle_batch,
-                 pass_surroundings},
+        .relay = relay_to(store_writer_sink(writer)),
         .settled = {.sample = take_settled},
         .catalog = catalog,
         .writer = writer,
         .range = range,
         .accounts = TABLE_OF(struct summed_account, key),
     };
+    sums->relay.sink.totals = take_totals;
+    sums->relay.sink.sample = take_sample;
+    sums->relay.sink.episode = take_episode;
+    sums->relay.sink.flush = settle_batch;
 }
 
 static struct error *write_sums(struct overview_sums *sums, const struct summed_account *summed)

@@ -11,10 +11,11 @@
 #pragma once
 
 #include "latmap/query/account.h"
+#include "latmap/store/relay.h"
 #include "latmap/store/writer.h"
 
 struct overview_sums {
-    struct sink sink; /* for the summaries. Its flush fails once they take too much memory. */
+    struct relay relay; /* for the summaries. Its flush fails once they take too much memory. */
     struct consumer settled;
     const struct catalog *catalog;
     struct store_writer *writer;

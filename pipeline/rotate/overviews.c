@@ -1,7 +1,6 @@
 #include "latmap/rotate/overviews.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -36,7 +35,7 @@ static struct error *write_draft(int directory, struct segment_span span, uint64
     CLEANUP(overview_sums_free) struct overview_sums sums;
     overview_sums_init(&sums, catalog, (struct time_range){seal.begin, seal.until}, writer);
     uint64_t replaced, written;
-    TRY(store_read_span(directory, span, catalog, &recording, &sums.sink, &replaced));
+    TRY(store_read_span(directory, span, catalog, &recording, &sums.relay.sink, &replaced));
     if (replaced < least_records)
         return error_new(ERROR_FAILED, "the summaries are small");
     TRY(overview_sums_finish(&sums));
@@ -60,7 +59,11 @@ static void make_ending_in(int directory, struct segment_span ends, uint64_t lea
 
 void overviews_make_all(const char *path, uint64_t least_records)
 {
-    AUTO_CLOSE int directory = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    CLEANUP(place_close) struct place place;
+    CLEANUP(error_cleanup) struct error *error = place_find(path, &place);
+    if (error)
+        return;
+    AUTO_CLOSE int directory = workdir_open_inside(place.folder, place.name);
     number_list segments = {0};
     workdir_list(directory, &segments);
     make_ending_in(directory, (struct segment_span){1, (uint32_t)segments.count}, least_records);
@@ -72,7 +75,7 @@ static void start_if_due(struct overviews *overviews)
 {
     if (overviews->child || overviews->ended / OVERVIEW_FAN == overviews->handed_out / OVERVIEW_FAN)
         return;
-    AUTO_CLOSE int unlocked = openat(overviews->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int unlocked = workdir_open_inside(overviews->directory, ".");
     pid_t parent = getpid(), child = unlocked < 0 ? -1 : fork();
     if (!child) {
         struct segment_span ends = {overviews->handed_out + 1, overviews->ended};

@@ -74,14 +74,18 @@ frame_id catalog_add_frame(struct catalog *catalog, const struct frame *frame)
     return known->frame;
 }
 
-void catalog_name_later(struct catalog *catalog, uint64_t token, const char *name)
+void catalog_add_late_name(struct catalog *catalog, struct late_name late)
 {
-    struct late_name late = {token, catalog_add_string(catalog, name)};
     ARRAY_PUSH(&catalog->late_names, late);
-    const struct token_frame *known = table_find(&catalog->frames_by_token, &token);
+    const struct token_frame *known = table_find(&catalog->frames_by_token, &late.token);
     /* This changes a key, but such a frame is never looked up by it. */
     if (known)
         ((struct frame *)table_at(&catalog->frames, known->frame))->name = late.name;
+}
+
+void catalog_name_later(struct catalog *catalog, uint64_t token, const char *name)
+{
+    catalog_add_late_name(catalog, (struct late_name){token, catalog_add_string(catalog, name)});
 }
 
 stack_id catalog_add_stack(struct catalog *catalog, stack_id caller, frame_id frame)

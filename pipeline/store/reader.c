@@ -91,10 +91,10 @@ static struct sink *receiver_of(struct reading *reading, const struct block_head
     if (!has_rows || reading->depth != READ_NEEDED_ROWS)
         return !has_rows || is_batch(reading, header) ? reading->sink : NULL;
     if (header->kind == BLOCK_SUMMARY)
-        return &reading->remainder.summary;
+        return &reading->remainder.summary.sink;
     struct guide *guide = reading->sink->guide;
     bool is_needed = guide->need(guide, header->begin, header->until) != NEED_TOTALS;
-    return is_needed ? &reading->remainder.rows : NULL;
+    return is_needed ? &reading->remainder.rows.sink : NULL;
 }
 
 static struct error *read_block(struct reading *reading, struct block_source *source,
@@ -213,7 +213,8 @@ static struct error *read_directory(struct reading *reading, int directory, bool
     TRY(segment_set_open(&segments, directory, reading->name));
     /* The recorder may have begun, or ended, while the segments were being opened. */
     reading->is_live |= workdir_is_being_recorded(directory);
-    if (!segments.files.count && !reading->is_live)
+    if (!segments.files.count && !reading->is_live && !workdir_is_empty(directory) &&
+        !workdir_recognise(directory))
         return error_new(ERROR_FAILED,
                          "%s is not a latmap workdir: it holds no segment-*.latmap file; make one "
                          "with 'latmap record'",
@@ -252,6 +253,11 @@ static struct error *judge(const struct reading *reading, bool is_directory)
             ERROR_NO_DATA,
             "no data yet: the recording into %s has only just begun; try again in a second",
             reading->name);
+    if (!reading->has_rows && is_directory && !reading->faults && !reading->is_complete)
+        return error_new(ERROR_NO_DATA,
+                         "no data: %s is empty, as when a recorder is stopped in its first half "
+                         "second; record again",
+                         reading->name);
     if (!reading->has_rows && (reading->faults || !reading->is_complete))
         return error_new(ERROR_FAILED, "%s is %s, and no part of it can be read; record again",
                          reading->name, reading->faults ? "damaged" : "cut short");

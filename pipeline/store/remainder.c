@@ -7,29 +7,30 @@ struct thread_time {
 
 static void count_totals(struct sink *sink, const struct totals_row *row)
 {
-    struct remainder *remainder = CONTAINER_OF(sink, struct remainder, rows);
+    struct remainder *remainder = CONTAINER_OF(sink, struct remainder, rows.sink);
     struct thread_time *read = table_insert(&remainder->read, &row->thread, NULL);
     for (enum state state = 0; state < STATE_COUNT; state++)
         read->time[state] += row->time[state];
-    remainder->next->totals(remainder->next, row);
+    remainder->rows.next->totals(remainder->rows.next, row);
 }
 
 static void subtract_totals(struct sink *sink, const struct totals_row *row)
 {
-    struct remainder *remainder = CONTAINER_OF(sink, struct remainder, summary);
+    struct remainder *remainder = CONTAINER_OF(sink, struct remainder, summary.sink);
     const struct thread_time *read = table_insert(&remainder->read, &row->thread, NULL);
     uint64_t unread[STATE_COUNT];
     for (enum state state = 0; state < STATE_COUNT; state++)
         unread[state] = excess(row->time[state], read->time[state]);
-    remainder->next->guide->unread_time(remainder->next->guide, row->thread, unread);
+    struct guide *guide = remainder->rows.next->guide;
+    guide->unread_time(guide, row->thread, unread);
 }
 
 static void count_sample(struct sink *sink, const struct sample_row *row)
 {
-    struct remainder *remainder = CONTAINER_OF(sink, struct remainder, rows);
+    struct remainder *remainder = CONTAINER_OF(sink, struct remainder, rows.sink);
     remainder->counted[row->counter].samples += row->samples;
     remainder->counted[row->counter].value += row->value;
-    remainder->next->sample(remainder->next, row);
+    remainder->rows.next->sample(remainder->rows.next, row);
 }
 
 /* Pays from `credit` as far as it goes, and returns the rest. */
@@ -42,43 +43,22 @@ static uint64_t less_credit(uint64_t amount, uint64_t *credit)
 
 static void subtract_sample(struct sink *sink, const struct sample_row *row)
 {
-    struct remainder *remainder = CONTAINER_OF(sink, struct remainder, summary);
-    struct guide *guide = remainder->next->guide;
+    struct remainder *remainder = CONTAINER_OF(sink, struct remainder, summary.sink);
+    struct guide *guide = remainder->rows.next->guide;
     if (row->counter != COUNTER_TIME)
         guide->unread_events(guide, row->counter,
                              less_credit(row->samples, &remainder->counted[row->counter].samples),
                              less_credit(row->value, &remainder->counted[row->counter].value));
 }
 
-#define DEFINE_PASS(kind)                                                                          \
-    static void pass_##kind(struct sink *sink, const struct kind##_row *row)                       \
-    {                                                                                              \
-        struct sink *next = CONTAINER_OF(sink, struct remainder, rows)->next;                      \
-        if (next->kind)                                                                            \
-            next->kind(next, row);                                                                 \
-    }
-
-#define DEFINE_IGNORE(kind)                                                                        \
-    static void ignore_##kind(struct sink *sink, const struct kind##_row *row)                     \
-    {                                                                                              \
-        (void)sink;                                                                                \
-        (void)row;                                                                                 \
-    }
-
-DEFINE_PASS(episode)
-DEFINE_PASS(histogram)
-DEFINE_PASS(surroundings)
-DEFINE_IGNORE(episode)
-DEFINE_IGNORE(histogram)
-
 void remainder_begin(struct remainder *remainder, struct sink *next)
 {
     *remainder =
-        (struct remainder){{count_totals, count_sample, pass_episode, pass_histogram,
-                            .surroundings = pass_surroundings},
-                           {subtract_totals, subtract_sample, ignore_episode, ignore_histogram},
-                           next,
-                           TABLE_OF(struct thread_time, thread)};
+        (struct remainder){relay_to(next), relay_to(NULL), TABLE_OF(struct thread_time, thread)};
+    remainder->rows.sink.totals = count_totals;
+    remainder->rows.sink.sample = count_sample;
+    remainder->summary.sink.totals = subtract_totals;
+    remainder->summary.sink.sample = subtract_sample;
 }
 
 void remainder_free(struct remainder *remainder)

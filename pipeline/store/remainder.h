@@ -2,11 +2,11 @@
 #pragma once
 
 #include "latmap/store/guide.h"
+#include "latmap/store/relay.h"
 
 struct remainder {
-    struct sink rows;    /* for the batches that are read, which go on to `next` */
-    struct sink summary; /* for the summary, after them; it tells the guide of `next` */
-    struct sink *next;
+    struct relay rows;    /* for the batches that are read */
+    struct relay summary; /* for the summary, after them; it tells the guide of their sink */
     struct table read;
     struct {
         uint64_t samples, value;

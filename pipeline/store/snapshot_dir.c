@@ -18,19 +18,13 @@ static int compare_numbers(const void *a, const void *b)
     return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
-/* Never through a link: under sudo, the directory is another user's. */
-static int open_inside(int directory, const char *name)
-{
-    return openat(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-}
-
 static size_t count_segments(int directory, const char *name, uint64_t *bytes)
 {
-    AUTO_CLOSE int snapshot = open_inside(directory, name);
+    AUTO_CLOSE int snapshot = workdir_open_inside(directory, name);
     number_list segments = {0};
     workdir_list(snapshot, &segments);
     ARRAY_FOR_EACH (number, &segments) {
-        AUTO_CLOSE int segment = workdir_open_segment(snapshot, *number);
+        AUTO_CLOSE int segment = workdir_open_own_segment(snapshot, *number);
         struct stat status;
         if (!fstat(segment, &status))
             *bytes += (uint64_t)status.st_size;
@@ -41,7 +35,7 @@ static size_t count_segments(int directory, const char *name, uint64_t *bytes)
 
 void snapshot_dir_list(int directory, number_list *numbers)
 {
-    int descriptor = open_inside(directory, ".");
+    int descriptor = workdir_open_inside(directory, ".");
     AUTO_CLOSEDIR DIR *listing = descriptor < 0 ? NULL : fdopendir(descriptor);
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
         uint64_t number, bytes = 0;
@@ -84,7 +78,7 @@ struct error *snapshot_dir_explain(int directory, const char *path)
 /* Files that the user has put there stay, and their directory with them. */
 static void remove_workdir(int directory, const char *name)
 {
-    struct workdir workdir = {open_inside(directory, name)};
+    struct workdir workdir = {workdir_open_inside(directory, name)};
     workdir_discard(&workdir);
     descriptor_close(&workdir.descriptor);
     unlinkat(directory, name, AT_REMOVEDIR);
@@ -94,8 +88,8 @@ struct error *snapshot_dir_begin_draft(int directory, struct workdir *draft)
 {
     *draft = (struct workdir){.descriptor = -1};
     if (!mkdirat(directory, DRAFT_NAME, 0700))
-        draft->descriptor = open_inside(directory, DRAFT_NAME);
-    if (draft->descriptor < 0 || !workdir_give_to_sudo_caller(draft->descriptor))
+        draft->descriptor = workdir_open_inside(directory, DRAFT_NAME);
+    if (draft->descriptor < 0 || !workdir_hand_over(draft->descriptor))
         return error_system(errno, "cannot make its directory");
     return NULL;
 }

@@ -7,15 +7,14 @@
 #include <unistd.h>
 
 #include "latmap/base/file.h"
+#include "latmap/base/sudo.h"
 #include "latmap/base/text.h"
-#include "latmap/store/snapshot_dir.h"
 
 #define SEGMENT_PREFIX "segment-"
 #define SEGMENT_NAME SEGMENT_PREFIX "%06u.latmap"
 #define OVERVIEW_PREFIX "overview-"
 #define OVERVIEW_NAME OVERVIEW_PREFIX "%06u-%06u.latmap"
 #define DRAFT_NAME "merging.tmp"
-#define LOCK_ATTEMPTS 20
 
 static int compare_numbers(const void *a, const void *b)
 {
@@ -28,7 +27,7 @@ static bool parse_segment_name(const char *name, uint32_t *number)
         return false;
     *number = (uint32_t)strtoul(name + strlen(SEGMENT_PREFIX), NULL, 10);
     AUTO_FREE char *expected = string_format(SEGMENT_NAME, *number);
-    return !strcmp(name, expected);
+    return *number && !strcmp(name, expected);
 }
 
 static bool is_overview_name(const char *name)
@@ -42,9 +41,19 @@ static bool is_overview_name(const char *name)
     return !strcmp(name, expected);
 }
 
+static bool is_dots(const char *name)
+{
+    return !strcmp(name, ".") || !strcmp(name, "..");
+}
+
+int workdir_open_inside(int directory, const char *name)
+{
+    return openat(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
 static DIR *open_listing(int directory)
 {
-    int descriptor = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int descriptor = workdir_open_inside(directory, ".");
     return descriptor < 0 ? NULL : fdopendir(descriptor);
 }
 
@@ -67,30 +76,48 @@ ssize_t workdir_list(int directory, number_list *numbers)
         uint32_t number;
         if (parse_segment_name(entry->d_name, &number))
             ARRAY_PUSH(numbers, number);
-        else if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
-                 !is_overview_name(entry->d_name))
+        else if (!is_dots(entry->d_name) && !is_overview_name(entry->d_name))
             others++;
     }
     ARRAY_SORT(numbers, compare_numbers);
     return others;
 }
 
-bool workdir_give_to_sudo_caller(int descriptor)
+bool workdir_is_empty(int directory)
 {
-    const char *user_text = getenv("SUDO_UID"), *group_text = getenv("SUDO_GID");
-    uint64_t user, group;
-    if (geteuid() != 0 || !user_text || !text_to_number(user_text, &user))
-        return true;
-    if (!group_text || !text_to_number(group_text, &group))
-        group = (gid_t)-1;
-    /* A file system without owners, or a user namespace without that user, keeps it as it is. */
-    return !fchown(descriptor, (uid_t)user, (gid_t)group) || errno == EPERM || errno == EINVAL;
+    AUTO_CLOSEDIR DIR *listing = open_listing(directory);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        if (!is_dots(entry->d_name)) {
+            errno = ENOTEMPTY;
+            return false;
+        }
+    }
+    return listing;
+}
+
+bool workdir_hand_over(int directory)
+{
+    return workdir_is_empty(directory) && sudo_give_to_caller(directory);
+}
+
+/* Looks first, because merely opening a device can do harm. */
+static int open_regular(int directory, const char *name, bool follows_link)
+{
+    struct stat status;
+    if (fstatat(directory, name, &status, follows_link ? 0 : AT_SYMLINK_NOFOLLOW))
+        return -1;
+    if (!S_ISREG(status.st_mode)) {
+        errno = S_ISLNK(status.st_mode) ? ELOOP : S_ISDIR(status.st_mode) ? EISDIR : EMEDIUMTYPE;
+        return -1;
+    }
+    return openat(directory, name,
+                  O_RDONLY | O_CLOEXEC | O_NONBLOCK | (follows_link ? 0 : O_NOFOLLOW));
 }
 
 static int create_file(int directory, const char *name)
 {
     int descriptor = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (descriptor >= 0 && !workdir_give_to_sudo_caller(descriptor))
+    if (descriptor >= 0 && !sudo_give_to_caller(descriptor))
         descriptor_close(&descriptor);
     return descriptor;
 }
@@ -104,13 +131,13 @@ int workdir_create_segment(int directory, uint32_t number)
 int workdir_open_segment(int directory, uint32_t number)
 {
     AUTO_FREE char *name = string_format(SEGMENT_NAME, number);
-    return openat(directory, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return open_regular(directory, name, true);
 }
 
 int workdir_open_own_segment(int directory, uint32_t number)
 {
     AUTO_FREE char *name = string_format(SEGMENT_NAME, number);
-    return openat(directory, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
+    return open_regular(directory, name, false);
 }
 
 bool workdir_delete_segment(int directory, uint32_t number)
@@ -145,90 +172,23 @@ bool workdir_adopt_overview(int directory, struct segment_span span)
 int workdir_open_overview(int directory, struct segment_span span)
 {
     AUTO_FREE char *name = string_format(OVERVIEW_NAME, span.first, span.last);
-    return openat(directory, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
+    return open_regular(directory, name, false);
+}
+
+bool workdir_recognise(int directory)
+{
+    number_list segments = {0};
+    ssize_t others = workdir_list(directory, &segments);
+    free(segments.items);
+    AUTO_CLOSEDIR DIR *listing = open_listing(directory);
+    return segments.count || next_overview(listing) ||
+           (others == 1 && !faccessat(directory, DRAFT_NAME, F_OK, AT_EACCESS));
 }
 
 bool workdir_is_being_recorded(int directory)
 {
-    AUTO_CLOSE int probe = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int probe = workdir_open_inside(directory, ".");
     return probe >= 0 && flock(probe, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
-}
-
-/* A reader holds the lock for an instant, to learn whether a recorder does. */
-static bool lock_unless_taken(int directory)
-{
-    for (unsigned attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
-        if (!flock(directory, LOCK_EX | LOCK_NB) || errno != EWOULDBLOCK)
-            return true;
-        usleep(5000);
-    }
-    return false;
-}
-
-static struct error *open_locked(const char *path, struct workdir *workdir)
-{
-    if (!mkdir(path, 0700))
-        workdir->created = string_copy(path);
-    else if (errno != EEXIST)
-        return error_new(ERROR_FAILED, "cannot create %s: %s; choose another place with -o", path,
-                         strerror(errno));
-    workdir->descriptor = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (workdir->descriptor < 0 && (errno == ENOTDIR || errno == ELOOP))
-        return error_new(ERROR_FAILED,
-                         "%s is a file or a link, not a directory; choose another name with -o",
-                         path);
-    if (workdir->descriptor < 0 || faccessat(workdir->descriptor, ".", W_OK, AT_EACCESS))
-        return error_new(ERROR_FAILED, "cannot write to %s: %s; choose another place with -o", path,
-                         strerror(errno));
-    if (!lock_unless_taken(workdir->descriptor))
-        return error_new(ERROR_FAILED,
-                         "another latmap is recording into %s; choose another name with -o", path);
-    if (workdir->created && !workdir_give_to_sudo_caller(workdir->descriptor))
-        return error_system(errno, "cannot hand %s to the user who called sudo", path);
-    return NULL;
-}
-
-static struct error *rename_aside(const char *path, struct workdir *workdir)
-{
-    for (unsigned number = 1;; number++) {
-        AUTO_FREE char *aside = string_format("%s.%u", path, number);
-        struct stat status;
-        if (!lstat(aside, &status))
-            continue;
-        if (rename(path, aside))
-            return error_new(ERROR_FAILED,
-                             "%s holds an earlier recording that cannot be renamed: %s; choose "
-                             "another name with -o",
-                             path, strerror(errno));
-        workdir->renamed = TAKE(aside);
-        return NULL;
-    }
-}
-
-struct error *workdir_create(const char *path, struct workdir *workdir)
-{
-    *workdir = (struct workdir){.descriptor = -1};
-    AUTO_FREE char *name = string_copy(path);
-    for (size_t length = strlen(name); length > 1 && name[length - 1] == '/';)
-        name[--length] = '\0';
-    TRY(open_locked(name, workdir));
-
-    number_list segments = {0};
-    ssize_t others = workdir_list(workdir->descriptor, &segments);
-    AUTO_CLOSEDIR DIR *listing = open_listing(workdir->descriptor);
-    bool is_recording =
-        segments.count > 0 || next_overview(listing) || snapshot_dir_recognise(workdir->descriptor);
-    ARRAY_FREE(&segments);
-    if (is_recording) {
-        TRY(rename_aside(name, workdir));
-        descriptor_close(&workdir->descriptor);
-        return open_locked(name, workdir);
-    }
-    if (others)
-        return error_new(ERROR_FAILED,
-                         "%s is not empty and is not a recording; choose another name with -o",
-                         name);
-    return NULL;
 }
 
 void workdir_discard(struct workdir *workdir)
@@ -241,13 +201,4 @@ void workdir_discard(struct workdir *workdir)
     AUTO_CLOSEDIR DIR *listing = open_listing(workdir->descriptor);
     for (const char *name; (name = next_overview(listing));)
         unlinkat(workdir->descriptor, name, 0);
-}
-
-void workdir_close(struct workdir *workdir)
-{
-    if (workdir->created && !rmdir(workdir->created) && workdir->renamed)
-        rename(workdir->renamed, workdir->created);
-    descriptor_close(&workdir->descriptor);
-    free(TAKE(workdir->created));
-    free(TAKE(workdir->renamed));
 }

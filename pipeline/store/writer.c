@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
+#include <unistd.h>
 
 #include "block.h"
 #include "latmap/base/file.h"
@@ -21,6 +22,7 @@ struct store_writer {
     struct segment_summary summary;
     ZSTD_CCtx *compressor;
     struct buffer packed;
+    struct error *failure; /* of the first write that failed */
     bool (*gives_up)(void);
     struct segment_keeper *keeper;
     struct segment_watcher *watcher;
@@ -64,14 +66,13 @@ static void pack(struct store_writer *writer, enum block_kind kind, uint64_t beg
     pack_run(writer, &writer->encoder.rows, kind, begin, until);
 }
 
-static struct error *write_packed(struct store_writer *writer)
+static struct error *append_packed(struct store_writer *writer)
 {
     if (writer->keeper)
         TRY(writer->keeper->admit(writer->keeper, writer->packed.size));
     if (writer->output < 0)
         writer->output = workdir_create_segment(writer->directory, writer->segment);
     size_t size = writer->packed.size;
-    writer->packed.size = 0;
     /* A pipe that has room at all takes PIPE_BUF bytes without blocking. */
     for (size_t done = 0, step; done < size; done += step) {
         step = writer->gives_up && size - done > PIPE_BUF ? PIPE_BUF : size - done;
@@ -87,6 +88,19 @@ static struct error *write_packed(struct store_writer *writer)
     return NULL;
 }
 
+/* Nothing may follow a failed write, or a recording that was only cut short would be damaged. */
+static struct error *write_packed(struct store_writer *writer)
+{
+    if (!writer->failure)
+        writer->failure = append_packed(writer);
+    writer->packed.size = 0;
+    if (!writer->failure)
+        return NULL;
+    struct error *copy = error_new(writer->failure->kind, "%s", writer->failure->message);
+    copy->number = writer->failure->number;
+    return copy;
+}
+
 static struct error *end_segment(struct store_writer *writer, enum block_kind end,
                                  bool with_summary)
 {
@@ -99,8 +113,13 @@ static struct error *end_segment(struct store_writer *writer, enum block_kind en
     pack(writer, end, begin, until);
     TRY(write_packed(writer));
 
-    if (writer->directory >= 0)
-        descriptor_close(&writer->output);
+    if (writer->directory >= 0) {
+        /* A network file system may tell of a full disk only now. */
+        int segment = writer->output;
+        writer->output = -1;
+        if (close(segment) && errno != EINTR)
+            return error_system(errno, "cannot write the recording");
+    }
     if (writer->keeper && writer->keeper->segment_ended)
         writer->keeper->segment_ended(writer->keeper, writer->segment, begin);
     encoder_reset(&writer->encoder);
@@ -280,5 +299,6 @@ void store_writer_free(struct store_writer *writer)
     segment_summary_free(&writer->summary);
     ZSTD_freeCCtx(writer->compressor);
     buffer_free(&writer->packed);
+    error_free(writer->failure);
     free(writer);
 }

@@ -146,6 +146,7 @@ counter_id catalog_add_counter(struct catalog *catalog, const char *event_name);
 
 /* Renames the frame that has this token, if it is here, wherever it has been used. */
 void catalog_name_later(struct catalog *catalog, uint64_t token, const char *name);
+void catalog_add_late_name(struct catalog *catalog, struct late_name late);
 
 /* These replace what is known of a task with the same key. */
 process_id catalog_add_process(struct catalog *catalog, const struct process *process);

@@ -53,9 +53,8 @@ struct recording {
     uint64_t start_utc;  /* nanoseconds since 1970 at time 0, or 0 if not known */
     uint64_t begin, end; /* the range that rows cover */
     note_list facts;
-    note_list warnings; /* one line each: what is missing or lost, and the fix */
-    ARRAY(struct coarse_slice)
-    coarse; /* in order; those of segments that were not read are absent */
+    note_list warnings;                /* one line each: what is missing or lost, and the fix */
+    ARRAY(struct coarse_slice) coarse; /* in order, of the segments that were read */
 };
 
 /* These replace an earlier note with the same key. */

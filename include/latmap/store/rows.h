@@ -28,12 +28,12 @@ enum sample_flags {
      * thread's next episode of that kind completes it.
      */
     SAMPLE_OPEN = 2,
-    /* It sums many waits or stretches of a coarse slice, so it is part of no episode. */
-    SAMPLE_MERGED = 4,
     /* One wait, or one clock sample with a span of 1, at the very time that it had. */
     SAMPLE_TIMED = 4,
     /* With SAMPLE_TIMED: the time is this wait's, but the stack is that of a wait like it. */
     SAMPLE_LENT = 8,
+    /* It sums many waits or stretches of a coarse slice, so it is part of no episode. */
+    SAMPLE_MERGED = 16,
 };
 
 struct sample_row {
@@ -118,7 +118,8 @@ static inline void surroundings_merge(struct surroundings_row *sum,
 /*
  * Rows come in batches, each closed by `flush`. A batch holds all totals and samples from the
  * previous flush up to `until`, in any order, except that an episode comes before any open row of
- * the episode after it. A batch is about a second long in a live recording.
+ * the episode after it. A batch is about half a second long in a live recording. A sink that
+ * cares for only some kinds of row starts from relay.h.
  */
 struct sink {
     void (*totals)(struct sink *sink, const struct totals_row *row);
@@ -128,8 +129,7 @@ struct sink {
     struct error *(*flush)(struct sink *sink, uint64_t until);
     /* May be NULL. These rows follow each other in time, but need not end where a batch does. */
     void (*surroundings)(struct sink *sink, const struct surroundings_row *row);
-    /* Only for a live recording, directly after a flush: catalog_renew is about to change all ids.
-     */
+    /* Only while recording, directly after a flush: catalog_renew is about to change all ids. */
     struct error *(*forget)(struct sink *sink);
     struct guide *guide;  /* see guide.h; NULL if it wants everything */
     bool takes_overviews; /* in place of summaries: it need not know which time was sampled */

@@ -7,11 +7,13 @@
 
 #include "latmap/base/array.h"
 #include "latmap/base/error.h"
+#include "latmap/base/place.h"
 
 struct workdir {
     int descriptor; /* locked against other recorders for as long as it is open */
     char *renamed;  /* where an earlier recording went, or NULL */
-    char *created;  /* its path, if it did not exist before */
+    struct place place;
+    bool is_new; /* we made the directory, and hold its lock */
 };
 
 /* Adjacent segments, by number. */
@@ -21,9 +23,13 @@ struct segment_span {
 
 /*
  * Opens an empty directory at `path`. An earlier recording there is renamed to PATH.1, PATH.2 and
- * so on. Anything else that is not empty is refused, and so is a symbolic link.
+ * so on. Anything else that is not empty is refused, and so are a directory in use, a
+ * symbolic link, and a path that place_find refuses.
  */
 MUST_CHECK struct error *workdir_create(const char *path, struct workdir *workdir);
+
+/* Opens a directory without following a link there. -1 with errno. */
+int workdir_open_inside(int directory, const char *name);
 
 /* Removes the segments and overviews written so far. */
 void workdir_discard(struct workdir *workdir);
@@ -37,12 +43,18 @@ void workdir_close(struct workdir *workdir);
  */
 ssize_t workdir_list(int directory, number_list *numbers);
 
-/* These return a descriptor, or -1 with errno. Under sudo a new segment belongs to its caller. */
+/*
+ * These return a descriptor, or -1 with errno. Under sudo a new segment belongs to its caller. Only
+ * a regular file is opened.
+ */
 int workdir_create_segment(int directory, uint32_t number);
 int workdir_open_segment(int directory, uint32_t number);
 
-/* Does nothing unless we run under sudo. False with errno. */
-bool workdir_give_to_sudo_caller(int descriptor);
+/*
+ * Gives a directory that was just made to the caller of sudo, if there is one. False with errno,
+ * also if it is not empty: another has then taken its place.
+ */
+bool workdir_hand_over(int directory);
 
 /* For the recorder, which may be root in another user's directory: it follows no link. */
 int workdir_open_own_segment(int directory, uint32_t number);
@@ -56,6 +68,12 @@ bool workdir_delete_segment(int directory, uint32_t number);
 /* An overview is written as the draft too. Opening follows no link. */
 bool workdir_adopt_overview(int directory, struct segment_span span);
 int workdir_open_overview(int directory, struct segment_span span);
+
+/* False with errno. */
+bool workdir_is_empty(int directory);
+
+/* Whether it holds segments or overviews, or only the draft that a killed recorder left. */
+bool workdir_recognise(int directory);
 
 /* Whether a recorder holds its lock. */
 bool workdir_is_being_recorded(int directory);
