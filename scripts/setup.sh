@@ -1,20 +1,30 @@
 #!/usr/bin/env bash
-# Installs the Debian packages that are missing.
-# Usage: scripts/setup.sh [build] [test] [guests] [lint] [bench] [fuzz]     (default: build)
+# Installs the Debian packages that are missing. On Fedora and Arch, it names those for the build.
+# Usage: scripts/setup.sh [GROUP...]
+#        GROUP is build (the default), package, test, guests, lint, bench, fuzz or release.
 set -euo pipefail
 
 build_packages=(meson ninja-build pkg-config gcc libc6-dev libdw-dev libelf-dev libtraceevent-dev
     libtracefs-dev libzstd-dev libxxhash-dev libiberty-dev libbpf-dev clang zlib1g-dev libprotobuf-c-dev
-    protobuf-c-compiler liblzma-dev)
+    protobuf-c-compiler liblzma-dev scdoc)
 # Optional, and kept apart because the arm64 tests copy the libraries of build_packages.
 picture_packages=(libcairo2-dev libpango1.0-dev fonts-dejavu-core)
+debian_tools=(build-essential debhelper)
 test_packages=(debuginfod iproute2 dwz xz-utils poppler-utils python3-pil
     python3-pytest libcmocka-dev make g++ binutils lld mold libc6-dbg util-linux mount
-    linux-perf nginx postgresql redis-server redis-tools chromium bpftool libdevel-nytprof-perl)
+    linux-perf nginx postgresql redis-server redis-tools chromium bpftool libdevel-nytprof-perl
+    "${debian_tools[@]}" lintian git man-db zsh fish)
 guest_packages=(qemu-system-x86 qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross cpio)
 lint_packages=(clang-format clang-tidy shellcheck mypy python3-pytest libcmocka-dev g++ git)
 bench_packages=(python3 linux-perf libbpf-tools redis-server redis-tools postgresql libc6-dbg time
     util-linux mount libdevel-nytprof-perl chromium)
+release_packages=("${debian_tools[@]}" lintian git debootstrap)
+
+fedora_packages=(meson ninja-build pkgconf-pkg-config gcc elfutils-devel libtraceevent-devel
+    libtracefs-devel libzstd-devel xxhash-devel binutils-devel libbpf-devel clang zlib-devel
+    protobuf-c-devel protobuf-c-compiler xz-devel scdoc cairo-devel pango-devel dejavu-sans-fonts)
+arch_packages=(meson ninja pkgconf gcc libelf libtraceevent libtracefs zstd xxhash binutils libbpf
+    clang zlib protobuf-c xz scdoc cairo pango ttf-dejavu)
 
 # Node, Go and Rust often come from elsewhere, and Debian's packages conflict with some of those.
 command -v npm >/dev/null || { test_packages+=(npm) && lint_packages+=(npm) && bench_packages+=(npm); }
@@ -60,24 +70,38 @@ disable_at_boot() {
     done
 }
 
+name_packages_elsewhere() {
+    if command -v dnf >/dev/null; then
+        echo "setup: the build needs: sudo dnf install ${fedora_packages[*]}"
+        [[ $* != build ]] || return 0
+    elif command -v pacman >/dev/null; then
+        echo "setup: the build needs: sudo pacman -S --needed ${arch_packages[*]}"
+        [[ $* != build ]] || return 0
+    fi
+    echo "setup: not a Debian system; make sure you have the equivalents of: ${wanted[*]}"
+}
+
 wanted=()
 for group in "${@:-build}"; do
     case $group in
     build) wanted+=("${build_packages[@]}" "${picture_packages[@]}") ;;
+    package) wanted+=("${debian_tools[@]}") ;;
     test) wanted+=("${test_packages[@]}") ;;
     guests) wanted+=("${guest_packages[@]}") ;;
     lint) wanted+=("${lint_packages[@]}") ;;
     fuzz) wanted+=(clang libclang-rt-dev) ;;
+    release) wanted+=("${release_packages[@]}") ;;
     bench) wanted+=("${bench_packages[@]}") ;;
     *)
-        echo "setup: no group named '$group'; choose from build, test, guests, lint, bench and fuzz" >&2
+        echo "setup: no group named '$group'; choose from build, package, test, guests, lint," \
+            "bench, fuzz and release" >&2
         exit 2
         ;;
     esac
 done
 
-if ! command -v dpkg-query >/dev/null; then
-    echo "setup: not a Debian system; make sure you have the equivalents of: ${wanted[*]}" >&2
+if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+    name_packages_elsewhere "${@:-build}" >&2
     exit 0
 fi
 
