@@ -42,8 +42,18 @@ core = declare_dependency(
   dependencies: core_dependencies)
 
 subdir('cmd')
-executable('latmap', command_sources, dependencies: core, install: true,
+latmap = executable('latmap', command_sources, dependencies: core, install: true,
   link_args: get_option('fuzzers') ? ['-fsanitize=fuzzer-no-link'] : [])
+
+subdir('man')
+subdir('completion')
+
+# Laid out as in the source, so that the links between them hold.
+documents = get_option('datadir') / 'doc/latmap'
+install_data('README.md', install_dir: documents)
+install_subdir('docs', install_dir: documents)
+install_data('examples/latmap-flight@.service', 'examples/slow_requests.c',
+  install_dir: documents / 'examples')
 
 if get_option('unit_tests')
   subdir('tests/unit')

@@ -48,7 +48,8 @@ is_installed() {
 }
 
 apt_get() {
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@" >&2
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 \
+        -o DPkg::Use-Pty=0 "$@" >&2
 }
 
 # Debian starts a server as soon as it is installed, unless this policy script refuses.

@@ -1,0 +1,38 @@
+latmap-diff(1)
+
+# NAME
+
+latmap-diff - compare two recordings
+
+# SYNOPSIS
+
+*latmap diff* [_OPTION_...] _BEFORE_ _AFTER_
+
+# DESCRIPTION
+
+Compares time on and off the CPU, and cycles per instruction, for each second or
+each operation. Changes within the sampling noise are not flagged. _BEFORE_ and
+_AFTER_ are anything that *latmap-render*(1) reads.
+
+_FORMAT_ is *svg* (the default), *png*, *pdf*, *json*, or *text* (the default on
+a terminal).
+
+# OPTIONS
+
+; options
+
+# EXIT STATUS
+
+3 if *--fail-over* was exceeded; the output is still written. Otherwise as in
+*latmap*(1).
+
+# EXAMPLES
+
+```
+latmap diff old.data new.data -o change.svg
+latmap diff old.data new.data -f text --ops 1,1 --fail-over 10
+```
+
+# SEE ALSO
+
+*latmap*(1), *latmap-render*(1), *latmap-report*(1)

@@ -1,0 +1,52 @@
+latmap-record(1)
+
+# NAME
+
+latmap-record - record where a target's time goes
+
+# SYNOPSIS
+
+*latmap record* [_OPTION_...] [*--* _COMMAND_...]
+
+# DESCRIPTION
+
+Records the target until *-d* has passed, the target exits, or you press Ctrl-C.
+The target is _COMMAND_, unless an option names another; then _COMMAND_ only
+sets the duration. A running target is never stopped or signalled.
+
+With less privilege than root's, latmap records what it can and says what it had
+to do without. An earlier recording in the workdir is renamed, never deleted.
+
+# OPTIONS
+
+; options
+
+# SIGNALS
+
+INT, TERM, QUIT and HUP end the recording and leave a complete workdir. Under
+*--snapshot*, USR2 saves a snapshot; _COMMAND_ finds the recorder's pid in
+*LATMAP_PID*.
+
+# EXIT STATUS
+
+With a _COMMAND_, its own status, or 128 + N if signal N ended it; 126 or 127 if
+it could not be run; 125 if latmap itself failed. Otherwise as in *latmap*(1).
+
+# EXAMPLES
+
+A running service, and a command from its start:
+
+```
+sudo latmap record -p 1234 -d 30s
+latmap record -- make -j4
+```
+
+Write nothing until a thread stays busy for 100 ms:
+
+```
+sudo latmap record --service nginx --trigger-busy 100ms
+```
+
+# SEE ALSO
+
+*latmap*(1), *latmap-doctor*(1), *latmap-render*(1)
