@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Prints a manual page. In latmap-COMMAND.scd, the line "; options" becomes the options that
+# Makes a manual page. In latmap-COMMAND.scd, the line "; options" becomes the options that
 # `latmap COMMAND --help` lists, so they are written down only once.
-# Usage: make-page.sh SCDOC SOURCE [LATMAP]
+# Usage: make-page.sh SCDOC SOURCE PAGE [LATMAP]
 set -euo pipefail
-scdoc=$1 source=$2 latmap=${3-}
+scdoc=$1 source=$2 page=$3 latmap=${4-}
 command=${source##*/latmap-}
 command=${command%.scd}
 
@@ -14,7 +14,7 @@ options() {
     fi
     # With these margins, argp gives each option and each heading one line.
     ARGP_HELP_FMT=opt-doc-col=50,rmargin=2000 "$(realpath "$latmap")" "$command" --help | sed -nE '
-        /^Examples:/q
+        /^Examples:/,$d
         s/[\\*_]/\\&/g
         s/^ ([^ ].*):$/## \1\n/p
         /^  +-/ {
@@ -31,4 +31,4 @@ while IFS= read -r line; do
     else
         printf '%s\n' "$line"
     fi
-done <"$source" | "$scdoc"
+done <"$source" | "$scdoc" >"$page"
