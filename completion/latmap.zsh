@@ -9,7 +9,7 @@ shift lines
 compset -p $#finished
 case $kind in
 files) _files ;;
-directories) _files -/ ;;
+directories) _path_files -/ ;;
 programs) _alternative 'commands:command:_command_names -e' 'files:file:_files -g "*(-*)"' ;;
 words)
     lines=("${(@)${(@)lines//:/\\:}/$'\t'/:}")

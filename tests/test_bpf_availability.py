@@ -3,14 +3,14 @@
 import json
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from harness import laws
+from harness.installing import meson_install, minimal_package
 from harness.messages import check_one_message, lines_about
-from harness.paths import LATMAP, ROOT, program
+from harness.paths import LATMAP, program
 from harness.processes import Argument, recorder, run, target, wait_until
 from harness.scenario import WORK_NAP, Host, Outcome, Scenario, perform
 
@@ -58,14 +58,15 @@ def test_asking_for_bpf_where_it_is_refused_names_the_fix(tmp_path: Path) -> Non
 
 
 @pytest.mark.slow
-def test_a_build_without_bpf_records(tmp_path: Path) -> None:
-    build = ROOT / "build-without-bpf"
-    options = ["-Dbpf=disabled", "-Dwerror=true", "-Doptimization=0", "-Ddebug=false"]
-    subprocess.run([ROOT / "scripts/build.sh", build, *options], check=True)
-    assert "libbpf" not in run(["readelf", "--dynamic", build / "latmap"]).stdout
-    outcome = perform(BRIEF, tmp_path, build / "latmap", program(BRIEF.program).parent)
+def test_a_build_without_bpf_records(
+    tmp_path: Path, tmp_path_factory: pytest.TempPathFactory
+) -> None:
+    build = minimal_package(tmp_path_factory.getbasetemp()).build
+    installed = meson_install(build, tmp_path / "installed") / "bin/latmap"
+    assert "libbpf" not in run(["readelf", "--dynamic", installed]).stdout
+    outcome = perform(BRIEF, tmp_path, installed, program(BRIEF.program).parent)
     check_fell_back(outcome, "built without BPF")
-    check_insisting_fails([build / "latmap"], tmp_path, "install clang and libbpf")
+    check_insisting_fails([installed], tmp_path, "install clang and libbpf")
 
 
 def held_by(pid: int) -> set[tuple[str, int]]:

@@ -1,12 +1,18 @@
-"""The README's first command."""
+"""examples/: the README's first command, and the flight recorder's unit."""
 
+import re
+import shutil
 from pathlib import Path
 
 import pytest
 
-from harness.paths import ROOT
-from harness.processes import run
-from harness.recording import Recording
+from harness.messages import check_one_message, lines_about
+from harness.nobody import plain_user
+from harness.paths import LATMAP, ROOT, program
+from harness.processes import latmap, run, target
+from harness.recording import Recording, describe
+
+UNIT = ROOT / "examples/latmap-flight@.service"
 
 
 @pytest.mark.root
@@ -19,3 +25,46 @@ def test_the_demo_draws_work_a_lock_and_idle_time(tmp_path: Path) -> None:
     assert recording.ms("handle_request", "look_up.*", state="running") > 0
     assert recording.ms("handle_request", "commit.*", ".*fsync.*") > 0
     assert recording.ms("serve", "await_request.*", state="sleeping") > 0
+
+
+def unit_settings() -> dict[str, str]:
+    lines = UNIT.read_text().replace("\\\n", " ")
+    return dict(re.findall(r"^(\w+)=(.*)$", lines, re.MULTILINE))
+
+
+def test_systemd_accepts_the_unit(tmp_path: Path) -> None:
+    if not shutil.which("systemd-analyze"):
+        pytest.skip("needs systemd-analyze, which comes only with systemd")
+    instance = tmp_path / "latmap-flight@example.service"
+    instance.write_text(UNIT.read_text().replace("ExecStart=latmap", f"ExecStart={LATMAP}"))
+    (tmp_path / "example.service").write_text("[Service]\nExecStart=true\n")
+    result = run(["systemd-analyze", "verify", "--man=no", instance, tmp_path / "example.service"])
+    assert not lines_about("latmap", result.stdout + result.stderr)
+
+
+@pytest.mark.records
+def test_latmap_accepts_the_units_command_line(tmp_path: Path) -> None:
+    _, *arguments = unit_settings()["ExecStart"].replace("%i", "latmap-absent").split()
+    check_one_message(latmap(*arguments, status=1, cwd=tmp_path), "cgroup")
+
+
+@pytest.mark.root
+@pytest.mark.paranoid_2
+def test_the_units_capabilities_are_enough_for_another_users_process() -> None:
+    settings = unit_settings()
+    assert settings["AmbientCapabilities"] == settings["CapabilityBoundingSet"]
+    capabilities = "-all," + ",".join(settings["AmbientCapabilities"].lower().split())
+    limits = [
+        f"--{kind}={capabilities.replace('cap_', '+')}"
+        for kind in ("bounding-set", "inh-caps", "ambient-caps")
+    ]
+    with plain_user() as user, target(program("never_wakes")) as process:
+        _, *arguments = settings["ExecStart"].replace("--service %i", f"-p {process.pid}").split()
+        folder = user.new_folder()
+        confined = [*user.prefix, "--no-new-privs", *limits, user.executable]
+        result = run([*confined, *arguments, "-d", 1], cwd=folder)
+        assert not lines_about("kernel functions have no names", result.stderr)
+        recording = Recording(folder / "snapshots/snapshot-1")
+        assert recording.report["sched"] == "bpf"
+        asleep = recording.through(state="sleeping")
+        assert any(stack.is_whole and "main" in stack.frames for stack in asleep), describe(asleep)
