@@ -6,71 +6,25 @@
 
 #define HINT_HEIGHT 24
 
-struct child {
-    struct call_key key;
-    node_id id;
-};
-
-/* Finds where a stack ends in the tree. */
-struct finder {
-    const struct profile *profile;
-    bool reverse;
-    struct table children;
-    string_id state_names[STATE_COUNT];
-    name_list names;
-};
-
-static node_id step(const struct finder *finder, node_id parent, string_id name)
-{
-    const struct child *child = table_find(&finder->children, &(struct call_key){parent, name});
-    return child ? child->id : parent;
-}
-
-static node_id tip_of(struct finder *finder, const struct profile_stack_key *stack)
-{
-    name_list *names = &finder->names;
-    string_id group = finder->profile->threads.items[stack->thread].comm;
-    paths_names(&finder->profile->paths, stack->path, names);
-    if (stack->state != STATE_RUNNING)
-        ARRAY_PUSH(names, finder->state_names[stack->state]);
-    node_id node = group && !finder->reverse ? step(finder, NODE_ROOT, group) : NODE_ROOT;
-    for (size_t i = 0; i < names->count; i++)
-        node = step(finder, node, names->items[finder->reverse ? names->count - 1 - i : i]);
-    return group && finder->reverse ? step(finder, node, group) : node;
-}
-
-static void add_own_sums(struct diff_graph *graph, bool reverse)
+static void add_own_sums(struct diff_graph *graph)
 {
     const struct comparison *comparison = graph->comparison;
-    struct finder finder = {comparison->merged, reverse, TABLE_OF(struct child, key)};
-    for (node_id id = NODE_ROOT + 1; id < graph->tree.nodes.count; id++) {
-        struct child *child =
-            table_insert(&finder.children, &call_tree_node(&graph->tree, id)->key, NULL);
-        child->id = id;
-    }
-    for (enum state state = 0; state < STATE_COUNT; state++) {
-        AUTO_FREE char *name = string_format("[%s]", state_name(state));
-        finder.state_names[state] = catalog_add_string(finder.profile->catalog, name);
-    }
     for (uint32_t i = 0; i < comparison->stacks.count; i++) {
         const struct paired_sums *sums = &comparison->stacks.items[i].sums;
-        struct diff_node *node =
-            &graph->nodes[tip_of(&finder, &profile_stack(finder.profile, i)->key)];
+        struct diff_node *node = &graph->nodes[graph->tree.tips[i]];
         paired_sums_add(&node->sums, sums);
         for (enum part part = 0; part < PART_COUNT; part++)
             node->widths[part] += comparison_larger(comparison, sums, part);
     }
-    table_free(&finder.children);
-    ARRAY_FREE(&finder.names);
 }
 
-struct diff_graph diff_graph_build(const struct diff *diff, bool reverse)
+static struct diff_graph diff_graph_build(const struct diff *diff, bool reverse)
 {
     struct diff_graph graph = {
         diff, diff->comparison,
         call_tree_build(diff->comparison->merged, BY_NAME, reverse ? TREE_REVERSED : 0)};
     graph.nodes = allocate(graph.tree.nodes.count, sizeof(*graph.nodes));
-    add_own_sums(&graph, reverse);
+    add_own_sums(&graph);
     /* A child is always newer than its parent. */
     for (node_id id = graph.tree.nodes.count - 1; id != NODE_ROOT; id--) {
         struct diff_node *parent = &graph.nodes[call_tree_node(&graph.tree, id)->key.parent];
@@ -81,7 +35,7 @@ struct diff_graph diff_graph_build(const struct diff *diff, bool reverse)
     return graph;
 }
 
-void diff_graph_free(struct diff_graph *graph)
+static void diff_graph_free(struct diff_graph *graph)
 {
     call_tree_free(&graph->tree);
     free(graph->nodes);

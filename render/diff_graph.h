@@ -28,10 +28,6 @@ struct diff_graph {
     struct diff_node *nodes; /* by node_id */
 };
 
-/* Borrows `diff`. */
-struct diff_graph diff_graph_build(const struct diff *diff, bool reverse);
-void diff_graph_free(struct diff_graph *graph);
-
 struct diff_band {
     double share; /* of the frame */
     enum part part;

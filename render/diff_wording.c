@@ -96,7 +96,7 @@ bool is_startup_code(const char *name)
            !strcmp(name, "__clone3") || !strncmp(name, "__libc_start", strlen("__libc_start"));
 }
 
-char *phrase_culprit(const struct comparison *comparison, struct culprit culprit)
+static char *phrase_culprit(const struct comparison *comparison, struct culprit culprit)
 {
     const struct profile *merged = comparison->merged;
     struct buffer text = {0};

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "latmap/base/text.h"
-#include "latmap/base/units.h"
 
 static char *clean_copy(const char *text)
 {

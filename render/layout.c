@@ -8,6 +8,8 @@
 
 #define FEWEST_COLUMNS 3
 #define FEWEST_COLUMNS_BEFORE_TAG 10
+#define MOST_NAME_BYTES 2000000 /* of all frames together */
+#define CUT_NAME_COLUMNS 200
 
 static double width_of(uint64_t part, uint64_t whole, double whole_width)
 {
@@ -53,6 +55,19 @@ static void cut_narrow_towers(struct layout *layout)
         layout->is_cut = true;
 }
 
+static const char *name_of(const struct layout *layout, node_id id)
+{
+    return profile_text(layout->profile, call_tree_node(layout->tree, id)->key.name);
+}
+
+static bool has_huge_names(const struct layout *layout)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < layout->frames.count && bytes <= MOST_NAME_BYTES; i++)
+        bytes += strlen(name_of(layout, layout->frames.items[i].node));
+    return bytes > MOST_NAME_BYTES;
+}
+
 struct layout layout_build(const struct profile *profile, const struct call_tree *tree,
                            const struct layout_request *request)
 {
@@ -67,6 +82,7 @@ struct layout layout_build(const struct profile *profile, const struct call_tree
     if (thinnest >= WIDE_FRAME)
         layout.is_cut = !place_frames(&layout, WIDE_FRAME, MOST_WIDE_FRAMES);
     cut_narrow_towers(&layout);
+    layout.cuts_names = has_huge_names(&layout);
     uint32_t top_depth = depth_at(&layout, layout.frames.count - 1);
     ARRAY_FOR_EACH (frame, &layout.frames)
         frame->y =
@@ -124,8 +140,7 @@ colour layout_label(const struct layout *layout, const struct placed_frame *fram
     double columns = floor((frame->width - 1.5 * LABEL_INSET) / COLUMN_WIDTH);
     if (columns < FEWEST_COLUMNS)
         return COLOUR_INK;
-    const struct call_node *node = call_tree_node(layout->tree, frame->node);
-    const char *name = profile_text(layout->profile, node->key.name);
+    const char *name = name_of(layout, frame->node);
     struct figure tag = {""};
     if (layout->diff)
         tag = diff_tag(layout->diff->comparison, &layout->diff->nodes[frame->node]);
@@ -142,6 +157,11 @@ colour layout_label(const struct layout *layout, const struct placed_frame *fram
         if (middle < bands[i].x + bands[i].width)
             return colour_of_text_on(bands[i].fill);
     return COLOUR_INK;
+}
+
+void layout_name(const struct layout *layout, node_id id, struct buffer *into)
+{
+    append_fitted(into, name_of(layout, id), layout->cuts_names ? CUT_NAME_COLUMNS : SIZE_MAX);
 }
 
 void layout_free(struct layout *layout)

@@ -32,6 +32,7 @@ struct encoder {
     const struct profile *profile; /* with its times, whichever sample type is the default */
     struct gzip_writer *gzip;
     struct buffer packed;
+    struct table with_lines; /* the modules that have source lines */
     struct table strings, modules, functions,
         locations; /* an index in the last three is an id less one */
     ARRAY(uint64_t) location_ids;
@@ -81,9 +82,23 @@ static uint64_t mapping_of(struct encoder *encoder, const struct frame *frame)
         mapping.path = string_index(encoder, key.path);
         mapping.build_id = string_index(encoder, key.build_id);
         mapping.has_functions = true;
+        /* Lines and inlined frames both come with --inline, from a module's debug information. */
+        mapping.has_files = mapping.has_lines = mapping.has_inlined =
+            table_find(&encoder->with_lines, &key) != NULL;
         WRITE_ITEM(encoder, mappings, &mapping);
     }
     return mapping.id;
+}
+
+static struct table modules_with_lines(const struct catalog *catalog)
+{
+    struct table modules = SET_OF(struct module_key);
+    for (frame_id id = 0; id < catalog->frames.count; id++) {
+        const struct frame *frame = catalog_frame(catalog, id);
+        if (frame->line)
+            table_insert(&modules, &(struct module_key){frame->module, frame->build_id}, NULL);
+    }
+    return modules;
 }
 
 static uint64_t function_of(struct encoder *encoder, struct function_key key)
@@ -185,8 +200,8 @@ static Pprof__ValueType write_sample_types(struct encoder *encoder, counter_id e
     }
     for (counter_id id = COUNTER_TIME + 1; id < catalog->counters.count; id++) {
         const char *name = catalog_counter_name(catalog, id);
-        Pprof__ValueType type = write_sample_type(
-            encoder, name, id == event && event_is_clock(name) ? "nanoseconds" : "count");
+        Pprof__ValueType type =
+            write_sample_type(encoder, name, event_is_clock(name) ? "nanoseconds" : "count");
         chosen = id == event ? type : chosen;
     }
     return chosen;
@@ -289,6 +304,7 @@ void write_pprof(FILE *out, const struct profile *profile, const struct output_o
     struct encoder encoder = {
         .profile = profile_timed(profile),
         .gzip = gzip_writer_new(out),
+        .with_lines = modules_with_lines(profile->catalog),
         .strings = SET_OF(string_id),
         .modules = SET_OF(struct module_key),
         .functions = SET_OF(struct function_key),
@@ -301,6 +317,7 @@ void write_pprof(FILE *out, const struct profile *profile, const struct output_o
         write_sample(&encoder, profile_stack(encoder.profile, i));
     gzip_writer_finish(encoder.gzip);
     buffer_free(&encoder.packed);
+    table_free(&encoder.with_lines);
     table_free(&encoder.strings);
     table_free(&encoder.modules);
     table_free(&encoder.functions);

@@ -18,8 +18,8 @@ static bool has_user_frames(const struct paths *paths, path_id id)
 }
 
 /* Of a run of kernel frames only the leaf says much: a wait is known by the code that asked. */
-void append_brief_stack(struct buffer *line, const struct profile *profile, string_id comm,
-                        path_id leaf, size_t columns)
+static void append_brief_stack(struct buffer *line, const struct profile *profile, string_id comm,
+                               path_id leaf, size_t columns)
 {
     const char *separator = comm ? ": " : "";
     bool skips_kernel = has_user_frames(&profile->paths, leaf);
@@ -72,7 +72,7 @@ static void write_side(FILE *out, const struct profile *profile, const stack_ran
     }
 }
 
-void write_top_stacks(FILE *out, const struct profile *profile, size_t limit)
+static void write_top_stacks(FILE *out, const struct profile *profile, size_t limit)
 {
     stack_ranking ranking = rank_stacks(profile);
     write_side(out, profile, &ranking, true, limit);

@@ -81,16 +81,15 @@ static void append_tooltip(struct buffer *text, const struct layout *layout,
     const struct profile *profile = layout->profile;
     const struct call_node *node = call_tree_node(layout->tree, id);
     const char *inlined = node->kind == FRAME_INLINED ? "\nInlined into its caller." : "";
+    layout_name(layout, id, text);
     if (layout->diff) {
-        buffer_append_text(text, profile_text(profile, node->key.name));
         diff_append_tooltip(text, layout->diff->comparison, &layout->diff->nodes[id]);
         buffer_append_text(text, inlined);
         return;
     }
     struct node_sums sums = call_tree_sums(layout->tree, id);
     uint64_t time = node->total;
-    buffer_printf(text, "%s (%s, %s)", profile_text(profile, node->key.name),
-                  figure_weight(profile, time).text,
+    buffer_printf(text, " (%s, %s)", figure_weight(profile, time).text,
                   figure_percent(time, time_sum(profile->time)).text);
     for (enum state state = 0; state < STATE_COUNT; state++)
         if (sums.time[state])

@@ -125,10 +125,7 @@ static void builder_init(struct builder *builder, const struct profile *profile,
         .groups = TABLE_OF(struct group, name),
         .placements = allocate(profile->paths.trie.count, sizeof(*builder->placements)),
     };
-    for (enum state state = 0; state < STATE_COUNT; state++) {
-        AUTO_FREE char *name = string_format("[%s]", state_name(state));
-        builder->state_names[state] = catalog_add_string(profile->catalog, name);
-    }
+    profile_state_frames(profile, builder->state_names);
     for (thread_id id = 0; id < profile->threads.count; id++) {
         struct group *group = table_insert(&builder->groups, &builder->group_names[id], NULL);
         group->running += profile->threads.items[id].ran;
@@ -145,8 +142,9 @@ static void builder_free(struct builder *builder)
     ARRAY_FREE(&builder->unplaced);
 }
 
-static void add_own_sums(struct call_tree *tree, const struct profile *profile, const node_id *tips)
+static void add_own_sums(struct call_tree *tree, const struct profile *profile)
 {
+    const node_id *tips = tree->tips;
     for (enum state state = STATE_RUNNING + 1; state < STATE_COUNT; state++)
         if (profile->time[state])
             tree->waits[state] = allocate(tree->nodes.count, sizeof(*tree->waits[state]));
@@ -219,13 +217,13 @@ static void sort_siblings(struct call_tree *tree, const struct profile *profile)
     ARRAY_FREE(&siblings);
 }
 
-/* Leaves in `tips` the node where each of the profile's stacks ends. */
 static struct call_tree grow_nodes(const struct profile *profile, enum grouping grouping,
-                                   unsigned shape, node_id *tips)
+                                   unsigned shape)
 {
     CLEANUP(builder_free) struct builder builder;
     builder_init(&builder, profile, grouping);
     builder.with_wakers = shape & TREE_WITH_WAKERS;
+    node_id *tips = builder.tree.tips = allocate(profile->stacks.count, sizeof(*tips));
     for (uint32_t i = 0; i < profile->stacks.count; i++)
         tips[i] = (shape & TREE_REVERSED ? add_leaf_first : add_root_first)(
             &builder, &profile_stack(profile, i)->key);
@@ -236,9 +234,8 @@ static struct call_tree grow_nodes(const struct profile *profile, enum grouping 
 struct call_tree call_tree_build(const struct profile *profile, enum grouping grouping,
                                  unsigned shape)
 {
-    AUTO_FREE node_id *tips = allocate(profile->stacks.count, sizeof(*tips));
-    struct call_tree tree = grow_nodes(profile, grouping, shape, tips);
-    add_own_sums(&tree, profile, tips);
+    struct call_tree tree = grow_nodes(profile, grouping, shape);
+    add_own_sums(&tree, profile);
     sum_upward(&tree);
     sort_siblings(&tree, profile);
     return tree;
@@ -259,4 +256,5 @@ void call_tree_free(struct call_tree *tree)
     for (enum state state = 0; state < STATE_COUNT; state++)
         free(tree->waits[state]);
     free(tree->counts);
+    free(tree->tips);
 }

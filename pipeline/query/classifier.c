@@ -35,15 +35,21 @@ static bool is_unnamed(const struct catalog *catalog, stack_id stack)
            *catalog_frame_name(catalog, frame) == '[';
 }
 
+/* Whether the walk outward from `at` would only repeat the one that began there. */
+static bool repeats_walk(const struct classifier *classifier, stack_id at, frame_sets inner)
+{
+    ARRAY_FOR_EACH (rule, &classifier->table->rules)
+        if (inner & rule->calls & ~sets_of(classifier, at))
+            return false;
+    return !rule_at(classifier, at, true, 0);
+}
+
 /* Its callers have their verdicts. */
 static struct stack_verdict decide(const struct classifier *classifier, stack_id leaf)
 {
     const struct catalog *catalog = classifier->catalog;
     stack_id caller = catalog_stack(catalog, leaf)->caller, callee = STACK_EMPTY;
     struct stack_verdict above = classifier->of_stack.items[caller];
-    /* Most frames are in no set, and would only repeat their caller's walk. */
-    if (!sets_of(classifier, leaf) && !sets_of(classifier, caller))
-        return above;
     struct stack_verdict verdict = {.outer = above.outer | sets_of(classifier, leaf)};
     frame_sets inner = 0;
     for (stack_id at = leaf; at != STACK_EMPTY; at = catalog_stack(catalog, at)->caller) {
@@ -52,8 +58,15 @@ static struct stack_verdict decide(const struct classifier *classifier, stack_id
         verdict.is_doubtful = calls_unnamed || (verdict.is_doubtful && !rule);
         if (rule) {
             verdict.class = (uint8_t)rule->class;
+            verdict.is_decided = true;
             verdict.cut = rule->is_replaced ? at : catalog_stack(catalog, at)->caller;
             break;
+        }
+        if (at != leaf && repeats_walk(classifier, at, inner)) {
+            struct stack_verdict known = classifier->of_stack.items[at];
+            known.outer = verdict.outer;
+            known.is_doubtful |= verdict.is_doubtful && !known.is_decided;
+            return known;
         }
         inner |= sets_of(classifier, at);
         callee = at;

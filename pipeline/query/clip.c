@@ -5,16 +5,11 @@ struct overlap {
     uint64_t from, to, whole;
 };
 
-static uint64_t at_most(uint64_t value, uint64_t limit)
-{
-    return value < limit ? value : limit;
-}
-
 static struct overlap overlap_of(uint64_t start, uint64_t span, struct time_range range)
 {
     uint64_t whole = span ? span : 1;
-    uint64_t to = at_most(excess(range.to, start), whole);
-    return (struct overlap){at_most(excess(range.from, start), to), to, whole};
+    uint64_t to = lesser(excess(range.to, start), whole);
+    return (struct overlap){lesser(excess(range.from, start), to), to, whole};
 }
 
 /* Rounds at both edges, so that the parts in adjoining ranges add up to the whole. */
@@ -64,7 +59,7 @@ void span_include(uint64_t *start, uint64_t *span, uint64_t other_start, uint64_
         *span = other_span;
     } else if (other_span) {
         uint64_t end = *start + *span, other_end = other_start + other_span;
-        *start = at_most(*start, other_start);
+        *start = lesser(*start, other_start);
         *span = (end > other_end ? end : other_end) - *start;
     }
 }

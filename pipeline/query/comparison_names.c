@@ -7,17 +7,6 @@
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdef"
 
-static string_id without_numbers(struct catalog *catalog, const char *name)
-{
-    CLEANUP(buffer_free) struct buffer pattern = {0};
-    while (*name) {
-        size_t digits = strspn(name, DIGITS);
-        buffer_append(&pattern, digits ? "N" : name, 1);
-        name += digits ?: 1;
-    }
-    return catalog_add_string(catalog, buffer_text(&pattern));
-}
-
 static const char *own_name(const struct profile *profile, const struct profile_thread *thread,
                             enum grouping grouping)
 {
@@ -39,7 +28,7 @@ static void merge_numbered(const struct run *runs, struct catalog *into, string_
         for (enum side side = 0; side < SIDE_COUNT; side++) {
             for (thread_id id = 0; id < runs[side].profile->threads.count; id++) {
                 string_id name = names[side][id];
-                string_id pattern = without_numbers(into, catalog_string(into, name));
+                string_id pattern = name_without_numbers(into, catalog_string(into, name));
                 struct family *family = table_insert(&families, &pattern, NULL);
                 family->first = family->first ?: name;
                 family->has_several |= family->first != name;

@@ -12,7 +12,6 @@ static void add_sums(struct function_sums *sums, enum state state, const struct 
 {
     sums->time[state] += more->time[state];
     sums->idle += more->idle;
-    sums->samples += more->samples;
     ratio_counts_add(&sums->counts, more->counts);
 }
 
@@ -32,8 +31,7 @@ static uint32_t function_index(struct function_tally *tally, const struct path *
 static struct function_sums sums_of(const struct profile *profile,
                                     const struct profile_stack *stack)
 {
-    struct function_sums sums = {.samples = stack->events[COUNTER_TIME].samples,
-                                 .counts = profile_stack_counts(profile, stack)};
+    struct function_sums sums = {.counts = profile_stack_counts(profile, stack)};
     enum state state = stack->key.state;
     sums.time[state] = profile_stack_time(stack);
     if (state != STATE_RUNNING && profile_verdict(profile, state, stack->key.path).is_idle)

@@ -242,7 +242,6 @@ struct headroom *headroom_new(const struct profile *profile, const struct capaci
     headroom->factor = NAN;
     if (first && !headroom->why_unknown) {
         headroom->factor = first->factor;
-        headroom->bottleneck = first->name;
         assumptions_add(profile, capacity, headroom);
         if (first->factor >= SATURATED_FACTOR)
             headroom->condition = assumptions_condition(profile, capacity);

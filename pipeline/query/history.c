@@ -1,5 +1,7 @@
 #include "latmap/query/history.h"
 
+#include "latmap/query/clip.h"
+
 #define FEW_PIECES 64
 /* The rows of the last batches stay as they came: nearly all waits lie there. */
 #define FRESH_AGE (2 * SECOND)
@@ -14,20 +16,10 @@ struct merged_piece {
     size_t index;
 };
 
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
-static uint64_t most(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
 void history_add(struct history *history, const struct sample_row *row)
 {
     ARRAY_PUSH(&history->pieces, {.activity = {row->state, row->stack ?: STACK_UNSEEN},
-                                  .range = {row->start, row->start + most(row->span, 1)},
+                                  .range = {row->start, row->start + greater(row->span, 1)},
                                   .time = row->value,
                                   .is_exact = row->flags & SAMPLE_EXACT});
     history->is_sorted = false;
@@ -57,8 +49,8 @@ void history_coarsen(struct history *history, uint64_t now)
             find_merge_key(piece, now, &key) ? table_insert(&merged, &key, &is_first) : NULL;
         if (like && !is_first) {
             struct history_piece *into = &history->pieces.items[like->index];
-            into->range.from = least(into->range.from, piece->range.from);
-            into->range.to = most(into->range.to, piece->range.to);
+            into->range.from = lesser(into->range.from, piece->range.from);
+            into->range.to = greater(into->range.to, piece->range.to);
             into->time += piece->time;
             continue;
         }
@@ -82,7 +74,7 @@ static void sort_by_end(struct history *history)
     uint64_t earliest = UINT64_MAX;
     for (size_t i = history->pieces.count; i--;) {
         struct history_piece *piece = &history->pieces.items[i];
-        piece->earliest_from = earliest = least(earliest, piece->range.from);
+        piece->earliest_from = earliest = lesser(earliest, piece->range.from);
     }
     history->is_sorted = true;
 }
@@ -108,8 +100,8 @@ const struct history_piece *history_next(struct history_walk *walk, double *time
         const struct history_piece *piece = &walk->history->pieces.items[walk->next++];
         if (piece->earliest_from >= walk->range.to)
             break;
-        uint64_t shared = excess(least(piece->range.to, walk->range.to),
-                                 most(piece->range.from, walk->range.from));
+        uint64_t shared = excess(lesser(piece->range.to, walk->range.to),
+                                 greater(piece->range.from, walk->range.from));
         if (!shared)
             continue;
         *time =

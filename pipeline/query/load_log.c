@@ -34,17 +34,12 @@ static struct time_range range_of(const struct load_log *log)
     return range;
 }
 
-static bool chooses_threads(const struct selection *selection)
-{
-    return selection->pids.count || selection->tids.count || selection->comm.count ||
-           selection->cmdline.count;
-}
-
 static void change_rate(struct load_log *log, const struct totals_row *row, uint64_t when,
                         double sign)
 {
     struct rate_change_key key = {when / SECOND, (uint32_t)log->inputs.count - 1,
-                                  chooses_threads(log->selection) ? row->thread : NO_THREAD};
+                                  selection_picks_threads(log->selection) ? row->thread
+                                                                          : NO_THREAD};
     struct rate_change *change = table_insert(&log->seconds, &key, NULL);
     double running = sign * (double)row->time[STATE_RUNNING] / (double)row->span;
     double runnable = sign * (double)row->time[STATE_RUNNABLE] / (double)row->span;
@@ -59,7 +54,7 @@ static void add_totals(struct consumer *consumer, const struct totals_row *whole
                        const struct totals_row *inside)
 {
     struct load_log *log = log_of(consumer);
-    log->next->totals(log->next, whole, inside);
+    consumer_pass_totals(consumer, whole, inside);
     ARRAY_EXTEND(&log->threads, (size_t)whole->thread + 1);
     struct logged_thread *thread = &log->threads.items[whole->thread];
     thread->input = (uint32_t)log->inputs.count - 1;
@@ -85,7 +80,7 @@ static void double_slices(struct load_log *log, struct logged_input *input)
 static void add_sample(struct consumer *consumer, const struct sample_row *row)
 {
     struct load_log *log = log_of(consumer);
-    log->next->sample(log->next, row);
+    consumer_pass_sample(consumer, row);
     if (row->counter != COUNTER_TIME || row->state == STATE_RUNNING ||
         row->state == STATE_RUNNABLE || !row->value)
         return;
@@ -105,27 +100,6 @@ static void add_sample(struct consumer *consumer, const struct sample_row *row)
     }
 }
 
-static void end_batch(struct consumer *consumer)
-{
-    struct consumer *next = log_of(consumer)->next;
-    if (next->batch_ended)
-        next->batch_ended(next);
-}
-
-static void pass_episode(struct consumer *consumer, const struct episode_row *row)
-{
-    struct consumer *next = log_of(consumer)->next;
-    if (next->episode)
-        next->episode(next, row);
-}
-
-static void pass_histogram(struct consumer *consumer, const struct histogram_row *row, double share)
-{
-    struct consumer *next = log_of(consumer)->next;
-    if (next->histogram)
-        next->histogram(next, row, share);
-}
-
 static void add_surroundings(struct consumer *consumer, const struct surroundings_row *row)
 {
     struct load_log *log = log_of(consumer);
@@ -138,11 +112,11 @@ struct load_log *load_log_new(const struct selection *selection, struct consumer
     struct load_log *log = NEW(struct load_log);
     *log = (struct load_log){.consumer = {.totals = add_totals,
                                           .sample = add_sample,
-                                          .batch_ended = end_batch,
-                                          .episode = pass_episode,
-                                          .histogram = pass_histogram,
-                                          .surroundings = add_surroundings},
-                             .next = next,
+                                          .batch_ended = consumer_pass_batch_end,
+                                          .episode = consumer_pass_episode,
+                                          .histogram = consumer_pass_histogram,
+                                          .surroundings = add_surroundings,
+                                          .next = next},
                              .selection = selection,
                              .waits = TABLE_OF(struct logged_wait, key),
                              .seconds = TABLE_OF(struct rate_change, key)};

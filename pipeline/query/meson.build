@@ -15,6 +15,7 @@ core_sources += files(
   'comparison_names.c',
   'comparison_noise.c',
   'comparison_run.c',
+  'consumer.c',
   'event_choice.c',
   'functions.c',
   'grid.c',
@@ -34,6 +35,7 @@ core_sources += files(
   'query.c',
   'ranking.c',
   'ratio.c',
+  'resolution.c',
   'row_sums.c',
   'rules.c',
   'schedule.c',
@@ -54,4 +56,3 @@ core_sources += files(
   'wakings.c',
   'weighing.c',
 )
-core_sources += files('resolution.c')

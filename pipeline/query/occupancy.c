@@ -166,7 +166,6 @@ struct occupancy *occupancy_find(const struct profile *profile, struct capacity 
         struct capacity_input *input = &capacity->inputs.items[thread->input];
         input->waited += result[id].occupied - thread->time[STATE_RUNNING] +
                          result[id].unexplained + thread->time[STATE_RUNNABLE];
-        input->unexplained += result[id].unexplained;
     }
     return result;
 }

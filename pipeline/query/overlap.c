@@ -17,7 +17,7 @@ static void take_totals(struct consumer *consumer, const struct totals_row *whol
                         const struct totals_row *inside)
 {
     struct overlap *overlap = CONTAINER_OF(consumer, struct overlap, consumer);
-    overlap->next->totals(overlap->next, whole, inside);
+    consumer_pass_totals(consumer, whole, inside);
     if (!inside->span)
         return;
     struct seen_thread *seen = table_insert(&overlap->threads, &inside->thread, NULL);
@@ -31,7 +31,7 @@ static void take_totals(struct consumer *consumer, const struct totals_row *whol
 static void take_sample(struct consumer *consumer, const struct sample_row *row)
 {
     struct overlap *overlap = CONTAINER_OF(consumer, struct overlap, consumer);
-    overlap->next->sample(overlap->next, row);
+    consumer_pass_sample(consumer, row);
     if (row->counter != COUNTER_TIME || !row->value)
         return;
     struct seen_thread *seen = table_find(&overlap->threads, &row->thread);
@@ -117,8 +117,7 @@ struct overlap *overlap_new(const struct selection *selection, const struct cata
     *overlap = (struct overlap){
         .links = TABLE_OF(struct overlap_link, key),
         .parts = TABLE_OF(struct overlap_part, key),
-        .consumer = {take_totals, take_sample, end_batch},
-        .next = next,
+        .consumer = {take_totals, take_sample, end_batch, .next = next},
         .selection = selection,
         .catalog = catalog,
         .threads = TABLE_OF(struct seen_thread, thread),

@@ -1,4 +1,3 @@
-#include <ctype.h>
 #include <math.h>
 
 #include "latmap/query/load_log.h"
@@ -12,17 +11,6 @@ struct member {
     string_id pattern, name;
     thread_id thread;
 };
-
-static string_id pattern_of(struct catalog *catalog, const char *name)
-{
-    CLEANUP(buffer_free) struct buffer pattern = {0};
-    for (const char *at = name; *at; at++)
-        if (!isdigit((unsigned char)*at))
-            buffer_append(&pattern, at, 1);
-        else if (!isdigit((unsigned char)at[1]))
-            buffer_append_text(&pattern, "N");
-    return catalog_add_string(catalog, buffer_text(&pattern));
-}
 
 static int compare_pools_of(const struct member *a, const struct member *b)
 {
@@ -55,7 +43,6 @@ static void add_member(struct pool *pool, const struct member *member,
 {
     for (enum state state = 0; state < STATE_COUNT; state++)
         pool->time[state] += thread->time[state];
-    pool->occupied += occupancy->occupied;
     if (member->name != pool->name)
         pool->name = member->pattern;
 
@@ -116,8 +103,9 @@ void pools_gather(const struct profile *profile, const struct occupancy *threads
             continue;
         string_id name =
             profile->threads.items[id].comm ?: catalog_add_string(profile->catalog, "[unnamed]");
-        ARRAY_PUSH(&members, {log->threads.items[id].input,
-                              pattern_of(profile->catalog, profile_text(profile, name)), name, id});
+        ARRAY_PUSH(&members,
+                   {log->threads.items[id].input,
+                    name_without_numbers(profile->catalog, profile_text(profile, name)), name, id});
     }
     ARRAY_SORT(&members, compare_members);
     for (size_t first = 0, end = 0; first < members.count; first = end) {

@@ -38,6 +38,25 @@ string_id *profile_group_names(const struct profile *profile, enum grouping grou
     return names;
 }
 
+string_id name_without_numbers(struct catalog *catalog, const char *name)
+{
+    CLEANUP(buffer_free) struct buffer pattern = {0};
+    while (*name) {
+        size_t digits = strspn(name, "0123456789");
+        buffer_append(&pattern, digits ? "N" : name, 1);
+        name += digits ?: 1;
+    }
+    return catalog_add_string(catalog, buffer_text(&pattern));
+}
+
+void profile_state_frames(const struct profile *profile, string_id names[STATE_COUNT])
+{
+    for (enum state state = 0; state < STATE_COUNT; state++) {
+        AUTO_FREE char *name = string_format("[%s]", state_frame_name(state));
+        names[state] = catalog_add_string(profile->catalog, name);
+    }
+}
+
 static string_id waker_name(struct catalog *catalog, const struct waker *waker)
 {
     static const char *const fallbacks[WAKER_KIND_COUNT] = {"[thread]", "[timer]", "[interrupt]"};

@@ -50,7 +50,7 @@ struct query *query_new(const struct selection *selection)
         query->profile->overlap = overlap_new(selection, query->profile->catalog, query->consumer);
         query->consumer = &query->profile->overlap->consumer;
     }
-    /* Added last, because only the first consumer hears of episodes and surroundings. */
+    /* Added last, because the others do not pass on episodes, histograms and surroundings. */
     if (selection->keeps_details) {
         query->profile->wait_log = wait_log_new(selection, query->consumer);
         query->profile->stretch_log = stretch_log_new(selection, query->profile->catalog,
@@ -145,6 +145,7 @@ struct error *query_end_input(struct query *query)
     const struct recording *recording = query->recording;
     struct time_range range;
     TRY(sharing_finish(sharing, query_catalog(query)));
+    TRY(tally_check(query->tally));
     TRY(selection_range(query->selection, recording, &range));
 
     struct profile *profile = query->profile;

@@ -4,7 +4,7 @@ static void keep_totals(struct consumer *consumer, const struct totals_row *whol
                         const struct totals_row *inside)
 {
     struct schedule *schedule = CONTAINER_OF(consumer, struct schedule, consumer);
-    schedule->next->totals(schedule->next, whole, inside);
+    consumer_pass_totals(consumer, whole, inside);
     struct thread_rows *rows = rows_of(schedule, whole->thread);
     if (time_sum(inside->time))
         ARRAY_PUSH(&rows->totals, *inside);
@@ -40,7 +40,7 @@ static void keep_timed(struct thread_rows *rows, struct piece piece, uint64_t sp
 static void keep_sample(struct consumer *consumer, const struct sample_row *row)
 {
     struct schedule *schedule = CONTAINER_OF(consumer, struct schedule, consumer);
-    schedule->next->sample(schedule->next, row);
+    consumer_pass_sample(consumer, row);
     if (row->counter != COUNTER_TIME || !row->value)
         return;
     /* A measured time that fills little of its span could have been anywhere in it. */
@@ -64,17 +64,11 @@ static void keep_sample(struct consumer *consumer, const struct sample_row *row)
         ARRAY_PUSH(&rows->blurs, {row->start, row->span, .state = piece.state});
 }
 
-static void pass_batch_end(struct consumer *consumer)
-{
-    struct consumer *next = CONTAINER_OF(consumer, struct schedule, consumer)->next;
-    if (next->batch_ended)
-        next->batch_ended(next);
-}
-
 struct schedule *schedule_new(const struct selection *selection, struct consumer *next)
 {
     struct schedule *schedule = NEW(struct schedule);
-    *schedule = (struct schedule){{keep_totals, keep_sample, pass_batch_end}, next, selection};
+    *schedule = (struct schedule){{keep_totals, keep_sample, consumer_pass_batch_end, .next = next},
+                                  selection};
     return schedule;
 }
 

@@ -24,7 +24,6 @@ struct thread_rows {
 
 struct schedule {
     struct consumer consumer;
-    struct consumer *next;
     const struct selection *selection;
     ARRAY(struct thread_rows) threads;
 };

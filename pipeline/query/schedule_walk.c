@@ -21,16 +21,6 @@ struct walk {
     } shared[STATE_COUNT];
 };
 
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
-static uint64_t greatest(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
 static int compare_pieces(const void *left, const void *right)
 {
     const struct piece *a = left, *b = right;
@@ -76,7 +66,7 @@ static void place(struct walk *walk, const struct piece *piece, struct slice sli
         slice.stack = (struct profile_stack_key){.state = piece->state};
     if (is_selected)
         walk->visitor->visit(walk->visitor, &slice);
-    walk->now = greatest(walk->now, slice.start + slice.length);
+    walk->now = greater(walk->now, slice.start + slice.length);
 }
 
 static const struct piece *piece_at(const piece_list *pieces, size_t index)
@@ -104,8 +94,8 @@ static struct time_range reach_of(const struct walk *walk, size_t index, struct 
         run.from = (before->start + own->start) / 2;
     if (after && after->start < run.to)
         run.to = (own->start + after->start) / 2;
-    return (struct time_range){greatest(run.from, excess(own->start, 2 * own->time)),
-                               least(run.to, own->start + 2 * own->time)};
+    return (struct time_range){greater(run.from, excess(own->start, 2 * own->time)),
+                               lesser(run.to, own->start + 2 * own->time)};
 }
 
 static void place_unsampled(struct walk *walk, enum state state, uint64_t until)
@@ -132,8 +122,8 @@ static void place_by_samples(struct walk *walk, uint64_t until)
         if (moment->start < run.from)
             continue;
         struct time_range reach = reach_of(walk, walk->next_moment, run);
-        place_unsampled(walk, STATE_RUNNING, least(reach.from, until));
-        uint64_t length = excess(least(reach.to, until), walk->now);
+        place_unsampled(walk, STATE_RUNNING, lesser(reach.from, until));
+        uint64_t length = excess(lesser(reach.to, until), walk->now);
         if (length)
             place(walk, moment, (struct slice){walk->now, length, .is_exact = true});
         if (reach.to > until)
@@ -169,11 +159,11 @@ static void fill_with_shared(struct walk *walk, uint64_t until)
         if (displaces && !room)
             piece = running;
         __auto_type queue = &walk->shared[piece->state];
-        uint64_t length = least(piece->time - queue->used, until - walk->now);
+        uint64_t length = lesser(piece->time - queue->used, until - walk->now);
         if (queue->due)
-            length = least(length, queue->due);
+            length = lesser(length, queue->due);
         if (displaces && room) {
-            length = least(length, room);
+            length = lesser(length, room);
             room -= length;
         }
         if (!walk->is_timed)
@@ -211,7 +201,7 @@ static void set_dues(struct walk *walk, const struct totals_row *totals, struct 
     for (size_t i = excess(walk->next_exact, 1);
          (piece = piece_at(&walk->rows->exact, i)) && piece->start < range.to; i++) {
         uint64_t inside =
-            excess(least(piece->start + piece->time, range.to), greatest(piece->start, range.from));
+            excess(lesser(piece->start + piece->time, range.to), greater(piece->start, range.from));
         walk->shared[piece->state].due = excess(walk->shared[piece->state].due, inside);
     }
 }
@@ -245,9 +235,9 @@ void schedule_walk(const struct profile *profile, thread_id thread, struct slice
     struct walk walk = {profile, visitor, thread, rows};
     struct time_range range = {0};
     ARRAY_FOR_EACH (totals, &rows->totals) {
-        range.from = greatest(range.to, totals->start);
+        range.from = greater(range.to, totals->start);
         range.to = range.from + time_sum(totals->time);
-        walk.now = greatest(walk.now, range.from);
+        walk.now = greater(walk.now, range.from);
         set_dues(&walk, totals, range);
         walk.is_timed = is_known_event_by_event(&walk, range);
         fill(&walk, range.to);

@@ -125,6 +125,12 @@ bool selection_keeps_task(const struct selection *selection, uint32_t pid, uint3
            (!selection->cmdline.count || patterns_match(&selection->cmdline, title));
 }
 
+bool selection_picks_threads(const struct selection *selection)
+{
+    return selection->pids.count || selection->tids.count || selection->comm.count ||
+           selection->cmdline.count;
+}
+
 bool selection_picks_stacks(const struct selection *selection)
 {
     return selection->filter.count || selection->exclude.count || selection->hidden_classes;

@@ -22,7 +22,6 @@ struct thread_stretches {
 
 struct stretch_log {
     struct consumer consumer;
-    struct consumer *next;
     const struct selection *selection;
     struct stack_filter filter;
     ARRAY(struct thread_stretches) threads;
@@ -83,7 +82,7 @@ static struct candidate *owner_of(struct thread_stretches *thread, const struct 
 static void take_sample(struct consumer *consumer, const struct sample_row *row)
 {
     struct stretch_log *log = CONTAINER_OF(consumer, struct stretch_log, consumer);
-    log->next->sample(log->next, row);
+    consumer_pass_sample(consumer, row);
     if (row->state != STATE_RUNNING || row->counter != COUNTER_TIME || !row->value ||
         !selection_keeps_time(log->selection, row->state, row->length))
         return;
@@ -126,32 +125,16 @@ static void settle_ended(struct stretch_log *log)
 
 static void end_batch(struct consumer *consumer)
 {
-    struct stretch_log *log = CONTAINER_OF(consumer, struct stretch_log, consumer);
-    settle_ended(log);
-    if (log->next->batch_ended)
-        log->next->batch_ended(log->next);
-}
-
-static void pass_totals(struct consumer *consumer, const struct totals_row *whole,
-                        const struct totals_row *inside)
-{
-    struct consumer *next = CONTAINER_OF(consumer, struct stretch_log, consumer)->next;
-    next->totals(next, whole, inside);
-}
-
-static void pass_histogram(struct consumer *consumer, const struct histogram_row *row, double share)
-{
-    struct consumer *next = CONTAINER_OF(consumer, struct stretch_log, consumer)->next;
-    if (next->histogram)
-        next->histogram(next, row, share);
+    settle_ended(CONTAINER_OF(consumer, struct stretch_log, consumer));
+    consumer_pass_batch_end(consumer);
 }
 
 struct stretch_log *stretch_log_new(const struct selection *selection, struct catalog *catalog,
                                     struct consumer *next)
 {
     struct stretch_log *log = NEW(struct stretch_log);
-    *log = (struct stretch_log){{pass_totals, take_sample, end_batch, take_episode, pass_histogram},
-                                next,
+    *log = (struct stretch_log){{consumer_pass_totals, take_sample, end_batch, take_episode,
+                                 consumer_pass_histogram, .next = next},
                                 selection,
                                 {catalog, selection}};
     return log;

@@ -14,6 +14,7 @@ struct tally {
     ARRAY(struct thread_sum) threads;
     ARRAY(struct event_count) events; /* by counter_id, before the selection */
     uint64_t recorded, clock_samples;
+    bool is_too_large;
 };
 
 static void add_totals(struct consumer *consumer, const struct totals_row *whole,
@@ -23,7 +24,8 @@ static void add_totals(struct consumer *consumer, const struct totals_row *whole
     ARRAY_EXTEND(&tally->threads, (size_t)whole->thread + 1);
     tally->threads.items[whole->thread].observed += time_sum(inside->time);
     tally->threads.items[whole->thread].running += inside->time[STATE_RUNNING];
-    tally->recorded += time_sum(whole->time);
+    tally->is_too_large |=
+        __builtin_add_overflow(tally->recorded, time_sum(whole->time), &tally->recorded);
 }
 
 static void add_sample(struct consumer *consumer, const struct sample_row *row)
@@ -32,6 +34,8 @@ static void add_sample(struct consumer *consumer, const struct sample_row *row)
     struct event_count more = {row->samples, row->value};
     ARRAY_EXTEND(&tally->events, (size_t)row->counter + 1);
     event_count_add(&tally->events.items[row->counter], more);
+    /* One bit is spare, for rounding and for formats whose numbers have a sign. */
+    tally->is_too_large |= (tally->events.items[row->counter].count | more.count) > INT64_MAX;
     if (row->counter == COUNTER_TIME && row->state == STATE_RUNNING)
         tally->clock_samples += row->samples;
     if (!selection_keeps_time(tally->selection, row->state, row->length))
@@ -134,6 +138,15 @@ void tally_fill(struct tally *tally, struct profile *profile)
     row_sums_free(&tally->rows);
     profile->left_out = excess(tally->recorded, time_sum(profile->time));
     calibrate_ratio(tally, profile);
+}
+
+struct error *tally_check(const struct tally *tally)
+{
+    if (!tally->is_too_large)
+        return NULL;
+    return error_new(ERROR_FAILED,
+                     "the weights add up to more than the limit of 2^63, which is 292 years of "
+                     "threads' time; read fewer inputs, or a shorter range with --from and --to");
 }
 
 void tally_free(struct tally *tally)

@@ -10,7 +10,7 @@ struct site_sum {
         string_id label, site;
     } key;
     struct wait_site site;
-    uint64_t name_times[WAIT_SITE_NAMES], path_time;
+    uint64_t name_time, path_time;
 };
 
 /* The time of one site that falls to one thread, thread name or stack. */
@@ -73,23 +73,15 @@ static void add_stack(struct summary *summary, const struct profile_stack_key *s
     ((struct selected_stack *)table_insert(&summary->selected, &key, NULL))->site = index;
 }
 
-static void rank_name(struct site_sum *sum, const struct part *name)
-{
-    for (size_t i = WAIT_SITE_NAMES; i-- && name->time > sum->name_times[i];) {
-        if (i + 1 < WAIT_SITE_NAMES) {
-            sum->site.names[i + 1] = sum->site.names[i];
-            sum->name_times[i + 1] = sum->name_times[i];
-        }
-        sum->site.names[i] = name->key.id;
-        sum->name_times[i] = name->time;
-    }
-}
-
 static void choose_names_and_stacks(struct summary *summary)
 {
     for (uint32_t i = 0; i < summary->names.count; i++) {
         const struct part *name = table_at(&summary->names, i);
-        rank_name(site_at(summary, name->key.site), name);
+        struct site_sum *sum = site_at(summary, name->key.site);
+        if (name->time > sum->name_time) {
+            sum->name_time = name->time;
+            sum->site.name = name->key.id;
+        }
     }
     for (uint32_t i = 0; i < summary->paths.count; i++) {
         const struct part *path = table_at(&summary->paths, i);
@@ -114,22 +106,6 @@ static bool find_groups(const struct summary *summary, uint32_t index, uint32_t 
     groups[0] = site_at(summary, stack->site)->key.cause;
     groups[1] = CAUSE_COUNT + stack->site;
     return true;
-}
-
-static void add_persistence(const struct summary *summary, struct wait_figures *figures,
-                            size_t count)
-{
-    const struct wait_log *log = summary->profile->wait_log;
-    AUTO_FREE struct step_set *steps = allocate(count, sizeof(*steps));
-    for (uint32_t i = 0, groups[2]; i < log->places.count; i++) {
-        if (!find_groups(summary, i, groups))
-            continue;
-        const struct wait_place *place = table_at(&log->places, i);
-        step_set_add(&steps[groups[0]], &place->steps);
-        step_set_add(&steps[groups[1]], &place->steps);
-    }
-    for (size_t i = 0; i < count; i++)
-        figures[i].persistence = wait_log_share(log, &steps[i]);
 }
 
 static void add_lengths(const struct summary *summary, struct wait_figures *figures)
@@ -165,10 +141,8 @@ static struct wait_figures *work_out_figures(const struct summary *summary)
     for (size_t i = 0; i < count; i++) {
         figures[i].mean_waiters =
             has_window ? (double)figures[i].time / (double)profile->window : NAN;
-        figures[i].persistence = figures[i].count = NAN;
+        figures[i].count = NAN;
     }
-    if (profile->wait_log && has_window)
-        add_persistence(summary, figures, count);
     if (profile->wait_log && !profile->is_untimed)
         add_lengths(summary, figures);
     return figures;

@@ -138,10 +138,7 @@ struct page_tree page_tree_build(const struct profile *profile,
         allocate(grid->cells.count + 1, sizeof(*tree.tips))};
     struct grower grower = {profile, &tree, profile_group_names(profile, options->grouping),
                             .placed = TABLE_OF(struct placed_path, key)};
-    for (enum state state = 0; state < STATE_COUNT; state++) {
-        AUTO_FREE char *name = string_format("[%s]", state_name(state));
-        grower.state_names[state] = catalog_add_string(profile->catalog, name);
-    }
+    profile_state_frames(profile, grower.state_names);
     for (uint32_t i = 0; i < grid->cells.count; i++)
         if (page_shows_thread(profile, grid_cell(grid, i)->key.thread))
             tree.tips[i] = grow_cell(&grower, &grid_cell(grid, i)->key);

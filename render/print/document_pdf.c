@@ -1,6 +1,4 @@
 /* A document on A4 pages. It is set twice: the first time finds the page numbers. */
-#include <math.h>
-
 #include "pdf_figures.h"
 
 #define SECTION_GAP 18.0

@@ -65,7 +65,9 @@ static void write_frame(FILE *out, const struct layout *layout, const struct pla
 {
     const struct profile *profile = layout->profile;
     const struct call_node *node = call_tree_node(layout->tree, frame->node);
-    markup_write_text(out, "<g><title>", profile_text(profile, node->key.name), "");
+    CLEANUP(buffer_free) struct buffer name = {0};
+    layout_name(layout, frame->node, &name);
+    markup_write_text(out, "<g><title>", buffer_text(&name), "");
     markup_write_text(out, " (", figure_weight(profile, node->total).text, ", ");
     markup_write_text(out, "", figure_percent(node->total, time_sum(profile->time)).text,
                       ")</title>");

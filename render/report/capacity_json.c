@@ -97,6 +97,15 @@ static void append_operations(struct buffer *json, const struct analysis *analys
     buffer_append_text(json, "}");
 }
 
+/* With its zone, so that --from and --to take it as it is. */
+static struct figure iso_date(uint64_t utc)
+{
+    struct figure date = figure_date(utc), iso;
+    snprintf(iso.text, sizeof(iso.text), "%.10sT%.8sZ", date.text,
+             date.text + strlen("2025-03-01 "));
+    return iso;
+}
+
 static void append_input(struct buffer *json, const struct analysis *analysis, uint32_t index)
 {
     const struct capacity_input *input = &analysis->capacity->inputs.items[index];
@@ -105,7 +114,7 @@ static void append_input(struct buffer *json, const struct analysis *analysis, u
     json_name(json_key(json, "host"), analysis->profile, input->host);
     json_name(json_key(json, "target"), analysis->profile, input->target);
     json_string(json_key(json, "start_utc"),
-                input->window_utc ? figure_date(input->window_utc).text : NULL);
+                input->window_utc ? iso_date(input->window_utc).text : NULL);
     json_number(json_key(json, "window_ms"),
                 input->usage.window ? to_milliseconds(input->usage.window) : NAN);
     json_separate(json, " ");

@@ -65,7 +65,7 @@ static void append_site(struct buffer *json, const struct profile *profile,
     json_boolean(json_key(json, "matched"), site->verdict.is_matched);
     append_wait_figures(json, profile, &site->figures);
     json_number(json_key(json, "threads"), site->thread_count);
-    json_name(json_key(json, "comm"), profile, site->names[0]);
+    json_name(json_key(json, "comm"), profile, site->name);
     json_string(json_key(json, "state"), state_name(site->state));
     json_frames(json, profile, site->path);
     buffer_append_text(json, "}");

@@ -123,8 +123,8 @@ static void add_site_stack(struct section *section, const struct profile *profil
                            const struct wait_site *site)
 {
     CLEANUP(buffer_free) struct buffer text = {0};
-    if (site->names[0]) {
-        append_name(&text, profile, site->names[0]);
+    if (site->name) {
+        append_name(&text, profile, site->name);
         buffer_append_text(&text, site->name_count > 1 ? " and others: " : ": ");
     }
     append_stack(&text, profile, program_part(profile, site->path),

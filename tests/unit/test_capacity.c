@@ -84,9 +84,10 @@ TEST(the_least_of_threads_cpus_and_quota_decides)
         double expected = fmin(1 / busy, fmin(1 + idle / cores, quota / cores));
         assert_true(fabs(finish(&trial)->factor / expected - 1) < 0.002);
         const char *pool = threads > 1 ? "pool worker-N" : "thread worker-0";
-        assert_string_equal(trial.headroom->bottleneck, expected == 1 / busy        ? pool
-                                                        : expected == quota / cores ? "quota"
-                                                                                    : "CPUs");
+        assert_string_equal(trial.headroom->limits.items->name, expected == 1 / busy ? pool
+                                                                : expected == quota / cores
+                                                                    ? "quota"
+                                                                    : "CPUs");
         assert_near(trial.capacity->total.cores_peak, cores);
         assert_near(trial.capacity->total.cores_others, 16 - idle - cores);
     }
@@ -99,7 +100,7 @@ TEST(idle_namesakes_add_no_room)
         work(&trial, 71 + i, "node", 10, i ? 0.001 : 0.5, POLL);
     surround(&trial, 8, 7, 0);
     assert_near(finish(&trial)->factor, 2);
-    assert_string_equal(trial.headroom->bottleneck, "thread node");
+    assert_string_equal(trial.headroom->limits.items->name, "thread node");
     struct operation_costs costs = operation_costs(trial.capacity, trial.headroom, 1000);
     assert_near(costs.cpu_ms, 5.05);
     assert_near(costs.highest_rate, 200);

@@ -98,11 +98,10 @@ TEST(test_without_lengths_the_figures_are_unknown)
     recording_set_fact(&feed.recording, FACT_UNORDERED, "yes");
     struct wait_figures figures = figures_of(feed_finish(&feed), CAUSE_LOCK);
     assert_int_equal(figures.time, SECOND);
-    assert_true(!figures.has_lengths && isnan(figures.count) && isnan(figures.persistence) &&
-                isnan(figures.mean_waiters));
+    assert_true(!figures.has_lengths && isnan(figures.count) && isnan(figures.mean_waiters));
 }
 
-TEST(test_a_burst_does_not_persist_in_a_window_of_any_length)
+TEST(test_a_site_has_its_waiters_in_a_window_of_any_length)
 {
     for (uint64_t tenth = SECOND; tenth < 10000 * SECOND; tenth *= 7) {
         DETAILED_FEED(feed);
@@ -116,11 +115,10 @@ TEST(test_a_burst_does_not_persist_in_a_window_of_any_length)
         CLEANUP(waits_free) struct waits waits = summarize_waits(profile);
         assert_int_equal(waits.sites.count, 1);
         const struct wait_site *site = waits.sites.items;
-        assert_true(fabs(site->figures.persistence - 0.2) < 0.01);
         assert_true(fabs(site->figures.mean_waiters - 0.3) < 1e-9);
         assert_int_equal(site->thread_count, 2);
-        assert_string_equal(profile_text(profile, site->names[0]), "early");
-        assert_string_equal(profile_text(profile, site->names[1]), "late");
+        assert_string_equal(profile_text(profile, site->name), "early");
+        assert_int_equal(site->name_count, 2);
     }
 }
 
@@ -221,7 +219,7 @@ int main(void)
         cmocka_unit_test(test_brief_waits_are_brought_to_the_threads_own_count),
         cmocka_unit_test(test_a_wait_across_batches_and_its_queue_are_one),
         cmocka_unit_test(test_without_lengths_the_figures_are_unknown),
-        cmocka_unit_test(test_a_burst_does_not_persist_in_a_window_of_any_length),
+        cmocka_unit_test(test_a_site_has_its_waiters_in_a_window_of_any_length),
         cmocka_unit_test(test_random_waits_give_their_own_figures),
         cmocka_unit_test(test_a_stretch_across_batches_keeps_all_its_stacks),
         cmocka_unit_test(test_the_longest_selected_stretches_survive_a_crowd),

@@ -40,6 +40,7 @@ struct call_tree {
     /* By node_id, and NULL for what the profile lacks. Running time is the rest of a total. */
     uint64_t *waits[STATE_COUNT];
     struct ratio_counts *counts;
+    node_id *tips; /* where each of the profile's stacks ends */
     bool has_wakers;
 };
 

@@ -38,7 +38,6 @@ struct pool {
     double cores;
 
     /* A thread is occupied while it runs, or is in a wait that is not idleness. */
-    uint64_t occupied;
     size_t worker_count;  /* threads that take a real part in the work, unlike idle helpers */
     double busiest_share; /* of the window, that the most occupied thread was */
     bool is_transient;    /* its threads come and go, so their number is no limit */
@@ -67,9 +66,8 @@ struct capacity_input {
     string_id host, target; /* 0 if not known */
     uint64_t window_utc;    /* 0 if not known */
     struct usage usage;
-    uint64_t waited;      /* off a CPU, idleness aside */
-    uint64_t unexplained; /* the part of that for which no rule or no stack says what it was */
-    bool has_waits;       /* the input says when threads slept, not just that they did not run */
+    uint64_t waited; /* off a CPU, idleness aside */
+    bool has_waits;  /* the input says when threads slept, not just that they did not run */
 
     double run_queued_share; /* like a lock's queued_share */
     double cores_recorder;   /* latmap's part of cores_others */

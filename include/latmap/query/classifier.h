@@ -8,6 +8,7 @@ struct stack_verdict {
     stack_id cut;     /* it and its callers are cut off; STACK_EMPTY if nothing is */
     frame_sets outer; /* of all its frames */
     uint8_t class;
+    bool is_decided;  /* by a rule */
     bool is_doubtful; /* the runtime calls code with no name, which might have decided */
 };
 

@@ -5,8 +5,7 @@
 
 struct function_sums {
     uint64_t time[STATE_COUNT];
-    uint64_t idle;    /* the part of `time` that causes.h calls idleness */
-    uint64_t samples; /* of the clock and of waits */
+    uint64_t idle; /* the part of `time` that causes.h calls idleness */
     struct ratio_counts counts;
 };
 

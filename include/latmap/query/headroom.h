@@ -28,7 +28,6 @@ struct limit {
 
 struct headroom {
     double factor;              /* that of the first limit; NAN if it cannot be told */
-    const char *bottleneck;     /* the first limit's name; NULL if the factor is NAN */
     char *why_unknown;          /* a sentence if the factor is NAN, else NULL */
     char *condition;            /* a clause that the factor stands or falls with, or NULL */
     ARRAY(struct limit) limits; /* queues first, then by factor, rising */

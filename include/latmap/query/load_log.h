@@ -45,7 +45,6 @@ typedef ARRAY(struct second_load) load_series;
 
 struct load_log {
     struct consumer consumer;
-    struct consumer *next;
     const struct selection *selection;
     const struct recording *recording;
     ARRAY(struct logged_input) inputs;

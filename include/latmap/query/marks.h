@@ -7,7 +7,7 @@
 
 struct marks {
     sample_list rows; /* of every event, thread and stack: names are known only at the end */
-    struct consumer consumer, *next;
+    struct consumer consumer;
     const struct selection *selection;
 };
 

@@ -33,7 +33,6 @@ struct overlap {
     struct table links, parts;
 
     struct consumer consumer;
-    struct consumer *next;
     const struct selection *selection;
     const struct catalog *catalog;
     struct table threads;

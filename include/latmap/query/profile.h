@@ -71,6 +71,12 @@ enum grouping {
 /* The name of each thread's group, by thread_id; 0 if it has none. The caller frees the array. */
 string_id *profile_group_names(const struct profile *profile, enum grouping grouping);
 
+/* "worker-N" for "worker-12". */
+string_id name_without_numbers(struct catalog *catalog, const char *name);
+
+/* The name of the frame that ends a wait, such as [sleeping], for each state. */
+void profile_state_frames(const struct profile *profile, string_id names[STATE_COUNT]);
+
 /* Where rows with these ids are summed, if the selection keeps them. */
 struct profile_stack_key profile_stack_key(const struct profile *profile, thread_id thread,
                                            enum state state, stack_id stack, waker_id woken_by);

@@ -65,6 +65,9 @@ bool selection_keeps_time(const struct selection *selection, enum state state, u
 bool selection_keeps_task(const struct selection *selection, uint32_t pid, uint32_t tid,
                           const char *comm, const char *title);
 
+/* Whether selection_keeps_task can drop a thread. */
+bool selection_picks_threads(const struct selection *selection);
+
 /* Whether it keeps some stacks and drops others. */
 bool selection_picks_stacks(const struct selection *selection);
 

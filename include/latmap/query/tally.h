@@ -18,5 +18,8 @@ struct consumer *tally_consumer(struct tally *tally);
  * uses up the rows. */
 void tally_fill(struct tally *tally, struct profile *profile);
 
+/* Refuses sums too large to hold, which would have wrapped around. */
+MUST_CHECK struct error *tally_check(const struct tally *tally);
+
 void tally_free(struct tally *tally);
 DEFINE_CLEANUP(tally)

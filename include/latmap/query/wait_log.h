@@ -1,5 +1,5 @@
 /*
- * The consumer that keeps, for each stack that waited, how long its waits were and when. Its memory
+ * The consumer that keeps, for each stack that waited, how long its waits were. Its memory
  * follows the distinct stacks, and not the recording's length.
  */
 #pragma once
@@ -7,20 +7,12 @@
 #include "latmap/query/consumer.h"
 #include "latmap/query/profile.h"
 
-#define STEP_COUNT 256
-
-/* Steps of time, a bit for each. Step N has bit N modulo STEP_COUNT. */
-struct step_set {
-    uint64_t words[STEP_COUNT / 64];
-};
-
 struct wait_place {
     struct wait_place_key {
         thread_id thread;
         stack_id stack;
         uint32_t state;
     } key;
-    struct step_set steps; /* in which it was waited at */
 };
 
 /* A wait lasts until the thread runs, so it may have a row in some state and a runnable one. */
@@ -48,12 +40,9 @@ struct brief_waits {
 
 struct wait_log {
     struct consumer consumer;
-    struct consumer *next;
     const struct selection *selection;
     struct table places, bands;
-    ARRAY(struct brief_waits) brief;      /* by thread_id */
-    uint64_t step, first_step, last_step; /* the last two are numbers of steps */
-    struct step_set window;
+    ARRAY(struct brief_waits) brief; /* by thread_id */
 };
 
 /* Borrows its arguments. Whatever its consumer receives goes on to `next` too. */
@@ -66,8 +55,3 @@ void wait_log_free(struct wait_log *log);
  * than its length. This is the factor that brings their number to the thread's own count.
  */
 double wait_log_correction(const struct wait_log *log, const struct wait_band *band);
-
-void step_set_add(struct step_set *set, const struct step_set *more);
-
-/* The share of the window's steps that are in the set. */
-double wait_log_share(const struct wait_log *log, const struct step_set *set);

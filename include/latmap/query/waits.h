@@ -8,11 +8,6 @@
 struct wait_figures {
     uint64_t time, idle_time;
     double mean_waiters; /* time over the window; NAN if the input has no time axis */
-    /*
-     * The share of the window's steps in which anyone waited here, however briefly, or NAN. A step
-     * is 100 ms, or up to 1/128 of a long window.
-     */
-    double persistence;
 
     bool has_lengths;  /* if not, `count` is NAN and the rest is 0: they are unknown */
     bool is_estimated; /* from a sample of the waits, so a longer one than `max` may have been */
@@ -20,16 +15,14 @@ struct wait_figures {
     uint64_t p50, p99, max;
 };
 
-#define WAIT_SITE_NAMES 4
-
 struct wait_site {
     struct verdict verdict;
     struct wait_figures figures;
     uint32_t thread_count;
-    uint32_t name_count;              /* of the threads' distinct names; may exceed the list */
-    string_id names[WAIT_SITE_NAMES]; /* by time, largest first; 0 after the last */
-    enum state state;                 /* of `path` */
-    path_id path;                     /* the stack with the most time */
+    uint32_t name_count; /* of the threads' distinct names */
+    string_id name;      /* the one with the most time; 0 if none has any */
+    enum state state;    /* of `path` */
+    path_id path;        /* the stack with the most time */
 };
 
 struct waits {

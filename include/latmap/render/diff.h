@@ -42,9 +42,6 @@ char *phrase_run(const struct run *run);
 /* How much the selection hides on each side, or NULL if it hides nothing. */
 char *phrase_both_left_out(const struct comparison *comparison);
 
-/* "parse (called from handle < main)" */
-char *phrase_culprit(const struct comparison *comparison, struct culprit culprit);
-
 /* Whether the gate passed, and why. */
 char *phrase_gate(const struct comparison *comparison, const struct gate *gate);
 

@@ -63,6 +63,7 @@ struct layout {
     unsigned controls_top, graph_top; /* between them is the room that was asked for */
     ARRAY(struct placed_frame) frames;
     bool is_cut;                   /* narrow stacks go on above the top row */
+    bool cuts_names;               /* in tooltips */
     const struct diff_graph *diff; /* NULL unless two runs are compared */
 };
 
@@ -84,5 +85,8 @@ size_t layout_bands(const struct layout *layout, const struct placed_frame *fram
 /* Appends as much of a frame's name as fits, which may be nothing, and returns its colour. */
 colour layout_label(const struct layout *layout, const struct placed_frame *frame,
                     struct buffer *into);
+
+/* Appends the name for a tooltip: whole, unless long names would make the file huge. */
+void layout_name(const struct layout *layout, node_id id, struct buffer *into);
 
 void layout_free(struct layout *layout);

@@ -11,10 +11,3 @@
  * the CPU. The warnings are not part of it.
  */
 void write_summary(FILE *out, const struct profile *profile);
-
-/* A thread's name, then the leaf and as many callers as keep `line` within `columns`. */
-void append_brief_stack(struct buffer *line, const struct profile *profile, string_id comm,
-                        path_id leaf, size_t columns);
-
-/* Up to `limit` of the largest stacks on the CPU, and as many off it. */
-void write_top_stacks(FILE *out, const struct profile *profile, size_t limit);
