@@ -40,7 +40,8 @@ core_dependencies += dependency('libprotobuf-c')
 
 foreach name, inputs : {
   'graph_style': ['web/graph.css'],
-  'graph_script': ['web/tree.js', 'web/wording.js', 'web/frames.js', 'web/tooltip.js', 'web/controls.js'],
+  'graph_script': ['web/tree.js', 'web/wording.js', 'web/frames.js', 'web/tooltip.js',
+    'web/search.js', 'web/controls.js'],
 }
   core_sources += custom_target(name, input: inputs, output: name + '.c',
     command: [embed, name, '@INPUT@'], capture: true)

@@ -1,6 +1,6 @@
 core_sources += files('facts.c', 'page.c', 'tables.c', 'tree.c')
 
-viewer_scripts = []
+viewer_scripts = ['../web/search.js']
 foreach name : ['data', 'words', 'dom', 'colours', 'view', 'sums', 'frames', 'graph', 'functions',
   'map', 'length_map', 'cpu_map', 'thread_map', 'stalls', 'header', 'main']
   viewer_scripts += '../web/page/' + name + '.js'

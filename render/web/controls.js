@@ -1,5 +1,5 @@
 /* global CallTree, Frames, ROOT, RUNNING, Tooltip */
-/* global formatPair, formatPercent, formatWeight, htmlElement, svgElement */
+/* global findNames, formatPair, formatPercent, formatWeight, htmlElement, svgElement */
 
 /** @type {{id: string, label: string, showsState: (state: number) => boolean}[]} */
 const VIEWS = [
@@ -7,24 +7,6 @@ const VIEWS = [
   { id: "view-on-cpu", label: "On-CPU", showsState: (state) => state === RUNNING },
   { id: "view-off-cpu", label: "Off-CPU", showsState: (state) => state !== RUNNING },
 ];
-
-/**
- * Which names a search finds: as a regular expression, or as plain text such as "operator[]".
- * Case matters only if the search has a capital.
- * @param {string[]} names
- * @param {string} search
- */
-function findNames(names, search) {
-  const ignoresCase = search === search.toLowerCase();
-  const found = names.map((name) => (ignoresCase ? name.toLowerCase() : name).includes(search));
-  if (found.includes(true) && /[[(]/.test(search)) return found;
-  try {
-    const pattern = new RegExp(search, ignoresCase ? "i" : "");
-    return names.map((name, index) => found[index] || pattern.test(name));
-  } catch {
-    return found;
-  }
-}
 
 /** Holds what the reader has chosen, and redraws when it changes. */
 class Controls {

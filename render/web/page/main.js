@@ -1,6 +1,6 @@
 /* global NO_SELECTION, ROOT, THREADS_AT_ONCE, CpuMap, FunctionTable, Graph, LengthMap, Sums,
-   ThreadMap, addressOf, byId, percentText, press, readData, showHeader, showLongest, showResolution,
-   showStalls, showSummary, viewFromAddress, weightText */
+   ThreadMap, addressOf, byId, findNames, percentText, press, readData, showHeader, showLongest,
+   showResolution, showStalls, showSummary, viewFromAddress, weightText */
 
 const darkScheme = matchMedia("(prefers-color-scheme: dark)");
 
@@ -11,21 +11,6 @@ const INVITATIONS = {
   threads: "Drag over threads to see what they were doing.",
   stalls: "Click a stall to see its stacks.",
 };
-
-/**
- * By name. Text that is no regular expression is looked for as it stands.
- * @param {Data} data
- * @param {string} search
- */
-function matchesOf(data, search) {
-  if (!search) return null;
-  try {
-    const pattern = new RegExp(search, search === search.toLowerCase() ? "i" : "");
-    return Uint8Array.from(data.names, (name) => Number(pattern.test(name)));
-  } catch {
-    return Uint8Array.from(data.names, (name) => Number(name.includes(search)));
-  }
-}
 
 class Viewer {
   /** @param {Data} data */
@@ -201,7 +186,9 @@ class Viewer {
     this.showControls();
     if (data.hasTimeAxis) this.showMaps();
     this.sumFor(view);
-    const matches = matchesOf(data, view.search);
+    const matches = view.search
+      ? Uint8Array.from(findNames(data.names, view.search), Number)
+      : null;
     graph.show(view, matches, this.framedFor !== this.summedFor + view.reverse);
     this.framedFor = this.summedFor + view.reverse;
     this.table.show(view, matches);

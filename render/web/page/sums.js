@@ -82,7 +82,7 @@ class Sums {
       const start = slot[i];
       const past = start + slots[i];
       if (past <= from || start >= to) continue;
-      if ( !keepsKind[measure[i] * 32 + lengthClass[i]]) continue;
+      if (!keepsKind[measure[i] * 32 + lengthClass[i]]) continue;
       if (!keepsThread[thread[i]] || (onlyStall && stall[i] !== onlyStall)) continue;
       const part = ((past < to ? past : to) - (start > from ? start : from)) / slots[i];
       const at = node[i] * STRIDE + measure[i];
