@@ -1,12 +1,10 @@
 #include <math.h>
-#include <unistd.h>
 
 #include "commands.h"
 #include "graph_options.h"
 #include "latmap/render/diff.h"
 #include "messages.h"
 #include "option_values.h"
-#include "output_file.h"
 #include "reading.h"
 
 static const char help[] =
@@ -132,10 +130,10 @@ static struct error *compare(struct reading_request *request, const struct forma
                                request->selection.states & 1U << STATE_RUNNABLE);
     struct diff diff = {comparison, isnan(own->limit) ? NULL : &gate};
 
-    bool is_for_terminal = !request->format_name && !request->output_path && isatty(STDOUT_FILENO);
+    bool is_for_terminal = !request->format_name && writes_to_terminal(request);
     diff_writer *write = is_for_terminal ? write_diff_text : format->write_diff;
     struct output_file output;
-    TRY(output_file_open(&output, request->output_path));
+    TRY(open_output(request, &output));
     TRY(output_file_finish(&output, write(output.stream, &diff, &request->options)));
     if (diff.gate) {
         AUTO_FREE char *verdict = phrase_gate(comparison, &gate);

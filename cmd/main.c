@@ -14,7 +14,8 @@ static const struct command commands[] = {
     {"record", command_record, "Record a process, a command, a cgroup or the whole system"},
     {"render", command_render, "Draw a recording as a flame graph"},
     {"report", command_report, "Say what limits a service, and where its time goes"},
-    {"export", command_export, "Write the stacks of a recording as JSON or folded lines"},
+    {"export", command_export,
+     "Write the stacks as JSON, folded lines, pprof, speedscope or a trace"},
     {"diff", command_diff, "Compare two recordings, and fail a build that got slower"},
     {"import", command_import,
      "Turn a perf.data, 'perf script' text or folded stacks into a workdir"},
@@ -50,6 +51,10 @@ int main(int argc, char **argv)
     if (argc < 2) {
         print_usage(stderr);
         return EXIT_USAGE;
+    }
+    if (argc == 3 && !strcmp(argv[1], "help")) {
+        argv[1] = argv[2];
+        argv[2] = "--help";
     }
     if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
         print_usage(stdout);

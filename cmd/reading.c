@@ -1,5 +1,6 @@
 #include "reading.h"
 
+#include <signal.h>
 #include <unistd.h>
 
 #include "commands.h"
@@ -12,7 +13,6 @@
 #include "latmap/symbol/debug_file.h"
 #include "messages.h"
 #include "option_values.h"
-#include "output_file.h"
 #include "selection_options.h"
 
 enum {
@@ -161,11 +161,23 @@ struct error *explain_no_data(const struct profile *profile)
                      figure_weight(profile, profile->left_out).text);
 }
 
+bool writes_to_terminal(const struct reading_request *request)
+{
+    return (!request->output_path || !strcmp(request->output_path, "-")) && isatty(STDOUT_FILENO);
+}
+
+struct error *open_output(const struct reading_request *request, struct output_file *output)
+{
+    TRY(output_file_open(output, request->output_path));
+    signal(SIGPIPE, SIG_DFL);
+    return NULL;
+}
+
 static struct error *write_output(const struct reading_request *request,
                                   const struct format *format, const struct profile *profile)
 {
     struct output_file output;
-    TRY(output_file_open(&output, request->output_path));
+    TRY(open_output(request, &output));
     if (format->try_write)
         return output_file_finish(&output,
                                   format->try_write(output.stream, profile, &request->options));
@@ -229,7 +241,7 @@ static struct error *carry_out(struct reading_request *request)
 {
     const struct format *format = formats;
     TRY(choose_format(request, &format));
-    if (format->is_binary && !request->output_path && isatty(STDOUT_FILENO))
+    if (format->is_binary && writes_to_terminal(request))
         return error_new(ERROR_USAGE, "%s is not text; give -o FILE%s, or redirect the output",
                          format->name, format->extension);
     if (format->probe)
