@@ -2,19 +2,17 @@
 
 import json
 import os
-import re
 import resource
-import shutil
-import subprocess
+import signal
 from pathlib import Path
 
 import pytest
 
-from harness.paths import ROOT, SANITIZED_BUILD
-from harness.processes import latmap, run
+from harness.examples import assert_passed, cases_in, drive, write_example
+from harness.paths import ROOT
+from harness.processes import latmap
 
 SCRIPT = ROOT / "tests/browser/graph.test.js"
-CASES = re.findall(r'^test\("(.*?)"', SCRIPT.read_text(), re.MULTILINE)
 GRAPHS = {
     "cpi": ["cpi"],
     "ratio": ["ratio"],
@@ -32,13 +30,9 @@ GRAPHS = {
 
 @pytest.fixture(scope="module")
 def examples(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    generator = SANITIZED_BUILD / "tests/unit/example_recording"
-    if not generator.exists():
-        pytest.skip("the unit tests are not built: run tests/run.sh")
     folder = tmp_path_factory.mktemp("examples")
     for name, (kind, *options) in GRAPHS.items():
-        with (folder / kind).open("wb") as recording:
-            run([generator, kind], stdout=recording)
+        write_example(folder, kind)
         latmap("render", kind, "-o", f"{name}.svg", *options, cwd=folder)
     common = "m;serve;kept 500\nm;aeMain;epoll_wait;[sleeping] 2000\n"
     (folder / "before").write_text(f"{common}m;serve;old 500\n")
@@ -50,23 +44,12 @@ def examples(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 @pytest.fixture(scope="module")
 def browser_results(examples: Path) -> str:
-    chromium = shutil.which("chromium")
-    if not chromium or not (ROOT / "node_modules/playwright-core").exists():
-        pytest.skip("needs chromium and playwright-core: run tests/run.sh")
-    return subprocess.run(
-        ["node", "--test-reporter=tap", SCRIPT],
-        env=os.environ | {"CHROMIUM": chromium, "GRAPHS": str(examples)},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        timeout=300,
-    ).stdout
+    return drive(SCRIPT, GRAPHS=str(examples))
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", cases_in(SCRIPT))
 def test_in_chromium(browser_results: str, case: str) -> None:
-    passed = re.search(rf"^ok \d+ - {re.escape(case)}$", browser_results, re.MULTILINE)
-    assert passed, browser_results
+    assert_passed(case, browser_results)
 
 
 @pytest.mark.parametrize("name", ["large", "vast"])
@@ -122,9 +105,30 @@ def test_a_failed_command_leaves_the_earlier_output(examples: Path, tmp_path: Pa
     assert list(tmp_path.iterdir()) == [output]
 
 
-def test_a_closed_pipe_gives_one_message(examples: Path) -> None:
+def test_a_closed_pipe_ends_it_quietly(examples: Path) -> None:
     reader, writer = os.pipe()
     os.close(reader)
     with os.fdopen(writer, "w") as pipe:
-        result = latmap("export", examples / "cpi", status=1, stdout=pipe)
-    assert re.fullmatch(r"latmap: .*closed the pipe.*\n", result.stderr)
+        result = latmap("export", examples / "cpi", status=-signal.SIGPIPE, stdout=pipe)
+    assert not result.stderr
+
+
+def test_weights_that_would_wrap_around_are_refused(tmp_path: Path) -> None:
+    (tmp_path / "heavy").write_text(f"main;work {2**59 - 1000}\n")
+    options = ["-f", "folded", "--input-unit", "ns", "--unit", "ns"]
+    merged = latmap("export", *["heavy"] * 16, *options, cwd=tmp_path)
+    assert merged.stdout == f"main;work {2**63 - 16000}\n"
+    refusal = latmap("export", *["heavy"] * 33, *options, cwd=tmp_path, status=1)
+    assert "more than the limit" in refusal.stderr
+
+
+@pytest.mark.parametrize(("command", "kind"), [("render", "svg"), ("report", "html")])
+def test_long_names_do_not_swell_a_graph(tmp_path: Path, command: str, kind: str) -> None:
+    (tmp_path / "long").write_text(";".join(["<" * 30_000] * 100) + " 1\n")
+    assert len(latmap(command, tmp_path / "long", "-f", kind).stdout) < 1_000_000
+
+
+def test_an_unknown_state_stays_apart_from_unknown_code(tmp_path: Path) -> None:
+    (tmp_path / "stacks").write_text("main;[unknown] 3\nmain;[unknown state] 5\n")
+    graph = latmap("render", tmp_path / "stacks").stdout
+    assert "[unknown] (3 samples" in graph and "[unknown state] (5 samples" in graph

@@ -1,7 +1,6 @@
 """--event sizes every output by an event, in that event's unit."""
 
 import csv
-import gzip
 import json
 import re
 import shutil
@@ -154,7 +153,8 @@ def test_pprof_opens_on_the_event(faults: Recording) -> None:
     faults.output("export", "-o", path)
     top = run(["go", "tool", "pprof", "-top", path]).stdout
     assert "Type: page-faults" in top and f"of {ALL_FAULTS} total" in top
-    assert b"wall" in gzip.decompress(path.read_bytes())
+    raw = run(["go", "tool", "pprof", "-raw", path]).stdout
+    assert "wall/nanoseconds" in raw and "cpu-clock/nanoseconds" in raw
 
 
 def test_a_trace_marks_the_event_beside_the_time(faults: Recording, mixed: Recording) -> None:

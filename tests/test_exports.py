@@ -14,7 +14,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness.paths import ROOT, SANITIZED_BUILD, program
+from harness.examples import browser_environment, write_example
+from harness.paths import ROOT, program
 from harness.processes import Argument, latmap, run
 from harness.recording import Recording, total_ms
 from harness.scenario import WORK_NAP, Host, Scenario
@@ -25,13 +26,7 @@ HOSTILE_NAME = '<script>fail()</script>]]>&"\\x0a;\\x1b'
 
 @pytest.fixture(scope="module")
 def example(tmp_path_factory: pytest.TempPathFactory) -> Recording:
-    generator = SANITIZED_BUILD / "tests/unit/example_recording"
-    if not generator.exists():
-        pytest.skip("the unit tests are not built: run tests/run.sh")
-    path = tmp_path_factory.mktemp("exports") / "example"
-    with path.open("wb") as recording:
-        run([generator, "cpi"], stdout=recording)
-    return Recording(path)
+    return Recording(write_example(tmp_path_factory.mktemp("exports"), "cpi"))
 
 
 @pytest.fixture
@@ -66,11 +61,8 @@ def leaf_nanoseconds(recording: Recording) -> Counter[str]:
 
 
 def shown_by(script: str, path: Path) -> Any:
-    chromium = shutil.which("chromium")
-    if not chromium or not (ROOT / "node_modules/speedscope").exists():
-        pytest.skip("needs chromium and the npm packages: run tests/run.sh")
     command: list[Argument] = ["node", ROOT / "tests/browser" / script, path]
-    return json.loads(run(command, env=os.environ | {"CHROMIUM": chromium}).stdout)
+    return json.loads(run(command, env=browser_environment()).stdout)
 
 
 @pytest.mark.parametrize(

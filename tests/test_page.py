@@ -1,28 +1,19 @@
 """render -f html in Chromium: made-up recordings with known figures, and a real one."""
 
 import json
-import os
-import re
-import shutil
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
-from harness.paths import LATMAP, ROOT, SANITIZED_BUILD, program
-from harness.processes import Argument, Process, finish, latmap, run, started
+from harness.examples import assert_passed, cases_in, drive, write_example
+from harness.paths import LATMAP, ROOT, program
+from harness.processes import Argument, Process, finish, latmap, started
 from harness.truth import Truth
 
 MADE_UP = ROOT / "tests/browser/page.test.js"
 REAL = ROOT / "tests/browser/page_real.test.js"
-INPUTS = {
-    "busy": ["busy_recording", "6", "4"],
-    "cpi": ["example_recording", "cpi"],
-    "classic": ["example_recording", "classic"],
-    "vast": ["example_recording", "vast"],
-    "untimed": ["example_recording", "untimed"],
-}
+INPUTS = ["busy", "cpi", "classic", "vast", "untimed"]
 PAGES = {name: [name] for name in INPUTS} | {
     "wakers": ["cpi", "--wakers", "--reverse"],
     "cycles": ["busy", "--event", "cycles"],
@@ -31,30 +22,6 @@ PAGES = {name: [name] for name in INPUTS} | {
         *("--by", "thread", "--title", "</title><b>mine</b>"),
     ],
 }
-
-
-def cases_in(script: Path) -> list[str]:
-    return re.findall(r'^test\("(.*?)"', script.read_text(), re.MULTILINE)
-
-
-def drive(script: Path, pages: Path, **settings: str) -> str:
-    chromium = shutil.which("chromium")
-    if not chromium or not (ROOT / "node_modules/playwright-core").exists():
-        pytest.skip("needs chromium and playwright-core: run tests/run.sh")
-    return subprocess.run(
-        ["node", "--test-reporter=tap", script],
-        env=os.environ
-        | {"CHROMIUM": chromium, "PAGES": str(pages), "LATMAP": str(LATMAP)}
-        | settings,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        timeout=300,
-    ).stdout
-
-
-def assert_passed(case: str, results: str) -> None:
-    assert re.search(rf"^ok \d+ - {re.escape(case)}$", results, re.MULTILINE), results
 
 
 @pytest.fixture(scope="module")
@@ -80,15 +47,11 @@ def recorder(folder: Path) -> Iterator[Process]:
 
 @pytest.fixture(scope="module")
 def made_up_results(folder: Path) -> str:
-    for name, (generator, *arguments) in INPUTS.items():
-        path = SANITIZED_BUILD / "tests/unit" / generator
-        if not path.exists():
-            pytest.skip("the unit tests are not built: run tests/run.sh")
-        with (folder / name).open("wb") as recording:
-            run([path, *arguments], stdout=recording)
+    for kind in INPUTS:
+        write_example(folder, kind)
     for name, arguments in PAGES.items():
         latmap("render", *arguments, "-o", f"{name}.html", cwd=folder)
-    return drive(MADE_UP, folder)
+    return drive(MADE_UP, PAGES=str(folder))
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +61,7 @@ def real_results(folder: Path, recorder: Process) -> str:
     truth = Truth(result.stdout)
     times = {name: truth.wall_ms(name) for name in ("ask_slow_backend", "rebuild_index")}
     latmap("render", "hiccups", "-f", "html", "-o", "hiccups.html", cwd=folder)
-    return drive(REAL, folder, TIMES=json.dumps(times))
+    return drive(REAL, PAGES=str(folder), TIMES=json.dumps(times))
 
 
 @pytest.mark.parametrize("case", cases_in(MADE_UP))

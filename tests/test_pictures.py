@@ -11,8 +11,9 @@ from xml.etree import ElementTree
 import pytest
 from PIL import Image
 
+from harness.examples import write_example
 from harness.messages import check_one_message, lines_about
-from harness.paths import LATMAP, SANITIZED_BUILD
+from harness.paths import LATMAP
 from harness.processes import Argument, latmap, run
 from harness.svg import SVG
 
@@ -28,12 +29,8 @@ PICTURES = [("render", "png"), ("render", "pdf"), ("report", "pdf")]
 
 @pytest.fixture(scope="module")
 def inputs(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    generator = SANITIZED_BUILD / "tests/unit/example_recording"
-    if not generator.exists():
-        pytest.skip("the unit tests are not built: run tests/run.sh")
     folder = tmp_path_factory.mktemp("pictures")
-    with (folder / "cpi").open("wb") as recording:
-        run([generator, "cpi"], stdout=recording)
+    write_example(folder, "cpi")
     stacks = {
         "hostile": [";".join(["main", *HOSTILE, "unassigned_\u0378", "bell\x07"])],
         "long": [f"main;{'W' * 3000}{n};{'word ' * 600}n{n}" for n in range(12)],

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import resource
 import shutil
 from pathlib import Path
 from typing import Any
@@ -162,3 +163,14 @@ def test_perfs_recording_and_its_text_match_it_too(tmp_path: Path) -> None:
             assert direct[handler] == pytest.approx(by_perf[handler], abs=2)
     finally:
         remove_map(data)
+
+
+def test_very_deep_stacks_are_classified_at_once(tmp_path: Path) -> None:
+    def limit_cpu() -> None:
+        resource.setrlimit(resource.RLIMIT_CPU, (3, 3))
+
+    frames = ";".join(["Builtins_A", "Builtins_CEntry"] * 2000)
+    (tmp_path / "deep").write_text("".join(f"root{n};{frames} 1\n" for n in range(50)))
+    options = ["--classify", "v8", "--filter", "root7$", "-f", "folded"]
+    result = latmap("export", tmp_path / "deep", *options, preexec_fn=limit_cpu)
+    assert result.stdout == f"[other];root7;{frames} 1\n"

@@ -1,27 +1,14 @@
 // Drives graphs of example_recording.c. tests/test_browser.py renders them into $GRAPHS.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { pathToFileURL } from "node:url";
 
-import { browser } from "./chromium.js";
+import { withFile } from "./chromium.js";
 
 const FULL_WIDTH = 1168;
 
-/** Runs `use` on a graph, which must neither fail nor ask for anything else. */
-async function withGraph(name, use, options = {}) {
-  const page = await browser.newPage({ viewport: { width: 1280, height: 900 }, ...options });
-  const url = pathToFileURL(`${process.env.GRAPHS}/${name}.svg`).href;
-  const surprises = [];
-  page.on("pageerror", (error) => surprises.push(error));
-  page.on("request", (request) => request.url() === url || surprises.push(request.url()));
-  try {
-    await page.goto(url);
-    const result = await use(page);
-    assert.deepEqual(surprises, []);
-    return result;
-  } finally {
-    await page.close();
-  }
+function withGraph(name, use, options = {}) {
+  const viewport = { width: 1280, height: 900 };
+  return withFile(`${process.env.GRAPHS}/${name}.svg`, { viewport, ...options }, use);
 }
 
 function framesOf(page) {

@@ -1,28 +1,16 @@
 // What the tests of pages share. tests/test_page.py renders them into $PAGES.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { pathToFileURL } from "node:url";
 
-import { browser } from "./chromium.js";
+import { withFile } from "./chromium.js";
 
 /* global location, requestAnimationFrame */
 
-/** Runs `use` on a page, which must neither fail nor ask for anything else. */
-export async function withPage(name, use, { hash = "", ...options } = {}) {
-  const page = await browser.newPage({ viewport: { width: 1366, height: 900 }, ...options });
-  const url = pathToFileURL(`${process.env.PAGES}/${name}.html`).href;
-  const surprises = [];
-  page.on("pageerror", (error) => surprises.push(error));
-  page.on("console", (message) => surprises.push(message.text()));
-  page.on("request", (request) => request.url().startsWith(url) || surprises.push(request.url()));
-  try {
-    await page.goto(url + hash);
+export function withPage(name, use, viewport = { width: 1366, height: 900 }) {
+  return withFile(`${process.env.PAGES}/${name}.html`, { viewport }, async (page) => {
     await page.waitForSelector("#loading", { state: "detached" });
     await use(page);
-    assert.deepEqual(surprises, []);
-  } finally {
-    await page.close();
-  }
+  });
 }
 
 export function drawn(page) {

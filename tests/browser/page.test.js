@@ -88,6 +88,8 @@ test("the graph has the SVG's colours, and zooms, reverses, searches and sorts",
     assert.match(await walk(page, "ArrowDown"), /^server · 10,000 ms/);
     await page.keyboard.press("Enter");
     await page.waitForURL(/zoom=\d/);
+    await page.fill("#search", "[io]");
+    assert.equal(await textOf(page, "#matched"), "Matched 3,000 ms (15.0%)");
     await page.fill("#search", "^chase");
     assert.equal(await textOf(page, "#matched"), "Matched 2,000 ms (10.0%)");
     assert.deepEqual(await functionsOf(page), [
@@ -132,7 +134,7 @@ test("an input without a time axis has a graph, a table and the reason, even on 
       assert.equal((await functionsOf(page))[0].name, "ep_poll");
       assert.equal(await page.locator("html").evaluate((root) => root.scrollWidth), 380);
     },
-    { viewport: { width: 380, height: 700 } },
+    { width: 380, height: 700 },
   ));
 
 test("a page sized by an event maps it, and its parts add up", () =>
