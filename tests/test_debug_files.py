@@ -55,6 +55,7 @@ def test_mini_debug_info_past_its_limit_is_left_packed(tmp_path: Path) -> None:
     recording = record(tmp_path, "--", with_mini_debug_info(tmp_path, 64 << 20), 1)
     assert recording.ms(r"\[subject\+0x.*") > 0
     assert "work" not in recording.frames
+    assert any("MiniDebugInfo is past the limit" in text for text in recording.report["warnings"])
 
 
 def test_a_debug_file_packed_with_zstd_gives_its_symbols(tmp_path: Path) -> None:

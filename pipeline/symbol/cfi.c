@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "latmap/base/text.h"
+#include "latmap/symbol/elf_limits.h"
 
 static void add_eh_frame(struct cfi *cfi, const struct elf_file *file)
 {
@@ -10,20 +11,18 @@ static void add_eh_frame(struct cfi *cfi, const struct elf_file *file)
     Dwarf_CFI *table = elf ? dwarf_getcfi_elf(elf) : NULL;
     if (!table)
         return;
-    function_ranges_read(&cfi->functions, elf);
+    function_ranges_read(&cfi->functions, elf, ".eh_frame");
     cfi->sources[cfi->source_count++] = (struct cfi_source){.elf = TAKE(elf), .table = table};
 }
 
 /* libdw would read and inflate all debug sections, which can take gigabytes. */
-static void hide_other_debug_sections(Elf *elf)
+static void hide_other_debug_sections(Elf *elf, const char *kept)
 {
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         const char *name = elf_section_name(elf, section, &header);
-        if (strstr(name, "debug_") && !text_ends_with(name, "debug_frame")) {
-            header.sh_type = SHT_NOBITS;
-            gelf_update_shdr(section, &header);
-        }
+        if (strstr(name, "debug") && strcmp(name, kept) != 0)
+            elf_section_hide(section, &header);
     }
 }
 
@@ -31,17 +30,18 @@ static void add_debug_frame(struct cfi *cfi, const struct elf_file *file)
 {
     AUTO_ELF_END Elf *elf = elf_file_begin(file);
     GElf_Shdr header;
-    if (!elf || !(elf_section_named(elf, ".debug_frame", &header) ||
-                  elf_section_named(elf, ".zdebug_frame", &header)))
+    const char *name =
+        elf_section_named(elf, ".debug_frame", &header) ? ".debug_frame" : ".zdebug_frame";
+    if (!elf_section_named(elf, name, &header))
         return;
-    hide_other_debug_sections(elf);
+    hide_other_debug_sections(elf, name);
     Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
     Dwarf_CFI *table = dwarf_getcfi(dwarf);
     if (!table) {
         dwarf_end(dwarf);
         return;
     }
-    function_ranges_read(&cfi->functions, elf);
+    function_ranges_read(&cfi->functions, elf, name); /* which libdw has unpacked by now */
     cfi->sources[cfi->source_count++] = (struct cfi_source){TAKE(elf), dwarf, table};
 }
 
@@ -93,7 +93,8 @@ static bool compile_cfa(Dwarf_Frame *frame, struct location *cfa)
     return true;
 }
 
-static void compile_register(struct unwind_rule *rule, Dwarf_Frame *frame, unsigned number)
+static void compile_register(struct unwind_rule *rule, Dwarf_Frame *frame, unsigned number,
+                             unsigned stack_pointer)
 {
     Dwarf_Op simple[3], *operations;
     size_t count;
@@ -112,10 +113,13 @@ static void compile_register(struct unwind_rule *rule, Dwarf_Frame *frame, unsig
                               operations, count - is_value);
     else if (operations->atom == DW_OP_regx)
         location = register_plus(operations->number, 0);
+    else if (count - is_value > 1)
+        location = (struct location){.kind = is_value ? LOCATION_CFA : LOCATION_SAVED,
+                                     .offset = (int64_t)operations[1].number};
+    else if (is_value && number == stack_pointer)
+        return; /* as it is without a word */
     else if (is_value)
-        return; /* only seen for the stack pointer, which becomes the CFA anyway */
-    else if (count > 1)
-        location.offset = (int64_t)operations[1].number;
+        location.kind = LOCATION_CFA;
     location.target = (uint8_t)number;
     rule->locations[rule->location_count++] = location;
 }
@@ -166,6 +170,18 @@ static struct unwind_rule *resize_rule(struct unwind_rule *rule, size_t location
     return reallocate(rule, 1, sizeof(*rule) + location_count * sizeof(struct location));
 }
 
+/* libdw lends the CFA's expression only for the life of the frame, so it goes after the rule. */
+static struct unwind_rule *finish_rule(struct unwind_rule *rule)
+{
+    if (rule->cfa.kind != LOCATION_EXPRESSION)
+        return resize_rule(rule, rule->location_count);
+    size_t size = rule->cfa.operation_count * sizeof(Dwarf_Op);
+    rule = resize_rule(rule, rule->location_count + size / sizeof(struct location) + 1);
+    rule->cfa.operations =
+        memcpy(&rule->locations[rule->location_count], rule->cfa.operations, size);
+    return rule;
+}
+
 static struct unwind_rule *compile_frame(Dwarf_Frame *frame, const struct instruction_set *set)
 {
     struct unwind_rule *rule = resize_rule(NULL, DWARF_REGISTER_COUNT);
@@ -179,11 +195,11 @@ static struct unwind_rule *compile_frame(Dwarf_Frame *frame, const struct instru
     rule->return_register = (uint8_t)return_register;
     for (unsigned number = 0; number < DWARF_REGISTER_COUNT; number++)
         if (number <= set->return_address || number == set->stack_pointer)
-            compile_register(rule, frame, number);
+            compile_register(rule, frame, number, set->stack_pointer);
     if (set->has_link_register && !is_signal)
         include_saved_return_address(rule);
     find_frame_record(rule, set);
-    return resize_rule(rule, rule->location_count);
+    return finish_rule(rule);
 }
 
 struct unwind_rule *cfi_compile(const struct cfi *cfi, const struct instruction_set *set,

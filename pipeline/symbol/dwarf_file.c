@@ -2,13 +2,14 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <unistd.h>
 
 #include "latmap/base/file.h"
 #include "latmap/base/text.h"
 #include "latmap/symbol/beneath.h"
+#include "latmap/symbol/elf_limits.h"
 
-#define OLD_COMPRESSION_HEADER_SIZE 12
+/* Far past any room, and small enough for a sum. */
+#define MAX_COUNTED_SIZE (UINT64_C(1) << 40)
 
 /* Where dwz left the shared file. */
 struct shared_link {
@@ -26,23 +27,6 @@ static bool describes_code(const char *kind)
     return false;
 }
 
-static uint64_t size_in_memory(Elf_Scn *section, const GElf_Shdr *header, const char *name,
-                               int descriptor)
-{
-    uint64_t size = header->sh_size;
-    GElf_Chdr compression;
-    uint8_t old[OLD_COMPRESSION_HEADER_SIZE];
-    if (size > UINT32_MAX)
-        return UINT32_MAX;
-    if ((header->sh_flags & SHF_COMPRESSED) && gelf_getchdr(section, &compression))
-        size = compression.ch_size;
-    else if (name[1] == 'z' &&
-             pread(descriptor, old, sizeof(old), (off_t)header->sh_offset) == sizeof(old))
-        for (size_t i = strlen("ZLIB"); i < sizeof(old); i++)
-            size = (i > strlen("ZLIB") ? size << 8 : 0) | old[i];
-    return size < UINT32_MAX ? size : UINT32_MAX;
-}
-
 /*
  * libdw reads every section that it knows, and opens whatever path a link names. So the others are
  * hidden from it, in our copy of the headers. Returns the size of those that are left.
@@ -56,10 +40,10 @@ static uint64_t hide_other_sections(Elf *elf, int descriptor)
         if (!kind || header.sh_type == SHT_NOBITS)
             continue;
         if (text_starts_with(kind, "debug_") && describes_code(kind + strlen("debug_"))) {
-            size += size_in_memory(section, &header, name, descriptor);
+            uint64_t more = elf_section_size(descriptor, elf, &header, name);
+            size += more < MAX_COUNTED_SIZE ? more : MAX_COUNTED_SIZE;
         } else {
-            header.sh_type = SHT_NOBITS;
-            gelf_update_shdr(section, &header);
+            elf_section_hide(section, &header);
         }
     }
     return size;
@@ -104,6 +88,23 @@ static bool find_shared(struct elf_file *shared, const struct shared_link *link,
            (request->finder && debug_finder_open(request->finder, &link->id, shared));
 }
 
+/* libdw 0.188 hands out the last string of a section without looking for its end. */
+static bool has_ended_strings(Elf *elf)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const char *name = elf_section_name(elf, section, &header);
+        Elf_Data *data = strstr(name, "debug_") && text_ends_with(name, "_str")
+                             ? elf_rawdata(section, NULL)
+                             : NULL;
+        /* One that could not be unpacked is not used. */
+        if (data && data->d_buf && data->d_size && !(header.sh_flags & SHF_COMPRESSED) &&
+            ((const char *)data->d_buf)[data->d_size - 1])
+            return false;
+    }
+    return true;
+}
+
 static bool has_units(Elf *elf)
 {
     GElf_Shdr header;
@@ -129,7 +130,8 @@ static enum dwarf_outcome open_parts(struct dwarf_file *file, const struct dwarf
     file->size += hide_other_sections(file->own.elf, request->file->descriptor);
     if (file->size > request->room)
         return DWARF_TOO_LARGE;
-    if (!dwarf_file_restart(file))
+    if (!dwarf_file_restart(file) || !has_ended_strings(file->own.elf) ||
+        !has_ended_strings(file->shared.elf))
         return DWARF_DAMAGED;
     elf_cntl(file->own.elf, ELF_C_FDDONE);
     elf_cntl(file->shared.elf, ELF_C_FDDONE);

@@ -8,6 +8,8 @@
 #include "latmap/symbol/beneath.h"
 #include "latmap/symbol/elf_limits.h"
 
+#define MAX_SECTION_NAME 256
+
 int open_regular_file(const char *path)
 {
     return reopen_if_regular(open(path, O_PATH | O_CLOEXEC));
@@ -15,7 +17,7 @@ int open_regular_file(const char *path)
 
 Elf *elf_file_begin(const struct elf_file *file)
 {
-    return file->descriptor < 0 ? NULL : elf_begin_within_limits(file->descriptor);
+    return file->descriptor < 0 ? NULL : elf_begin_within_limits(file->descriptor, &(bool){0});
 }
 
 static enum architecture architecture_of(const GElf_Ehdr *header)
@@ -49,7 +51,7 @@ static void read_build_id(struct build_id *id, Elf *elf)
 bool elf_file_adopt(struct elf_file *file, int descriptor)
 {
     *file = (struct elf_file){.descriptor = descriptor};
-    AUTO_ELF_END Elf *elf = elf_file_begin(file);
+    AUTO_ELF_END Elf *elf = elf_begin_within_limits(descriptor, &file->is_past_limit);
     GElf_Ehdr header;
     if (!elf || !gelf_getehdr(elf, &header)) {
         elf_file_close(file);
@@ -101,7 +103,8 @@ const char *elf_section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
     *header = (GElf_Shdr){0};
     if (!gelf_getshdr(section, header) || elf_getshdrstrndx(elf, &names) < 0)
         return "";
-    return elf_strptr(elf, names, header->sh_name) ?: "";
+    const char *name = elf_strptr(elf, names, header->sh_name);
+    return name && strnlen(name, MAX_SECTION_NAME) < MAX_SECTION_NAME ? name : "";
 }
 
 Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header)

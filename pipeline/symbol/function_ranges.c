@@ -29,6 +29,10 @@ static uint64_t read_encoded(const struct frame_section *section, struct cursor 
         return section->is_64_bit ? cursor_u64(cursor) : cursor_u32(cursor);
     case DW_EH_PE_uleb128:
         return cursor_varint(cursor);
+    case DW_EH_PE_udata2:
+        return cursor_u16(cursor);
+    case DW_EH_PE_sdata2:
+        return (uint64_t)(int16_t)cursor_u16(cursor);
     case DW_EH_PE_udata4:
         return cursor_u32(cursor);
     case DW_EH_PE_sdata4:
@@ -69,11 +73,11 @@ static void add_function(function_ranges *ranges, const struct frame_section *se
         ARRAY_PUSH(ranges, (struct address_range){start, start + size});
 }
 
-static void read_section(function_ranges *ranges, Elf *elf, const char *name, bool is_eh_frame)
+void function_ranges_read(function_ranges *ranges, Elf *elf, const char *section_name)
 {
     GElf_Shdr header;
-    Elf_Scn *found = elf_section_named(elf, name, &header);
-    if (!found || ((header.sh_flags & SHF_COMPRESSED) && elf_compress(found, 0, 0) < 0))
+    Elf_Scn *found = elf_section_named(elf, section_name, &header);
+    if (!found || (header.sh_flags & SHF_COMPRESSED))
         return;
     struct frame_section section = {elf_getdata(found, NULL), header.sh_addr,
                                     gelf_getclass(elf) == ELFCLASS64};
@@ -82,8 +86,13 @@ static void read_section(function_ranges *ranges, Elf *elf, const char *name, bo
     const unsigned char *identity = (const unsigned char *)elf_getident(elf, NULL);
     CLEANUP(table_free) struct table commons = TABLE_OF(struct common_entry, offset);
     Dwarf_CFI_Entry entry;
-    for (Dwarf_Off at = 0, next;
-         !dwarf_next_cfi(identity, section.data, is_eh_frame, at, &next, &entry); at = next) {
+    bool is_eh_frame = !strcmp(section_name, ".eh_frame");
+    for (Dwarf_Off at = 0, next = 0; at < section.data->d_size; at = next) {
+        /* After a damaged entry, it moves `next` on if there is a way to. */
+        if (dwarf_next_cfi(identity, section.data, is_eh_frame, at, &next, &entry)) {
+            next = next > at ? next : section.data->d_size;
+            continue;
+        }
         struct common_entry *common;
         if (dwarf_cfi_cie_p(&entry)) {
             common = table_insert(&commons, &at, NULL);
@@ -92,12 +101,5 @@ static void read_section(function_ranges *ranges, Elf *elf, const char *name, bo
             add_function(ranges, &section, &entry.fde, common->encoding);
         }
     }
-}
-
-void function_ranges_read(function_ranges *ranges, Elf *elf)
-{
-    read_section(ranges, elf, ".eh_frame", true);
-    read_section(ranges, elf, ".debug_frame", false);
-    read_section(ranges, elf, ".zdebug_frame", false); /* which libdw has inflated by now */
     RANGES_SORT(ranges);
 }

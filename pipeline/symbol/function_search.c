@@ -197,8 +197,7 @@ static void search_tables(struct function_search *search, const struct elf_file 
     AUTO_ELF_END Elf *elf = elf_file_begin(holder);
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-        if (gelf_getshdr(section, &header) &&
-            (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM))
+        if (gelf_getshdr(section, &header) && is_symbol_section(&header))
             search_section(search, file, elf, section, header.sh_link);
 }
 

@@ -42,7 +42,9 @@ static struct section read_section(Elf *elf, const char *name)
 {
     GElf_Shdr header;
     Elf_Scn *found = elf_section_named(elf, name, &header);
-    Elf_Data *data = found && header.sh_size <= MAX_SECTION_SIZE ? elf_getdata(found, NULL) : NULL;
+    Elf_Data *data = found && header.sh_type == SHT_PROGBITS && header.sh_size <= MAX_SECTION_SIZE
+                         ? elf_getdata(found, NULL)
+                         : NULL;
     if (!data || !data->d_buf)
         return (struct section){0};
     struct section section = {header.sh_addr, data->d_buf, data->d_size};
@@ -55,8 +57,7 @@ static struct cursor bytes_from(const struct section *section, size_t offset)
     return cursor_over(section->bytes + offset, section->size - offset);
 }
 
-/* A moduledata begins with the table's address, then that of the names inside it. 0 if none does.
- */
+/* A moduledata begins with the table's address, then that of its names. 0 if none does. */
 static uint64_t find_text_start(Elf *elf, struct address_range table)
 {
     static const char *const homes[] = {".go.module", ".noptrdata"};

@@ -11,6 +11,10 @@
 /* A longer jitdump is read in turns, so that the recorder keeps up with its rings. */
 #define DUMP_TURN (32 * MIB)
 #define LAST_DUMP_TURN (1024 * MIB)
+/* What a record counts for in a turn, besides its bytes. A move searches, and copies a name. */
+#define RECORD_WEIGHT KIB
+#define MOVE_WEIGHT (64 * KIB)
+#define SHORTEST_LINE (sizeof("0 1 a"))
 /* stdio writes whole blocks, so a file that ends on one probably has more held back. */
 #define STDIO_BLOCK 4096
 
@@ -72,6 +76,12 @@ static bool seems_buffered(const struct jit_file *file)
     return file->status.st_size % STDIO_BLOCK == 0;
 }
 
+static void add(struct jit_file *file, const struct jit_record *record)
+{
+    file->has_too_large |= record->kind == JIT_TOO_LARGE;
+    jit_index_add(&file->index, record);
+}
+
 /* Returns how many of the bytes are dealt with. */
 static uint64_t parse_lines(struct jit_file *file, const char *bytes, size_t size, bool is_all)
 {
@@ -84,7 +94,7 @@ static uint64_t parse_lines(struct jit_file *file, const char *bytes, size_t siz
         struct jit_record record = perf_map_parse_line(line, length);
         record.time = file->read_at;
         if (!file->is_in_bad_line)
-            jit_index_add(&file->index, &record);
+            add(file, &record);
         file->is_in_bad_line = !end;
         done += length + (end != NULL);
     }
@@ -99,14 +109,15 @@ static void take_record(struct jit_file *file, struct jit_record record, uint64_
     if (record.time > file->complete_until)
         file->complete_until = record.time;
     file->is_closed |= record.kind == JIT_CLOSE;
-    jit_index_add(&file->index, &record);
+    add(file, &record);
 }
 
 /* May return more than `size`, to pass over code. */
-static uint64_t parse_records(struct jit_file *file, const char *bytes, size_t size, uint64_t now)
+static uint64_t parse_records(struct jit_file *file, const char *bytes, size_t size, uint64_t now,
+                              uint64_t *turn)
 {
     uint64_t done = 0;
-    while (done < size && !file->is_closed) {
+    while (done < size && !file->is_closed && *turn) {
         struct cursor rest = cursor_over(bytes + done, size - done);
         struct jit_record record = {JIT_NOTHING};
         uint64_t step;
@@ -117,22 +128,46 @@ static uint64_t parse_records(struct jit_file *file, const char *bytes, size_t s
         if (status != JITDUMP_READ)
             break;
         take_record(file, record, now);
+        *turn = excess(*turn, record.kind == JIT_MOVE ? MOVE_WEIGHT : RECORD_WEIGHT);
         done += step;
     }
     return done;
 }
 
+/* Where the part of a map begins that one reading can take, at the earliest. */
+static uint64_t start_of_tail(const struct jit_file *file, char *chunk)
+{
+    uint64_t at = (uint64_t)file->status.st_size, lines = 0;
+    uint64_t start =
+        excess(at, MAX_JIT_MAP_READ) > file->offset ? at - MAX_JIT_MAP_READ : file->offset;
+    if (excess(at, start) <= MAX_JIT_LINES_READ * SHORTEST_LINE)
+        return start;
+    while (at > start) {
+        size_t size = at - start < CHUNK_SIZE ? at - start : CHUNK_SIZE;
+        at -= size;
+        if (pread(file->descriptor, chunk, size, (off_t)at) != (ssize_t)size)
+            break;
+        for (const char *end; (end = memrchr(chunk, '\n', size));) {
+            size = (size_t)(end - chunk);
+            if (++lines > MAX_JIT_LINES_READ)
+                return at + size;
+        }
+    }
+    return start;
+}
+
 static void parse_rest(struct jit_file *file, struct jit_reading reading)
 {
     uint64_t size = (uint64_t)file->status.st_size;
-    if (!file->is_dump && excess(size, file->offset) > MAX_JIT_MAP_READ) {
+    AUTO_FREE char *chunk = reallocate(NULL, CHUNK_SIZE, 1);
+    uint64_t start = file->is_dump ? file->offset : start_of_tail(file, chunk);
+    if (start > file->offset) {
         /* What is passed over may have replaced any name. */
         jit_index_free(&file->index);
-        file->offset = size - MAX_JIT_MAP_READ;
+        file->offset = start;
         file->is_in_bad_line = file->index.budget->has_forgotten = true;
     }
     uint64_t turn = !file->is_dump ? UINT64_MAX : reading.is_last ? LAST_DUMP_TURN : DUMP_TURN;
-    AUTO_FREE char *chunk = reallocate(NULL, CHUNK_SIZE, 1);
     for (uint64_t step = 1; step && turn && file->offset < size; file->offset += step) {
         size_t wanted = size - file->offset < CHUNK_SIZE ? size - file->offset : CHUNK_SIZE;
         ssize_t got = pread(file->descriptor, chunk, wanted, (off_t)file->offset);
@@ -140,12 +175,12 @@ static void parse_rest(struct jit_file *file, struct jit_reading reading)
             break;
         bool is_all =
             reading.is_last && !seems_buffered(file) && file->offset + (size_t)got == size;
-        step = file->is_dump ? parse_records(file, chunk, (size_t)got, reading.now)
+        step = file->is_dump ? parse_records(file, chunk, (size_t)got, reading.now, &turn)
                              : parse_lines(file, chunk, (size_t)got, is_all);
         turn = excess(turn, (size_t)got);
         file->version += step > 0;
     }
-    file->is_behind = !turn;
+    file->is_behind = !turn && file->offset < size;
 }
 
 void jit_file_read(struct jit_file *file, int descriptor, struct jit_reading reading)

@@ -16,7 +16,7 @@ enum {
 
 static bool is_code_range(uint64_t start, uint64_t size)
 {
-    return size && size <= MAX_JIT_CODE_SIZE && start <= UINT64_MAX - size;
+    return size && start <= UINT64_MAX - size;
 }
 
 static bool skip_blanks(struct cursor *text)
@@ -41,6 +41,8 @@ static bool take_hex_field(struct cursor *text, uint64_t *number)
 
 struct jit_record perf_map_parse_line(const char *line, size_t length)
 {
+    if (length > MAX_JIT_ENTRY_SIZE)
+        return (struct jit_record){JIT_TOO_LARGE};
     struct cursor text = cursor_over(line, length);
     if (length > 3 && !memcmp(line, BYTE_ORDER_MARK, 3))
         cursor_take(&text, 3);
@@ -48,10 +50,11 @@ struct jit_record perf_map_parse_line(const char *line, size_t length)
         text.left--;
     skip_blanks(&text);
     struct jit_record record = {JIT_LOAD};
-    if (length > MAX_JIT_ENTRY_SIZE || !take_hex_field(&text, &record.start) ||
-        !take_hex_field(&text, &record.size) || !is_code_range(record.start, record.size) ||
-        !text.left || memchr(text.at, 0, text.left))
+    if (!take_hex_field(&text, &record.start) || !take_hex_field(&text, &record.size) ||
+        !is_code_range(record.start, record.size) || !text.left || memchr(text.at, 0, text.left))
         return (struct jit_record){JIT_NOTHING};
+    if (record.size > MAX_JIT_CODE_SIZE)
+        return (struct jit_record){JIT_TOO_LARGE};
     record.name = (const char *)text.at;
     record.name_length = text.left;
     return record;
@@ -76,7 +79,7 @@ static bool parse_body(struct cursor body, uint32_t id, struct jit_record *recor
         record->old_start = cursor_u64(&body);
     record->start = cursor_u64(&body);
     record->size = cursor_u64(&body);
-    cursor_u64(&body); /* the code's serial number */
+    record->serial = (uint32_t)cursor_u64(&body);
     if (id == ID_LOAD) {
         record->name = cursor_string(&body);
         record->name_length = strlen(record->name);
@@ -97,10 +100,16 @@ enum jitdump_status jitdump_parse_record(struct cursor bytes, struct jit_record 
     if (id != ID_LOAD && id != ID_MOVE)
         return JITDUMP_READ;
     size_t most = (*size < MAX_JIT_ENTRY_SIZE ? *size : MAX_JIT_ENTRY_SIZE) - RECORD_HEAD_SIZE;
-    if (!parse_body(cursor_over(bytes.at, bytes.left < most ? bytes.left : most), id, record))
-        return bytes.left < most ? JITDUMP_NEEDS_MORE : JITDUMP_READ;
-    if (is_code_range(record->start, record->size) &&
-        (id == ID_MOVE ? is_code_range(record->old_start, record->size) : record->name_length))
+    if (!parse_body(cursor_over(bytes.at, bytes.left < most ? bytes.left : most), id, record)) {
+        if (bytes.left < most)
+            return JITDUMP_NEEDS_MORE;
+        record->kind = *size > MAX_JIT_ENTRY_SIZE ? JIT_TOO_LARGE : JIT_NOTHING;
+    } else if (record->size > MAX_JIT_CODE_SIZE) {
+        record->kind = JIT_TOO_LARGE;
+    } else if (is_code_range(record->start, record->size) &&
+               (id == ID_MOVE ? is_code_range(record->old_start, record->size)
+                              : record->name_length)) {
         record->kind = id == ID_MOVE ? JIT_MOVE : JIT_LOAD;
+    }
     return JITDUMP_READ;
 }

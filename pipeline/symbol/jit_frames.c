@@ -56,12 +56,21 @@ static const char *name_of(struct finding finding)
     return finding.symbol ? jit_symbol_name(finding.index, finding.symbol) : UNKNOWN_CODE;
 }
 
+/* Whether its runtime wrote names is not known then, so no flag may be advised. */
+static bool was_missed(const struct jit_process *process)
+{
+    const struct process_roots *roots = process->context->roots;
+    return roots && process->map.descriptor < 0 && process->dump.descriptor < 0 &&
+           !process->ancestor && !process_roots_identity(roots, process->pid).was_reached;
+}
+
 static frame_id add_frame(const struct jit_process *process, struct finding finding, uint64_t token)
 {
     struct catalog *catalog = process->context->catalog;
     struct frame frame = {.offset = token, .kind = FRAME_JIT};
     frame.name = catalog_add_string(catalog, name_of(finding));
-    frame.module = catalog_add_string(catalog, jit_runtime_module(process->runtime));
+    enum jit_runtime runtime = was_missed(process) ? RUNTIME_MISSED : process->runtime;
+    frame.module = catalog_add_string(catalog, jit_runtime_module(runtime));
     return catalog_add_frame(catalog, &frame);
 }
 

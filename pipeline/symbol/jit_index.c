@@ -1,6 +1,10 @@
 #include "latmap/symbol/jit_index.h"
 
-#define BLOCK_BITS 10
+/* Blocks come in sizes, so that code of any length lies in one or two of them. */
+#define LEVELS 4
+#define BLOCK_BITS(level) (10 + 5 * (level))
+_Static_assert(MAX_JIT_CODE_SIZE <= 1 << BLOCK_BITS(LEVELS - 1),
+               "the largest blocks hold any code");
 /* Bounds a search in a block that has been rewritten very often. */
 #define MAX_STEPS 4096
 /* What an index may take even when the others have used up the budget. */
@@ -26,26 +30,40 @@ void jit_index_free(struct jit_index *index)
     *index = jit_index_of(index->budget);
 }
 
+static uint64_t block_number(uint64_t address, unsigned level)
+{
+    return (address >> BLOCK_BITS(level)) * LEVELS + level;
+}
+
 struct jit_symbol *jit_index_find(const struct jit_index *index, uint64_t address, uint64_t time)
 {
-    const struct block *block = table_find(&index->blocks, &(uint64_t){address >> BLOCK_BITS});
-    uint32_t next = block ? block->newest : 0;
-    for (unsigned steps = 0; next && steps < MAX_STEPS; steps++) {
-        const struct jit_link *link = &index->links.items[next - 1];
+    /* Links are in the order of their symbols, so the highest of the levels' is the newest. */
+    uint32_t next[LEVELS] = {0};
+    for (unsigned level = 0; index->used_levels >> level; level++) {
+        const struct block *block =
+            table_find(&index->blocks, &(uint64_t){block_number(address, level)});
+        next[level] = block ? block->newest : 0;
+    }
+    for (unsigned steps = 0; steps < MAX_STEPS; steps++) {
+        uint32_t *newest = next;
+        for (unsigned level = 1; level < LEVELS; level++)
+            newest = next[level] > *newest ? &next[level] : newest;
+        if (!*newest)
+            break;
+        const struct jit_link *link = &index->links.items[*newest - 1];
         struct jit_symbol *symbol = &index->symbols.items[link->symbol];
         if (address - symbol->start < symbol->size && symbol->since <= time)
             return *jit_symbol_name(index, symbol) ? symbol : NULL;
-        next = link->older;
+        *newest = link->older;
     }
     return NULL;
 }
 
 /* At most. */
-static size_t cost_of(const struct jit_symbol *symbol, size_t name_length)
+static size_t cost_of(size_t name_length)
 {
-    size_t blocks = (symbol->size >> BLOCK_BITS) + 1;
-    return sizeof(*symbol) + name_length + 1 +
-           blocks * 2 * (sizeof(struct jit_link) + sizeof(struct block));
+    return sizeof(struct jit_symbol) + name_length + 1 +
+           2 * (sizeof(struct jit_link) + sizeof(struct block));
 }
 
 static void append(struct jit_index *index, struct jit_symbol symbol, const char *name,
@@ -54,15 +72,19 @@ static void append(struct jit_index *index, struct jit_symbol symbol, const char
     symbol.name = (uint32_t)index->text.size;
     buffer_append(&index->text, name, length);
     buffer_append(&index->text, "", 1);
-    uint64_t last = (symbol.start + symbol.size - 1) >> BLOCK_BITS;
-    for (uint64_t number = symbol.start >> BLOCK_BITS; number <= last; number++) {
+    unsigned level = 0;
+    while (symbol.size > 1u << BLOCK_BITS(level))
+        level++;
+    index->used_levels |= 1u << level;
+    uint64_t last = block_number(symbol.start + symbol.size - 1, level);
+    for (uint64_t number = block_number(symbol.start, level); number <= last; number += LEVELS) {
         struct block *block = table_insert(&index->blocks, &number, NULL);
         ARRAY_PUSH(&index->links, {(uint32_t)index->symbols.count, block->newest});
         block->newest = (uint32_t)index->links.count;
     }
     ARRAY_PUSH(&index->symbols, symbol);
-    index->bytes += cost_of(&symbol, length);
-    index->budget->bytes += cost_of(&symbol, length);
+    index->bytes += cost_of(length);
+    index->budget->bytes += cost_of(length);
 }
 
 /*
@@ -81,7 +103,7 @@ static void shrink(struct jit_index *index, size_t room)
         table_insert(&starts, (uint64_t[]){symbol->start, symbol->size}, &is_current);
         if (!is_current && bytes > room / 2)
             continue;
-        bytes += cost_of(symbol, strlen(jit_symbol_name(&old, symbol)));
+        bytes += cost_of(strlen(jit_symbol_name(&old, symbol)));
         if (bytes > room) {
             old.budget->has_forgotten = true;
             break;
@@ -97,17 +119,25 @@ static void shrink(struct jit_index *index, size_t room)
     ARRAY_FREE(&kept);
 }
 
+/* Other code may have moved onto the old place already. Then neither may get the other's name. */
+static void move(struct jit_index *index, struct jit_symbol symbol, uint64_t old_start)
+{
+    const struct jit_symbol *old = jit_index_find(index, old_start, symbol.since);
+    bool is_same = old && old->start == old_start && old->serial == symbol.serial;
+    AUTO_FREE char *name = string_copy(is_same ? jit_symbol_name(index, old) : "");
+    if (is_same)
+        append(index, (struct jit_symbol){old_start, symbol.since, symbol.size}, "", 0);
+    append(index, symbol, name, strlen(name));
+}
+
 void jit_index_add(struct jit_index *index, const struct jit_record *record)
 {
-    struct jit_symbol symbol = {record->start, record->time, (uint32_t)record->size};
-    if (record->kind == JIT_LOAD) {
+    struct jit_symbol symbol = {record->start, record->time, (uint32_t)record->size,
+                                .serial = record->serial};
+    if (record->kind == JIT_LOAD)
         append(index, symbol, record->name, record->name_length);
-    } else if (record->kind == JIT_MOVE) {
-        const struct jit_symbol *moved = jit_index_find(index, record->old_start, record->time);
-        AUTO_FREE char *name = string_copy(moved ? jit_symbol_name(index, moved) : "");
-        append(index, (struct jit_symbol){record->old_start, symbol.since, symbol.size}, "", 0);
-        append(index, symbol, name, strlen(name));
-    }
+    else if (record->kind == JIT_MOVE)
+        move(index, symbol, record->old_start);
     if (index->bytes > MAX_JIT_INDEX_BYTES ||
         (index->budget->bytes > MAX_JIT_BYTES && index->bytes > LEAST_BYTES))
         shrink(index, index->bytes / 2);

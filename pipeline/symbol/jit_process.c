@@ -141,6 +141,16 @@ static void read_file(struct jit_process *process, struct jit_file *file, const 
         recording_warn(context->recording, "jit_damage",
                        "%s is damaged at byte %llu, so later code has no names", path,
                        (unsigned long long)file->offset);
+    if (file->has_too_large)
+        recording_warn(context->recording, "jit_entry",
+                       "%s has entries of over 64 kB, or for over 16 MB of code, so that code has "
+                       "no names",
+                       path);
+    if (is_last && file->is_behind)
+        recording_warn(context->recording, "jit_length",
+                       "%s is too long to read at once, so code after byte %llu has no names; "
+                       "record for a shorter time",
+                       path, (unsigned long long)file->offset);
     if (context->budget.has_forgotten)
         recording_warn(context->recording, "jit_limit",
                        "there are too many names of JIT code to keep, so the oldest code is "

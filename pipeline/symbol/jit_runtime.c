@@ -21,6 +21,9 @@ static const struct {
     [RUNTIME_PYTHON] = {"[Python JIT]",
                         "start Python 3.12 or later with -X perf, and let it write to /tmp",
                         {"python", "python3*", "libpython3*"}},
+    [RUNTIME_MISSED] = {"[JIT of a brief process]",
+                        "its process exited before latmap could look for a map, which a container "
+                        "takes with it; keep it running for half a second"},
 };
 
 enum jit_runtime jit_runtime_of_file(const char *path)

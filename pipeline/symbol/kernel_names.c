@@ -9,6 +9,7 @@
 #define MAX_KERNEL_FRAMES 500
 /* kallsyms gives no sizes. Code this far from any symbol is unlisted, as BPF programs can be. */
 #define MAX_FUNCTION_SIZE (128 * 1024)
+#define MAX_LINE_LENGTH 4096
 #define KERNEL "[kernel]"
 #define RECENT_BITS 12
 #define NO_FRAME UINT32_MAX
@@ -121,8 +122,9 @@ static void read_symbols(struct kernel_names *names, const char *path)
         /* By default, stdio reads files of /proc a kilobyte at a time. */
         char room[BUFSIZ];
         setvbuf(file, room, _IOFBF, sizeof(room));
-        AUTO_FREE char *line = NULL;
-        for (size_t capacity = 0; getline(&line, &capacity, file) > 0;)
+        /* What has a longer line, such as /dev/zero, is no list of symbols. */
+        char line[MAX_LINE_LENGTH];
+        while (fgets(line, sizeof(line), file) && (strchr(line, '\n') || feof(file)))
             add_symbol(names, line);
         fclose(file);
     }

@@ -47,6 +47,7 @@ core_sources += files(
   'symbol_table.c',
   'symbolizer.c',
   'unwind.c',
+  'user_stacks.c',
   'waker_frames.c',
 )
 core_dependencies += [

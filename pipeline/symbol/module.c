@@ -134,9 +134,12 @@ static void open_debug_file(struct module *module)
         return;
     /* A server should not be asked for what the file has itself. */
     bool wants_lines = module->naming && module->naming->inlines;
-    if (elf_file_has_section(&module->file, wants_lines ? ".debug_info" : ".symtab") ||
-        !open_in_debug_dirs(module, &module->debug))
-        mini_debug_open(&module->debug, &module->file);
+    if (!elf_file_has_section(&module->file, wants_lines ? ".debug_info" : ".symtab") &&
+        open_in_debug_dirs(module, &module->debug))
+        return;
+    if (mini_debug_open(&module->debug, &module->file) == MINI_DEBUG_TOO_LARGE)
+        module->past_limit = "its MiniDebugInfo is past the limit of 64 MB; give --debug-dir a "
+                             "folder with its debug file";
 }
 
 static void load(struct module *module)
@@ -157,6 +160,10 @@ static void load(struct module *module)
     plt_find_sections(&module->stubs, elf);
     plt_add_symbols(&module->symbols, elf, module->file.architecture);
     symbol_table_finish(&module->symbols);
+    if (module->file.is_past_limit || module->debug.is_past_limit)
+        module->past_limit = "its symbol tables and CFI are past the limit of 512 MB, unpacked";
+    else if (module->symbols.is_full)
+        module->past_limit = "its functions are past the limits on their number and names";
 }
 
 bool module_is_stub(const struct module *module, uint64_t address)

@@ -2,6 +2,7 @@
 
 #include "latmap/base/table.h"
 #include "latmap/base/text.h"
+#include "latmap/store/catalog.h"
 #include "latmap/symbol/machine_code.h"
 
 /* An entry of the global offset table, and the function whose address the loader puts there. */
@@ -28,7 +29,7 @@ static void read_slots(struct table *slots, Elf *elf, Elf_Scn *section, const GE
 {
     Elf_Scn *symbol_section = elf_getscn(elf, header->sh_link);
     GElf_Shdr symbol_header;
-    if (!gelf_getshdr(symbol_section, &symbol_header))
+    if (!gelf_getshdr(symbol_section, &symbol_header) || !is_symbol_section(&symbol_header))
         return;
     Elf_Data *relocations = elf_getdata(section, NULL);
     Elf_Data *symbols = elf_getdata(symbol_section, NULL);
@@ -46,13 +47,13 @@ static void read_slots(struct table *slots, Elf *elf, Elf_Scn *section, const GE
 static void name_stubs(struct symbol_table *table, const struct table *slots,
                        const struct instruction_set *set, struct code plt, size_t stub_size)
 {
-    for (size_t at = 0; at + stub_size <= plt.size; at += stub_size) {
+    for (size_t at = 0; at + stub_size <= plt.size && !table->is_full; at += stub_size) {
         struct code stub = {plt.address + at, plt.bytes + at, stub_size};
         uint64_t address = set->stub_slot(stub);
         const struct slot *slot = table_find(slots, &address);
         if (!slot || !slot->name)
             continue;
-        AUTO_FREE char *name = string_format("%s@plt", slot->name);
+        AUTO_FREE char *name = string_format("%.*s@plt", MAX_NAME_LENGTH, slot->name);
         /* As if exported, to win over the NAME$plt symbols of mold. */
         struct symbol symbol = {{stub.address, stub.address + stub_size}, .is_exported = true};
         symbol_table_add(table, symbol, name);

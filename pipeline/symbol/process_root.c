@@ -152,6 +152,7 @@ static bool look_at_root(struct process_roots *roots, struct rooted_process *pro
         ARRAY_PUSH(&roots->held, root);
     }
     set_root(roots, process, root);
+    process->identity.was_reached = true;
     return true;
 }
 
@@ -196,6 +197,13 @@ void process_roots_look(struct process_roots *roots, uint32_t pid)
     struct rooted_process *process = add(roots, pid);
     look_at_identity(roots, process);
     look_at_root(roots, process);
+}
+
+void process_roots_exec(struct process_roots *roots, uint32_t pid)
+{
+    if (roots)
+        add(roots, pid)->identity.was_reached = false;
+    process_roots_look(roots, pid);
 }
 
 void process_roots_meet(struct process_roots *roots, uint32_t pid)

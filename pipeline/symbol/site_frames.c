@@ -34,6 +34,18 @@ static void warn_of_archived_files(const struct site_frames *names)
         first, more ?: "");
 }
 
+static void warn_of_live_file(const struct site_frames *names, const struct module *module)
+{
+    const char *cause =
+        process_roots_identity(module->roots, module->pid).was_reached
+            ? "the file was replaced, deleted or not readable; root can read it for as long as the "
+              "process runs"
+            : "its process exited before latmap could open the file, which was in a container or "
+              "is gone; keep it running for half a second";
+    recording_warn(names->recording, "missing_file", "functions in %s have no names because %s",
+                   module->path, cause);
+}
+
 static void warn_of_missing_file(struct site_frames *names, const struct module *module)
 {
     /* Generated code may be mapped from a file in memory, which is not ELF. */
@@ -44,13 +56,16 @@ static void warn_of_missing_file(struct site_frames *names, const struct module 
     string_id path = catalog_add_string(names->catalog, module->path);
     table_insert(&names->missing, &path, &added);
     if (!module->archive)
-        recording_warn(
-            names->recording, "missing_file",
-            "functions in %s have no names because the file was replaced, deleted or not "
-            "readable; root can read it for as long as the process runs",
-            module->path);
+        warn_of_live_file(names, module);
     else if (added)
         warn_of_archived_files(names);
+}
+
+static void warn_of_limit(struct site_frames *names, struct module *module)
+{
+    recording_warn(names->recording, "file_limit",
+                   "functions in %s may lack names or callers, because %s", module->path,
+                   TAKE(module->past_limit));
 }
 
 static frame_id generated_frame(struct site_frames *names, uint64_t address)
@@ -62,8 +77,12 @@ static frame_id generated_frame(struct site_frames *names, uint64_t address)
 frame_id site_frame(struct site_frames *names, const struct site *site)
 {
     struct catalog *catalog = names->catalog;
-    if (site->kind == SITE_IN_MODULE)
-        return module_frame(site->module, catalog, site->address);
+    if (site->kind == SITE_IN_MODULE) {
+        frame_id frame = module_frame(site->module, catalog, site->address);
+        if (site->module->past_limit)
+            warn_of_limit(names, site->module);
+        return frame;
+    }
     if (site->kind == SITE_UNREADABLE) {
         warn_of_missing_file(names, site->module);
         return site->module->archive

@@ -1,10 +1,15 @@
 #include "latmap/symbol/symbol_table.h"
 
 #include "latmap/base/text.h"
+#include "latmap/store/catalog.h"
 
 /* Assembly has entry points inside functions, so the nearest start may not be the covering one. */
 #define MAX_NESTED_SYMBOLS 4
-#define MAX_NAME_BYTES (1u << 30)
+#define MAX_SYMBOLS 4000000
+/* Any number of symbols may share one long name. */
+#define MAX_NAME_BYTES (256u << 20)
+#define MAX_NAME_SHARING 16
+#define NAME_BLOCK 256
 #define VERSION_IS_HIDDEN 0x8000
 
 /* Lower is nearer to what a programmer would have written. */
@@ -17,10 +22,25 @@ static unsigned obscurity(const struct symbol *symbol, const char *name)
            (symbol->binding == STB_LOCAL && !underscores);
 }
 
+/* Up to `stop`, and little more than the catalog keeps, so that it marks the cut. */
+static size_t kept_length(const char *name, char stop)
+{
+    size_t length = 0;
+    for (size_t found = NAME_BLOCK; found == NAME_BLOCK && length <= MAX_NAME_LENGTH;
+         length += found) {
+        found = strnlen(name + length, NAME_BLOCK);
+        const char *end = memchr(name + length, stop, found);
+        found = end ? (size_t)(end - name) - length : found;
+    }
+    return length;
+}
+
 static void add_name(struct symbol_table *table, struct symbol symbol, const char *name,
                      size_t length)
 {
-    if (table->names.size > MAX_NAME_BYTES)
+    table->is_full |=
+        table->names.size + length >= MAX_NAME_BYTES || table->symbols.count == MAX_SYMBOLS;
+    if (table->is_full)
         return;
     symbol.name = (uint32_t)table->names.size;
     buffer_append(&table->names, name, length);
@@ -31,7 +51,7 @@ static void add_name(struct symbol_table *table, struct symbol symbol, const cha
 
 void symbol_table_add(struct symbol_table *table, struct symbol symbol, const char *name)
 {
-    add_name(table, symbol, name, strlen(name));
+    add_name(table, symbol, name, kept_length(name, '\0'));
 }
 
 /* Where the section of `entry` ends, or 0 if `entry` is not code. */
@@ -62,11 +82,14 @@ static void read_section(struct symbol_table *table, Elf *elf, Elf_Scn *section,
                          const GElf_Shdr *header)
 {
     bool is_dynamic = header->sh_type == SHT_DYNSYM;
-    GElf_Shdr unused;
+    GElf_Shdr unused, strings;
+    if (!gelf_getshdr(elf_getscn(elf, header->sh_link), &strings))
+        return;
+    uint64_t most = table->names.size + MAX_NAME_SHARING * (strings.sh_size + header->sh_size);
     Elf_Data *versions = elf_getdata(elf_section_named(elf, ".gnu.version", &unused), NULL);
     Elf_Data *data = elf_getdata(section, NULL);
     GElf_Sym entry;
-    for (int i = 0; gelf_getsym(data, i, &entry); i++) {
+    for (int i = 0; !table->is_full && gelf_getsym(data, i, &entry); i++) {
         uint64_t limit = end_of_code(elf, &entry);
         const char *name = limit ? elf_strptr(elf, header->sh_link, entry.st_name) : NULL;
         if (!name || is_marker(&entry, name))
@@ -79,17 +102,23 @@ static void read_section(struct symbol_table *table, Elf *elf, Elf_Scn *section,
             .is_exported = is_dynamic && is_current_version(versions, i),
             .is_unsized = !entry.st_size,
         };
-        add_name(table, symbol, name, strcspn(name, "@"));
+        add_name(table, symbol, name, kept_length(name, '@'));
+        table->is_full |= table->names.size > most;
     }
 }
 
 void symbol_table_read(struct symbol_table *table, Elf *elf)
 {
     GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-        if (gelf_getshdr(section, &header) &&
-            (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM))
-            read_section(table, elf, section, &header);
+    /* ELF allows one of each. */
+    bool has_read[2] = {false, false};
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (!gelf_getshdr(section, &header) || !is_symbol_section(&header) ||
+            has_read[header.sh_type == SHT_DYNSYM])
+            continue;
+        has_read[header.sh_type == SHT_DYNSYM] = true;
+        read_section(table, elf, section, &header);
+    }
 }
 
 static bool is_better_alias(const struct symbol_table *table, const struct symbol *a,

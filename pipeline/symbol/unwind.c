@@ -50,6 +50,9 @@ static bool read_location(const struct location *location, const struct expressi
     switch (location->kind) {
     case LOCATION_SAVED:
         return stack_copy_read(input->copy, input->cfa + (uint64_t)location->offset, value);
+    case LOCATION_CFA:
+        *value = input->cfa + (uint64_t)location->offset;
+        return true;
     case LOCATION_REGISTER:
         if (!register_read(input->registers, location->base, value))
             return false;

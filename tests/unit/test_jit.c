@@ -51,9 +51,13 @@ static void the_index_agrees_with_a_plain_search(void **state)
     struct jit_record loads[300];
     unsigned seed = 1;
     for (size_t i = 0; i < COUNT_OF(loads); i++) {
-        loads[i] = (struct jit_record){
-            JIT_LOAD, i, (uint64_t)rand_r(&seed) % 100000, (uint64_t)rand_r(&seed) % 3000 + 1, 0,
-            "f",      1};
+        loads[i] = (struct jit_record){JIT_LOAD,
+                                       i,
+                                       (uint64_t)rand_r(&seed) % 100000,
+                                       (uint64_t)rand_r(&seed) % (i % 16 ? 3000 : 60000) + 1,
+                                       0,
+                                       "f",
+                                       1};
         jit_index_add(&index, &loads[i]);
     }
     for (int round = 0; round < 5000; round++) {
@@ -67,6 +71,23 @@ static void the_index_agrees_with_a_plain_search(void **state)
     }
     jit_index_free(&index);
     assert_int_equal(budget.bytes, 0);
+}
+
+static void code_that_moves_onto_other_code_lends_it_no_name(void **state)
+{
+    (void)state;
+    struct jit_budget budget = {0};
+    CLEANUP(jit_index_free) struct jit_index index = jit_index_of(&budget);
+    const struct jit_record records[] = {
+        {JIT_LOAD, 1, 0x1000, 16, 0, "a", 1, .serial = 1},
+        {JIT_LOAD, 2, 0x2000, 16, 0, "b", 1, .serial = 2},
+        {JIT_MOVE, 3, 0x2000, 16, 0x1000, .serial = 1},
+        {JIT_MOVE, 4, 0x3000, 16, 0x2000, .serial = 2},
+    };
+    for (size_t i = 0; i < COUNT_OF(records); i++)
+        jit_index_add(&index, &records[i]);
+    assert_string_equal(name_at(&index, 0x2000, 4), "a");
+    assert_string_not_equal(name_at(&index, 0x3000, 4), "a");
 }
 
 static void too_many_names_cost_the_oldest(void **state)
@@ -140,6 +161,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_map_is_read_as_it_grows_and_bad_lines_cost_only_themselves),
         cmocka_unit_test(the_index_agrees_with_a_plain_search),
+        cmocka_unit_test(code_that_moves_onto_other_code_lends_it_no_name),
         cmocka_unit_test(too_many_names_cost_the_oldest),
         cmocka_unit_test(a_damaged_jitdump_keeps_the_names_before_the_damage),
     };

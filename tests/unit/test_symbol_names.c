@@ -6,6 +6,7 @@
 
 #include "latmap/base/file.h"
 #include "latmap/symbol/demangle.h"
+#include "latmap/symbol/jit_runtime.h"
 #include "latmap/symbol/kernel_names.h"
 #include "latmap/symbol/plt.h"
 #include "latmap/symbol/scheduler_frames.h"
@@ -13,7 +14,7 @@
 #include "unit.h"
 
 #define SCRATCH FIXTURES "/scratch"
-#define BASE 0x10000000
+#define BASE UINT64_C(0x10000000)
 /* Above any pid that the kernel gives out, so /proc cannot help. */
 #define GONE_PID 0x7000000
 
@@ -98,6 +99,31 @@ TEST(a_replaced_file_keeps_its_names_and_lends_none)
     symbolizer_map(late.symbolizer, late.pid = GONE_PID, &mapping);
     assert_string_equal(bench_name(&late, installed_function()), "[scratch]");
     assert_int_equal(late.recording.warnings.count, 1);
+}
+
+static const char *module_at(struct bench *bench, uint64_t address)
+{
+    stack_id stack =
+        symbolizer_stack(bench->symbolizer, bench->pid, &(struct raw_stack){.user = {&address, 1}});
+    frame_id frame = catalog_stack(bench->catalog, stack)->frame;
+    return catalog_string(bench->catalog, catalog_frame(bench->catalog, frame)->module);
+}
+
+TEST(a_process_that_was_gone_is_not_told_to_add_a_flag)
+{
+    BENCH(bench);
+    struct mapping binary = {BASE, 2 * BASE, .path = "/absent/node"};
+    struct mapping generated = {2 * BASE, 3 * BASE, .path = "//anon"};
+    const uint32_t pids[] = {bench.pid, GONE_PID};
+    for (size_t i = 0; i < COUNT_OF(pids); i++) {
+        symbolizer_exec(bench.symbolizer, bench.pid = pids[i]);
+        symbolizer_map(bench.symbolizer, bench.pid, &binary);
+        symbolizer_map(bench.symbolizer, bench.pid, &generated);
+        assert_matches(jit_runtime_advice(jit_runtime_of_module(module_at(&bench, 2 * BASE))),
+                       i ? "^its process exited before" : "--perf-basic-prof");
+    }
+    module_at(&bench, BASE);
+    assert_matches(bench.recording.warnings.items[0].text, "because its process exited before");
 }
 
 TEST(a_file_that_is_cut_or_is_a_fifo_gives_no_names)
@@ -282,6 +308,7 @@ int main(void)
         cmocka_unit_test(the_vdso_has_names),
         cmocka_unit_test(stubs_are_named_after_their_targets),
         cmocka_unit_test(a_replaced_file_keeps_its_names_and_lends_none),
+        cmocka_unit_test(a_process_that_was_gone_is_not_told_to_add_a_flag),
         cmocka_unit_test(a_file_that_is_cut_or_is_a_fifo_gives_no_names),
         cmocka_unit_test(a_damaged_file_still_gives_a_frame),
         cmocka_unit_test(address_spaces_follow_fork_exec_and_overlaps),

@@ -30,8 +30,8 @@ struct site {
         SITE_IN_MODULE,
     } kind;
     struct module *module;
-    uint64_t
-        address; /* in the module if it has one (as a file offset if unreadable), or the process */
+    /* In the module if it has one (as a file offset if unreadable), or else in the process. */
+    uint64_t address;
 };
 
 /* What it takes to find code in one process. */

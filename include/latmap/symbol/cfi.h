@@ -11,6 +11,7 @@ enum location_kind {
     LOCATION_REGISTER,            /* the value of `base` plus `offset` */
     LOCATION_SAVED_AT_EXPRESSION, /* in memory, where the expression says */
     LOCATION_EXPRESSION,
+    LOCATION_CFA, /* the CFA plus `offset` */
 };
 
 /* Where the caller's value of a register is, or the canonical frame address (CFA). */
@@ -20,7 +21,7 @@ struct location {
     uint8_t operation_count;
     union {
         int64_t offset;
-        const Dwarf_Op *operations; /* owned by the struct cfi */
+        const Dwarf_Op *operations; /* owned by the struct cfi, or for the CFA by the rule */
     };
 };
 

@@ -24,6 +24,7 @@ struct elf_file {
     enum architecture architecture;
     uint64_t entry;
     struct build_id build_id;
+    bool is_past_limit; /* so some of its tables look empty */
     ARRAY(struct code_segment) segments;
 };
 
@@ -57,6 +58,11 @@ const char *elf_section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header);
 
 /* The section with this name and some content, or NULL. */
 Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);
+
+static inline bool is_symbol_section(const GElf_Shdr *header)
+{
+    return header->sh_type == SHT_SYMTAB || header->sh_type == SHT_DYNSYM;
+}
 
 bool elf_file_has_section(const struct elf_file *file, const char *name);
 

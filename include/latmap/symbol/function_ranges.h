@@ -6,5 +6,5 @@
 
 typedef ARRAY(struct address_range) function_ranges;
 
-/* Adds the ranges in .eh_frame and .debug_frame, and keeps `ranges` sorted. */
-void function_ranges_read(function_ranges *ranges, Elf *elf);
+/* Adds the ranges in a section of CFI that is unpacked, and keeps `ranges` sorted. */
+void function_ranges_read(function_ranges *ranges, Elf *elf, const char *section_name);

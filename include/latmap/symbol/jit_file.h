@@ -6,6 +6,7 @@
 #include "latmap/symbol/jit_index.h"
 
 #define MAX_JIT_MAP_READ (64 * MIB)
+#define MAX_JIT_LINES_READ 1000000
 #define END_OF_TIME UINT64_MAX
 
 struct jit_file {
@@ -19,7 +20,7 @@ struct jit_file {
     uint64_t read_at;
     uint64_t version;        /* grows whenever names may have changed */
     uint64_t complete_until; /* a jitdump holds all code from before this time */
-    bool is_in_bad_line, is_behind, is_broken, is_closed, has_own_clock;
+    bool is_in_bad_line, is_behind, is_broken, is_closed, has_own_clock, has_too_large;
 };
 
 struct jit_reading {

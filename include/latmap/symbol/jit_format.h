@@ -11,6 +11,7 @@
 struct jit_record {
     enum {
         JIT_NOTHING,
+        JIT_TOO_LARGE, /* past one of the two limits above */
         JIT_LOAD,
         JIT_MOVE,
         JIT_CLOSE
@@ -20,6 +21,7 @@ struct jit_record {
     uint64_t old_start; /* of a move */
     const char *name;   /* of a load: it lies in the input, and need not end in NUL */
     size_t name_length;
+    uint32_t serial; /* which a move has in common with its load; 0 in a map */
 };
 
 /* "START SIZE name", without its newline. Anything else is JIT_NOTHING. */

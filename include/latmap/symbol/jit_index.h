@@ -11,7 +11,8 @@
 struct jit_symbol {
     uint64_t start, since;
     uint32_t size;
-    uint32_t name;  /* where it begins in the index's text; empty if the code has moved away */
+    uint32_t name; /* where it begins in the index's text; empty if the code has moved away */
+    uint32_t serial;
     frame_id frame; /* for the index's user; at first 0 */
 };
 
@@ -31,6 +32,7 @@ struct jit_index {
     ARRAY(struct jit_symbol) symbols; /* oldest first */
     ARRAY(struct jit_link) links;
     struct table blocks; /* the newest link of each block of addresses */
+    uint8_t used_levels; /* a bit for each size of block */
     struct buffer text;
 };
 

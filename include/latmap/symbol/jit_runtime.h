@@ -6,6 +6,7 @@ enum jit_runtime {
     RUNTIME_NODE,
     RUNTIME_JAVA,
     RUNTIME_PYTHON,
+    RUNTIME_MISSED, /* of any kind: its process had gone before its map could be looked for */
     RUNTIME_COUNT
 };
 

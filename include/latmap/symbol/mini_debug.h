@@ -1,8 +1,13 @@
-/* MiniDebugInfo: a small debug file, packed with xz into the .gnu_debugdata of a stripped binary.
- */
+/* MiniDebugInfo: a small debug file, packed with xz into a stripped binary's .gnu_debugdata. */
 #pragma once
 
 #include "latmap/symbol/elf_file.h"
 
-/* Unpacks it into memory. On failure, or if it is larger than 64 MB, `debug` is closed. */
-bool mini_debug_open(struct elf_file *debug, const struct elf_file *file);
+enum mini_debug_outcome {
+    MINI_DEBUG_OPENED,
+    MINI_DEBUG_ABSENT, /* or damaged */
+    MINI_DEBUG_TOO_LARGE,
+};
+
+/* Unpacks it into memory, up to 64 MB. On failure `debug` is closed. */
+enum mini_debug_outcome mini_debug_open(struct elf_file *debug, const struct elf_file *file);

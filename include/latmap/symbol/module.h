@@ -30,6 +30,7 @@ struct module {
     struct stat status; /* when the file was first opened */
 
     bool is_loaded;
+    const char *past_limit; /* a clause for a warning, which its giver clears; or NULL */
     struct elf_file debug;
     struct symbol_table symbols;
     struct cfi cfi;

@@ -10,8 +10,8 @@ struct module_cache {
     uint64_t clock;
     const struct naming *naming; /* or NULL */
     struct process_roots *roots; /* owned; NULL for processes of the past */
-    const struct archive
-        *archive; /* NULL while recording. With one, files are opened at first use */
+    /* NULL while recording. With one, files are opened at first use. */
+    const struct archive *archive;
 };
 
 /* The module behind a mapping that has a file. It is opened now, while the file is still there. */

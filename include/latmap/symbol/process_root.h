@@ -15,6 +15,7 @@ struct process_roots;
 struct process_identity {
     uint32_t inner_pid; /* what getpid() gives it; 0 if it had exited when it was first seen */
     uid_t user;         /* effective, as we number users; (uid_t)-1 if not known */
+    bool was_reached;   /* alive, since its fork or exec; if not, its root is only a guess */
 };
 
 /* An O_PATH descriptor of the root of a process that is alive, or -1. */
@@ -27,8 +28,9 @@ void process_roots_free(struct process_roots *roots);
 
 /* Looks at a process that is new to us. */
 void process_roots_meet(struct process_roots *roots, uint32_t pid);
-/* Looks again, as after exec. What was known stays if the process has gone. */
+/* These look again. What was known stays if the process has gone. */
 void process_roots_look(struct process_roots *roots, uint32_t pid);
+void process_roots_exec(struct process_roots *roots, uint32_t pid);
 /* A child that has gone already has its parent's root and user. */
 void process_roots_fork(struct process_roots *roots, uint32_t parent_pid, uint32_t child_pid);
 void process_roots_forget(struct process_roots *roots, uint32_t pid);

@@ -17,6 +17,7 @@ struct symbol {
 struct symbol_table {
     ARRAY(struct symbol) symbols;
     struct buffer names;
+    bool is_full; /* so further additions are left out */
 };
 
 /* Adds the functions in .symtab and .dynsym. */

@@ -12,8 +12,7 @@ struct symbolizer;
 
 /* Borrows both. Names that cannot be had are explained by a warning in `recording`. */
 struct symbolizer *symbolizer_new(struct catalog *catalog, struct recording *recording);
-/* For processes of the past. It never looks at those that have their pids now. Borrows all three.
- */
+/* For processes of the past: it never looks at those that have their pids now. Borrows all. */
 struct symbolizer *symbolizer_of_archive(struct catalog *catalog, struct recording *recording,
                                          const struct archive *archive);
 void symbolizer_free(struct symbolizer *symbolizer);
@@ -25,8 +24,7 @@ void symbolizer_set_naming(struct symbolizer *symbolizer, const struct naming *n
 /* Takes a tenth of a second now, which the first kernel frame would otherwise take. */
 void symbolizer_load_kernel_names(struct symbolizer *symbolizer);
 
-/* When what follows happened, by CLOCK_MONOTONIC. In an archive, UINT64_MAX if that is not known.
- */
+/* When what follows happened, by CLOCK_MONOTONIC. In an archive, UINT64_MAX if not known. */
 void symbolizer_set_time(struct symbolizer *symbolizer, uint64_t time);
 /* Before each flush: names the JIT frames whose names have arrived since their samples. */
 void symbolizer_settle(struct symbolizer *symbolizer, bool is_last);

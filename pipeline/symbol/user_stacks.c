@@ -1,0 +1,174 @@
+#include "latmap/symbol/user_stacks.h"
+
+#include "latmap/symbol/chain_cache.h"
+#include "latmap/symbol/inliner.h"
+#include "latmap/symbol/site_frames.h"
+#include "latmap/symbol/stack_holes.h"
+
+struct user_stacks {
+    struct module_cache *modules;
+    struct site_frames names;
+    struct chain_cache callers;
+    struct stack_holes holes;
+    struct inliner *inliner; /* NULL without --inline */
+
+    /* Scratch space for one stack. */
+    struct backtrace trace;
+    frame_id frames[MAX_USER_FRAMES];
+
+    /* The stack before, root first, with which the next mostly shares its outer frames. */
+    struct {
+        struct stack_node node;
+        stack_id stack;
+    } previous[MAX_USER_FRAMES];
+    struct chain_root {
+        frame_id outermost, next;
+        stack_id stack;
+    } previous_root;
+};
+
+struct user_stacks *user_stacks_new(struct catalog *catalog, struct recording *recording,
+                                    struct module_cache *modules)
+{
+    struct user_stacks *stacks = NEW(struct user_stacks);
+    stacks->modules = modules;
+    stacks->names = site_frames_of(catalog, recording);
+    return stacks;
+}
+
+void user_stacks_free(struct user_stacks *stacks)
+{
+    if (!stacks)
+        return;
+    inliner_free(stacks->inliner);
+    site_frames_free(&stacks->names);
+    chain_cache_free(&stacks->callers);
+    free(stacks);
+}
+
+void user_stacks_show_inlined(struct user_stacks *stacks, const struct naming *naming)
+{
+    stacks->inliner = inliner_new(stacks->names.catalog, stacks->names.recording, naming);
+}
+
+void user_stacks_forget_ids(struct user_stacks *stacks)
+{
+    if (stacks->inliner)
+        inliner_forget_frames(stacks->inliner);
+    site_frames_free(&stacks->names);
+    stacks->names = site_frames_of(stacks->names.catalog, stacks->names.recording);
+    chain_cache_free(&stacks->callers);
+    stacks->callers = (struct chain_cache){0};
+    memset(stacks->previous, 0, sizeof(stacks->previous));
+    stacks->previous_root = (struct chain_root){0};
+}
+
+/* Until here there is one frame for each of the trace's sites, as the rules for roots expect. */
+static stack_id intern_with_inlined(struct user_stacks *stacks, stack_id stack, size_t count)
+{
+    size_t spare = MAX_USER_FRAMES - count;
+    while (count--)
+        stack = inliner_push(stacks->inliner, stack, stacks->frames[count],
+                             &stacks->trace.sites[count], &spare);
+    return stack;
+}
+
+static stack_id intern_frames(struct user_stacks *stacks, stack_id stack, size_t count)
+{
+    if (stacks->inliner)
+        return intern_with_inlined(stacks, stack, count);
+    for (size_t depth = 0; depth < count; depth++) {
+        __auto_type known = &stacks->previous[depth];
+        frame_id frame = stacks->frames[count - 1 - depth];
+        if (!known->stack || known->node.caller != stack || known->node.frame != frame) {
+            known->node = (struct stack_node){stack, frame};
+            known->stack = catalog_add_stack(stacks->names.catalog, stack, frame);
+        }
+        stack = known->stack;
+    }
+    return stack;
+}
+
+static stack_id root_of_cut_chain(struct user_stacks *stacks, size_t count)
+{
+    const frame_id *frames = stacks->frames;
+    struct chain_root root = {frames[count - 1], frames[count - 1 - (count > 1)]};
+    struct chain_root *previous = &stacks->previous_root;
+    if (root.outermost != previous->outermost || root.next != previous->next) {
+        root.stack =
+            start_frames_root(&(struct start_frames){0}, stacks->names.catalog, frames, count);
+        *previous = root;
+    }
+    return previous->stack;
+}
+
+static stack_id intern_chain(struct user_stacks *stacks, const struct raw_stack *raw, size_t count,
+                             enum chain_end end)
+{
+    bool is_cut = end == CHAIN_ENDS_SHORT || (end == CHAIN_ENDS_UNSEEN && raw->user_is_cut);
+    stack_id root =
+        is_cut && !raw->is_lone_address ? root_of_cut_chain(stacks, count) : STACK_EMPTY;
+    return intern_frames(stacks, root, count);
+}
+
+/* A file holds millions of chains, which differ mostly in their innermost address. */
+static stack_id archived_chain(struct user_stacks *stacks, const struct process_code *process,
+                               const struct raw_stack *raw)
+{
+    struct code_map map = {process->space, stacks->modules, process->pid};
+    struct call_chain leaf = {raw->user.addresses, 1},
+                      callers = {raw->user.addresses + 1, raw->user.count - 1};
+    frame_id *frames = stacks->frames;
+    enum chain_end end;
+    if (stacks->inliner) {
+        size_t count =
+            site_frames_of_chain(&stacks->names, &map, process->layout, &raw->user, frames, &end);
+        for (size_t i = 0; i < count; i++)
+            locate_frame(&map, raw->user.addresses[i], i > 0, &stacks->trace.sites[i]);
+        return intern_chain(stacks, raw, count, end);
+    }
+    site_frames_of_chain(&stacks->names, &map, process->layout, &leaf, frames, &end);
+    if (end == CHAIN_ENDS_AT_ENTRY || !callers.count)
+        return intern_chain(stacks, raw, 1, end);
+    stack_id *known =
+        chain_cache_entry(&stacks->callers, process->layout * 2 + raw->user_is_cut, callers);
+    if (*known)
+        return catalog_add_stack(stacks->names.catalog, *known, frames[0]);
+
+    stacks->names.met_jit = false;
+    size_t count =
+        site_frames_of_chain(&stacks->names, &map, process->layout, &raw->user, frames, &end);
+    stack_id stack = intern_chain(stacks, raw, count, end);
+    /* The root depends on the two outermost frames, so the leaf must be neither. Names from a map
+     * or a jitdump depend on more than the layout. */
+    if (count > 2 && !(stacks->names.met_jit && stacks->modules->archive->symfs))
+        *known = catalog_stack(stacks->names.catalog, stack)->caller;
+    return stack;
+}
+
+stack_id user_stacks_add(struct user_stacks *stacks, struct process_code *process,
+                         const struct raw_stack *raw)
+{
+    stacks->names.jit = process->jit;
+    if (stacks->modules->archive && raw->user.count && !raw->copy_size)
+        return archived_chain(stacks, process, raw);
+    struct catalog *catalog = stacks->names.catalog;
+    struct code_map map = {process->space, stacks->modules, process->pid,
+                           process->jit && process->jit->runtime == RUNTIME_PYTHON};
+    unwind(&map, raw, &stacks->trace);
+    if (!stacks->trace.is_whole && !stacks->modules->archive)
+        stack_holes_fill(&stacks->holes, process->pid, raw);
+    size_t count = stacks->trace.count;
+    if (!count)
+        return STACK_EMPTY;
+    frame_id *frames = stacks->frames;
+    for (size_t i = 0; i < count; i++)
+        frames[i] = site_frame(&stacks->names, &stacks->trace.sites[i]);
+
+    stack_id root = STACK_EMPTY;
+    if (stacks->trace.is_whole)
+        start_frames_learn(&process->start_frames, catalog, frames, count);
+    else
+        root = start_frames_root(&process->start_frames, catalog, frames, count);
+    return intern_frames(stacks, root, count);
+}
