@@ -3,6 +3,7 @@ driver = get_option('fuzzers') ? ['fuzz.c'] : ['fuzz.c', 'replay.c']
 driver_library = static_library('fuzz-driver', driver)
 
 foreach name : [
+  'elf',
   'event_names',
   'folded',
   'jit_map',
