@@ -101,6 +101,8 @@ static int open_place(struct output_file *file)
         errno = EISDIR;
         return -1;
     }
+    if (place_is_in_proc(&file->place))
+        return openat(file->place.folder, file->place.name, O_WRONLY | O_APPEND | O_CLOEXEC);
     if (fstatat(file->place.folder, file->place.name, &status, AT_SYMLINK_NOFOLLOW))
         return errno == ENOENT ? open_temporary(file, NULL) : -1;
     return S_ISREG(status.st_mode) ? open_temporary(file, &status)

@@ -3,6 +3,7 @@
 
 #include "commands.h"
 #include "latmap/base/file.h"
+#include "latmap/base/sudo.h"
 #include "latmap/collect/exit_watch.h"
 #include "latmap/collect/launch.h"
 #include "latmap/collect/prefetch.h"
@@ -19,6 +20,7 @@
 struct run {
     struct record_request request;
     struct signals signals;
+    struct user user;
     struct launch launch;
     bool launch_failed;
     struct target target;
@@ -62,6 +64,17 @@ static struct error *fetch_debug_files(struct run *run)
     return NULL;
 }
 
+static struct error *hold_command(struct run *run)
+{
+    const struct record_request *request = &run->request;
+    TRY(user_choose(request->user, &run->user));
+    return launch_prepare(
+        &(struct launch_options){request->command, request->cpu,
+                                 record_request_streams(request) || request->folded,
+                                 &run->signals.earlier_mask, &run->user},
+        &run->launch);
+}
+
 static struct error *begin(struct run *run)
 {
     const struct record_request *request = &run->request;
@@ -71,11 +84,7 @@ static struct error *begin(struct run *run)
         debug_finder_disconnect(request->recorder.naming.finder);
     TRY(signals_open(&run->signals));
     if (request->command)
-        TRY(launch_prepare(
-            &(struct launch_options){request->command, request->cpu,
-                                     record_request_streams(request) || request->folded,
-                                     &run->signals.earlier_mask},
-            &run->launch));
+        TRY(hold_command(run));
     TRY(choose_target(run));
     run->target.command = request->command;
     if (run->target.kind == TARGET_PROCESSES)
@@ -88,7 +97,7 @@ static struct error *begin(struct run *run)
     TRY(recorder_start(run->recorder, tee_sink(&run->outputs.tee)));
     if (!request->command)
         return NULL;
-    struct error *error = launch_release(&run->launch, request->command[0]);
+    struct error *error = launch_release(&run->launch, request->command[0], &run->user);
     run->launch_failed = error != NULL;
     return error;
 }
@@ -96,14 +105,16 @@ static struct error *begin(struct run *run)
 static void pass_on_signal(struct run *run)
 {
     struct signals *signals = &run->signals;
-    if (!signals->has_trigger || !run->outputs.flight)
+    if ((!signals->has_trigger && !run->launch.has_trigger) || !run->outputs.flight)
         return;
-    signals->has_trigger = false;
+    uint32_t sender =
+        signals->has_trigger ? signals->trigger_sender : (uint32_t)run->launch.trigger_sender;
+    signals->has_trigger = run->launch.has_trigger = false;
     /* One that comes after the end is answered by the last snapshot. */
     uint64_t moment =
         recorder_is_done(run->recorder) ? run->recording.end : recorder_elapsed(run->recorder);
     burst_add(flight_recorder_triggers(run->outputs.flight), TRIGGER_SIGNAL, moment,
-              signals->trigger_sender ? "SIGUSR2 from pid %u" : "SIGUSR2", signals->trigger_sender);
+              sender ? "SIGUSR2 from pid %u" : "SIGUSR2", sender);
 }
 
 static void tend_snapshots(struct run *run, struct status_line *status)
@@ -119,6 +130,7 @@ static void tend_snapshots(struct run *run, struct status_line *status)
 static struct error *save_last_snapshot(struct run *run)
 {
     signals_ask_to_end(&run->signals);
+    launch_has_ended(&run->launch);
     pass_on_signal(run);
     const char *name = run->launch.signal ? sigabbrev_np(run->launch.signal) : NULL;
     AUTO_FREE char *ending =
@@ -130,24 +142,24 @@ static struct error *save_last_snapshot(struct run *run)
 static bool should_end(struct run *run)
 {
     bool is_asked = signals_ask_to_end(&run->signals);
+    bool command_has_ended = run->request.command && launch_has_ended(&run->launch);
     pass_on_signal(run);
     run->outputs.folded.is_hurried |= is_asked;
-    return is_asked || run->outputs.folded.outlet.is_closed ||
-           (run->request.command && launch_has_ended(&run->launch)) ||
+    return is_asked || run->outputs.folded.outlet.is_closed || command_has_ended ||
            (run->target.kind == TARGET_PROCESSES && exit_watch_is_over(&run->exit_watch));
 }
 
 static struct error *keep_recording(struct run *run)
 {
     CLEANUP(status_line_clear) struct status_line status = {0};
-    if (run->request
-            .folded) /* its lines, or what a reader makes of them, may go to this terminal */
+    /* Folded lines, or what a reader makes of them, may go to this terminal. */
+    if (run->request.folded)
         status.next_update = UINT64_MAX;
-    struct pollfd waits[] = {{recorder_descriptor(run->recorder), POLLIN},
-                             {run->signals.descriptor, POLLIN},
-                             {-1, POLLIN}};
     while (!recorder_is_done(run->recorder)) {
-        waits[2].fd = exit_watch_descriptor(&run->exit_watch);
+        struct pollfd waits[] = {{recorder_descriptor(run->recorder), POLLIN},
+                                 {run->signals.descriptor, POLLIN},
+                                 {exit_watch_descriptor(&run->exit_watch), POLLIN},
+                                 {launch_descriptor(&run->launch), POLLIN}};
         poll(waits, COUNT_OF(waits), recorder_timeout_ms(run->recorder));
         if (should_end(run))
             recorder_stop(run->recorder);
@@ -182,8 +194,11 @@ static struct error *sum_up(struct run *run)
 
 static struct error *record_snapshots(struct run *run)
 {
-    say("keeping the last %g s in memory; to save a snapshot: kill -USR2 %d",
-        (double)run->request.snapshot.window / 1e9, getpid());
+    uid_t caller;
+    gid_t group;
+    say("keeping the last %g s in memory; to save a snapshot: %skill -USR2 %d",
+        (double)run->request.snapshot.window / 1e9, sudo_caller(&caller, &group) ? "sudo " : "",
+        getpid());
     struct error *failure = keep_recording(run);
     /* What is in memory is worth saving even if the recorder has failed. */
     struct error *unsaved = save_last_snapshot(run);
@@ -195,6 +210,9 @@ static struct error *record_snapshots(struct run *run)
 static struct error *record(struct run *run)
 {
     TRY(begin(run));
+    if (run->user.name && !run->request.user)
+        say("running %s as %s; --user root would run it as root", run->request.command[0],
+            run->user.name);
     if (run->outputs.workdir.renamed)
         say("the earlier recording is now %s", run->outputs.workdir.renamed);
     if (run->outputs.flight)
@@ -207,26 +225,27 @@ static struct error *record(struct run *run)
 static int end_command(struct run *run)
 {
     launch_cancel(&run->launch);
-    if (!launch_has_ended(&run->launch)) {
-        kill(run->launch.pid, SIGTERM);
-        kill(run->launch.pid, SIGCONT); /* or a stopped one would never see it */
-    }
-    struct pollfd wait = {run->signals.descriptor, POLLIN};
+    launch_signal(&run->launch, SIGTERM);
+    launch_signal(&run->launch, SIGCONT); /* or a stopped one would never see it */
     for (bool has_said = false; !launch_has_ended(&run->launch);) {
-        if (!poll(&wait, 1, has_said ? -1 : PATIENCE_MS)) {
+        struct pollfd waits[] = {{run->signals.descriptor, POLLIN},
+                                 {launch_descriptor(&run->launch), POLLIN}};
+        if (!poll(waits, COUNT_OF(waits), has_said ? -1 : PATIENCE_MS)) {
             say("waiting for pid %d to exit after TERM; Ctrl-C leaves it running", run->launch.pid);
             has_said = true;
         }
         if (signals_ask_to_end(&run->signals) && has_said && !launch_has_ended(&run->launch))
             return EXIT_RECORDER_FAILED;
     }
+    if (run->launch.has_lost_status)
+        say("the command's exit status is unknown, because its parent latmap-relay was killed");
     return run->launch.status;
 }
 
 int command_record(int argc, char **argv)
 {
     struct run run = {
-        .signals.descriptor = -1, .launch.channel = -1, .outputs = RECORD_OUTPUTS_CLOSED};
+        .signals.descriptor = -1, .launch = NO_LAUNCH, .outputs = RECORD_OUTPUTS_CLOSED};
     if (!record_request_parse(argc, argv, &run.request)) {
         record_request_free(&run.request);
         return EXIT_USAGE;
@@ -242,6 +261,8 @@ int command_record(int argc, char **argv)
         else if (status != EXIT_USAGE)
             status = EXIT_RECORDER_FAILED;
     }
+    launch_close(&run.launch);
+    user_free(&run.user);
     catalog_free(run.catalog);
     recording_free(&run.recording);
     exit_watch_free(&run.exit_watch);

@@ -31,6 +31,7 @@ enum {
     OPTION_SERVICE,
     OPTION_NO_CHILDREN,
     OPTION_FORCE_CPU,
+    OPTION_USER,
     OPTION_RATIO,
     OPTION_CALL_GRAPH,
     OPTION_FOLDED,
@@ -46,6 +47,8 @@ static const struct argp_option options[] = {
     {"service", OPTION_SERVICE, "UNIT", 0, "The cgroup of a systemd unit"},
     {"no-children", OPTION_NO_CHILDREN, 0, 0, "Leave out descendants"},
     {"force-cpu", OPTION_FORCE_CPU, "N", 0, "Run COMMAND on this CPU only"},
+    {"user", OPTION_USER, "NAME", 0,
+     "Run COMMAND as this user, such as root (default: under sudo, the user who called it)"},
     {0, 0, 0, 0, "Recording:", 2},
     {"output", 'o', "DIR", 0,
      "The workdir (default " DEFAULT_WORKDIR "), or - for standard output"},
@@ -177,6 +180,8 @@ static struct error *check_together(const struct record_request *request)
     if (request->cpu >= 0 && !request->command)
         return error_new(ERROR_USAGE,
                          "--force-cpu needs -- COMMAND: latmap never moves a running process");
+    if (request->user && !request->command)
+        return error_new(ERROR_USAGE, "--user says who runs -- COMMAND; it does not pick a target");
     if (request->no_children && targets && !request->pids.count)
         return error_new(ERROR_USAGE, "--no-children goes with -p or -- COMMAND");
     if (request->folded && record_request_streams(request))
@@ -244,6 +249,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         return 0;
     case OPTION_FORCE_CPU:
         return option_result(parse_cpu(text, &request->cpu));
+    case OPTION_USER:
+        request->user = text;
+        return 0;
     case 'o':
         request->output = text;
         request->names_output = true;

@@ -13,8 +13,9 @@ struct record_request {
     number_list pids;
     const char *cgroup, *service;
     bool whole_system, no_children;
-    int cpu;        /* -1 for any */
-    char **command; /* or NULL */
+    int cpu;          /* -1 for any */
+    const char *user; /* who runs the command, or NULL */
+    char **command;   /* or NULL */
 };
 
 /* False after printing what is wrong. */

@@ -82,6 +82,12 @@ static bool may_follow(const struct walk *walk, const struct stat *link)
     return is_only_roots(folder, link) && (*walk->rest || !sudo_caller(&user, &group));
 }
 
+bool place_is_in_proc(const struct place *place)
+{
+    struct statfs system;
+    return !fstatfs(place->folder, &system) && system.f_type == PROC_SUPER_MAGIC;
+}
+
 static struct error *follow(struct walk *walk, int link, const struct stat *status)
 {
     const struct place *place = walk->place;
@@ -95,9 +101,7 @@ static struct error *follow(struct walk *walk, int link, const struct stat *stat
                          walk->path, place->name, text);
     if (++walk->links > MAX_LINKS)
         return refuse(walk, ELOOP);
-    /* The text of /proc/PID/root and its like is not the way there. */
-    struct statfs system;
-    if (*walk->rest && !fstatfs(link, &system) && system.f_type == PROC_SUPER_MAGIC)
+    if (place_is_in_proc(place))
         return enter(walk, openat(place->folder, place->name, O_PATH | O_DIRECTORY | O_CLOEXEC));
     AUTO_FREE char *after = walk->rest;
     walk->rest = string_format("%s/%s", text, after);
@@ -124,6 +128,8 @@ static struct error *walk_on(struct walk *walk, bool follows_last)
         AUTO_CLOSE int next = open_name(walk->place);
         if (next < 0 || fstat(next, &status))
             return is_last ? NULL : refuse(walk, errno);
+        if (is_last && place_is_in_proc(walk->place) && may_follow(walk, &status))
+            return NULL;
         if (S_ISLNK(status.st_mode))
             TRY(follow(walk, next, &status));
         else if (is_last)

@@ -1,13 +1,14 @@
 #include "command_files.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "latmap/base/file.h"
 #include "latmap/base/text.h"
+#include "latmap/collect/user.h"
 #include "latmap/symbol/elf_file.h"
 
 #define MAX_ARGUMENTS 16
@@ -47,37 +48,74 @@ static char *loader_of(const struct elf_file *file, Elf *elf)
 /* A program that is only mentioned must not get to choose what we run. */
 static bool is_system_loader(const char *path)
 {
-    return (text_starts_with(path, "/lib") || text_starts_with(path, "/usr/lib")) &&
-           text_starts_with(basename(path), "ld-") && !strstr(path, "..");
+    static const char *const folders[] = {"/lib/", "/lib32/", "/lib64/", "/libx32/"};
+    const char *below = text_starts_with(path, "/usr/") ? path + strlen("/usr") : path;
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (text_starts_with(below, folders[i]))
+            return text_starts_with(basename(path), "ld-") && !strstr(path, "..");
+    return false;
+}
+
+/* The loader runs a program's audit libraries even when it only lists. It reads no sections. */
+static bool names_auditor(Elf *elf)
+{
+    GElf_Phdr header;
+    for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
+        if (header.p_type != PT_DYNAMIC)
+            continue;
+        Elf_Data *data =
+            elf_getdata_rawchunk(elf, (int64_t)header.p_offset, header.p_filesz, ELF_T_DYN);
+        GElf_Dyn entry;
+        for (int j = 0; gelf_getdyn(data, j, &entry); j++)
+            if (entry.d_tag == DT_AUDIT || entry.d_tag == DT_DEPAUDIT)
+                return true;
+    }
+    return false;
+}
+
+/* The loader is not safe on a crafted program, so root has sudo's caller run it, or the owner. */
+static struct error *choose_lister(const char *program, struct user *user)
+{
+    struct stat status;
+    TRY(user_choose(NULL, user));
+    if (user->name || geteuid())
+        return NULL;
+    if (stat(program, &status))
+        return error_system(errno, "cannot read %s", program);
+    AUTO_FREE char *owner = string_format("%u", status.st_uid);
+    return user_choose(owner, user);
 }
 
 /* Only the loader knows its search rules. With --list it runs none of the program's code. */
 static void list_libraries(char *loader, char *program, struct buffer *listing)
 {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC))
+    CLEANUP(user_free) struct user lister = {0};
+    CLEANUP(error_cleanup) struct error *error = choose_lister(program, &lister);
+    if (error || pipe2(ends, O_CLOEXEC))
         return;
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    pid_t pid;
-    bool has_started = !posix_spawn(&pid, loader, &actions, NULL,
-                                    (char *[]){loader, "--list", program, NULL}, environ);
-    posix_spawn_file_actions_destroy(&actions);
+    pid_t pid = fork();
+    if (!pid) {
+        dup2(ends[1], STDOUT_FILENO);
+        dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
+        closefrom(STDERR_FILENO + 1);
+        if (user_become(&lister))
+            execv(loader, (char *[]){loader, "--list", program, NULL});
+        _exit(1);
+    }
     close(ends[1]);
     ssize_t size = read_fully(ends[0], buffer_reserve(listing, MAX_LISTING), MAX_LISTING);
     listing->size = size > 0 ? (size_t)size : 0;
     close(ends[0]);
-    if (has_started)
+    if (pid > 0)
         waitpid(pid, NULL, 0);
 }
 
 /* Each line is "NAME => PATH (ADDRESS)" or "PATH (ADDRESS)". */
-static void add_libraries(struct command_files *files, char *loader, char *program)
+static void add_libraries(struct command_files *files, Elf *elf, char *loader, char *program)
 {
     CLEANUP(buffer_free) struct buffer listing = {0};
-    if (is_system_loader(loader))
+    if (is_system_loader(loader) && !names_auditor(elf))
         list_libraries(loader, program, &listing);
     files->is_open_ended |= !listing.size;
     for (char *rest = buffer_text(&listing), *line; (line = strsep(&rest, "\n"));) {
@@ -128,7 +166,7 @@ static void add_program(struct command_files *files, const char *name)
     AUTO_FREE char *loader = loader_of(&file, elf);
     files->is_open_ended |= can_load_or_run_others(elf);
     if (loader)
-        add_libraries(files, loader, path);
+        add_libraries(files, elf, loader, path);
 }
 
 void command_files_find(struct command_files *files, char *const *command)

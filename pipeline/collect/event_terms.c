@@ -126,6 +126,10 @@ static struct error *apply_setting(struct terms *terms, const char *key, const c
     AUTO_FREE char *format = read_entry(terms, "format", key);
     if (!field && !format && !is_rate(key))
         return refuse_term(terms, key);
+    /* It would count something other than its name says. */
+    if (field && !terms->pmu && (field == &attr->config || !event_is_hardware(attr)))
+        return error_new(ERROR_USAGE, "only a PMU takes '%s', as in cpu/%s=0x3c/; %s does not", key,
+                         key, terms->spec->bare);
     uint64_t value = 1;
     if (text && !event_number(text, &value))
         return error_new(ERROR_USAGE, "'%s' takes a number, not '%s'", key, text);

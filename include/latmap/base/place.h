@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "latmap/base/error.h"
 
 struct place {
@@ -18,5 +20,8 @@ MUST_CHECK struct error *place_find(const char *path, struct place *place);
 
 /* The same, but also follows a last name that is a link, unless we run under sudo. */
 MUST_CHECK struct error *place_find_through_link(const char *path, struct place *place);
+
+/* The text of a link there, such as PID/fd/1, is not the way to its file. It stays the name. */
+bool place_is_in_proc(const struct place *place);
 
 void place_close(struct place *place);
