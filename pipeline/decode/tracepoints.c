@@ -1,8 +1,7 @@
 #include "latmap/decode/tracepoints.h"
 
-#include <event-parse.h>
-
 #include "latmap/base/buffer.h"
+#include "latmap/base/text.h"
 
 /* The bits of prev_state. Higher ones mark a preemption. */
 enum {
@@ -27,24 +26,34 @@ const char *tracepoint_name(enum tracepoint_kind kind)
     return names[kind];
 }
 
-static struct payload_field find_field(struct tep_event *event, const char *name)
+/* Takes LABEL NUMBER off `text`, with the separators before it. UINT64_MAX if it is not there. */
+static uint64_t take_number(const char **text, const char *label)
 {
-    const struct tep_format_field *field = tep_find_any_field(event, name);
-    if (!field || field->offset < 0 || field->offset > UINT16_MAX || field->size < 1 ||
-        field->size > 8)
-        return (struct payload_field){0};
-    return (struct payload_field){(uint16_t)field->offset, (uint16_t)field->size};
+    const char *start = *text + strspn(*text, "; \t\n");
+    if (!text_starts_with(start, label))
+        return UINT64_MAX;
+    start += strlen(label);
+    char *end;
+    uint64_t number = strtoull(start, &end, 10);
+    *text = end;
+    return end == start ? UINT64_MAX : number;
 }
 
-/* How to print is most of a format's grammar, and of no use here. A file's could be hostile. */
-static struct buffer without_printing(const char *format, size_t size)
+/*
+ * From a line such as "field:pid_t pid; offset:24; size:4; signed:1;". A format may come from a
+ * file, and libtraceevent crashes on damaged ones, so it is not asked.
+ */
+static struct payload_field find_field(const char *format, const char *name)
 {
-    static const char heading[] = "print fmt:";
-    const char *printing = memmem(format, size, heading, strlen(heading));
-    struct buffer fields = {0};
-    buffer_append(&fields, format, printing ? (size_t)(printing - format) : size);
-    buffer_printf(&fields, "%s \"-\"\n", heading);
-    return fields;
+    AUTO_FREE char *declared = string_format(" %s;", name);
+    const char *rest = strstr(format, declared);
+    if (!rest)
+        return (struct payload_field){0};
+    rest += strlen(declared);
+    uint64_t offset = take_number(&rest, "offset:"), size = take_number(&rest, "size:");
+    if (offset > UINT16_MAX || size > sizeof(uint64_t))
+        return (struct payload_field){0};
+    return (struct payload_field){(uint16_t)offset, (uint16_t)size};
 }
 
 static const char *value_name(enum tracepoint_kind kind)
@@ -57,22 +66,20 @@ static const char *value_name(enum tracepoint_kind kind)
 bool tracepoint_parse(enum tracepoint_kind kind, const char *format, size_t size,
                       struct tracepoint *tracepoint)
 {
-    *tracepoint =
-        (struct tracepoint){.kind = kind, .has_raw_states = memmem(format, size, "\"K\"", 3)};
-    CLEANUP(buffer_free) struct buffer fields = without_printing(format, size);
-    struct tep_handle *parser = tep_alloc();
-    struct tep_event *event = NULL;
-    if (parser && !tep_parse_format(parser, &event, fields.bytes, fields.size, "sched") && event) {
-        bool is_switch = kind == TRACEPOINT_SWITCH;
-        tracepoint->tid = find_field(event, is_switch ? "prev_pid" : "pid");
-        tracepoint->current_tid = find_field(event, "common_pid");
-        tracepoint->next_tid = find_field(event, "next_pid");
-        tracepoint->value = find_field(event, value_name(kind));
-        if (tracepoint->tid.size &&
-            (tracepoint->value.size || !(is_switch || kind == TRACEPOINT_STAT_RUNTIME)))
-            tracepoint->id = (uint32_t)event->id;
-    }
-    tep_free(parser);
+    CLEANUP(buffer_free) struct buffer copy = {0};
+    buffer_append(&copy, format, size);
+    const char *text = buffer_text(&copy), *second_line = strchrnul(text, '\n');
+    bool is_switch = kind == TRACEPOINT_SWITCH;
+    *tracepoint = (struct tracepoint){.kind = kind,
+                                      .tid = find_field(text, is_switch ? "prev_pid" : "pid"),
+                                      .next_tid = find_field(text, "next_pid"),
+                                      .current_tid = find_field(text, "common_pid"),
+                                      .value = find_field(text, value_name(kind)),
+                                      .has_raw_states = strstr(text, "\"K\"")};
+    uint64_t id = take_number(&second_line, "ID:");
+    bool needs_value = is_switch || kind == TRACEPOINT_STAT_RUNTIME;
+    if (id <= UINT32_MAX && tracepoint->tid.size && (tracepoint->value.size || !needs_value))
+        tracepoint->id = (uint32_t)id;
     return tracepoint->id != 0;
 }
 
