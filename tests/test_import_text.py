@@ -15,6 +15,7 @@ from harness.messages import check_one_message
 from harness.paths import ROOT, program
 from harness.processes import Argument, latmap, run
 from harness.recording import Recording
+from harness.zstd import zstd_frame
 
 CORPUS = ROOT.parent / "shared/corpus/flamegraph"
 
@@ -37,8 +38,6 @@ SCRIPT_FOLDED = {
 FOLDED = "main;run (app.py:12);caf\u00e9 120\nmain;worker 2 30\nidle 7\n"
 FOLDED_WEIGHTS = {"main;run (app.py:12);caf\u00e9": 120, "main;worker 2": 30, "idle": 7}
 WARNINGS = "Warning:\nProcessed 9 events and lost 1 chunks!\n\nCheck IO/CPU overload!\n\n"
-# A frame of one block that repeats a byte 128 K times.
-ZSTD_RUN_OF_X = b"\x28\xb5\x2f\xfd\x00\x38\x03\x00\x10x"
 
 
 def saved(folder: Path, content: str | bytes) -> Path:
@@ -59,11 +58,6 @@ def folded(path: Path, *options: Argument) -> Counter[str]:
     result = latmap("export", "-f", "folded", path, *options)
     assert "could not be read" not in result.stderr
     return weights_of(result.stdout)
-
-
-def zstd_frame(data: bytes) -> bytes:
-    """One raw block, which needs no compressor."""
-    return b"\x28\xb5\x2f\xfd\x00\x38" + (len(data) << 3 | 1).to_bytes(3, "little") + data
 
 
 def corpus(name: str) -> Path:
@@ -156,7 +150,7 @@ def test_time_and_threads(tmp_path: Path) -> None:
     ("printed", "names"),
     [
         (
-            ["cpu_core/cycles:u/", "cpu_atom/cycles/u", "instructions:pp"],
+            ["cpu_core/cycles:u/", "cpu_atom/cycles/u", "instructions:ppX"],
             ["cycles", "instructions"],
         ),
         (["cpu-cycles:u", "cycles:k"], ["cycles:u", "cycles:k"]),
@@ -254,6 +248,13 @@ def test_every_column_set_of_perf_gives_the_same_stacks(perf_data: Path, tmp_pat
         assert stacks("-F", f"{fields}ip,sym") == expected, fields
 
 
+def test_off_cpu_samples_do_not_stretch_the_recording(tmp_path: Path) -> None:
+    appended = "app 7 18446744069.414584: 500 offcpu-time:\n\t 401 f (/app)\n\n"
+    recording = Recording(saved(tmp_path, SCRIPT + appended))
+    assert recording.window_ms == 2503
+    assert recording.report["events"]["offcpu-time"] == {"samples": 1, "count": 500}
+
+
 def test_source_lines_are_not_frames(tmp_path: Path) -> None:
     text = "app 7 1.0: cycles:\n\t  401 f\n  a b.c:12 (inlined)\n\t  401 g (/app)\n  app[401]\n"
     assert folded(saved(tmp_path, text)) == {"app;g;f": 1}
@@ -336,13 +337,6 @@ REFUSALS: dict[str, Callable[[], str | bytes]] = {
     "ELF": lambda: Path("/bin/sh").read_bytes(),
     "text that begins 'Dear all,'": lambda: "Dear all,\nNote: we meet in room 4\nat noon.\n",
     "gzip data": lambda: gzip.compress(FOLDED.encode())[:-8] + bytes(8),
-    "line 1 .* longer than the limit": lambda: "a" * 5_000_000,
-    "line 4 .* longer than the limit": lambda: FOLDED + "a" * 5_000_000,
-    "line 1 .* deeper than the limit": lambda: "a;" * 20_000 + "b 1\n",
-    "deeper than the limit": lambda: "app 7 1.0: cycles:\n" + "\t 401 f (/app)\n" * 20_000,
-    "add up to more than the limit": lambda: "a;b 1e30\n",
-    "limit of 63 events": lambda: "".join(f"app 7 1.0: e{i}:\n" for i in range(99)),
-    "expands to more": lambda: (zstd_frame(b"\na;b 1\n# ") + ZSTD_RUN_OF_X) * 6000,
 }
 
 

@@ -17,6 +17,8 @@ from harness.perf_file import (
     IN_KERNEL,
     INSTRUCTIONS,
     KERNEL_PID,
+    PID,
+    SOFTWARE,
     Event,
     PerfFile,
     in_app,
@@ -144,6 +146,29 @@ def test_a_mapping_may_come_a_round_after_its_sample(tmp_path: Path) -> None:
     file.map("/absent/plugin", CODE, time=20)
     file.end_round()
     assert Recording(file.write(tmp_path / "perf.data")).frames == {"[app+0x10]", "[plugin+0x20]"}
+
+
+def test_samples_that_a_filter_dropped_are_not_lost(tmp_path: Path) -> None:
+    file = many_samples(3)
+    file.records += [record(13, words(500), misc=1 << 15), record(13, words(7))]
+    assert warnings_of(Recording(file.write(tmp_path / "perf.data")), "lost 7 ")
+
+
+def test_a_fork_without_a_timestamp_still_inherits_mappings(tmp_path: Path) -> None:
+    file = PerfFile([CYCLES])
+    file.sideband(7, struct.pack("<IIIIQ", PID + 1, PID, PID + 1, PID, 12345))
+    file.sample(CYCLES, 0, in_app(0x10), tid=PID + 1)
+    assert Recording(file.write(tmp_path / "perf.data")).frames == {"[app+0x10]"}
+
+
+def test_both_layouts_give_the_same(tmp_path: Path) -> None:
+    clock = Event(SOFTWARE, 0, copies_stack=True)
+    file = PerfFile([clock])
+    file.sample(clock, 1, in_app(0x10, 0x20), period=1_000_000)
+    (tmp_path / "piped").write_bytes(file.piped())
+    for path in file.write(tmp_path / "perf.data"), tmp_path / "piped":
+        (stack,) = Recording(path).stacks
+        assert (list(stack.frames[-2:]), stack.ms) == (["[app+0x10]", "[app+0x20]"], 1)
 
 
 def test_kernel_names_follow_kaslr_and_are_never_guessed(tmp_path: Path) -> None:

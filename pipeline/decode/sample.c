@@ -178,7 +178,9 @@ void sample_parse(const struct perf_event_attr *attr, enum architecture architec
     if (type & PERF_SAMPLE_IP && !sample->stack.kernel.count && !sample->stack.user.count)
         use_lone_address(record, sample);
     sample->payload = cursor_split(body, type & PERF_SAMPLE_RAW ? cursor_u32(body) : 0);
-    if (type & PERF_SAMPLE_BRANCH_STACK)
+    /* The attr does not always tell the size of the branches, so they are passed only if need be.
+     */
+    if (type & PERF_SAMPLE_BRANCH_STACK && type & (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER))
         skip_branches(body, attr);
     if (type & PERF_SAMPLE_REGS_USER)
         parse_registers(body, attr->sample_regs_user, architecture, &sample->stack.registers);

@@ -6,11 +6,11 @@
 #include "imported_thread.h"
 #include "latmap/base/file.h"
 #include "latmap/import/perf_data.h"
+#include "latmap/symbol/beneath.h"
 #include "latmap/symbol/scheduler_frames.h"
 #include "perf_replay.h"
 
 #define CLASSIC_FREQUENCY 997
-#define MAX_VALUE (UINT64_C(1) << 55)
 
 enum part {
     PART_FREQ,
@@ -88,7 +88,7 @@ static void take_count_sample(struct classic *classic, const struct imported_eve
     }
     row.flags = 0;
     row.counter = event->event;
-    row.value = event->value < MAX_VALUE ? event->value : MAX_VALUE;
+    row.value = event->value;
     row_batch_add(&classic->batch, &row);
 }
 
@@ -100,7 +100,7 @@ static void take_delay(struct classic *classic, const struct imported_event *eve
     bool is_io = event->state == STATE_BLOCKED && stack_waits_for_io(catalog, thread->stack);
     row.state = is_io ? STATE_IO : event->state;
     row.stack = stack_without_scheduler(catalog, thread->stack);
-    row.value = row.length = event->value < MAX_VALUE ? event->value : MAX_VALUE;
+    row.value = row.length = event->value < MAX_SPAN ? event->value : MAX_SPAN;
     /* Without a switch before it, the wait may have begun long before the recording. */
     if (thread->whereabouts != OFF_CPU && row.value > excess(event->time, classic->first_time))
         row.value = excess(event->time, classic->first_time);
@@ -124,11 +124,10 @@ static struct error *take(struct perf_listener *listener, const struct imported_
 {
     struct classic *classic = CONTAINER_OF(listener, struct classic, listener);
     if (event->event >= MAX_COUNTERS)
-        return error_new(ERROR_FAILED, "%s has more than the limit of %d events; record fewer",
-                         classic->job->path, MAX_COUNTERS - 1);
+        return too_many_events(classic->job);
     classic->first_time = classic->first_time ?: event->time;
     uint64_t elapsed = excess(event->time, classic->first_time);
-    if (elapsed > classic->longest_run && elapsed < MAX_VALUE)
+    if (elapsed > classic->longest_run && elapsed < MAX_SPAN)
         classic->longest_run = elapsed;
     if (classic->part == PART_SCHED)
         take_scheduler_event(classic, event);
@@ -142,10 +141,12 @@ static struct error *take(struct perf_listener *listener, const struct imported_
 static struct error *read_part(struct classic *classic, int directory, enum part part)
 {
     AUTO_FREE char *path = string_format("%s/%s", classic->job->path, file_names[part]);
+    errno = 0;
     AUTO_CLOSE int descriptor =
-        openat(directory, file_names[part], O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        reopen_if_regular(openat(directory, file_names[part], O_PATH | O_CLOEXEC));
     if (descriptor < 0)
-        return error_system(errno, "cannot open %s", path);
+        return errno ? error_system(errno, "cannot open %s", path)
+                     : error_new(ERROR_FAILED, "%s is not a regular file", path);
     CLEANUP(source_cleanup) struct source *source = NULL;
     TRY(source_open(descriptor, path, &source));
     struct input_job job = *classic->job;
@@ -192,7 +193,7 @@ static void classic_free(struct classic *classic)
 
 struct error *classic_directory_read(const struct input_job *job, int directory)
 {
-    CLEANUP(classic_free) struct classic classic = {{take}, job, row_batch_of(job->sink, false)};
+    CLEANUP(classic_free) struct classic classic = {{take}, job, row_batch_of(job, false)};
     classic.threads =
         (struct imported_threads){job, &classic.batch, TABLE_OF(struct imported_thread, key)};
     for (enum part part = 0; part < PART_LIMIT; part++) {

@@ -2,7 +2,9 @@
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
+#include "expansion.h"
 #include "filter.h"
 
 #define GZIP_WRAPPER 16
@@ -44,7 +46,7 @@ static void gzip_release(struct filter *filter)
 static struct filter *gzip_new(void)
 {
     struct gzip *gzip = NEW(struct gzip);
-    gzip->filter = (struct filter){"gzip", gzip_step, gzip_release};
+    gzip->filter = (struct filter){"gzip", gzip_step, gzip_release, GZIP_RATIO_LIMIT};
     if (inflateInit2(&gzip->stream, MAX_WBITS + GZIP_WRAPPER) != Z_OK)
         abort(); /* only memory can run out */
     return &gzip->filter;
@@ -67,6 +69,8 @@ static enum filter_status zstd_step(struct filter *filter, struct filter_step *s
     cursor_take(&step->input, input.pos);
     step->made = output.pos;
     zstd->is_between_frames = !wanted;
+    if (ZSTD_getErrorCode(wanted) == ZSTD_error_frameParameter_windowTooLarge)
+        return FILTER_WINDOW_TOO_LARGE;
     if (ZSTD_isError(wanted))
         return FILTER_DAMAGED;
     return wanted ? FILTER_WANTS_MORE : FILTER_AT_BOUNDARY;
@@ -80,7 +84,7 @@ static void zstd_release(struct filter *filter)
 static struct filter *zstd_new(void)
 {
     struct zstd *zstd = NEW(struct zstd);
-    *zstd = (struct zstd){{"zstd", zstd_step, zstd_release}, ZSTD_createDCtx()};
+    *zstd = (struct zstd){{"zstd", zstd_step, zstd_release, ZSTD_RATIO_LIMIT}, ZSTD_createDCtx()};
     if (!zstd->context)
         abort();
     return &zstd->filter;

@@ -3,6 +3,8 @@
 
 #include "latmap/import/source.h"
 
+#define MAX_WINDOW_MEGABYTES 128 /* libzstd's default */
+
 /* What a filter has to work on. It advances `input`, and raises `made` up to `room`. */
 struct filter_step {
     struct cursor input; /* 4 bytes or more, unless they are the last */
@@ -14,12 +16,14 @@ enum filter_status {
     FILTER_AT_BOUNDARY, /* the input may well end here */
     FILTER_WANTS_MORE,
     FILTER_DAMAGED,
+    FILTER_WINDOW_TOO_LARGE,
 };
 
 struct filter {
     const char *name; /* of what it undoes */
     enum filter_status (*step)(struct filter *filter, struct filter_step *step);
     void (*release)(struct filter *filter); /* NULL if free() is enough */
+    uint32_t ratio_limit;                   /* see expansion.h; 0 unless it decompresses */
 };
 
 /* Passes all bytes not yet consumed through `filter`, which the source then owns. */

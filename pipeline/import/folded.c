@@ -6,8 +6,6 @@
 #include "text_cache.h"
 #include "text_formats.h"
 
-/* What a workdir can hold. */
-#define MAX_TOTAL_WEIGHT (UINT64_C(1) << 59)
 #define MAX_WEIGHT_LENGTH 40
 #define BATCH_STACKS 4096 /* few enough to stay in the processor's cache */
 #define WAKER_PREFIX "woken by "
@@ -88,6 +86,8 @@ static frame_id frame_of(struct folded_reader *reader, struct span text)
     const uint32_t *known = text_cache_find(&reader->frames, text, hash);
     if (known)
         return *known;
+    if (span_size(text) > MAX_TEXT_NAME_LENGTH)
+        lines_refuse_name(reader->lines);
     struct span name = text.at < text.end ? text : span_of("[unnamed]");
     struct frame frame = {.kind = take_annotation(&name)};
     frame.name = catalog_add_bytes(reader->catalog, name.at, span_size(name));
@@ -128,6 +128,7 @@ static stack_id stack_of(struct folded_reader *reader, struct span text)
         const char *separator = span_find(rest, ';');
         frame_id frame = frame_of(reader, (struct span){rest.at, separator ?: rest.end});
         known.stack = catalog_add_stack(reader->catalog, known.stack, frame);
+        reader->lines->items++;
         if (!separator)
             return known.stack;
         known.length = (size_t)(separator + 1 - text.at);
@@ -164,12 +165,15 @@ static waker_id take_waker(struct folded_reader *reader, struct span *text)
     struct span rest = {start + strlen("];" WAKER_PREFIX), text->end};
     struct waker waker = {WAKER_THREAD, NO_THREAD};
     size_t depth = 0;
-    for (const char *separator; (separator = span_find_last(rest, ';'));
+    for (const char *separator; depth <= MAX_TEXT_DEPTH && (separator = span_find_last(rest, ';'));
          rest.end = separator, depth++)
         waker.stack = catalog_add_stack(reader->catalog, waker.stack,
                                         frame_of(reader, (struct span){separator + 1, rest.end}));
+    reader->lines->items += depth;
     if (depth > MAX_TEXT_DEPTH)
         lines_refuse_depth(reader->lines);
+    else if (span_size(rest) > MAX_TEXT_NAME_LENGTH)
+        lines_refuse_name(reader->lines);
     waker.name = catalog_add_bytes(reader->catalog, rest.at, span_size(rest));
     text->end = start + 1;
     return catalog_add_waker(reader->catalog, &waker);
@@ -262,7 +266,7 @@ static struct error *read_lines(struct folded_reader *reader, struct recording *
 
 struct error *folded_read(const struct input_job *job, struct lines *lines, struct span start)
 {
-    struct folded_reader reader = {job->catalog, lines, row_batch_of(job->sink, false),
+    struct folded_reader reader = {job->catalog, lines, row_batch_of(job, false),
                                    .unit = UNTIMED_SAMPLE_WEIGHT};
     AUTO_FREE char *one_unit =
         string_format("1%s", job->options && job->options->unit ? job->options->unit : "samples");

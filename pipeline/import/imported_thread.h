@@ -1,8 +1,8 @@
 /* One thread of an import, and its time between scheduler events. Times count from the start. */
 #pragma once
 
-#include "latmap/import/sample_ledger.h"
 #include "row_batch.h"
+#include "sample_ledger.h"
 
 enum whereabouts {
     WHEREABOUTS_UNKNOWN,

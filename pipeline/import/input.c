@@ -1,6 +1,5 @@
 #include "latmap/import/input.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>

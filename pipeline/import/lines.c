@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "expansion.h"
 #include "latmap/base/buffer.h"
 
 static void stop(struct lines *lines, struct error *error)
@@ -25,8 +26,17 @@ struct error *line_length_error(const struct source *source, uint64_t number)
                      source_name(source), MAX_LINE_LENGTH / MIB);
 }
 
+static struct error *check_expansion(struct lines *lines)
+{
+    struct expansion *expansion = source_expansion(lines->source);
+    size_t fresh = lines->items;
+    lines->items = 0;
+    return expansion ? expansion_add_items(expansion, fresh) : NULL;
+}
+
 bool lines_refill(struct lines *lines)
 {
+    lines->error = lines->error ?: check_expansion(lines);
     source_consume(lines->source, lines->held);
     lines->held = 0;
     for (size_t searched = 0; !lines->error;) {
@@ -107,6 +117,14 @@ void lines_refuse_depth(struct lines *lines)
          error_new(ERROR_FAILED,
                    "the stack at line %" PRIu64 " of %s is deeper than the limit of %d frames",
                    lines->number, source_name(lines->source), MAX_TEXT_DEPTH));
+}
+
+void lines_refuse_name(struct lines *lines)
+{
+    stop(lines,
+         error_new(ERROR_FAILED,
+                   "a name at line %" PRIu64 " of %s is longer than the limit of %" PRIu64 " MB",
+                   lines->number, source_name(lines->source), MAX_TEXT_NAME_LENGTH / MIB));
 }
 
 struct error *lines_conclude(struct lines *lines, const char *format, struct recording *recording)

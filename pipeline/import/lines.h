@@ -7,6 +7,7 @@
 
 #define MAX_LINE_LENGTH (4 * MIB)
 #define MAX_TEXT_DEPTH 10000
+#define MAX_TEXT_NAME_LENGTH MIB
 #define LISTED_LINES 10
 
 struct lines {
@@ -14,6 +15,7 @@ struct lines {
     struct span ahead;   /* whole lines that are in memory and not yet taken */
     size_t held;         /* how much of the source `ahead` was cut from */
     uint64_t number;     /* of the last one taken */
+    size_t items;        /* read since the last refill: see expansion.h */
     struct error *error; /* why there are no more, if not because of the end */
     uint64_t unreadable, listed[LISTED_LINES];
 };
@@ -27,6 +29,7 @@ static inline bool lines_next(struct lines *lines, struct span *line)
         return false;
     *line = span_take_line(&lines->ahead);
     lines->number++;
+    lines->items++;
     return true;
 }
 
@@ -40,6 +43,9 @@ void lines_reject(struct lines *lines);
 
 /* Ends the reading, because the stack of the last line is deeper than MAX_TEXT_DEPTH. */
 void lines_refuse_depth(struct lines *lines);
+
+/* Likewise, because a name in it is longer than MAX_TEXT_NAME_LENGTH. */
+void lines_refuse_name(struct lines *lines);
 
 /* Returns the error that ended the reading, or else warns of what was not read as `format`. */
 MUST_CHECK struct error *lines_conclude(struct lines *lines, const char *format,

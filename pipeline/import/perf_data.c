@@ -44,6 +44,8 @@ static struct error *open_records(struct perf_header *header, struct source *sou
         return NULL;
     }
     TRY(source_seekable(source, &records->descriptor));
+    if (records->wrapper)
+        expansion_pay_in_advance(records->wrapper);
     TRY(perf_header_read(header, records->descriptor, &records->extent));
     if (header->is_part_of_directory)
         return error_new(ERROR_FAILED,
@@ -131,7 +133,8 @@ struct error *perf_data_replay(const struct input_job *job, struct source *sourc
                                struct perf_listener *listener)
 {
     CLEANUP(perf_header_free) struct perf_header header = perf_header_of(job);
-    CLEANUP(perf_records_free) struct perf_records records = {.name = input_name(job)};
+    CLEANUP(perf_records_free)
+    struct perf_records records = {input_name(job), source_expansion(source)};
     TRY(open_records(&header, source, &records));
     CLEANUP(perf_replay_free) struct perf_replay replay = perf_replay_of(&header, listener);
     TRY(replay_all(&records, &replay));

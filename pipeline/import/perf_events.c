@@ -3,8 +3,7 @@
 #include <inttypes.h>
 
 #include "latmap/base/text.h"
-
-#define MODIFIERS "ukhIGHpPSDWebR"
+#include "sample_ledger.h"
 
 /* These have several spellings, and none in a file that was cut short. */
 static const char *generic_name(const struct perf_event_attr *attr)
@@ -45,7 +44,7 @@ static char *bare_name(const char *spelling)
         }
     }
     char *bare = string_format("%.*s", (int)length, name), *colon = strrchr(bare, ':');
-    if (colon && !colon[1 + strspn(colon + 1, MODIFIERS)])
+    if (colon && !colon[1 + strspn(colon + 1, EVENT_MODIFIERS)])
         *colon = '\0';
     if (!strcmp(bare, "cpu-cycles"))
         memmove(bare, bare + strlen("cpu-"), sizeof("cycles"));

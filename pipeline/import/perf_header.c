@@ -1,6 +1,7 @@
 #include "perf_header.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -45,13 +46,25 @@ static struct error *damaged(const struct perf_header *header, const char *what)
                      input_name(header->job), what);
 }
 
+struct error *perf_section_size_error(const char *name)
+{
+    return error_new(ERROR_FAILED,
+                     "a section of the header of %s is larger than the limit of %" PRIu64
+                     " MB; give latmap the output of `perf script` instead",
+                     name, MAX_SECTION_SIZE / MIB);
+}
+
 /* An attr only ever grows at its end, so any version can be read as far as we know it. */
 static struct error *add_event(struct perf_header *header, struct cursor attr, struct cursor ids)
 {
     header->id_count += ids.left / sizeof(uint64_t);
-    if (attr.left < PERF_ATTR_SIZE_VER0 || header->names.count == MAX_EVENTS ||
-        header->id_count > MAX_IDS)
+    if (attr.left < PERF_ATTR_SIZE_VER0)
         return damaged(header, "list of events");
+    if (header->names.count == MAX_EVENTS || header->id_count > MAX_IDS)
+        return error_new(ERROR_FAILED,
+                         "%s declares more than the limit of %d events, or of %u on all CPUs and "
+                         "threads together; record fewer",
+                         input_name(header->job), MAX_EVENTS, MAX_IDS);
     struct event_source source = {.role = ROLE_SAMPLER};
     memcpy(&source.attr, attr.at,
            attr.left < sizeof(source.attr) ? attr.left : sizeof(source.attr));
@@ -99,11 +112,12 @@ static struct error *read_events(const struct header_file *file, struct section 
     return NULL;
 }
 
-/* Their table follows the records. False if any is missing. */
-static bool read_features(const struct header_file *file, struct cursor bits, uint64_t offset)
+/* Their table follows the records. */
+static struct error *read_features(const struct header_file *file, struct cursor bits,
+                                   struct perf_extent *records)
 {
     CLEANUP(buffer_free) struct buffer bytes = {0};
-    bool is_whole = true;
+    uint64_t offset = records->end;
     for (unsigned word = 0; word < FEATURE_WORDS; word++) {
         for (uint64_t set = cursor_u64(&bits); set;
              set &= set - 1, offset += sizeof(struct section)) {
@@ -113,12 +127,16 @@ static bool read_features(const struct header_file *file, struct cursor bits, ui
             struct section section = take_section(&entry);
             if (entry.failed || section.offset > file->size ||
                 section.size > file->size - section.offset)
-                is_whole = false;
-            else if (perf_feature_is_wanted(feature))
+                records->is_cut = true;
+            else if (!perf_feature_is_wanted(feature))
+                continue;
+            else if (section.size > MAX_SECTION_SIZE)
+                return perf_section_size_error(input_name(file->header->job));
+            else
                 perf_feature_parse(file->header, feature, load(file, section, &bytes));
         }
     }
-    return is_whole;
+    return NULL;
 }
 
 struct error *perf_header_read(struct perf_header *header, int descriptor,
@@ -142,8 +160,8 @@ struct error *perf_header_read(struct perf_header *header, int descriptor,
     /* perf writes the size last, so it is 0 if perf was killed. */
     bool has_all = data.size && data.offset <= file.size && data.size <= file.size - data.offset;
     *records = (struct perf_extent){data.offset, has_all ? data.offset + data.size : file.size};
-    records->is_cut = !has_all || !read_features(&file, start, records->end);
-    return NULL;
+    records->is_cut = !has_all;
+    return has_all ? read_features(&file, start, records) : NULL;
 }
 
 static struct error *take_attr(struct perf_header *header, struct cursor body)

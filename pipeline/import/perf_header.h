@@ -9,7 +9,6 @@
 /* The records that perf itself writes. */
 enum {
     RECORD_ATTR = 64,
-    RECORD_EVENT_TYPE = 65,
     RECORD_TRACING_DATA = 66,
     RECORD_BUILD_ID = 67,
     RECORD_FINISHED_ROUND = 68,
@@ -51,6 +50,9 @@ struct perf_extent {
 struct perf_header perf_header_of(const struct input_job *job);
 void perf_header_free(struct perf_header *header);
 
+/* For a section of more than MAX_SECTION_SIZE. */
+struct error *perf_section_size_error(const char *name);
+
 /* For the layout of a file: all but the records. */
 MUST_CHECK struct error *perf_header_read(struct perf_header *header, int descriptor,
                                           struct perf_extent *records);
@@ -66,9 +68,6 @@ void perf_feature_parse(struct perf_header *header, uint64_t feature, struct cur
 void perf_build_id_parse(struct perf_header *header, uint16_t misc, struct cursor body);
 
 void perf_tracing_parse(struct perf_header *header, struct cursor data);
-
-/* False unless GROUP:NAME is a tracepoint that begins or ends a wait. */
-bool perf_tracepoint_kind(const char *name, enum tracepoint_kind *kind);
 
 /* A string that may fill its field without a NUL. */
 static inline string_id perf_padded_string(struct catalog *catalog, struct cursor field)

@@ -88,30 +88,45 @@ static const struct perf_event_header *align(struct perf_records *records, const
     return memcpy(buffer_reserve(&records->aligned, size), bytes, size);
 }
 
-/* False if the compressed records so far hold no further whole record, or are damaged. */
-static bool next_inflated(struct perf_records *records, struct perf_record *record,
-                          bool *is_damaged)
+/* Compression within compression is paid for only once, or the two ratios would multiply. */
+static struct expansion *expansion_of(struct perf_records *records)
 {
-    for (;;) {
+    return records->wrapper ?: &records->expansion;
+}
+
+static struct error *inflate_piece(struct perf_records *records)
+{
+    ZSTD_inBuffer *in = &records->deflated;
+    ZSTD_outBuffer out = {window_slide(&records->inflated, PIECE_SIZE), PIECE_SIZE, 0};
+    size_t before = in->pos;
+    records->is_damaged = ZSTD_isError(ZSTD_decompressStream(records->inflater, &out, in));
+    if (records->is_damaged)
+        return NULL;
+    records->inflated.buffer.size += out.pos;
+    records->may_inflate = out.pos == out.size || in->pos < in->size;
+    expansion_pay(&records->expansion, in->pos - before);
+    return expansion_add_bytes(expansion_of(records), out.pos);
+}
+
+/* Gives none if the compressed records so far hold no further whole record, or are damaged. */
+static struct error *next_inflated(struct perf_records *records, struct perf_record *record)
+{
+    while (!records->is_damaged) {
         struct cursor rest = window_rest(&records->inflated), body = rest;
         struct perf_event_header header = take_header(&body);
-        *is_damaged = !body.failed && !is_plausible(header);
-        if (!body.failed && !*is_damaged && header.size <= rest.left) {
+        if (!body.failed && !is_plausible(header)) {
+            records->is_damaged = true;
+        } else if (!body.failed && header.size <= rest.left) {
             records->inflated.used += header.size;
             record->header = align(records, rest.at, header.size);
-            return true;
+            return expansion_add_items(expansion_of(records), ITEMS_IN_A_SAMPLE);
+        } else if (records->may_inflate) {
+            TRY(inflate_piece(records));
+        } else {
+            break;
         }
-        if (*is_damaged || !records->may_inflate)
-            return false;
-        ZSTD_outBuffer out = {window_slide(&records->inflated, PIECE_SIZE), PIECE_SIZE, 0};
-        *is_damaged =
-            ZSTD_isError(ZSTD_decompressStream(records->inflater, &out, &records->deflated));
-        if (*is_damaged)
-            return false;
-        records->inflated.buffer.size += out.pos;
-        records->may_inflate =
-            out.pos == out.size || records->deflated.pos < records->deflated.size;
     }
+    return NULL;
 }
 
 /* All compressed records form one stream, and a record inside may span two of them. */
@@ -120,8 +135,12 @@ static void begin_inflating(struct perf_records *records, uint32_t type, struct 
     if (type == RECORD_COMPRESSED_PADDED)
         body = cursor_split(&body, cursor_u64(&body));
     records->extent.is_cut |= body.failed;
-    if (!records->inflater && !(records->inflater = ZSTD_createDStream()))
-        abort();
+    if (!records->inflater) {
+        records->expansion = (struct expansion){records->name, ZSTD_RATIO_LIMIT};
+        records->inflater = ZSTD_createDStream();
+        if (!records->inflater)
+            abort();
+    }
     records->deflated = (ZSTD_inBuffer){body.at, body.left, 0};
     records->may_inflate = body.left > 0;
 }
@@ -138,7 +157,11 @@ static struct error *take_attached(struct perf_records *records, struct cursor *
     } else if (header.type == RECORD_TRACING_DATA) {
         uint64_t size = cursor_u32(&body);
         records->unconsumed += size;
-        TRY(peek(records, header.size + (size <= MAX_SECTION_SIZE ? size : 0), ahead));
+        /* A size that the input does not bear out is damage. */
+        TRY(peek(records, header.size + (size <= MAX_SECTION_SIZE ? size : MAX_SECTION_SIZE + 1),
+                 ahead));
+        if (size > MAX_SECTION_SIZE && ahead->left > header.size + MAX_SECTION_SIZE)
+            return perf_section_size_error(records->name);
         record->attached = *ahead;
         cursor_take(&record->attached, header.size);
         record->attached = cursor_split(&record->attached, size);
@@ -162,17 +185,18 @@ static struct error *next_stored(struct perf_records *records, struct perf_recor
         TRY(take_attached(records, &ahead, record));
     record->header = align(records, ahead.at, header.size);
     record->offset = records->source ? NOT_IN_FILE : records->extent.begin;
-    return NULL;
+    return records->wrapper ? expansion_add_items(records->wrapper, ITEMS_IN_A_SAMPLE) : NULL;
 }
 
 struct error *perf_records_next(struct perf_records *records, struct perf_record *record)
 {
     for (;;) {
         *record = (struct perf_record){0};
-        bool is_damaged = false;
-        if (records->inflater && (next_inflated(records, record, &is_damaged) || is_damaged)) {
-            records->extent.is_cut |= is_damaged;
-            return NULL;
+        if (records->inflater) {
+            TRY(next_inflated(records, record));
+            records->extent.is_cut |= records->is_damaged;
+            if (record->header || records->is_damaged)
+                return NULL;
         }
         TRY(next_stored(records, record));
         const struct perf_event_header *header = record->header;

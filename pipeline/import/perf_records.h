@@ -3,6 +3,7 @@
 
 #include <zstd.h>
 
+#include "expansion.h"
 #include "perf_header.h"
 
 #define MAX_RECORD_SIZE 65536
@@ -13,9 +14,10 @@ struct perf_window {
     size_t used;
 };
 
-/* Set either `source`, or `descriptor` and `extent`. The rest starts as zeroes. */
+/* Set `name`, `wrapper`, and either `source` or `descriptor` and `extent`. The rest is zeroes. */
 struct perf_records {
     const char *name;
+    struct expansion *wrapper; /* of the file as a whole, or NULL */
     struct source *source;
     int descriptor;
     struct perf_extent extent; /* `begin` moves on. `is_cut` is also set by damage */
@@ -23,7 +25,8 @@ struct perf_records {
     struct perf_window read, inflated;
     ZSTD_DStream *inflater;
     ZSTD_inBuffer deflated;
-    bool may_inflate;
+    struct expansion expansion;
+    bool may_inflate, is_damaged;
     uint64_t unconsumed; /* the size of what was given last */
     struct buffer aligned;
 };

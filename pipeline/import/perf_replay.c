@@ -2,6 +2,10 @@
 
 /* perf explains its events before their samples, so once is usual. */
 #define MAX_EXPLANATIONS 16
+#define MAX_MAPPINGS 2000000
+#define MAPPINGS_BETWEEN_COUNTS 64
+/* PERF_RECORD_MISC_LOST_SAMPLES_BPF: the user asked for these to be left out. */
+#define DROPPED_BY_FILTER (1u << 15)
 
 struct last_reading {
     struct {
@@ -123,9 +127,23 @@ static struct error *replay_sample(struct perf_replay *replay, const struct even
     return event->kind == EVENT_WAKE ? tell_wake(replay, event) : NULL;
 }
 
+/* A child's first mapping copies all its parent's, so a small file can ask for a great many. */
+static struct error *check_mappings(struct perf_replay *replay)
+{
+    if (++replay->mappings % MAPPINGS_BETWEEN_COUNTS ||
+        symbolizer_mapping_count(replay->tasks.symbolizer) <= MAX_MAPPINGS)
+        return NULL;
+    return error_new(ERROR_FAILED,
+                     "the processes in %s have more than the limit of %d mappings at one time; "
+                     "record fewer processes",
+                     input_name(replay->header->job), MAX_MAPPINGS);
+}
+
 static struct error *replay_sideband(struct perf_replay *replay, const struct event *event)
 {
     perf_tasks_follow(&replay->tasks, event);
+    if (event->kind == EVENT_MAP)
+        return check_mappings(replay);
     if (event->kind == EVENT_LOST)
         replay->lost_records += event->lost.records;
     if (event->kind != EVENT_SWITCH_IN && event->kind != EVENT_SWITCH_OUT &&
@@ -140,6 +158,14 @@ static struct error *replay_sideband(struct perf_replay *replay, const struct ev
                 told);
 }
 
+/* The kernel writes it even for `perf record --no-timestamp`. */
+static uint64_t own_time_of_fork(const struct perf_event_header *record)
+{
+    struct cursor body = cursor_over(record + 1, record->size - sizeof(*record));
+    cursor_take_array(&body, 4, sizeof(uint32_t)); /* the child and its parent */
+    return cursor_u64(&body);
+}
+
 struct error *perf_replay_record(struct perf_replay *replay, const struct perf_event_header *record)
 {
     bool is_sample = record->type == PERF_RECORD_SAMPLE;
@@ -152,7 +178,8 @@ struct error *perf_replay_record(struct perf_replay *replay, const struct perf_e
     }
     if (record->type == PERF_RECORD_LOST_SAMPLES) {
         struct cursor body = cursor_over(record + 1, record->size - sizeof(*record));
-        replay->lost_samples += cursor_u64(&body);
+        if (!(record->misc & DROPPED_BY_FILTER))
+            replay->lost_samples += cursor_u64(&body);
         return NULL;
     }
     struct event event;
@@ -160,8 +187,9 @@ struct error *perf_replay_record(struct perf_replay *replay, const struct perf_e
         replay->unreadable_samples += is_sample;
         return NULL;
     }
-    /* `perf record --off-cpu` appends samples with times that are made up to sort last. */
-    if (event.time && event.time <= INT64_MAX)
+    if (event.time && !is_made_up_time(event.time))
         replay->time = event.time;
+    if (event.kind == EVENT_FORK && !event.time)
+        event.time = own_time_of_fork(record);
     return is_sample ? replay_sample(replay, &event) : replay_sideband(replay, &event);
 }

@@ -1,9 +1,9 @@
 /* The kernel's records, in time order, to named samples and scheduler events. */
 #pragma once
 
-#include "latmap/import/sample_ledger.h"
 #include "perf_events.h"
 #include "perf_tasks.h"
+#include "sample_ledger.h"
 
 struct perf_listener {
     struct error *(*take)(struct perf_listener *listener, const struct imported_event *event);
@@ -17,7 +17,7 @@ struct perf_replay {
     uint32_t explanations; /* how often they have been made */
     uint32_t revision;     /* of the header, the last time */
     struct table readings; /* the last count of each member of a group */
-    uint64_t time;
+    uint64_t time, mappings;
     uint64_t samples, unreadable_samples, lost_records, lost_samples;
 };
 

@@ -1,4 +1,5 @@
 /* `perf script` text: a heading for each sample, and under it a line for each frame. */
+#include "expansion.h"
 #include "script_events.h"
 #include "script_frame.h"
 #include "script_scheduler.h"
@@ -64,15 +65,16 @@ static struct error *begin_sample(struct script_reader *reader, struct script_he
 {
     TRY(end_sample(reader));
     reader->has_sample = true;
+    reader->lines->items += ITEMS_IN_A_SAMPLE - 1;
     reader->is_record = script_heading_is_record(heading);
     reader->own_frame = STACK_EMPTY;
+    uint64_t time = is_made_up_time(heading->time) ? reader->sample.time : heading->time;
     reader->sample = (struct imported_event){IMPORTED_SAMPLE, heading->pid, heading->tid,
-                                             comm_of(reader, heading->comm), heading->time};
+                                             comm_of(reader, heading->comm), time};
     if (!reader->is_record) {
         const struct script_event *event = script_events_counted(&reader->events, heading->event);
         if (!event)
-            return error_new(ERROR_FAILED, "%s has more than the limit of %d events; record fewer",
-                             input_name(reader->job), MAX_COUNTERS - 1);
+            return too_many_events(reader->job);
         reader->sample.event = event->counter;
         reader->sample.value = heading->period ?: event->period;
         reader->own_frame = take_own_frame(reader, &heading->rest, event->is_tracepoint);
@@ -90,9 +92,10 @@ static bool add_frame(struct script_reader *reader, struct span line)
         !script_stack_add(&reader->stack, line))
         return false;
     reader->has_sample = true;
+    bool has_callers = needs_heading || reader->form.has_call_chains;
     if (reader->stack.inner.count > MAX_TEXT_DEPTH)
         lines_refuse_depth(reader->lines);
-    else if (is_leaf) /* the leaf's address varies far more than its callers' do */
+    else if (is_leaf && has_callers) /* the leaf's address varies far more than its callers' do */
         script_stack_add_block(&reader->stack, reader->lines);
     return true;
 }
@@ -106,6 +109,10 @@ static struct error *reject(struct script_reader *reader, bool may_begin_sample)
 
 static struct error *read_line(struct script_reader *reader, struct span line, bool follows_blank)
 {
+    if (span_size(line) > MAX_TEXT_NAME_LENGTH && *line.at != '#') {
+        lines_refuse_name(reader->lines);
+        return NULL;
+    }
     enum heading_anchor anchor = reader->form.anchor;
     if (anchor == NO_HEADINGS && (follows_blank || !reader->form.has_call_chains))
         TRY(end_sample(reader));

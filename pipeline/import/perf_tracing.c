@@ -6,7 +6,8 @@
 #define MAX_FORMAT_SIZE (64 * KIB)
 #define MAX_FORMATS 8192
 
-bool perf_tracepoint_kind(const char *name, enum tracepoint_kind *kind)
+/* False unless GROUP:NAME is a tracepoint that begins or ends a wait. */
+static bool find_kind(const char *name, enum tracepoint_kind *kind)
 {
     if (!text_starts_with(name, SCHED))
         return false;
@@ -36,7 +37,7 @@ static void add_format(struct perf_header *header, const char *group, struct cur
     struct tracepoint_format *format = table_insert(&header->formats, &number, NULL);
     format->name = catalog_add_string(header->job->catalog, name);
     enum tracepoint_kind kind;
-    if (perf_tracepoint_kind(name, &kind))
+    if (find_kind(name, &kind))
         tracepoint_parse(kind, text, copy.size, &format->layout);
 }
 

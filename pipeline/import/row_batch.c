@@ -1,5 +1,7 @@
 #include "row_batch.h"
 
+#include <inttypes.h>
+
 struct merged_sample {
     struct merged_sample_key {
         uint32_t slot;
@@ -18,9 +20,9 @@ struct merged_totals {
     uint64_t time[STATE_COUNT];
 };
 
-struct row_batch row_batch_of(struct sink *sink, bool keeps_times)
+struct row_batch row_batch_of(const struct input_job *job, bool keeps_times)
 {
-    return (struct row_batch){sink, keeps_times, 0, TABLE_OF(struct merged_sample, key),
+    return (struct row_batch){job, keeps_times, 0, TABLE_OF(struct merged_sample, key),
                               TABLE_OF(struct merged_totals, key)};
 }
 
@@ -37,10 +39,14 @@ static bool stands_alone(const struct row_batch *batch, uint64_t time)
 void row_batch_add_total(struct row_batch *batch, thread_id thread, enum state state,
                          uint64_t start, uint64_t time)
 {
+    batch->has_too_much_time |= time > MAX_TOTAL_WEIGHT - batch->time_sum;
+    if (batch->has_too_much_time)
+        return;
+    batch->time_sum += time;
     if (stands_alone(batch, time)) {
         struct totals_row row = {start, time, thread};
         row.time[state] = time;
-        batch->sink->totals(batch->sink, &row);
+        batch->job->sink->totals(batch->job->sink, &row);
         return;
     }
     struct merged_totals_key key = {slot_of(batch, start), thread};
@@ -48,15 +54,31 @@ void row_batch_add_total(struct row_batch *batch, thread_id thread, enum state s
     totals->time[state] += time;
 }
 
+/* A kernel can give one absurd period, such as its uptime, in a file that is otherwise sound. */
+static uint64_t count_within_limit(struct row_batch *batch, const struct sample_row *row)
+{
+    uint64_t room = MAX_TOTAL_WEIGHT - batch->count_sums[row->counter];
+    if (row->value >= room && room)
+        recording_warn(batch->job->recording, "counts",
+                       "the periods of an event in %s add up to more than the limit of %" PRIu64
+                       ", so its count stops there",
+                       input_name(batch->job), MAX_TOTAL_WEIGHT);
+    uint64_t count = row->value < room ? row->value : room;
+    batch->count_sums[row->counter] += count;
+    return count;
+}
+
 void row_batch_add(struct row_batch *batch, const struct sample_row *row)
 {
     bool is_exact = row->flags & SAMPLE_EXACT;
     if (is_exact)
         row_batch_add_total(batch, row->thread, row->state, row->start, row->value);
+    if (batch->has_too_much_time)
+        return;
     if (row->waker || (is_exact && stands_alone(batch, row->value))) {
         struct sample_row alone = *row;
         alone.span = row->value;
-        batch->sink->sample(batch->sink, &alone);
+        batch->job->sink->sample(batch->job->sink, &alone);
         return;
     }
     struct merged_sample_key key = {
@@ -69,7 +91,7 @@ void row_batch_add(struct row_batch *batch, const struct sample_row *row)
         (uint8_t)row->flags,
     };
     struct merged_sample *merged = table_insert(&batch->samples, &key, NULL);
-    merged->value += row->value;
+    merged->value += is_exact ? row->value : count_within_limit(batch, row);
     merged->samples += row->samples;
     merged->length = row->length;
 }
@@ -121,28 +143,33 @@ static void deliver_sample(const struct row_batch *batch, const struct merged_sa
                              .samples = merged->samples};
     bool is_clock = key->counter != COUNTER_TIME && (key->flags & SAMPLE_EXACT);
     if (is_clock) {
-        batch->sink->sample(batch->sink, &row);
+        batch->job->sink->sample(batch->job->sink, &row);
         row.counter = COUNTER_TIME;
     }
     row.flags = key->flags;
-    batch->sink->sample(batch->sink, &row);
+    batch->job->sink->sample(batch->job->sink, &row);
 }
 
 struct error *row_batch_flush(struct row_batch *batch, uint64_t until)
 {
+    if (batch->has_too_much_time)
+        return error_new(
+            ERROR_FAILED,
+            "the times in %s add up to more than the limit of 18 years; it may be damaged",
+            input_name(batch->job));
     for (uint32_t i = 0; i < batch->totals.count; i++) {
         const struct merged_totals *merged = table_at(&batch->totals, i);
         struct totals_row row = {start_of(batch, merged->key.slot), 0, merged->key.thread};
         for (enum state state = 0; state < STATE_COUNT; state++)
             row.span += row.time[state] = merged->time[state];
-        batch->sink->totals(batch->sink, &row);
+        batch->job->sink->totals(batch->job->sink, &row);
     }
     for (uint32_t i = 0; i < batch->samples.count; i++)
         deliver_sample(batch, table_at(&batch->samples, i), until);
     table_clear(&batch->totals);
     table_clear(&batch->samples);
     batch->begin = until;
-    return batch->sink->flush(batch->sink, until);
+    return batch->job->sink->flush(batch->job->sink, until);
 }
 
 void row_batch_free(struct row_batch *batch)

@@ -1,4 +1,4 @@
-#include "latmap/import/sample_ledger.h"
+#include "sample_ledger.h"
 
 #include <inttypes.h>
 
@@ -8,8 +8,8 @@
 
 /* The first events are held back, to see what there is to tell time by. */
 #define SURVEYED_EVENTS 32768
-/* Over a year, and far from overflowing a sum. */
-#define MAX_VALUE (UINT64_C(1) << 55)
+/* The end of a batch visits every thread, so it waits for an event for each so many of them. */
+#define THREADS_FOR_AN_EVENT 32
 
 enum event_role {
     ROLE_NOT_KNOWN_YET,
@@ -28,6 +28,7 @@ struct sample_ledger {
     counter_id first_clock; /* the first event in that role */
     counter_id weight;      /* whose samples give the widths where no clock does */
     uint64_t origin, end, batch_end;
+    uint64_t batch_events;
     struct row_batch batch;
     struct imported_threads threads;
 };
@@ -36,7 +37,7 @@ struct sample_ledger *sample_ledger_new(const struct input_job *job)
 {
     struct sample_ledger *ledger = NEW(struct sample_ledger);
     ledger->job = job;
-    ledger->batch = row_batch_of(job->sink, !job->summary_suffices);
+    ledger->batch = row_batch_of(job, !job->summary_suffices);
     ledger->threads =
         (struct imported_threads){job, &ledger->batch, TABLE_OF(struct imported_thread, key)};
     return ledger;
@@ -169,24 +170,35 @@ static void add_sample(struct sample_ledger *ledger, struct imported_thread *thr
     row_batch_add(&ledger->batch, &row);
 }
 
-static uint64_t bounded(uint64_t value)
+static struct error *check_span(struct sample_ledger *ledger, const struct imported_event *event)
 {
-    return value < MAX_VALUE ? value : MAX_VALUE;
+    if (event->time <= MAX_SPAN &&
+        (event->value <= MAX_SPAN - event->time || !is_clock_sample(ledger, event)))
+        return NULL;
+    return error_new(ERROR_FAILED,
+                     "the times in %s span more than the limit of %d days; if it is several "
+                     "recordings joined, give them as separate inputs",
+                     input_name(ledger->job), MAX_SPAN_DAYS);
 }
 
 static struct error *account(struct sample_ledger *ledger, struct imported_event event)
 {
-    event.time = ledger->origin ? bounded(excess(event.time, ledger->origin)) : 0;
-    event.value = bounded(event.value);
+    event.time = ledger->origin ? excess(event.time, ledger->origin) : 0;
+    TRY(check_span(ledger, &event));
+    if (event.kind == IMPORTED_DELAY && event.value > MAX_SPAN)
+        event.value = MAX_SPAN; /* it is clipped to the recording anyway */
     event.stack = event.stack ?: STACK_UNSEEN;
     /* Exact rows come to the same sums however they are batched. */
     bool needs_batches =
         ledger->batch.keeps_times || (ledger->is_timed && ledger->threads.switches_time_running);
-    if (needs_batches && event.time >= ledger->batch_end) {
+    bool is_worth_ending =
+        ++ledger->batch_events * THREADS_FOR_AN_EVENT >= ledger->threads.table.count;
+    if (needs_batches && event.time >= ledger->batch_end && is_worth_ending) {
         uint64_t until = event.time / SECOND * SECOND;
         imported_threads_settle(&ledger->threads, until, false);
         TRY(row_batch_flush(&ledger->batch, until));
         ledger->batch_end = until + SECOND;
+        ledger->batch_events = 0;
     }
     if (event.time > ledger->end)
         ledger->end = event.time;
@@ -211,11 +223,16 @@ static struct error *begin(struct sample_ledger *ledger)
     return NULL;
 }
 
+struct error *too_many_events(const struct input_job *job)
+{
+    return error_new(ERROR_FAILED, "%s has more than the limit of %d events; record fewer",
+                     input_name(job), MAX_COUNTERS - 1);
+}
+
 struct error *sample_ledger_add(struct sample_ledger *ledger, const struct imported_event *event)
 {
     if (event->event >= MAX_COUNTERS)
-        return error_new(ERROR_FAILED, "%s has more than the limit of %d events; record fewer",
-                         input_name(ledger->job), MAX_COUNTERS - 1);
+        return too_many_events(ledger->job);
     if (ledger->has_begun)
         return account(ledger, *event);
     ARRAY_PUSH(&ledger->surveyed, *event);

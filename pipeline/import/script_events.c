@@ -2,16 +2,17 @@
 
 #include "latmap/base/text.h"
 #include "latmap/base/units.h"
+#include "sample_ledger.h"
 
 static char *span_copy(struct span span)
 {
-    return string_format("%.*s", (int)span_size(span), span.at);
+    return memcpy(allocate(span_size(span) + 1, 1), span.at, span_size(span));
 }
 
 static bool is_modifier_list(struct span text)
 {
     for (const char *at = text.at; at < text.end; at++)
-        if (!strchr("ukhIGHpPSDWebR", *at))
+        if (!*at || !strchr(EVENT_MODIFIERS, *at))
             return false;
     return true;
 }
@@ -43,11 +44,12 @@ static void split_name(struct span name, struct script_event *event)
 struct script_event *script_events_meet(struct script_events *events, struct span printed)
 {
     ARRAY_FOR_EACH (event, &events->known)
-        if (span_is(printed, event->printed))
+        if (span_equals(printed,
+                        (struct span){event->printed, event->printed + event->printed_size}))
             return event;
     if (events->known.count == MAX_COUNTERS)
         return NULL;
-    struct script_event event = {span_copy(printed)};
+    struct script_event event = {span_copy(printed), .printed_size = span_size(printed)};
     split_name(printed, &event);
     event.period = event.is_tracepoint;
     ARRAY_PUSH(&events->known, event);

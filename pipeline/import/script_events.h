@@ -7,6 +7,7 @@
 struct script_event {
     char *printed, *bare; /* `bare` has no PMU or modifiers */
     char *modifiers;
+    size_t printed_size;
     counter_id counter; /* 0 until it is needed */
     uint64_t period;    /* of a sample that prints none; 0 if not known */
     bool is_tracepoint;

@@ -7,6 +7,9 @@
 
 #define PERIOD_WIDTH 10
 #define COMM_WIDTH 16
+/* Far more than all the columns before the event take, and than the colons in a thread's name. */
+#define MAX_EVENT_COLUMN 1024
+#define MAX_EVENT_CANDIDATES 8
 
 static bool parse_time(struct span word, uint64_t *time)
 {
@@ -140,20 +143,24 @@ static bool parse_around_event(struct span line, struct script_heading *heading)
 {
     const struct script_heading blank = *heading;
     struct script_frame frame;
+    const char *column = script_frame_find_column(line);
+    bool is_frame = script_frame_parse(line, &frame) && span_size(frame.module);
+    size_t candidates = 0;
     for (struct span word = {line.at, line.at};
          span_size(word = span_first_word((struct span){word.end, line.end}));) {
         if (!is_event(word))
             continue;
+        if (++candidates > MAX_EVENT_CANDIDATES || word.at - line.at > MAX_EVENT_COLUMN)
+            return false;
         *heading = blank;
         heading->event = (struct span){word.at, word.end - 1};
         heading->rest = (struct span){word.end, line.end};
-        bool ends_as_heading = word.end == line.end || script_frame_find_column(heading->rest);
-        if (!ends_as_heading && script_frame_parse(line, &frame) && span_size(frame.module))
+        bool ends_as_heading = word.end == line.end || (column && column >= word.end);
+        if (!ends_as_heading && is_frame)
             return false;
         bool has_number = parse_task_and_period((struct span){line.at, word.at}, heading);
         bool is_tracepoint = span_find(heading->event, ':');
-        if (has_number || word.end == line.end || is_tracepoint ||
-            script_frame_find_column(heading->rest) == word.end)
+        if (has_number || word.end == line.end || is_tracepoint || column == word.end)
             return true;
     }
     return false;

@@ -1,5 +1,7 @@
 #include "script_scheduler.h"
 
+#define MAX_COMM_LENGTH 255 /* a kernel allows 15 */
+
 struct known_tid {
     uint32_t in_payload, in_heading;
 };
@@ -32,7 +34,7 @@ static bool parse_task(struct script_scheduler *scheduler, struct span text,
         comm.end = colon;
     }
     uint64_t number;
-    if (!span_to_number(tid, &number) || number > UINT32_MAX)
+    if (!span_to_number(tid, &number) || number > UINT32_MAX || span_size(comm) > MAX_COMM_LENGTH)
         return false;
     event->tid = (uint32_t)number;
     event->comm = catalog_add_bytes(scheduler->catalog, comm.at, span_size(comm));

@@ -1,7 +1,7 @@
 /* What the scheduler's tracepoints and perf's own records say in `perf script` text. */
 #pragma once
 
-#include "latmap/import/sample_ledger.h"
+#include "sample_ledger.h"
 #include "script_heading.h"
 
 struct scheduler_news {

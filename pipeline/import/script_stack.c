@@ -125,12 +125,14 @@ void script_stack_add_block(struct script_stack *stack, struct lines *lines)
     uint32_t hash = text_hash(text);
     const uint32_t *index = text_cache_find(&stack->blocks, text, hash);
     struct known_block block;
-    if (index)
+    if (index) {
         block = stack->known_blocks.items[*index];
-    else if (parse_block(stack, text, &block))
+    } else if (parse_block(stack, text, &block)) {
         remember(stack, text, hash, block);
-    else
+        lines->items += block.line_count;
+    } else {
         return;
+    }
     stack->outer = block.stack;
     lines->ahead.at = text.end;
     lines->number += block.line_count;

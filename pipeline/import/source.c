@@ -2,10 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "expansion.h"
 #include "filter.h"
 #include "latmap/base/file.h"
 #include "latmap/base/units.h"
@@ -14,16 +14,13 @@
 #define READ_SIZE (128 * KIB)
 #define ALIGNMENT 8
 
-/* Real profiles shrink by 10 to 100 times. */
-#define FREE_EXPANSION (512 * MIB)
-#define MAX_EXPANSION_RATIO 250
-
 struct source {
     const char *name;
     int descriptor;
     int spool;             /* or -1 */
     struct filter *filter; /* with `inner`, takes the place of `descriptor` */
     struct source *inner;
+    struct expansion expansion;
     struct buffer window;
     size_t consumed; /* of `window` */
     uint64_t produced;
@@ -45,11 +42,6 @@ static struct error *read_descriptor(struct source *source, char *into, size_t *
 
 static struct error *read_filtered(struct source *source, char *into, size_t *made)
 {
-    if (source->produced > FREE_EXPANSION + MAX_EXPANSION_RATIO * source->inner->produced)
-        return error_new(ERROR_FAILED,
-                         "%s expands to more than the limit of %" PRIu64 " MB plus %d times its "
-                         "size; if it is sound, decompress it first",
-                         source->name, FREE_EXPANSION / MIB, MAX_EXPANSION_RATIO);
     struct filter_step step = {.output = (uint8_t *)into, .room = READ_SIZE};
     TRY(source_peek(source->inner, 4, &step.input));
     size_t offered = step.input.left;
@@ -57,6 +49,15 @@ static struct error *read_filtered(struct source *source, char *into, size_t *ma
     if (status == FILTER_DAMAGED)
         return error_new(ERROR_FAILED, "%s is damaged: its %s data cannot be undone; copy it again",
                          source->name, source->filter->name);
+    if (status == FILTER_WINDOW_TOO_LARGE)
+        return error_new(ERROR_FAILED,
+                         "%s was compressed with a window larger than the limit of %d MB; pipe it "
+                         "through 'zstd -dc --long=31'",
+                         source->name, MAX_WINDOW_MEGABYTES);
+    if (source->filter->ratio_limit) {
+        expansion_pay(&source->expansion, offered - step.input.left);
+        TRY(expansion_add_bytes(&source->expansion, step.made));
+    }
     source_consume(source->inner, offered - step.input.left);
     *made = step.made;
     source->has_ended = !step.made && offered == step.input.left;
@@ -107,6 +108,14 @@ void source_add_filter(struct source *source, struct filter *filter)
     struct source *inner = NEW(struct source);
     *inner = *source;
     source_start(source, (struct source){inner->name, -1, .filter = filter, .inner = inner});
+    source->expansion = (struct expansion){inner->name, filter->ratio_limit};
+}
+
+struct expansion *source_expansion(struct source *source)
+{
+    while (source && !source->expansion.ratio_limit)
+        source = source->inner;
+    return source ? &source->expansion : NULL;
 }
 
 struct error *source_open(int descriptor, const char *name, struct source **source)

@@ -160,6 +160,16 @@ void symbolizer_exit(struct symbolizer *symbolizer, uint32_t pid)
     module_cache_leave_roots(&symbolizer->modules);
 }
 
+size_t symbolizer_mapping_count(const struct symbolizer *symbolizer)
+{
+    size_t count = 0;
+    for (uint32_t i = 0; i < symbolizer->processes.count; i++) {
+        const struct address_space *space = process_at(symbolizer, i)->space;
+        count += space ? space->regions.count / space->owners : 0;
+    }
+    return count;
+}
+
 void symbolizer_renew_ids(struct symbolizer *symbolizer, struct catalog_copy *copy)
 {
     for (uint32_t i = 0; i < symbolizer->processes.count; i++) {

@@ -7,13 +7,15 @@ from pathlib import Path
 
 HARDWARE, SOFTWARE, TRACEPOINT = 0, 1, 2
 IP, TID, TIME, READ, CALLCHAIN, PERIOD, RAW, IDENTIFIER = 1, 2, 4, 16, 32, 256, 1024, 1 << 16
+REGS_USER, STACK_USER = 1 << 12, 1 << 13
+FRAME_STACK_AND_PC = 0b111 << 6
 SAMPLE_ID_ALL = 1 << 18
 EXCLUDE_USER, EXCLUDE_KERNEL = 1 << 4, 1 << 5
 IN_KERNEL, IN_USER = 2**64 - 128, 2**64 - 512
 KERNEL_PID = 2**32 - 1
 ATTR_SIZE = 144
 PID = 70
-CODE = 0x40_0000
+CODE, STACK = 0x40_0000, 0x7000_0000
 
 # Nothing lies where a real kernel has it, so only a reader of the formats finds it.
 FORMATS = {
@@ -30,13 +32,15 @@ class Event:
     flags: int = 0
     name: str = ""
     reads_group: bool = False
+    copies_stack: bool = False
 
     @property
     def attr(self) -> bytes:
         fields = IDENTIFIER | IP | TID | TIME | PERIOD | CALLCHAIN | RAW | READ * self.reads_group
+        fields |= (REGS_USER | STACK_USER) * self.copies_stack
         flags = SAMPLE_ID_ALL | self.flags
         start = struct.pack("<IIQQQQQ", self.type, ATTR_SIZE, self.config, 1, fields, 12, flags)
-        return start.ljust(ATTR_SIZE, b"\0")
+        return (start.ljust(80, b"\0") + words(FRAME_STACK_AND_PC)).ljust(ATTR_SIZE, b"\0")
 
 
 CYCLES, INSTRUCTIONS = Event(HARDWARE, 0), Event(HARDWARE, 1)
@@ -77,6 +81,7 @@ class PerfFile:
 
     events: Sequence[Event]
     records: list[bytes] = field(default_factory=list)
+    tracing: bytes = field(default_factory=tracing_data)
 
     def __post_init__(self) -> None:
         self.sideband(3, struct.pack("<II", PID, PID) + padded("worker"))
@@ -105,6 +110,9 @@ class PerfFile:
             body += words(len(counts))
             body += b"".join(words(count, i + 1) for i, count in enumerate(counts))
         body += words(len(chain), *chain) + struct.pack("<I", 28) + payload.ljust(28, b"\0")
+        if event.copies_stack:
+            frames = words(STACK + 16, chain[-1], 0, 0)
+            body += words(2, STACK, STACK, chain[1], len(frames)) + frames + words(len(frames))
         self.records.append(record(9, body, misc=2))
 
     def switch(self, time: int, chain: Sequence[int], state: int, tid: int = PID) -> None:
@@ -125,7 +133,7 @@ class PerfFile:
         for i, event in enumerate(self.events):
             attrs += event.attr + words(104 + 8 * i, 8)
             names += event.attr + struct.pack("<I", 1) + counted(event.name) + words(i + 1)
-        features = {1: tracing_data(), 4: counted("1.0-other"), 12: names}
+        features = {1: self.tracing, 4: counted("1.0-other"), 12: names}
         ids, data = words(*range(1, count + 1)), b"".join(self.records)
         attrs_at = 104 + len(ids)
         data_at = attrs_at + len(attrs)
@@ -136,6 +144,15 @@ class PerfFile:
             table += words(at, len(section))
             at += len(section)
         return header + ids + attrs + data + table + b"".join(features.values())
+
+    def piped(self) -> bytes:
+        """In the layout of `perf record -o -`."""
+        content = b"PERFILE2" + words(16)
+        for i, event in enumerate(self.events):
+            content += record(64, event.attr + words(i + 1))
+            content += record(78, words(2, i + 1) + padded(event.name))
+        tracing = self.tracing + bytes(-len(self.tracing) % 8)
+        return content + record(66, words(len(tracing))) + tracing + b"".join(self.records)
 
     def write(self, path: Path) -> Path:
         path.write_bytes(self.content())

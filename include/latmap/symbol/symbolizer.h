@@ -35,6 +35,9 @@ void symbolizer_fork(struct symbolizer *symbolizer, uint32_t parent_pid, uint32_
 void symbolizer_exec(struct symbolizer *symbolizer, uint32_t pid);
 void symbolizer_exit(struct symbolizer *symbolizer, uint32_t pid);
 
+/* How many mappings it holds. Processes that still share theirs count them once. */
+size_t symbolizer_mapping_count(const struct symbolizer *symbolizer);
+
 /* After catalog_renew. */
 void symbolizer_renew_ids(struct symbolizer *symbolizer, struct catalog_copy *copy);
 

@@ -6,6 +6,9 @@
 
 #include "latmap/import/input.h"
 
+/* The letters that perf allows after an event's name. */
+#define EVENT_MODIFIERS "ukhpPGHSDIWebRX"
+
 enum imported_kind {
     IMPORTED_SAMPLE, /* only these are counted, so a scheduler tracepoint gives one too */
     IMPORTED_SWITCH_OUT,
@@ -25,6 +28,15 @@ struct imported_event {
     uint64_t value;    /* a sample's period, or 0 if not known; a delay's length */
     enum state state;  /* of a switch out or a delay */
 };
+
+/* `perf record --off-cpu` appends samples with times that are made up to sort last. */
+static inline bool is_made_up_time(uint64_t time)
+{
+    return time > INT64_MAX;
+}
+
+/* For an event of MAX_COUNTERS or more. */
+struct error *too_many_events(const struct input_job *job);
 
 struct sample_ledger;
 
