@@ -166,5 +166,5 @@ void kept_batch_replay(const struct kept_batch *batch, struct catalog *catalog, 
     struct record_parser parser = {.catalog = catalog, .sink = sink};
     replay_run(&parser, &batch->records->names);
     replay_run(&parser, &batch->records->rows);
-    record_parser_reset(&parser);
+    record_parser_free(&parser);
 }

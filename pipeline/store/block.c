@@ -9,6 +9,7 @@
 
 #define COMPRESSION_LEVEL 3
 #define MAX_END_BLOCK (16 * MIB)
+#define MAX_SKIPPED (128 * MIB) /* so that an endless stream of something else ends */
 
 static uint64_t header_checksum(const struct block_header *header)
 {
@@ -18,9 +19,26 @@ static uint64_t header_checksum(const struct block_header *header)
 static bool header_is_intact(const struct block_header *header)
 {
     return !memcmp(header->magic, BLOCK_MAGIC, sizeof(header->magic)) &&
-           header->header_checksum == header_checksum(header) &&
-           header->plain_size <= MAX_BLOCK_SIZE &&
-           header->stored_size <= ZSTD_compressBound(MAX_BLOCK_SIZE);
+           header->header_checksum == header_checksum(header);
+}
+
+bool block_is_within_limits(const struct block_header *header)
+{
+    return header->plain_size <= MAX_BLOCK_SIZE &&
+           header->stored_size <= ZSTD_compressBound(MAX_BLOCK_SIZE) &&
+           header->plain_size <= MAX_EXPANSION * (sizeof(*header) + header->stored_size);
+}
+
+/* Content that shrinks too well is followed by a frame that zstd skips. Returns the new size. */
+static size_t pad(char *payload, size_t stored, size_t plain_size)
+{
+    size_t least = excess(plain_size / MAX_EXPANSION + 1, sizeof(struct block_header));
+    if (stored >= least)
+        return stored;
+    uint32_t head[] = {ZSTD_MAGIC_SKIPPABLE_START, (uint32_t)(least - stored)};
+    memcpy(payload + stored, head, sizeof(head));
+    memset(payload + stored + sizeof(head), 0, least - stored);
+    return least + sizeof(head);
 }
 
 void block_pack(ZSTD_CCtx *compressor, struct block_header header, const char *plain, size_t size,
@@ -32,6 +50,7 @@ void block_pack(ZSTD_CCtx *compressor, struct block_header header, const char *p
     size_t stored = ZSTD_compressCCtx(compressor, payload, room, plain, size, COMPRESSION_LEVEL);
     if (ZSTD_isError(stored))
         abort(); /* with room for the worst case, only memory can run out */
+    stored = pad(payload, stored, size);
     memcpy(header.magic, BLOCK_MAGIC, sizeof(header.magic));
     header.version = FORMAT_VERSION;
     header.plain_size = (uint32_t)size;
@@ -40,6 +59,13 @@ void block_pack(ZSTD_CCtx *compressor, struct block_header header, const char *p
     header.header_checksum = header_checksum(&header);
     memcpy(start, &header, sizeof(header));
     into->size += sizeof(header) + stored;
+}
+
+void block_source_turn_to(struct block_source *source, int descriptor)
+{
+    source->descriptor = descriptor;
+    source->read_error = 0;
+    source->pending.size = source->consumed = 0;
 }
 
 /* The next `size` bytes without consuming them, or NULL if the input ends first. */
@@ -80,7 +106,7 @@ bool block_next_header(struct block_source *source, struct block_header *header,
         size_t step = next ? (size_t)(next - bytes) : available;
         source->consumed += step;
         *skipped += step;
-        if (*skipped > 2 * MAX_BLOCK_SIZE)
+        if (*skipped > MAX_SKIPPED)
             break;
     }
     return false;
@@ -89,6 +115,8 @@ bool block_next_header(struct block_source *source, struct block_header *header,
 enum payload_status block_read_payload(struct block_source *source,
                                        const struct block_header *header, struct cursor *content)
 {
+    if (!block_is_within_limits(header))
+        return PAYLOAD_DAMAGED;
     const char *stored = peek(source, header->stored_size);
     if (!stored)
         return PAYLOAD_CUT;

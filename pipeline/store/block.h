@@ -17,6 +17,8 @@ static inline bool block_ends_segment(const struct block_header *header)
     return header->kind == BLOCK_SEGMENT_END || header->kind == BLOCK_RECORDING_END;
 }
 
+bool block_is_within_limits(const struct block_header *header);
+
 struct block_source {
     int descriptor; /* -1 with a stream */
     struct byte_stream *stream;
@@ -25,6 +27,9 @@ struct block_source {
     size_t consumed; /* of `pending` */
     ZSTD_DCtx *decompressor;
 };
+
+/* Goes on with another file, and keeps its memory. */
+void block_source_turn_to(struct block_source *source, int descriptor);
 
 /* The next intact header, or false at the end. Adds what it had to pass over to `skipped`. */
 bool block_next_header(struct block_source *source, struct block_header *header, uint64_t *skipped);

@@ -8,7 +8,13 @@
 
 #define FORMAT_VERSION 1
 #define BLOCK_MAGIC "\x89LMP"
-#define MAX_BLOCK_SIZE (64 * MIB)
+
+/* No writer passes these, and a reader refuses what does. They may be raised, never lowered. */
+#define MAX_BLOCK_SIZE (16 * MIB)
+#define MAX_EXPANSION 32 /* of a block's content over its size in the file */
+#define MAX_STORED_DEPTH 12000
+#define MAX_NOTES 1024
+#define MAX_TIME (UINT64_C(1) << 60) /* and any count */
 
 enum block_kind {
     BLOCK_NAMES = 1,

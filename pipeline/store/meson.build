@@ -7,6 +7,7 @@ core_sources += files(
   'encoder.c',
   'overview.c',
   'reader.c',
+  'reading.c',
   'record_parser.c',
   'recording.c',
   'relay.c',

@@ -1,10 +1,22 @@
 #include "record_parser.h"
 
-/* A name's id may be this far ahead of those before it, when blocks were lost between them. */
-#define MAX_ID_GAP (UINT64_C(1) << 20)
-#define MAX_IDS (UINT64_C(1) << 26)
-#define MAX_NOTES 1024
-#define MAX_TIME (UINT64_C(1) << 60)
+/* Ids count up by one, so only damage leaves a gap, and no gap may cost memory. */
+struct later_id {
+    struct later_key {
+        uint64_t kind, id;
+    } key;
+    uint32_t in_catalog;
+};
+
+static uint32_t refuse(struct record_parser *parser, struct cursor *record, const char *what,
+                       unsigned limit, const char *unit)
+{
+    if (!parser->refusal && !record->failed)
+        parser->refusal =
+            error_new(ERROR_FAILED, "%s more than the limit of %u %s", what, limit, unit);
+    cursor_fail(record);
+    return 0;
+}
 
 /* Zeroes at the end of a record are left out, which also lets later versions add fields. */
 static uint64_t field(struct cursor *record)
@@ -26,7 +38,16 @@ static uint32_t field32(struct cursor *record)
     return (uint32_t)field_below(record, UINT64_C(1) << 32);
 }
 
-static uint32_t lost_name(struct record_parser *parser, enum name_kind kind)
+static counter_id add_counter(struct record_parser *parser, struct cursor *record, const char *name)
+{
+    struct catalog *catalog = parser->catalog;
+    if (catalog->counters.count < MAX_COUNTERS ||
+        table_find(&catalog->counters, &(string_id){catalog_add_string(catalog, name)}))
+        return catalog_add_counter(catalog, name);
+    return refuse(parser, record, "there are", MAX_COUNTERS - 1, "events");
+}
+
+static uint32_t lost_name(struct record_parser *parser, struct cursor *record, enum name_kind kind)
 {
     struct catalog *catalog = parser->catalog;
     frame_id frame = catalog_stack(catalog, STACK_LOST)->frame;
@@ -47,7 +68,7 @@ static uint32_t lost_name(struct record_parser *parser, enum name_kind kind)
                    : catalog_add_thread(catalog, &(struct thread){nobody, process, text});
     }
     case NAME_COUNTER:
-        return catalog_add_counter(catalog, catalog_string(catalog, text));
+        return add_counter(parser, record, catalog_string(catalog, text));
     default:
         return NO_WAKER;
     }
@@ -58,11 +79,14 @@ static uint32_t resolve(struct record_parser *parser, struct cursor *record, enu
 {
     if (id < parser->ids[kind].count && parser->ids[kind].items[id])
         return parser->ids[kind].items[id] - 1;
+    const struct later_id *later = table_find(&parser->later_ids, &(struct later_key){kind, id});
+    if (later)
+        return later->in_catalog;
     bool zero_means_none = kind != NAME_FRAME && kind != NAME_PROCESS && kind != NAME_THREAD;
     if (!id && zero_means_none)
         return 0;
     if (parser->names_missing)
-        return lost_name(parser, kind);
+        return lost_name(parser, record, kind);
     cursor_fail(record);
     return 0;
 }
@@ -70,6 +94,15 @@ static uint32_t resolve(struct record_parser *parser, struct cursor *record, enu
 static uint32_t name(struct record_parser *parser, struct cursor *record, enum name_kind kind)
 {
     return resolve(parser, record, kind, field(record));
+}
+
+static const char *text_field(struct record_parser *parser, struct cursor *record)
+{
+    size_t before = record->left;
+    const char *text = cursor_string(record);
+    if (before - record->left > MAX_NAME_LENGTH + 1)
+        refuse(parser, record, "a name has", MAX_NAME_LENGTH, "bytes");
+    return record->failed ? "" : text;
 }
 
 static uint32_t add_frame(struct record_parser *parser, struct cursor *record)
@@ -81,14 +114,26 @@ static uint32_t add_frame(struct record_parser *parser, struct cursor *record)
     frame.offset = field(record);
     frame.file = name(parser, record, NAME_STRING);
     frame.line = field32(record);
-    return catalog_add_frame(parser->catalog, &frame);
+    return record->failed ? 0 : catalog_add_frame(parser->catalog, &frame);
+}
+
+/* A stack is newer than its caller. */
+static uint32_t depth_of(struct record_parser *parser, stack_id stack)
+{
+    ARRAY_EXTEND(&parser->depths, STACK_EMPTY + 1);
+    for (stack_id id = (stack_id)parser->depths.count; id <= stack; id++)
+        ARRAY_PUSH(&parser->depths,
+                   parser->depths.items[catalog_stack(parser->catalog, id)->caller] + 1);
+    return parser->depths.items[stack];
 }
 
 static uint32_t add_stack(struct record_parser *parser, struct cursor *record, uint64_t id)
 {
     stack_id caller = resolve(parser, record, NAME_STACK, id - field_below(record, id + 1));
     frame_id frame = name(parser, record, NAME_FRAME);
-    return catalog_add_stack(parser->catalog, caller, frame);
+    if (depth_of(parser, caller) >= MAX_STORED_DEPTH)
+        return refuse(parser, record, "a stack has", MAX_STORED_DEPTH, "frames");
+    return record->failed ? 0 : catalog_add_stack(parser->catalog, caller, frame);
 }
 
 static struct task_key read_task_key(const struct record_parser *parser, struct cursor *record)
@@ -129,7 +174,7 @@ static uint32_t add_name(struct record_parser *parser, struct cursor *record, en
 {
     switch (kind) {
     case NAME_STRING:
-        return catalog_add_string(parser->catalog, cursor_string(record));
+        return catalog_add_string(parser->catalog, text_field(parser, record));
     case NAME_FRAME:
         return add_frame(parser, record);
     case NAME_STACK:
@@ -141,26 +186,32 @@ static uint32_t add_name(struct record_parser *parser, struct cursor *record, en
     case NAME_WAKER:
         return add_waker(parser, record);
     default:
-        /* One id stays free for the counter that lost_name adds. */
-        if (parser->catalog->counters.count + 1 < MAX_COUNTERS)
-            return catalog_add_counter(parser->catalog, cursor_string(record));
-        cursor_fail(record);
-        return 0;
+        return add_counter(parser, record, text_field(parser, record));
     }
 }
 
 static void read_name(struct record_parser *parser, struct cursor *record, enum name_kind kind)
 {
-    uint64_t id = field_below(record, MAX_IDS);
-    if (!id || id > parser->ids[kind].count + MAX_ID_GAP) {
+    ARRAY_EXTEND(&parser->ids[kind], 1);
+    uint64_t id = field32(record);
+    bool is_after_gap = id > parser->ids[kind].count;
+    if (!id || (is_after_gap && !parser->names_missing)) {
         cursor_fail(record);
         return;
     }
     uint32_t added = add_name(parser, record, kind, id);
     if (record->failed)
         return;
-    ARRAY_EXTEND(&parser->ids[kind], id + 1);
-    parser->ids[kind].items[id] = added + 1;
+    if (is_after_gap) {
+        if (!parser->later_ids.count)
+            parser->later_ids = TABLE_OF(struct later_id, key);
+        struct later_id *later =
+            table_insert(&parser->later_ids, &(struct later_key){kind, id}, NULL);
+        later->in_catalog = added;
+    } else {
+        ARRAY_EXTEND(&parser->ids[kind], id + 1);
+        parser->ids[kind].items[id] = added + 1;
+    }
 }
 
 static void read_late_name(struct record_parser *parser, struct cursor *record)
@@ -168,21 +219,33 @@ static void read_late_name(struct record_parser *parser, struct cursor *record)
     uint64_t token = field(record);
     string_id text = name(parser, record, NAME_STRING);
     if (!record->failed)
-        catalog_name_later(parser->catalog, token, catalog_string(parser->catalog, text));
+        catalog_add_late_name(parser->catalog, (struct late_name){token, text});
 }
 
-static void read_note(struct recording *recording, struct cursor *record, enum record_kind kind)
+static void read_note(struct record_parser *parser, struct cursor *record, enum record_kind kind)
 {
+    struct recording *recording = parser->recording;
     const char *key = cursor_string(record);
     const char *text = cursor_string(record);
-    if (recording->facts.count + recording->warnings.count > MAX_NOTES)
-        cursor_fail(record);
     if (record->failed)
         return;
     if (kind == RECORD_FACT)
         recording_set_fact(recording, key, "%s", text);
     else
         recording_warn(recording, key, "%s", text);
+    if (recording->facts.count + recording->warnings.count > MAX_NOTES)
+        refuse(parser, record, "there are", MAX_NOTES, "facts and warnings");
+}
+
+/* All segments of a recording have the same clock. */
+static void read_clock(struct record_parser *parser, struct cursor *record)
+{
+    uint64_t start = field(record), *known = &parser->recording->start_utc;
+    parser->is_foreign = *known && start != *known;
+    if (parser->is_foreign)
+        cursor_fail(record);
+    else
+        *known = start;
 }
 
 struct row_head {
@@ -213,8 +276,13 @@ static void read_sample(struct record_parser *parser, struct cursor *record, str
     row.stack = name(parser, record, NAME_STACK);
     row.length = field_below(record, MAX_TIME);
     row.waker = name(parser, record, NAME_WAKER);
-    if (!record->failed)
-        parser->sink->sample(parser->sink, &row);
+    /* Totals are divided by this sum, which must not wrap. */
+    if (row.counter == COUNTER_TIME && row.value > INT64_MAX - parser->batch_weight)
+        cursor_fail(record);
+    if (record->failed)
+        return;
+    parser->batch_weight += row.counter == COUNTER_TIME ? row.value : 0;
+    parser->sink->sample(parser->sink, &row);
 }
 
 static void read_episode(struct record_parser *parser, struct cursor *record, struct row_head head)
@@ -273,11 +341,11 @@ bool record_parser_read(struct record_parser *parser, struct cursor records)
         else if (kind >= RECORD_STRING && kind <= RECORD_COUNTER)
             read_name(parser, &record, (enum name_kind)(kind - RECORD_STRING));
         else if (kind == RECORD_FACT || kind == RECORD_WARNING)
-            read_note(parser->recording, &record, (enum record_kind)kind);
+            read_note(parser, &record, (enum record_kind)kind);
         else if (kind == RECORD_LATE_NAME)
             read_late_name(parser, &record);
         else if (kind == RECORD_CLOCK)
-            parser->recording->start_utc = field(&record);
+            read_clock(parser, &record);
         if (record.failed)
             return false;
     }
@@ -288,5 +356,13 @@ void record_parser_reset(struct record_parser *parser)
 {
     for (enum name_kind kind = 0; kind < NAME_KIND_COUNT; kind++)
         ARRAY_FREE(&parser->ids[kind]);
-    parser->names_missing = false;
+    table_free(&parser->later_ids);
+    parser->names_missing = parser->is_foreign = false;
+}
+
+void record_parser_free(struct record_parser *parser)
+{
+    record_parser_reset(parser);
+    ARRAY_FREE(&parser->depths);
+    error_free(TAKE(parser->refusal));
 }

@@ -13,7 +13,12 @@ struct record_parser {
     uint32_t input;
     uint64_t count;     /* of the records read */
     bool names_missing; /* a block was damaged, so an id without a name stands for [lost] */
+    bool is_foreign;    /* the segment's clock is that of another recording */
     ARRAY(uint32_t) ids[NAME_KIND_COUNT]; /* by id in the segment: the catalog's id plus one */
+    struct table later_ids;               /* likewise, for those after a lost block */
+    ARRAY(uint32_t) depths;               /* by stack_id */
+    struct error *refusal;                /* a limit was passed */
+    uint64_t batch_weight; /* of the samples of time; whoever ends a batch resets it */
 };
 
 /* False if the records break the format. Those before the fault have been delivered. */
@@ -21,3 +26,5 @@ bool record_parser_read(struct record_parser *parser, struct cursor records);
 
 /* Leaves the parser ready for a new segment. */
 void record_parser_reset(struct record_parser *parser);
+
+void record_parser_free(struct record_parser *parser);

@@ -48,7 +48,7 @@ static void leave_out_replaced(struct segment_set *set)
         if (header.begin >= covered_from) {
             descriptor_close(&file->descriptor);
             memmove(file, file + 1, (--set->files.count - i) * sizeof(*file));
-        } else if (header.flags & BLOCK_COARSE) {
+        } else if ((header.flags & BLOCK_COARSE) && header.segment == file->number) {
             covered_from = header.begin;
         }
     }

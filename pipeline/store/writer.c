@@ -124,6 +124,7 @@ static struct error *end_segment(struct store_writer *writer, enum block_kind en
         writer->keeper->segment_ended(writer->keeper, writer->segment, begin);
     encoder_reset(&writer->encoder);
     segment_summary_free(&writer->summary);
+    buffer_free(&writer->packed); /* the summary has made it far larger than a batch needs */
     writer->segment++;
     writer->sequence = 0;
     writer->segment_bytes = 0;

@@ -29,6 +29,8 @@ foreach name : [
   'overviews',
   'rotation',
   'store',
+  'damage',
+  'workdir_claim',
 ]
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka]))
 endforeach

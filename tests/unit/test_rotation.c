@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -16,115 +15,10 @@
 #include "latmap/query/stretches.h"
 #include "latmap/rotate/rotation.h"
 #include "latmap/store/reader.h"
+#include "latmap/store/relay.h"
 #include "latmap/store/workdir.h"
-
-#define WORKERS 3
-#define NAP_SECONDS 23
-
-struct workload {
-    uint64_t seed, seconds, max_size;
-    unsigned brief_threads, new_stacks; /* each second */
-    bool is_hasty;                      /* it does not wait for merges */
-    void (*mishap)(int directory);      /* strikes early, once a segment has ended */
-};
-
-struct generator {
-    struct workload load;
-    struct catalog *catalog;
-    struct sink *sink;
-    uint64_t now;
-};
-
-static stack_id stack_named(struct generator *from, const char *prefix, uint64_t number)
-{
-    AUTO_FREE char *name = string_format("%s%lx", prefix, number);
-    struct frame frame = {.name = catalog_add_string(from->catalog, name)};
-    return catalog_add_stack(from->catalog, STACK_EMPTY, catalog_add_frame(from->catalog, &frame));
-}
-
-static thread_id thread_named(struct generator *from, const char *name, uint64_t tid)
-{
-    string_id text = catalog_add_string(from->catalog, name);
-    struct task_key key = {.number = (uint32_t)tid};
-    process_id process = catalog_add_process(from->catalog, &(struct process){key, 1, text});
-    return catalog_add_thread(from->catalog, &(struct thread){key, process, text});
-}
-
-static waker_id waker_named(struct generator *from, const char *name)
-{
-    return catalog_add_waker(
-        from->catalog,
-        &(struct waker){WAKER_TIMER, NO_THREAD, catalog_add_string(from->catalog, name)});
-}
-
-/* Its samples all weigh the same, though the time that they share differs from second to second. */
-static void generate_worker(struct generator *from, thread_id thread)
-{
-    uint64_t *seed = &from->load.seed, running = 100 * MILLISECOND + random_below(seed, SECOND / 2);
-    struct sink *sink = from->sink;
-    sink->totals(sink,
-                 &(struct totals_row){from->now, SECOND, thread, {running, 0, SECOND - running}});
-    sink->episode(sink, &(struct episode_row){from->now, running, thread, EPISODE_BUSY});
-    for (unsigned i = 0; i < 12 + from->load.new_stacks; i++) {
-        struct sample_row row = {from->now + random_below(seed, running),
-                                 SAMPLE_SPAN,
-                                 thread,
-                                 .length = running,
-                                 .value = MILLISECOND,
-                                 .samples = 1};
-        row.stack = stack_named(from, "work", i < 12 ? random_below(seed, 6) : random_next(seed));
-        if (i % 4 == 1) {
-            row.counter = catalog_add_counter(from->catalog, "page-faults");
-            row.value = random_below(seed, 1000);
-        } else if (i % 4 == 2) {
-            row.state = STATE_SLEEPING;
-            row.flags = i == 2 ? SAMPLE_EXACT : 0;
-            row.length = row.value = 10 * MILLISECOND + random_below(seed, 10 * MILLISECOND);
-            row.waker = waker_named(from, random_below(seed, 2) ? "timer" : "disk");
-        }
-        sink->sample(sink, &row);
-    }
-    struct histogram_row histogram = {from->now, SECOND, thread, EPISODE_WAIT};
-    histogram.counts[40] = (uint32_t)random_below(seed, UINT32_MAX / 50);
-    sink->histogram(sink, &histogram);
-}
-
-/* Only the end of each of its long waits tells the stack and the waker. */
-static void generate_napper(struct generator *from)
-{
-    thread_id thread = thread_named(from, "napper", 9);
-    uint64_t slept = from->now % (NAP_SECONDS * SECOND), nap = from->now / (NAP_SECONDS * SECOND);
-    struct sink *sink = from->sink;
-    if (nap && !slept)
-        sink->episode(sink,
-                      &(struct episode_row){from->now - NAP_SECONDS * SECOND, NAP_SECONDS * SECOND,
-                                            thread, EPISODE_WAIT, stack_named(from, "nap", nap % 3),
-                                            waker_named(from, nap % 2 ? "timer" : "disk")});
-    sink->totals(sink, &(struct totals_row){from->now, SECOND, thread, {0, 0, SECOND}});
-    sink->sample(sink, &(struct sample_row){from->now, SECOND, thread, STATE_SLEEPING, STACK_UNSEEN,
-                                            .flags = SAMPLE_EXACT | SAMPLE_OPEN,
-                                            .length = slept + SECOND, .value = SECOND});
-}
-
-static void generate_second(struct generator *from)
-{
-    struct sink *sink = from->sink;
-    for (unsigned i = 0; i < WORKERS; i++)
-        generate_worker(from, thread_named(from, "worker", 10 + i));
-    generate_napper(from);
-    for (unsigned i = 0; i < from->load.brief_threads; i++) {
-        thread_id thread =
-            thread_named(from, i % 2 ? "cc" : "ld", 100 + from->now / MILLISECOND + i);
-        uint64_t life = 1 + random_below(&from->load.seed, SECOND / 3);
-        sink->totals(sink, &(struct totals_row){from->now, life, thread, {life}});
-        sink->sample(sink, &(struct sample_row){from->now, life, thread,
-                                                .stack = stack_named(from, "build", i % 3),
-                                                .value = life, .samples = 3});
-    }
-    sink->surroundings(sink,
-                       &(struct surroundings_row){
-                           from->now, SECOND, {SECOND, random_below(&from->load.seed, SECOND)}});
-}
+#include "scratch.h"
+#include "workload.h"
 
 static uint64_t size_of(int directory)
 {
@@ -164,16 +58,6 @@ static struct error *write_workload(const char *path, struct workload load)
     }
     return store_writer_finish(writer);
 }
-
-/* Inside the folder that main removes. */
-static char *new_place(void)
-{
-    char *path = string_copy("place-XXXXXX");
-    assert_non_null(mkdtemp(path));
-    return path;
-}
-
-#define PLACE(name) AUTO_FREE char *name = new_place()
 
 static struct profile *load(const char *path, const struct selection *selection)
 {
@@ -242,49 +126,35 @@ static void assert_same_stretches(const struct profile *a, const struct profile 
 }
 
 struct sums {
-    struct sink sink;
+    struct relay relay;
     uint64_t time, waits, cpus;
 };
 
 static void sum_totals(struct sink *sink, const struct totals_row *row)
 {
-    CONTAINER_OF(sink, struct sums, sink)->time += row->span;
-}
-
-static void skip_sample(struct sink *sink, const struct sample_row *row)
-{
-    (void)sink, (void)row;
-}
-
-static void skip_episode(struct sink *sink, const struct episode_row *row)
-{
-    (void)sink, (void)row;
+    CONTAINER_OF(sink, struct sums, relay.sink)->time += row->span;
 }
 
 static void sum_histogram(struct sink *sink, const struct histogram_row *row)
 {
-    CONTAINER_OF(sink, struct sums, sink)->waits += row->counts[40];
-}
-
-static struct error *skip_flush(struct sink *sink, uint64_t until)
-{
-    (void)sink, (void)until;
-    return NULL;
+    CONTAINER_OF(sink, struct sums, relay.sink)->waits += row->counts[40];
 }
 
 static void sum_surroundings(struct sink *sink, const struct surroundings_row *row)
 {
-    CONTAINER_OF(sink, struct sums, sink)->cpus += row->figures[AROUND_CPUS];
+    CONTAINER_OF(sink, struct sums, relay.sink)->cpus += row->figures[AROUND_CPUS];
 }
 
 static struct error *read_sums(const char *path, bool summary_suffices, struct recording *recording,
                                struct sums *sums)
 {
     CLEANUP(catalog_cleanup) struct catalog *catalog = catalog_new();
-    *sums = (struct sums){
-        {sum_totals, skip_sample, skip_episode, sum_histogram, skip_flush, sum_surroundings}};
+    *sums = (struct sums){relay_to(NULL)};
+    sums->relay.sink.totals = sum_totals;
+    sums->relay.sink.histogram = sum_histogram;
+    sums->relay.sink.surroundings = sum_surroundings;
     return store_read(&(struct read_request){path, 0, summary_suffices}, catalog, recording,
-                      &sums->sink);
+                      &sums->relay.sink);
 }
 
 static void assert_same_sums(const char *a, const char *b)
@@ -397,8 +267,7 @@ static void move_behind_a_link(int directory)
     assert_return_code(symlinkat("../elsewhere", directory, "segment-000001.latmap"), errno);
 }
 
-/* Under sudo the workdir is the caller's, who must not have root copy another's recording into it.
- */
+/* Under sudo the workdir is the caller's, who must not have root copy another's file into it. */
 TEST(a_merge_follows_no_link_and_says_so)
 {
     check_trouble(move_behind_a_link, strerror(ELOOP));
@@ -505,27 +374,7 @@ static int run_all(void)
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
-{
-    (void)status, (void)kind, (void)walk;
-    return remove(path);
-}
-
-/* The tests run in a child, so that their files go however they end. */
 int main(void)
 {
-    /* Every merge waits for the disk, unless there is none. */
-    AUTO_FREE char *folder =
-        string_format("%s/latmap-rotation-XXXXXX", access("/dev/shm", W_OK) ? "/tmp" : "/dev/shm");
-    if (!mkdtemp(folder))
-        return 1;
-    pid_t child = fork();
-    if (!child) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        return chdir(folder) || run_all();
-    }
-    int status = 1;
-    if (child > 0)
-        waitpid(child, &status, 0);
-    return nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS) || status;
+    return run_in_scratch_folder(run_all);
 }

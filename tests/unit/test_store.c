@@ -1,9 +1,13 @@
 #include "unit.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "feed.h"
 #include "latmap/base/file.h"
+#include "latmap/query/stretches.h"
 #include "latmap/store/reader.h"
 #include "latmap/store/workdir.h"
 #include "latmap/store/writer.h"
@@ -156,55 +160,74 @@ static struct transcript expected_transcript(void)
     return expected;
 }
 
-enum outcome {
-    SAME,
-    DIFFERENT,
-    WARNED,
-    REFUSED
-};
-
-static enum outcome read_stream(int descriptor, struct transcript *expected)
-{
-    AUTO_FREE char *path = string_format("/proc/self/fd/%d", descriptor);
-    CLEANUP(transcript_free) struct transcript read = transcript_new();
-    CLEANUP(recording_free) struct recording recording = {0};
-    struct error *error =
-        store_read(&(struct read_request){path}, read.catalog, &recording, &read.sink);
-    enum outcome outcome = error                      ? REFUSED
-                           : recording.warnings.count ? WARNED
-                           : strcmp(buffer_text(&read.text), buffer_text(&expected->text))
-                               ? DIFFERENT
-                               : SAME;
-    error_free(error);
-    return outcome;
-}
-
 TEST(rows_read_back_across_segments)
 {
     AUTO_CLOSE int stream = memfd_create("stream", 0);
     write_recording(store_writer_to_stream, stream);
     CLEANUP(transcript_free) struct transcript expected = expected_transcript();
-    assert_int_equal(read_stream(stream, &expected), SAME);
+    AUTO_FREE char *path = string_format("/proc/self/fd/%d", stream);
+    CLEANUP(transcript_free) struct transcript read = transcript_new();
+    CLEANUP(recording_free) struct recording recording = {0};
+    assert_ok(store_read(&(struct read_request){path}, read.catalog, &recording, &read.sink));
+    assert_int_equal(recording.warnings.count, 0);
+    assert_string_equal(buffer_text(&read.text), buffer_text(&expected.text));
 }
 
-TEST(no_changed_byte_or_cut_gives_a_silently_different_figure)
+/* Such a name shrinks a thousand times, which is more than a reader accepts. */
+TEST(what_shrinks_very_well_still_reads_back)
 {
     AUTO_CLOSE int stream = memfd_create("stream", 0);
-    write_recording(store_writer_to_stream, stream);
-    CLEANUP(transcript_free) struct transcript expected = expected_transcript();
-    off_t size = lseek(stream, 0, SEEK_END);
-    for (off_t at = 0; at < size; at += 3) {
-        uint8_t byte;
-        assert_int_equal(pread(stream, &byte, 1, at), 1);
-        assert_int_equal(pwrite(stream, &(uint8_t){byte ^ 0x10}, 1, at), 1);
-        enum outcome outcome = read_stream(stream, &expected);
-        assert_true(outcome == WARNED || outcome == SAME); /* the same if in an unread summary */
-        assert_int_equal(pwrite(stream, &byte, 1, at), 1);
-    }
-    for (off_t at = size - 1; at >= 0; at -= 3) {
-        assert_int_equal(ftruncate(stream, at), 0);
-        assert_true(read_stream(stream, &expected) >= WARNED);
-    }
+    AUTO_FREE char *name = memset(allocate(MAX_NAME_LENGTH + 1, 1), 'a', MAX_NAME_LENGTH);
+    CLEANUP(catalog_cleanup) struct catalog *catalog = catalog_new();
+    CLEANUP(recording_free) struct recording written = {0}, recording = {0};
+    CLEANUP(store_writer_cleanup)
+    struct store_writer *writer = store_writer_to_stream(stream, catalog, &written);
+    struct sink *sink = store_writer_sink(writer);
+    sink->totals(sink, &(struct totals_row){0, SECOND, add_thread(catalog, 71, name), {SECOND}});
+    assert_ok(sink->flush(sink, SECOND));
+    assert_ok(store_writer_finish(writer));
+
+    AUTO_FREE char *path = string_format("/proc/self/fd/%d", stream);
+    CLEANUP(transcript_free) struct transcript read = transcript_new();
+    assert_ok(store_read(&(struct read_request){path}, read.catalog, &recording, &read.sink));
+    assert_int_equal(recording.warnings.count, 0);
+    assert_non_null(strstr(buffer_text(&read.text), name));
+}
+
+TEST(nothing_is_written_after_a_failed_write)
+{
+    AUTO_CLOSE int output = open("/dev/full", O_WRONLY), roomy = memfd_create("stream", 0);
+    CLEANUP(catalog_cleanup) struct catalog *catalog = catalog_new();
+    CLEANUP(store_writer_cleanup)
+    struct store_writer *writer = store_writer_to_stream(output, catalog, &(struct recording){0});
+    struct sink *sink = store_writer_sink(writer);
+    CLEANUP(error_cleanup) struct error *first = sink->flush(sink, SECOND);
+    assert_int_equal(dup2(roomy, output), output);
+    CLEANUP(error_cleanup) struct error *second = store_writer_finish(writer);
+    assert_true(first && first->number == ENOSPC && second && second->number == ENOSPC);
+    assert_int_equal(lseek(roomy, 0, SEEK_END), 0);
+}
+
+TEST(a_timed_sample_belongs_to_its_stretch_and_a_merged_one_does_not)
+{
+    CLEANUP(feed_free) struct feed feed = {.selection.keeps_details = true};
+    feed.query = query_new(&feed.selection);
+    feed.catalog = query_catalog(feed.query);
+    feed.sink = query_begin_input(feed.query, &feed.recording);
+    thread_id thread = add_thread(feed.catalog, 71, "worker");
+    feed_totals(&feed, thread, STATE_RUNNING, 0, SECOND);
+    feed.sink->episode(feed.sink, &(struct episode_row){0, SECOND, thread, EPISODE_BUSY});
+    struct sample_row row = {
+        5, 1, thread, .flags = SAMPLE_TIMED, .length = SECOND, .value = 3, .samples = 1};
+    feed_sample(&feed, "timed", row);
+    row.flags = SAMPLE_MERGED;
+    row.value = 1;
+    feed_sample(&feed, "merged", row);
+    feed_flush(&feed);
+    stretch_ranking stretches = rank_stretches(feed_finish(&feed), 1);
+    assert_int_equal(stretches.count, 1);
+    assert_int_equal(stretches.items[0].running, SECOND / 4 * 3);
+    ARRAY_FREE(&stretches);
 }
 
 TEST(summaries_hold_the_same_sums)
@@ -243,7 +266,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rows_read_back_across_segments),
-        cmocka_unit_test(no_changed_byte_or_cut_gives_a_silently_different_figure),
+        cmocka_unit_test(what_shrinks_very_well_still_reads_back),
+        cmocka_unit_test(nothing_is_written_after_a_failed_write),
+        cmocka_unit_test(a_timed_sample_belongs_to_its_stretch_and_a_merged_one_does_not),
         cmocka_unit_test(summaries_hold_the_same_sums),
         cmocka_unit_test(bands_begin_where_they_say),
     };
