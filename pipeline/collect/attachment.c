@@ -16,7 +16,7 @@
 struct place {
     int owner; /* a tid, a cgroup's descriptor, or -1 */
     uint8_t generation;
-    const task_list *threads; /* for the tid filter, or NULL */
+    const number_list *cpus;
 };
 
 static bool may_record(int tid)
@@ -86,6 +86,20 @@ static bool ask_for_less(struct planned_event *event, int *leader)
     return true;
 }
 
+/* Whether errno only says that the CPU is offline. A hardware counter may say so in any way. */
+static bool is_for_want_of_cpu(const struct planned_event *event, uint32_t cpu)
+{
+    int number = errno;
+    if (number != ENODEV && (!event->spec || number == ESRCH || number == EMFILE))
+        return false;
+    number_list online = {0};
+    online_cpus(&online);
+    bool is_offline = !has_number(&online, cpu);
+    ARRAY_FREE(&online);
+    errno = number;
+    return is_offline;
+}
+
 static int open_on_cpu(const struct attachment *attachment, uint32_t planned, int owner,
                        uint32_t cpu)
 {
@@ -95,23 +109,24 @@ static int open_on_cpu(const struct attachment *attachment, uint32_t planned, in
         attr.disabled = leader < 0;
         int descriptor = perf_open_in_group(
             attr, owner, (int)cpu, leader, event->scope == SCOPE_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
-        if (descriptor >= 0 || errno == ESRCH || errno == EMFILE || !ask_for_less(event, &leader))
+        if (descriptor >= 0 || errno == ESRCH || errno == EMFILE ||
+            is_for_want_of_cpu(event, cpu) || !ask_for_less(event, &leader))
             return descriptor;
         decoder_source(attachment->decoder, planned)->attr = event->source.attr;
     }
 }
 
 static void write_filter(const struct attachment *attachment, const struct planned_event *event,
-                         const task_list *threads, struct buffer *text)
+                         struct buffer *text)
 {
     if (event->filter)
         buffer_printf(text, "(%s)", event->filter);
-    if (!threads || !event->tid_fields[0])
+    if (!attachment->last_pid || !event->tid_fields[0])
         return;
     buffer_append_text(text, event->filter ? " && (" : "(");
     for (size_t i = 0; i < COUNT_OF(event->tid_fields) && event->tid_fields[i]; i++) {
         buffer_append_text(text, i ? " || " : "");
-        tid_filter_append(text, event->tid_fields[i], threads, attachment->last_pid);
+        tid_filter_append(text, event->tid_fields[i], &attachment->listed, attachment->last_pid);
     }
     buffer_append_text(text, ")");
 }
@@ -120,11 +135,13 @@ static struct error *open_event(struct attachment *attachment, uint32_t planned,
 {
     struct planned_event *event = &attachment->plan->events.items[planned];
     CLEANUP(buffer_free) struct buffer filter = {0};
-    write_filter(attachment, event, place.threads, &filter);
-    ARRAY_FOR_EACH (cpu, attachment->cpus) {
+    write_filter(attachment, event, &filter);
+    ARRAY_FOR_EACH (cpu, place.cpus) {
         if (!planned_event_runs_on(event, *cpu))
             continue;
         int descriptor = open_on_cpu(attachment, planned, place.owner, *cpu);
+        if (descriptor < 0 && is_for_want_of_cpu(event, *cpu))
+            continue;
         if (descriptor < 0)
             return errno == ESRCH ? NULL : explain_failure(attachment, event, place.owner);
         ARRAY_PUSH(
@@ -169,8 +186,9 @@ static void keep_children_distinct(struct attachment *attachment, uint32_t tid)
         ARRAY_PUSH(&attachment->events, {descriptor, NOT_PLANNED, tid});
 }
 
-static struct error *open_threads(struct attachment *attachment, task_list *threads)
+static struct error *open_threads(struct attachment *attachment)
 {
+    task_list *threads = &attachment->listed;
     uint32_t before = UINT32_MAX;
     for (uint8_t generation = 0;
          generation < MAX_GENERATIONS && before != attachment->threads.count; generation++) {
@@ -182,11 +200,22 @@ static struct error *open_threads(struct attachment *attachment, task_list *thre
             table_insert(&attachment->threads, &thread->tid, &is_new);
             if (!is_new)
                 continue;
-            TRY(open_scope(attachment, SCOPE_THREAD, (struct place){(int)thread->tid, generation}));
+            TRY(open_scope(attachment, SCOPE_THREAD,
+                           (struct place){(int)thread->tid, generation, attachment->cpus}));
             keep_children_distinct(attachment, thread->tid);
         }
     }
     return NULL;
+}
+
+static struct error *open_cgroup(struct attachment *attachment, const number_list *cpus)
+{
+    if (!attachment->target->cgroup)
+        return NULL;
+    AUTO_CLOSE int cgroup = open(attachment->target->cgroup, O_RDONLY | O_CLOEXEC);
+    if (cgroup < 0)
+        return error_system(errno, "cannot open %s", attachment->target->cgroup);
+    return open_scope(attachment, SCOPE_CGROUP, (struct place){cgroup, 0, cpus});
 }
 
 struct error *attachment_open(struct attachment *attachment)
@@ -200,37 +229,48 @@ struct error *attachment_open(struct attachment *attachment)
     ARRAY_FOR_EACH (event, &attachment->plan->events)
         decoder_add_source(attachment->decoder, &event->source);
 
-    if (attachment->target->cgroup) {
-        AUTO_CLOSE int cgroup = open(attachment->target->cgroup, O_RDONLY | O_CLOEXEC);
-        if (cgroup < 0)
-            return error_system(errno, "cannot open %s", attachment->target->cgroup);
-        TRY(open_scope(attachment, SCOPE_CGROUP, (struct place){cgroup}));
-    }
-    task_list threads = {0};
-    struct error *error =
-        attachment->target->pids.count ? open_threads(attachment, &threads) : NULL;
-    if (!error)
-        error = open_scope(attachment, SCOPE_CPU,
-                           (struct place){-1, 0, attachment->last_pid ? &threads : NULL});
-    ARRAY_FREE(&threads);
-    return error;
+    TRY(open_cgroup(attachment, attachment->online));
+    if (attachment->target->pids.count)
+        TRY(open_threads(attachment));
+    return open_scope(attachment, SCOPE_CPU, (struct place){-1, 0, attachment->online});
 }
 
-static void enable_from(const struct attachment *attachment, size_t first)
+/* NULL if it serves none, or has been replaced. */
+static const struct planned_event *plan_of(const struct attachment *attachment,
+                                           const struct open_event *event)
 {
-    for (size_t i = first; i < attachment->events.count; i++) {
-        const struct open_event *event = &attachment->events.items[i];
-        if (event->planned == NOT_PLANNED)
-            continue;
-        const struct planned_event *planned = &attachment->plan->events.items[event->planned];
-        if (!planned->source.attr.enable_on_exec && planned->cargo != CARGO_EVENTS)
-            ioctl(event->descriptor, PERF_EVENT_IOC_ENABLE, 0);
-    }
+    return event->planned == NOT_PLANNED || event->descriptor < 0
+               ? NULL
+               : &attachment->plan->events.items[event->planned];
 }
 
 void attachment_enable(const struct attachment *attachment)
 {
-    enable_from(attachment, 0);
+    ARRAY_FOR_EACH (event, &attachment->events) {
+        const struct planned_event *planned = plan_of(attachment, event);
+        if (planned && !planned->source.attr.enable_on_exec && planned->cargo != CARGO_EVENTS)
+            ioctl(event->descriptor, PERF_EVENT_IOC_ENABLE, 0);
+    }
+}
+
+static void enable_from(const struct attachment *attachment, size_t first)
+{
+    for (size_t i = first; i < attachment->events.count; i++)
+        ioctl(attachment->events.items[i].descriptor, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+struct event_reading open_event_read(const struct open_event *event)
+{
+    uint64_t values[5] = {0}; /* an id and a count of lost records may follow */
+    if (event->descriptor < 0 || read(event->descriptor, values, sizeof(values)) <= 0)
+        return event->last;
+    return (struct event_reading){values[0], values[1], values[2]};
+}
+
+static void retire(struct open_event *event)
+{
+    event->last = open_event_read(event);
+    descriptor_close(&event->descriptor);
 }
 
 struct error *attachment_note_pid(struct attachment *attachment, uint32_t pid)
@@ -242,16 +282,39 @@ struct error *attachment_note_pid(struct attachment *attachment, uint32_t pid)
     size_t old_count = attachment->events.count;
     for (uint32_t i = 0; i < attachment->plan->events.count; i++)
         if (attachment->plan->events.items[i].tid_fields[0])
-            TRY(open_event(attachment, i, (struct place){-1}));
+            TRY(open_event(attachment, i, (struct place){-1, 0, attachment->cpus}));
     /* For a moment events come twice, which the ledger takes as once. */
     enable_from(attachment, old_count);
     for (size_t i = 0; i < old_count; i++) {
-        struct open_event *event = &attachment->events.items[i];
-        if (event->planned != NOT_PLANNED &&
-            attachment->plan->events.items[event->planned].tid_fields[0])
-            descriptor_close(&event->descriptor);
+        const struct planned_event *planned = plan_of(attachment, &attachment->events.items[i]);
+        if (planned && planned->tid_fields[0])
+            retire(&attachment->events.items[i]);
     }
     return NULL;
+}
+
+bool attachment_is_bound_to_cpus(const struct attachment *attachment)
+{
+    ARRAY_FOR_EACH (event, &attachment->plan->events)
+        if (event->scope != SCOPE_THREAD)
+            return true;
+    return false;
+}
+
+struct error *attachment_resume_cpu(struct attachment *attachment, uint32_t cpu)
+{
+    size_t old_count = attachment->events.count;
+    const number_list only = {&cpu, 1};
+    struct error *error = open_cgroup(attachment, &only)
+                              ?: open_scope(attachment, SCOPE_CPU, (struct place){-1, 0, &only});
+    enable_from(attachment, old_count);
+    for (size_t i = 0; i < old_count; i++) {
+        struct open_event *event = &attachment->events.items[i];
+        const struct planned_event *planned = plan_of(attachment, event);
+        if (planned && planned->scope != SCOPE_THREAD && event->cpu == cpu)
+            retire(event);
+    }
+    return error;
 }
 
 void attachment_close(struct attachment *attachment)
@@ -260,5 +323,6 @@ void attachment_close(struct attachment *attachment)
         descriptor_close(&event->descriptor);
     ARRAY_FREE(&attachment->events);
     table_free(&attachment->threads);
+    ARRAY_FREE(&attachment->listed);
     core_pmus_free(&attachment->pmus);
 }

@@ -6,23 +6,31 @@
 
 #define NOT_PLANNED UINT32_MAX
 
+/* The times are 0 unless the event's read format has them. */
+struct event_reading {
+    uint64_t count, enabled, running;
+};
+
 struct open_event {
-    int descriptor;
+    int descriptor;   /* -1 once another has taken its place */
     uint32_t planned; /* its index in the plan, or NOT_PLANNED */
     uint32_t tid;     /* 0 if it is not on a thread */
     uint32_t cpu;
+    struct event_reading last; /* once it has been closed */
 };
 
-/* The caller sets the first five, which are borrowed. */
+/* The caller sets the first six, which are borrowed. */
 struct attachment {
     struct plan *plan;
     const struct target *target;
-    const number_list *cpus;
+    const number_list *cpus;   /* all that have rings; a thread's events wait on offline ones too */
+    const number_list *online; /* at the start */
     const ring_set *rings;
     struct decoder *decoder;
     struct core_pmus pmus;
     ARRAY(struct open_event) events;
     struct table threads; /* the tids that were given events of their own */
+    task_list listed;     /* those that the tid filter names */
     uint32_t last_pid;    /* the tid filter passes all above it; 0 if there is no filter */
     uint32_t pid_horizon; /* from here, pids will soon start again from the bottom */
 };
@@ -34,5 +42,13 @@ void attachment_enable(const struct attachment *attachment);
 
 /* Tell it of pids as they are given out: before they wrap around, the tid filter must go. */
 MUST_CHECK struct error *attachment_note_pid(struct attachment *attachment, uint32_t pid);
+
+/* Whether it has events that end when their CPU goes offline. Those of a thread do not. */
+bool attachment_is_bound_to_cpus(const struct attachment *attachment);
+
+/* Opens and starts them anew on a CPU that has come online. */
+MUST_CHECK struct error *attachment_resume_cpu(struct attachment *attachment, uint32_t cpu);
+
+struct event_reading open_event_read(const struct open_event *event);
 
 void attachment_close(struct attachment *attachment);

@@ -1,7 +1,6 @@
 #include "census.h"
 
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 #define READING_INTERVAL SECOND
 #define READING_INTERVAL_IN_GAPS (200 * MILLISECOND)
@@ -41,10 +40,8 @@ static void read_counts(struct census *census)
         census->entries[counter].counted = 0;
     ARRAY_FOR_EACH (open, &census->attachment->events) {
         const struct planned_event *event = event_of(census, open);
-        uint64_t values[4]; /* the count, then its times and perhaps its id */
-        if (event && (event->is_tally || (is_comparable(event) && !event->has_tally)) &&
-            read(open->descriptor, values, sizeof(values)) > 0)
-            census->entries[event->source.counter].counted += values[0];
+        if (event && (event->is_tally || (is_comparable(event) && !event->has_tally)))
+            census->entries[event->source.counter].counted += open_event_read(open).count;
     }
     census->read_at = clock_read(CLOCK_MONOTONIC);
     census->is_due = true;

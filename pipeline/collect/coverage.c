@@ -1,7 +1,5 @@
 #include "coverage.h"
 
-#include <unistd.h>
-
 /* The mean gap between samples follows about this many of the latest. */
 #define GAPS_REMEMBERED 8
 /* Below this, the delay between two readings could pass for multiplexing. */
@@ -85,14 +83,9 @@ static uint64_t sum_time_running(const struct attachment *attachment, uint32_t p
                                  const struct planned_event *on_cpus_of)
 {
     uint64_t sum = 0;
-    ARRAY_FOR_EACH (event, &attachment->events) {
-        struct {
-            uint64_t count, enabled, running, id, lost;
-        } values = {0};
-        if (event->planned == planned && planned_event_runs_on(on_cpus_of, event->cpu) &&
-            read(event->descriptor, &values, sizeof(values)) > 0)
-            sum += values.running;
-    }
+    ARRAY_FOR_EACH (event, &attachment->events)
+        if (event->planned == planned && planned_event_runs_on(on_cpus_of, event->cpu))
+            sum += open_event_read(event).running;
     return sum;
 }
 

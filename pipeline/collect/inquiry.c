@@ -151,10 +151,33 @@ void inquiry_scan(struct inquiry *inquiry, const struct target *target, const st
     ARRAY_FREE(&threads);
 }
 
-static bool answer(void *context, uint32_t pid, uint32_t tid, unsigned questions)
+/* When another thread took over the number, at the earliest, or 0 if none has. */
+static uint64_t time_of_takeover(struct asked_thread asked)
+{
+    struct task_status status;
+    if (!procfs_status((struct task){asked.pid, asked.tid}, &status))
+        return 0;
+    /* In this order, a delay between the two clocks makes the thread older, never younger. */
+    uint64_t present = now();
+    uint64_t started = excess(present, excess(clock_read(CLOCK_BOOTTIME), status.started));
+    return started > asked.first_seen ? started : 0;
+}
+
+static bool answer(void *context, struct asked_thread asked)
 {
     struct inquiry *inquiry = context;
+    uint32_t pid = asked.pid, tid = asked.tid;
     struct task task = {pid, tid};
+    unsigned questions = asked.questions;
+    /* The other answers bear the time of their reading, which is after any exit that was told. */
+    uint64_t takeover = questions & (QUESTION_MAPS | QUESTION_TITLE | QUESTION_THREAD)
+                            ? time_of_takeover(asked)
+                            : 0;
+    if (takeover) {
+        if (questions & QUESTION_THREAD)
+            add_plain(inquiry, (struct event){EVENT_EXIT, pid, tid, .time = takeover});
+        questions = 0;
+    }
     if (questions & QUESTION_MAPS)
         procfs_executable_mappings(task, add_mapping, &(struct map_context){inquiry, AT_ONCE});
     if (questions & QUESTION_TITLE)

@@ -109,6 +109,7 @@ static struct error *attach_all(struct kernel_ledger *ledger)
         if (!link)
             return explain(errno, "attach");
         ARRAY_PUSH(&ledger->links, link);
+        bpf_program__unload(each); /* which closes its descriptor; the link holds it now */
         if (each == program(ledger, "read_books"))
             ledger->iterator = link;
     }
@@ -184,13 +185,16 @@ struct error *kernel_ledger_read(struct kernel_ledger *ledger, uint64_t as_of, b
     ledger->settings->closes_batch = closes_batch;
     AUTO_CLOSE int books = bpf_iter_create(bpf_link__fd(ledger->iterator));
     into->size = 0;
-    for (ssize_t got = books < 0 ? -1 : 1; got;) {
-        got = got < 0 ? got : read(books, buffer_reserve(into, STEP), STEP);
-        if (got < 0)
-            return error_system(errno, "cannot read the BPF program's books");
-        into->size += (size_t)got;
+    while (books >= 0) {
+        ssize_t got = read(books, buffer_reserve(into, STEP), STEP);
+        if (!got)
+            return NULL;
+        if (got > 0)
+            into->size += (size_t)got;
+        else if (errno != EAGAIN) /* which follows a million tasks in a row without books */
+            break;
     }
-    return NULL;
+    return error_system(errno, "cannot read the BPF program's books");
 }
 
 /* Lists the processes that are not yet in `known`, and returns whether there were any. */

@@ -1,7 +1,7 @@
 core_dependencies += dependency('libtracefs', include_type: 'system')
 core_sources += files(
   'attachment.c', 'book_reader.c', 'cgroup.c', 'count.c', 'coverage.c', 'drain.c', 'event_names.c', 'exit_watch.c',
-  'fair_share.c', 'features.c',
+  'fair_share.c', 'features.c', 'hotplug.c',
   'freq.c', 'inquiry.c', 'launch.c', 'pace.c', 'plan.c', 'pmu.c', 'procfs.c', 'recorder.c', 'recorder_work.c',
   'renewal.c', 'ring.c', 'ring_set.c', 'sched.c', 'sleeper.c', 'stream.c', 'target.c', 'tracing_formats.c',
   'cpu_cgroups.c', 'cpu_times.c', 'quotas.c', 'surroundings.c', 'tid_filter.c')

@@ -34,14 +34,15 @@ void pace_adjust(struct pace *pace, uint64_t now, const struct attachment *attac
     bool is_first = !pace->since;
     if (is_first)
         pace->since = now - SHORTEST_WINDOW;
-    uint64_t cpus = attachment->cpus->count, length = now - pace->since;
+    uint64_t cpus = attachment->online->count, length = now - pace->since;
+    bool has_new_events = pace->events_paced != attachment->events.count;
     if (!is_first && (length < SHORTEST_WINDOW || (length < WINDOW && !is_flooded(pace, cpus))))
         return;
     for (enum pacing pacing = PACED_BY_WAKES; pacing <= PACED_BY_PREEMPTIONS; pacing++) {
         /* Odd, so that it does not fall in step with two threads that take turns. */
         uint64_t rate = scale(pace->seen[pacing], WINDOW, length * cpus);
         uint64_t period = rate <= CALM_STACKS ? 1 : rate / STACKS | 1;
-        if (is_first || period != (pace->period[pacing] | 1))
+        if (has_new_events || period != (pace->period[pacing] | 1))
             control(attachment, pacing, PERF_EVENT_IOC_PERIOD, &period);
         pace->period[pacing] = period;
     }
@@ -49,12 +50,13 @@ void pace_adjust(struct pace *pace, uint64_t now, const struct attachment *attac
      */
     uint64_t limit = (pace->is_in_storm ? STORM_SWITCHES / 2 : STORM_SWITCHES) * cpus;
     bool is_in_storm = scale(pace->seen[PAUSED_IN_STORMS], WINDOW, length) > limit;
-    if (is_in_storm != pace->is_in_storm) {
+    if (is_in_storm != pace->is_in_storm || (is_in_storm && has_new_events)) {
         control(attachment, PAUSED_IN_STORMS,
                 is_in_storm ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, NULL);
         ledger_miss_charges(ledger, clock_read(CLOCK_MONOTONIC));
     }
     pace->is_in_storm = is_in_storm;
+    pace->events_paced = attachment->events.count;
     pace->since = now;
     memset(pace->seen, 0, sizeof(pace->seen));
 }

@@ -12,6 +12,7 @@ struct pace {
     uint64_t seen[PACING_COUNT];   /* events since then */
     uint64_t period[PACING_COUNT]; /* 0 stands for 1 */
     bool is_in_storm;
+    size_t events_paced; /* how many the attachment had; later ones start with the plan's pace */
 };
 
 static inline void pace_note(struct pace *pace, const struct event *event)

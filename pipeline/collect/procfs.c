@@ -5,8 +5,10 @@
 
 #include "latmap/base/file.h"
 #include "latmap/base/text.h"
+#include "latmap/base/units.h"
 
 #define MAX_LISTED_NUMBER 65535
+#define FIELDS_FROM_STATE_TO_START 19
 
 /* One read, which is all that these small files need; this runs thousands of times a second. */
 static bool read_task_file(struct task task, const char *name, char *into, size_t size)
@@ -19,9 +21,17 @@ static bool read_task_file(struct task task, const char *name, char *into, size_
     return got > 0;
 }
 
+/* The number in the field that comes `skipped` spaces after `text`, or 0. */
+static uint64_t later_field(const char *text, unsigned skipped)
+{
+    for (; text && skipped; skipped--)
+        text = *text ? strchr(text + 1, ' ') : NULL;
+    return text ? strtoull(text, NULL, 10) : 0;
+}
+
 bool procfs_status(struct task task, struct task_status *status)
 {
-    char text[256];
+    char text[512];
     if (!read_task_file(task, "stat", text, sizeof(text)))
         return false;
     /* The name may hold anything, but no field after it holds a parenthesis. */
@@ -31,7 +41,9 @@ bool procfs_status(struct task task, struct task_status *status)
     snprintf(status->name, sizeof(status->name), "%.*s", (int)(after - name - 1), name + 1);
     status->state = after[2] == 'R' ? STATE_RUNNING : state_of_letter(after[2]);
     status->has_exited = after[2] == 'Z' || after[2] == 'X';
-    status->parent_pid = (uint32_t)strtoul(after + 4, NULL, 10);
+    status->parent_pid = (uint32_t)later_field(after + 2, 1);
+    status->started = later_field(after + 2, FIELDS_FROM_STATE_TO_START) *
+                      (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
     return true;
 }
 
@@ -139,10 +151,7 @@ void procfs_executable_mappings(struct task task, mapping_handler *handler, void
 static uint32_t load_field(unsigned index)
 {
     CLEANUP(buffer_free) struct buffer load = {0};
-    const char *field = file_read(&load, "/proc/loadavg") ? buffer_text(&load) : NULL;
-    for (; field && index; index--)
-        field = strchr(field + 1, ' ');
-    return field ? (uint32_t)strtoul(field, NULL, 10) : 0;
+    return file_read(&load, "/proc/loadavg") ? (uint32_t)later_field(buffer_text(&load), index) : 0;
 }
 
 uint32_t procfs_runnable_threads(void)
@@ -173,4 +182,24 @@ void online_cpus(number_list *cpus)
     if (!file_read(&list, "/sys/devices/system/cpu/online"))
         buffer_printf(&list, "0-%ld", sysconf(_SC_NPROCESSORS_ONLN) - 1);
     parse_number_list(buffer_text(&list), cpus);
+}
+
+void add_offline_cpus(number_list *cpus)
+{
+    CLEANUP(buffer_free) struct buffer list = {0};
+    number_list present = {0};
+    if (file_read(&list, "/sys/devices/system/cpu/present"))
+        parse_number_list(buffer_text(&list), &present);
+    ARRAY_FOR_EACH (cpu, &present)
+        if (!has_number(cpus, *cpu))
+            ARRAY_PUSH(cpus, *cpu);
+    ARRAY_FREE(&present);
+}
+
+bool has_number(const number_list *numbers, uint32_t number)
+{
+    ARRAY_FOR_EACH (each, numbers)
+        if (*each == number)
+            return true;
+    return false;
 }

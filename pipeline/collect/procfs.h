@@ -8,6 +8,7 @@
 struct task_status {
     char name[64];
     uint32_t parent_pid;
+    uint64_t started; /* on CLOCK_BOOTTIME, rounded down to a clock tick */
     enum state state; /* STATE_RUNNING also if it waits for a CPU */
     bool has_exited;
 };
@@ -39,3 +40,8 @@ uint32_t procfs_last_pid(void);
 /* Parses a kernel list such as "0-3,8", and appends its numbers. */
 void parse_number_list(const char *text, number_list *numbers);
 void online_cpus(number_list *cpus);
+
+/* Appends the CPUs that could be set online, but are not among `cpus`. */
+void add_offline_cpus(number_list *cpus);
+
+bool has_number(const number_list *numbers, uint32_t number);

@@ -38,9 +38,11 @@ static void note_host(const struct recorder *recorder)
 
 static struct error *make_plan(struct recorder *recorder)
 {
+    /* The plan counts the CPUs that are online, but a thread has events on the others too. */
+    size_t descriptors = excess(raise_descriptor_limit(), SPARE_DESCRIPTORS);
     struct plan_request request = {
         &recorder->options, &recorder->features, recorder->target, .cpus = recorder->cpus.count,
-        .descriptors = excess(raise_descriptor_limit(), SPARE_DESCRIPTORS)};
+        .descriptors = scale(descriptors, recorder->cpus.count, recorder->all_cpus.count)};
     features_probe(&recorder->features);
     task_list threads = {0};
     target_list_threads(recorder->target, &threads);
@@ -49,27 +51,48 @@ static struct error *make_plan(struct recorder *recorder)
     return plan_make(&request, recorder->catalog, recorder->recording, &recorder->plan);
 }
 
+static void list_cpus(struct recorder *recorder)
+{
+    online_cpus(&recorder->cpus);
+    ARRAY_FOR_EACH (cpu, &recorder->cpus)
+        ARRAY_PUSH(&recorder->all_cpus, *cpu);
+    add_offline_cpus(&recorder->all_cpus);
+}
+
+static struct error *open_rings(struct recorder *recorder)
+{
+    TRY(ring_set_open(&recorder->rings, &recorder->cpus, &recorder->plan,
+                      recorder->options.stack_copy_is_chosen, recorder->recording));
+    number_list *all = &recorder->all_cpus;
+    size_t served = recorder->cpus.count;
+    while (served < all->count && ring_set_add_spare(&recorder->rings, all->items[served]))
+        served++;
+    all->count = served;
+    return NULL;
+}
+
 struct error *recorder_attach(const struct recorder_options *options, const struct target *target,
                               struct catalog *catalog, struct recording *recording,
                               struct recorder **result)
 {
     CLEANUP(recorder_cleanup) struct recorder *recorder = NEW(struct recorder);
     *recorder = (struct recorder){*options, target, catalog, recording};
-    online_cpus(&recorder->cpus);
+    list_cpus(recorder);
     recorder->fair_share = fair_share_start(recorder->cpus.count);
     note_host(recorder);
     TRY(make_plan(recorder));
     TRY(call_watch_new(options, target, &recorder->cpus, &recorder->call_watch));
-    TRY(ring_set_open(&recorder->rings, &recorder->cpus, &recorder->plan,
-                      options->stack_copy_is_chosen, recording));
+    TRY(open_rings(recorder));
     recorder->symbolizer = symbolizer_new(catalog, recording);
     symbolizer_set_naming(recorder->symbolizer, &recorder->options.naming);
     /* Without BPF, a pause while recording would miss what /proc shows only for a moment. */
     if ((!recorder->plan.kernel_ledger || recorder->plan.chosen.count) && !recorder->plan.user_only)
         symbolizer_load_kernel_names(recorder->symbolizer);
     recorder->stream.decoder = decoder_new(ARCH_NATIVE);
-    recorder->attachment = (struct attachment){&recorder->plan, target, &recorder->cpus,
-                                               &recorder->rings, recorder->stream.decoder};
+    recorder->attachment =
+        (struct attachment){&recorder->plan, target,           &recorder->all_cpus,
+                            &recorder->cpus, &recorder->rings, recorder->stream.decoder};
+    hotplug_start(&recorder->hotplug, &recorder->attachment, &recorder->stream, recording);
     TRY(attachment_open(&recorder->attachment));
     *result = TAKE(recorder);
     return NULL;
@@ -162,6 +185,7 @@ void recorder_free(struct recorder *recorder)
     call_watch_free(recorder->call_watch);
     stream_free(&recorder->stream);
     drain_free(recorder->stream.drain);
+    hotplug_free(&recorder->hotplug);
     attachment_close(&recorder->attachment);
     ring_set_close(&recorder->rings);
     decoder_free(recorder->stream.decoder);
@@ -176,5 +200,6 @@ void recorder_free(struct recorder *recorder)
     features_free(&recorder->features);
     fair_share_stop(recorder->fair_share);
     ARRAY_FREE(&recorder->cpus);
+    ARRAY_FREE(&recorder->all_cpus);
     free(recorder);
 }

@@ -6,12 +6,12 @@
 #include "census.h"
 #include "coverage.h"
 #include "fair_share.h"
+#include "hotplug.h"
 #include "pace.h"
 #include "renewal.h"
 #include "surroundings.h"
 
 #define DRAIN_INTERVAL (10 * MILLISECOND)
-#define BATCH_LENGTH SECOND
 #define NEVER UINT64_MAX
 
 struct recorder {
@@ -20,10 +20,12 @@ struct recorder {
     struct catalog *catalog;
     struct recording *recording;
     struct features features;
-    number_list cpus;
+    number_list cpus;     /* online at the start */
+    number_list all_cpus; /* those, then the offline ones that have rings */
     struct plan plan;
     ring_set rings;
     struct attachment attachment;
+    struct hotplug hotplug;
     struct stream stream;
     struct inquiry inquiry;
     struct book_reader book_reader;

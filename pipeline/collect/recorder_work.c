@@ -2,6 +2,7 @@
 #include "recorder_state.h"
 
 #define LONGEST_LOOK_BACK (5 * MILLISECOND)
+#define SILENT_OVERRUN (100 * MILLISECOND)
 #define INQUIRY_BUDGET MILLISECOND
 
 static struct error *add_events(struct recorder *recorder, uint64_t until)
@@ -26,8 +27,9 @@ static void note_losses(const struct recorder *recorder)
     uint64_t running = figures->time[STATE_RUNNING];
     if (figures->lost >= MILLISECOND / 10)
         recording_warn(recorder->recording, WARNING_LOST,
-                       "records were lost because the recorder fell behind: %.1f ms stand under "
+                       "records were lost because %sthe recorder fell behind: %.1f ms stand under "
                        "[lost]; leave it a free CPU, or use --call-graph fp or a lower -F",
+                       recorder->hotplug.has_left_gaps ? "a CPU went offline or online, or " : "",
                        to_milliseconds(figures->lost));
     const struct kernel_ledger *kernel = recorder->plan.kernel_ledger;
     if (kernel && kernel_ledger_missed(kernel))
@@ -80,7 +82,7 @@ static struct error *keep_schedule(struct recorder *recorder)
         drain_hurry(recorder->stream.drain);
         if (!books)
             return NULL;
-        if (now - recorder->end > BATCH_LENGTH / 10)
+        if (now - recorder->end > SILENT_OVERRUN)
             recording_warn(
                 recorder->recording, "overrun",
                 "the recording is %.0f ms longer than asked, because the recorder was held up",
@@ -105,6 +107,8 @@ static struct error *keep_schedule(struct recorder *recorder)
 static struct error *catch_up(struct recorder *recorder)
 {
     uint64_t complete = recorder->stream.complete_until;
+    if (recorder->hotplug.checked_at < recorder->end)
+        hotplug_check(&recorder->hotplug);
     while (!recorder->is_done) {
         TRY(keep_schedule(recorder));
         uint64_t boundary =
@@ -135,7 +139,7 @@ struct error *recorder_work(struct recorder *recorder)
     census_work(&recorder->census);
     pace_adjust(&recorder->pace, now, &recorder->attachment, recorder->ledger);
     /* At first every sleeping thread needs a look. */
-    bool is_early = now - recorder->origin < BATCH_LENGTH;
+    bool is_early = now - recorder->origin < SECOND;
     inquiry_answer(&recorder->inquiry, recorder->ledger, now, INQUIRY_BUDGET * (is_early ? 4 : 1));
     return NULL;
 }
@@ -147,7 +151,11 @@ int recorder_descriptor(const struct recorder *recorder)
 
 int recorder_timeout_ms(const struct recorder *recorder)
 {
-    uint64_t left = excess(recorder->end, clock_read(CLOCK_MONOTONIC));
+    /* The books are read as the batch is due, or its end would wait for two passes of the drain. */
+    bool awaits_batch = recorder->plan.kernel_ledger && recorder->batch_end == NEVER &&
+                        recorder->batch_due < recorder->end;
+    uint64_t left =
+        excess(awaits_batch ? recorder->batch_due : recorder->end, clock_read(CLOCK_MONOTONIC));
     return recorder->has_ended || left > SECOND ? -1
                                                 : (int)((left + MILLISECOND - 1) / MILLISECOND);
 }

@@ -21,14 +21,19 @@ static bool is_used(const struct plan *plan, enum cargo cargo)
     return false;
 }
 
+static void close_from(ring_set *rings, size_t first)
+{
+    while (rings->count > first)
+        ring_close(&rings->items[--rings->count]);
+}
+
 static bool open_cargo(ring_set *rings, const number_list *cpus, enum cargo cargo, size_t size)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE), before = rings->count;
     ARRAY_FOR_EACH (cpu, cpus) {
         struct ring ring = {.cpu = *cpu, .cargo = cargo, .size = size < page ? page : size};
         if (!ring_open(&ring)) {
-            while (rings->count > before)
-                ring_close(&rings->items[--rings->count]);
+            close_from(rings, before);
             return false;
         }
         ARRAY_PUSH(rings, ring);
@@ -101,6 +106,24 @@ struct error *ring_set_open(ring_set *rings, const number_list *cpus, struct pla
     return NULL;
 }
 
+bool ring_set_add_spare(ring_set *rings, uint32_t cpu)
+{
+    size_t before = rings->count;
+    for (size_t i = 0; i < before; i++) {
+        const struct ring *model = &rings->items[i];
+        if (model->cpu != rings->items[0].cpu)
+            continue;
+        struct ring ring = {.cpu = cpu, .cargo = model->cargo, .stack_copy = model->stack_copy};
+        ring.size = model->size < SMALLEST_BUDGETED_RING ? model->size : SMALLEST_BUDGETED_RING;
+        if (!ring_open(&ring)) {
+            close_from(rings, before);
+            return false;
+        }
+        ARRAY_PUSH(rings, ring);
+    }
+    return true;
+}
+
 const struct ring *ring_set_find(const ring_set *rings, uint32_t cpu, enum cargo cargo)
 {
     ARRAY_FOR_EACH (ring, rings)
@@ -111,7 +134,6 @@ const struct ring *ring_set_find(const ring_set *rings, uint32_t cpu, enum cargo
 
 void ring_set_close(ring_set *rings)
 {
-    ARRAY_FOR_EACH (ring, rings)
-        ring_close(ring);
+    close_from(rings, 0);
     ARRAY_FREE(rings);
 }

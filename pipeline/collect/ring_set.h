@@ -10,6 +10,9 @@ typedef ARRAY(struct ring) ring_set;
 MUST_CHECK struct error *ring_set_open(ring_set *rings, const number_list *cpus, struct plan *plan,
                                        bool keeps_stack_copy, struct recording *recording);
 
+/* Adds small rings for a CPU that is offline, after ring_set_open. False if they cannot be had. */
+bool ring_set_add_spare(ring_set *rings, uint32_t cpu);
+
 const struct ring *ring_set_find(const ring_set *rings, uint32_t cpu, enum cargo cargo);
 void ring_set_close(ring_set *rings);
 

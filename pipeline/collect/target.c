@@ -19,6 +19,26 @@ static bool process_lives(uint32_t pid)
     return threads.count > 1;
 }
 
+static void add_process(struct target *target, uint32_t pid)
+{
+    struct task_status status = {0};
+    procfs_status((struct task){pid, pid}, &status);
+    ARRAY_PUSH(&target->pids, pid);
+    ARRAY_PUSH(&target->starts, status.started);
+}
+
+/* Appends the named pids that have not been freed, or given to another process. */
+static void list_named(const struct target *target, number_list *pids)
+{
+    for (size_t i = 0; i < target->pids.count; i++) {
+        uint32_t pid = target->pids.items[i];
+        struct task_status status;
+        if (procfs_status((struct task){pid, pid}, &status) &&
+            status.started == target->starts.items[i])
+            ARRAY_PUSH(pids, pid);
+    }
+}
+
 struct error *target_of_processes(struct target *target, const number_list *pids,
                                   bool follows_children)
 {
@@ -35,7 +55,7 @@ struct error *target_of_processes(struct target *target, const number_list *pids
             return error_new(ERROR_FAILED, "process %u has already exited", pid);
         if (pid == (uint32_t)getpid())
             return error_new(ERROR_FAILED, "process %u is this recorder itself", pid);
-        ARRAY_PUSH(&target->pids, pid);
+        add_process(target, pid);
         if (target->pids.count <= 3)
             buffer_printf(&description, "%s%s (pid %u)", description.size ? ", " : "", status.name,
                           pid);
@@ -69,7 +89,7 @@ void target_of_launch(struct target *target, uint32_t pid, const char *program,
 {
     *target = (struct target){TARGET_LAUNCHED, follows_children,
                               .description = string_format("%s (pid %u)", basename(program), pid)};
-    ARRAY_PUSH(&target->pids, pid);
+    add_process(target, pid);
 }
 
 struct lineage {
@@ -103,8 +123,9 @@ void target_list_threads(const struct target *target, task_list *threads)
         procfs_list_processes(&pids);
     if (target->kind == TARGET_CGROUP)
         cgroup_list_processes(target->cgroup, &pids);
+    list_named(target, &pids);
     CLEANUP(table_free) struct table family = SET_OF(uint32_t);
-    ARRAY_FOR_EACH (pid, target->pids.count ? &target->pids : &pids)
+    ARRAY_FOR_EACH (pid, &pids)
         table_insert(&family, pid, NULL);
     ARRAY_FREE(&pids);
     if (target->pids.count && target->follows_children)
@@ -115,15 +136,19 @@ void target_list_threads(const struct target *target, task_list *threads)
 
 bool target_is_gone(const struct target *target)
 {
-    ARRAY_FOR_EACH (pid, &target->pids)
-        if (process_lives(*pid))
-            return false;
-    return target->pids.count > 0;
+    number_list pids = {0};
+    list_named(target, &pids);
+    bool is_gone = target->pids.count > 0;
+    ARRAY_FOR_EACH (pid, &pids)
+        is_gone = is_gone && !process_lives(*pid);
+    ARRAY_FREE(&pids);
+    return is_gone;
 }
 
 void target_free(struct target *target)
 {
     ARRAY_FREE(&target->pids);
+    ARRAY_FREE(&target->starts);
     free(target->cgroup);
     free(target->description);
 }

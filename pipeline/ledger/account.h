@@ -81,6 +81,7 @@ struct account {
     bool is_on_cpu;
     bool is_unsure; /* its state is from /proc, which the next switch may contradict */
     unsigned questions;
+    uint64_t first_seen;
     uint64_t ended;      /* when it exited, or 0 */
     uint64_t counted_to; /* the timeline holds its time up to here */
     uint64_t on_cpu_since;

@@ -1,11 +1,11 @@
-/* The rows of about one second, on their way to the sink. Times come in as the events' own. */
+/* The rows of one batch, on their way to the sink. Times come in as the events' own. */
 #pragma once
 
-#include "latmap/store/rows.h"
+#include "latmap/ledger/ledger.h"
 
 /* How many rows of their own a batch gives to what it would otherwise merge. */
-#define TIMED_SAMPLES_PER_BATCH 32000
-#define TIMED_WAITS_PER_BATCH 16000
+#define TIMED_SAMPLES_PER_BATCH (32000 / BATCHES_PER_SECOND)
+#define TIMED_WAITS_PER_BATCH (16000 / BATCHES_PER_SECOND)
 
 struct batch {
     struct sink *sink;

@@ -6,7 +6,7 @@
 #include "roster.h"
 #include "switches.h"
 
-#define TITLE_CHECKS 3
+#define TITLE_CHECKS (3 * BATCHES_PER_SECOND)
 
 /* A clock that ticks only in user mode must not have the kernel's time shared among its stacks. */
 static void write_unsampled(struct ledger *ledger, struct account *account, uint64_t running,

@@ -121,8 +121,11 @@ struct account *lifecycle_account_for(struct ledger *ledger, const struct event 
         event->kind == EVENT_SWITCH_OUT || (event->kind == EVENT_EXIT && !event->is_early);
     if (!is_task(event) && is_switch)
         account = roster_find_by_root_tid(ledger, event->switch_out.root_tid);
+    /* Books of another age are another thread's: the number has changed hands. */
+    if (event->kind == EVENT_BOOKS && account && !account->filed && account->wait.is_birth &&
+        event->books->adopted < account->first_seen)
+        return NULL;
     if (event->kind == EVENT_BOOKS && account && account->filed) {
-        /* Books of another age are another thread's: the number has changed hands. */
         if (event->books->adopted < account->filed->adopted)
             return NULL;
         if (event->books->adopted > account->filed->adopted) {

@@ -59,7 +59,8 @@ void ledger_ask(struct ledger *ledger, uint64_t now, question_handler *handler, 
             ledger->next_to_ask = 0;
         struct account *account = ledger->accounts.items[ledger->next_to_ask++];
         unsigned questions = account->ended ? 0 : take_questions(ledger, account, now);
-        if (questions && !handler(context, account->pid, account->tid, questions))
+        if (questions && !handler(context, (struct asked_thread){account->pid, account->tid,
+                                                                 account->first_seen, questions}))
             return;
     }
 }

@@ -87,6 +87,7 @@ struct account *roster_add(struct ledger *ledger, uint32_t pid, uint32_t tid, ui
         .tid = tid,
         .thread = catalog_add_thread(ledger->catalog, &(struct thread){{birth, tid}, process->id}),
         .is_unsure = true,
+        .first_seen = time,
         .counted_to = time,
         .wait = {.start = time, .state = STATE_UNKNOWN, .stack = STACK_UNSEEN},
         .last_wait_stack = STACK_UNSEEN,

@@ -6,7 +6,7 @@
 #include "episodes.h"
 
 #define LOAN_LIFETIME (5 * SECOND)
-#define TIMED_BORROWERS 1000 /* for each thread and batch */
+#define TIMED_BORROWERS (1000 / BATCHES_PER_SECOND) /* for each thread and batch */
 #define LONG_WAIT (100 * MILLISECOND)
 
 static uint64_t start_of(const struct ledger *ledger, const struct wait *wait)

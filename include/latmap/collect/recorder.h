@@ -1,4 +1,4 @@
-/* Runs the three collectors on a target and delivers a batch of rows each second. */
+/* Runs the three collectors on a target and delivers a batch of rows twice a second. */
 #pragma once
 
 #include "latmap/collect/target.h"

@@ -24,7 +24,8 @@ struct target {
     enum target_kind kind;
     bool follows_children;
     number_list pids;
-    char *cgroup; /* its directory */
+    ARRAY(uint64_t) starts; /* of each, to tell it from a later process with its number */
+    char *cgroup;           /* its directory */
     char *description;
     char *const *command; /* what is about to be launched, or NULL; borrowed */
 };

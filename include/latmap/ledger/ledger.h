@@ -4,9 +4,14 @@
  */
 #pragma once
 
+#include "latmap/base/units.h"
 #include "latmap/decode/event.h"
 #include "latmap/store/rows.h"
 #include "latmap/symbol/symbolizer.h"
+
+/* A crash may cost a second. The other half is for a batch's records to arrive and be named. */
+#define BATCHES_PER_SECOND 2
+#define BATCH_LENGTH (SECOND / BATCHES_PER_SECOND)
 
 struct ledger_options {
     uint64_t origin;        /* earlier events set states, but their time is not counted */
@@ -68,10 +73,16 @@ enum question {
     QUESTION_MAPS = 16,    /* by EVENT_MAP */
 };
 
-/* Returns false once it has no time for more. The next round then starts with the next thread. */
-typedef bool question_handler(void *context, uint32_t pid, uint32_t tid, unsigned questions);
+struct asked_thread {
+    uint32_t pid, tid;
+    uint64_t first_seen; /* a thread that started later has only taken over its number */
+    unsigned questions;
+};
 
-/* `now` is the time up to which events were added.  */
+/* Returns false once it has no time for more. The next round then starts with the next thread. */
+typedef bool question_handler(void *context, struct asked_thread asked);
+
+/* `now` is the time up to which events were added. */
 void ledger_ask(struct ledger *ledger, uint64_t now, question_handler *handler, void *context);
 
 bool ledger_knows_thread(const struct ledger *ledger, uint32_t tid);

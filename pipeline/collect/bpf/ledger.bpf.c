@@ -192,7 +192,7 @@ int on_fork(uint64_t *arguments)
             : is_wanted(child);
     struct account *account = belongs && !account_of(child) ? adopt(child, STATE_RUNNABLE) : 0;
     if (account && !parent_belongs)
-        send_books(arguments, SCRATCH_TASK, child, account, 0);
+        send_books(arguments, SCRATCH_FORK, child, account, 0);
     return 0;
 }
 
@@ -209,7 +209,8 @@ int on_rename(uint64_t *arguments)
         return 0;
     if (account) {
         /* A thread that calls exec takes its process's number, and starts afresh under it. */
-        send_books(arguments, SCRATCH_TASK, task, account, BOOKS_ARE_FINAL | BOOKS_HAVE_HISTOGRAMS);
+        send_books(arguments, SCRATCH_RENAME, task, account,
+                   BOOKS_ARE_FINAL | BOOKS_HAVE_HISTOGRAMS);
         bpf_task_storage_delete(&accounts, task);
     } else if (tid == settings.launched_pid) {
         settings.launched_pid = 0;
@@ -218,7 +219,7 @@ int on_rename(uint64_t *arguments)
     }
     account = adopt(task, STATE_RUNNING);
     if (account)
-        send_books(arguments, SCRATCH_TASK, task, account, 0);
+        send_books(arguments, SCRATCH_RENAME, task, account, 0);
     return 0;
 }
 
@@ -229,7 +230,7 @@ int on_exit(uint64_t *arguments)
     struct task_struct *task = (void *)arguments[0];
     const struct account *account = account_of(task);
     if (account && account->pid == account->tid)
-        send_books(arguments, SCRATCH_TASK, task, account, BOOKS_HAVE_HISTOGRAMS);
+        send_books(arguments, SCRATCH_EXIT, task, account, BOOKS_HAVE_HISTOGRAMS);
     return 0;
 }
 

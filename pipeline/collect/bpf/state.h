@@ -72,7 +72,9 @@ struct {
 /* Books are too large for the stack. These users can interrupt each other. */
 enum scratch_user {
     SCRATCH_SWITCH,
-    SCRATCH_TASK,
+    SCRATCH_FORK,
+    SCRATCH_RENAME,
+    SCRATCH_EXIT,
     SCRATCH_ITERATOR,
     SCRATCH_COUNT,
 };

@@ -1,0 +1,130 @@
+#include "hotplug.h"
+
+#include "latmap/base/file.h"
+#include "perf_open.h"
+#include "procfs.h"
+
+static void sentinel_close(struct sentinel *sentinel)
+{
+    descriptor_close(&sentinel->member);
+    descriptor_close(&sentinel->leader);
+}
+
+/* Fails while the CPU is offline. */
+static bool sentinel_open(struct sentinel *sentinel, uint32_t cpu)
+{
+    struct perf_event_attr attr = perf_dummy_attr();
+    attr.read_format = PERF_FORMAT_GROUP;
+    sentinel->leader = perf_open(attr, -1, (int)cpu, 0);
+    if (sentinel->leader >= 0)
+        sentinel->member = perf_open_in_group(attr, -1, (int)cpu, sentinel->leader, 0);
+    if (sentinel->member < 0)
+        sentinel_close(sentinel);
+    return sentinel->leader >= 0;
+}
+
+/* The group is disabled, so reading it does not interrupt its CPU. */
+static bool sentinel_stands(const struct sentinel *sentinel)
+{
+    uint64_t size_and_counts[3];
+    return sentinel->leader >= 0 && read(sentinel->leader, size_and_counts,
+                                         sizeof(size_and_counts)) == sizeof(size_and_counts);
+}
+
+void hotplug_start(struct hotplug *hotplug, struct attachment *attachment, struct stream *stream,
+                   struct recording *recording)
+{
+    *hotplug =
+        (struct hotplug){attachment, stream, recording, .checked_at = clock_read(CLOCK_MONOTONIC)};
+    if (!attachment_is_bound_to_cpus(attachment))
+        return;
+    ARRAY_FOR_EACH (cpu, attachment->cpus) {
+        struct sentinel sentinel = {-1, -1};
+        if (has_number(attachment->online, *cpu))
+            sentinel_open(&sentinel, *cpu);
+        ARRAY_PUSH(&hotplug->sentinels, sentinel);
+    }
+}
+
+/* Any thread may have gone to the CPU that was not watched, so the gap is that of every ring. */
+static void tell_gap(struct hotplug *hotplug)
+{
+    uint64_t now = clock_read(CLOCK_MONOTONIC);
+    const ring_set *rings = hotplug->attachment->rings;
+    ARRAY_FOR_EACH (ring, rings) {
+        if (ring->cargo == CARGO_TIME && ring != rings->items)
+            continue; /* one such gap is that of all threads */
+        struct event *gap = NEW(struct event);
+        *gap = (struct event){EVENT_GAP, .cpu = ring->cpu, .time = hotplug->checked_at,
+                              .gap = {ring->cargo, now}};
+        stream_add(hotplug->stream, gap);
+    }
+    hotplug->has_left_gaps = true;
+}
+
+static void warn_of_missed_cpu(const struct hotplug *hotplug, uint32_t cpu, const char *cause)
+{
+    recording_warn(hotplug->recording, "missed CPU",
+                   "CPU %u came online and could not be recorded (%s), so time since then stands "
+                   "under [lost]; record again",
+                   cpu, cause);
+}
+
+/* Returns whether the CPU may have run unrecorded since the last check. */
+static bool follow_cpu(struct hotplug *hotplug, struct sentinel *sentinel, uint32_t cpu,
+                       const number_list *online)
+{
+    if (sentinel_stands(sentinel))
+        return false;
+    bool was_recorded = sentinel->leader >= 0;
+    sentinel_close(sentinel);
+    if (!has_number(online, cpu))
+        return was_recorded;
+    /* A CPU is listed a moment before it takes events, and runs no thread of ours until then. */
+    if (!sentinel_open(sentinel, cpu))
+        return true;
+    CLEANUP(error_cleanup) struct error *error = attachment_resume_cpu(hotplug->attachment, cpu);
+    if (error) {
+        warn_of_missed_cpu(hotplug, cpu, error->message);
+        hotplug->has_given_up = true;
+    }
+    return true;
+}
+
+static bool has_cpu_without_ring(const struct hotplug *hotplug, const number_list *online)
+{
+    const number_list *cpus = hotplug->attachment->cpus;
+    for (size_t i = 0; i < online->count; i++) {
+        uint32_t cpu = online->items[i];
+        if ((i < cpus->count && cpus->items[i] == cpu) || has_number(cpus, cpu))
+            continue;
+        warn_of_missed_cpu(hotplug, cpu, "it has no ring");
+        return true;
+    }
+    return false;
+}
+
+void hotplug_check(struct hotplug *hotplug)
+{
+    if (hotplug->stream->complete_until <= hotplug->checked_at)
+        return;
+    uint64_t now = clock_read(CLOCK_MONOTONIC);
+    const number_list *cpus = hotplug->attachment->cpus;
+    number_list online = {0};
+    online_cpus(&online);
+    bool has_gap = hotplug->has_given_up;
+    for (size_t i = 0; i < hotplug->sentinels.count; i++)
+        has_gap |= follow_cpu(hotplug, &hotplug->sentinels.items[i], cpus->items[i], &online);
+    has_gap |= has_cpu_without_ring(hotplug, &online);
+    ARRAY_FREE(&online);
+    if (has_gap)
+        tell_gap(hotplug);
+    hotplug->checked_at = now;
+}
+
+void hotplug_free(struct hotplug *hotplug)
+{
+    ARRAY_FOR_EACH (sentinel, &hotplug->sentinels)
+        sentinel_close(sentinel);
+    ARRAY_FREE(&hotplug->sentinels);
+}

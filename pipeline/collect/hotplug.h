@@ -1,0 +1,35 @@
+/*
+ * Follows CPUs that go offline and come online. The kernel ends a CPU's own events when it goes,
+ * tells nobody, and does not bring them back.
+ */
+#pragma once
+
+#include "attachment.h"
+#include "stream.h"
+
+/* Two idle events in a group. The kernel breaks it up with the CPU's other events. */
+struct sentinel {
+    int leader, member; /* -1 while the CPU is not being recorded */
+};
+
+struct hotplug {
+    struct attachment *attachment;
+    struct stream *stream;
+    struct recording *recording;
+    ARRAY(struct sentinel) sentinels; /* for each of the attachment's CPUs, if it needs them */
+    uint64_t checked_at;
+    bool has_left_gaps;
+    bool has_given_up; /* a CPU refused its events */
+};
+
+/* Comes just before attachment_open. Borrows all three. */
+void hotplug_start(struct hotplug *hotplug, struct attachment *attachment, struct stream *stream,
+                   struct recording *recording);
+
+/*
+ * Resumes the events of CPUs that have come online, and puts the time that they missed into the
+ * stream as a gap. Call it after each refill of the stream, before events are taken.
+ */
+void hotplug_check(struct hotplug *hotplug);
+
+void hotplug_free(struct hotplug *hotplug);
