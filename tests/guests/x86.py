@@ -22,7 +22,8 @@ LIGHT_SAMPLING = "-F 250 --call-graph dwarf,4096"
 COUNTED_TIME = ("-icount", "shift=2")
 
 # Without random addresses the emulator translates each library once, not once for each process.
-KERNEL_OPTIONS = "norandmaps mitigations=off tsc=reliable"
+# On a busy host the kernel's check of its timer fails, and it panics.
+KERNEL_OPTIONS = "norandmaps mitigations=off tsc=reliable no_timer_check"
 
 # The emulator translates code when it first runs, which would pass for a slow exec and exit.
 WARM_UP = 'latmap record $SAMPLING -- "$PROGRAMS"/work_nap 1'
@@ -108,6 +109,8 @@ class X86Guest:
                 *("-device", "virtio-blk-pci,drive=slow"),
             ),
             kernel_options=KERNEL_OPTIONS,
+            # By the host's clock, a job takes as long as the host is busy.
+            job_seconds=60 if cpus == 1 else 180,
         )
         scripts = {
             name: f". /steps.sh\nreset_settings\n{job}"
