@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "latmap/base/file.h"
+#include "latmap/base/units.h"
 #include "perf_open.h"
 
 /* What a record needs besides its stack copy. Longer ones are rare, and counted when lost. */
@@ -87,35 +88,48 @@ static uint64_t head_of(const struct ring *ring)
     return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 }
 
-/* Returns the time of the last record, or 0 if there is none. */
-static uint64_t copy_range(const struct ring *ring, uint64_t tail, uint64_t head,
-                           struct buffer *into)
+/* One of size 0 if there is no whole record. */
+static struct perf_event_header header_at(const struct ring *ring, uint64_t position, uint64_t head)
 {
-    uint64_t time_position = 0;
-    while (tail < head) {
-        struct perf_event_header header = *(const struct perf_event_header *)at(ring, tail);
-        if (header.size < 32 || header.size > head - tail)
-            break;
-        if (into)
-            copy_record(ring, tail, header, into);
-        time_position = tail + (header.type == PERF_RECORD_SAMPLE ? 24 : header.size - 16U);
-        tail += header.size;
-    }
-    return time_position ? word_at(ring, time_position) : 0;
+    struct perf_event_header none = {0};
+    if (position >= head)
+        return none;
+    struct perf_event_header header = *(const struct perf_event_header *)at(ring, position);
+    return header.size < 32 || header.size > head - position ? none : header;
+}
+
+static void copy_range(const struct ring *ring, uint64_t tail, uint64_t head, struct buffer *into)
+{
+    for (struct perf_event_header header; into && (header = header_at(ring, tail, head)).size;
+         tail += header.size)
+        copy_record(ring, tail, header, into);
+}
+
+/* The time of the record that reaches past `mark`, or 0. */
+static uint64_t time_at_mark(const struct ring *ring, uint64_t tail, uint64_t head, uint64_t mark)
+{
+    for (struct perf_event_header header; (header = header_at(ring, tail, head)).size;
+         tail += header.size)
+        if (tail + header.size > mark)
+            return word_at(ring,
+                           tail + (header.type == PERF_RECORD_SAMPLE ? 24 : header.size - 16U));
+    return 0;
 }
 
 uint64_t ring_drain(struct ring *ring, struct buffer *into)
 {
-    uint64_t tail = ring->control->data_tail, head = head_of(ring);
-    uint64_t last_time = copy_range(ring, tail, head, into);
+    uint64_t tail = ring->control->data_tail, head = head_of(ring), full_since = 0;
+    copy_range(ring, tail, head, into);
     /* The ring can also fill up while we copy, so this is judged just before making room. */
     uint64_t latest_head = head_of(ring);
-    bool is_full = ring->size - (latest_head - tail) < (size_t)ring->stack_copy + RECORD_ROOM;
-    if (is_full && latest_head > head) {
-        last_time = copy_range(ring, head, latest_head, into);
+    /* Past this, small records such as a kernel thread's still come, but a stack copy cannot. */
+    uint64_t mark = tail + excess(ring->size, (size_t)ring->stack_copy + RECORD_ROOM);
+    if (latest_head > mark) {
+        copy_range(ring, head, latest_head, into);
         head = latest_head;
+        full_since = time_at_mark(ring, tail, head, mark);
     }
     /* Release: we are done with the records. */
     __atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
-    return is_full ? last_time : 0;
+    return full_since;
 }

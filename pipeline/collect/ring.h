@@ -21,7 +21,7 @@ void ring_close(struct ring *ring);
 
 /*
  * Moves all records to `into`, without the unused room of their stack copies; a NULL `into` drops
- * them. If the ring had no room for another record, returns the time of its last one, else 0.
+ * them. If the ring had no room for another large record, returns since when, else 0.
  */
 uint64_t ring_drain(struct ring *ring, struct buffer *into);
 
