@@ -16,6 +16,7 @@
 
 #define EXIT_RECORDER_FAILED 125
 #define PATIENCE_MS 2000
+#define CHECK_INTERVAL_MS 100
 
 struct run {
     struct record_request request;
@@ -29,6 +30,7 @@ struct run {
     struct catalog *catalog;
     struct record_outputs outputs;
     struct recorder *recorder;
+    uint64_t origin; /* when the recording began, or 0 */
 };
 
 static struct error *choose_target(struct run *run)
@@ -95,6 +97,7 @@ static struct error *begin(struct run *run)
         say("%s", recorder_caveat(run->recorder));
     TRY(record_outputs_open(&run->outputs, request, run->catalog, &run->recording));
     TRY(recorder_start(run->recorder, tee_sink(&run->outputs.tee)));
+    run->origin = clock_read(CLOCK_MONOTONIC);
     if (!request->command)
         return NULL;
     struct error *error = launch_release(&run->launch, request->command[0], &run->user);
@@ -221,6 +224,25 @@ static struct error *record(struct run *run)
     return failure ? record_outputs_explain(&run->outputs, failure) : sum_up(run);
 }
 
+static bool is_command_due_to_end(struct run *run)
+{
+    uint64_t duration = run->request.recorder.duration;
+    return signals_ask_to_end(&run->signals) || run->outputs.folded.is_hurried ||
+           launch_has_ended(&run->launch) ||
+           (duration && clock_read(CLOCK_MONOTONIC) - run->origin >= duration);
+}
+
+/* A failure of ours is no reason to end the command before its time. */
+static void let_command_run_on(struct run *run)
+{
+    if (is_command_due_to_end(run))
+        return;
+    say("%s runs on unrecorded; waiting for it to exit (Ctrl-C sends it TERM)",
+        run->request.command[0]);
+    while (!is_command_due_to_end(run))
+        poll(&(struct pollfd){run->signals.descriptor, POLLIN}, 1, CHECK_INTERVAL_MS);
+}
+
 /* Returns the command's status. One that outlasts TERM is left running if we are told again. */
 static int end_command(struct run *run)
 {
@@ -252,9 +274,12 @@ int command_record(int argc, char **argv)
     }
     run.catalog = catalog_new();
     int status = conclude(record(&run));
+    bool was_cut_short = run.origin && !recorder_is_done(run.recorder);
     recorder_free(run.recorder);
     record_outputs_close(&run.outputs);
     if (run.request.command) {
+        if (was_cut_short)
+            let_command_run_on(&run);
         int command_status = end_command(&run);
         if (status == EXIT_DONE || run.launch_failed)
             status = command_status;
