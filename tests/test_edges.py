@@ -1,6 +1,7 @@
 """Threads and recordings at the edges: very brief, replaced by an exec, stopped, or blocked."""
 
 import fcntl
+import json
 import math
 import os
 import re
@@ -16,10 +17,8 @@ from harness.recording import Recording, record
 from harness.scenario import Host, Scenario
 
 pytestmark = pytest.mark.root
-each_back_end = pytest.mark.parametrize("back_end", ["bpf", "tracepoints"])
 
 
-@each_back_end
 def test_threads_briefer_than_a_period_share_their_samples(host: Host, back_end: str) -> None:
     outcome = host.outcome(Scenario("brief_threads", record_options=f"--sched {back_end}"))
     laws.check_books_balance(outcome.recording)
@@ -34,7 +33,6 @@ def test_threads_briefer_than_a_period_share_their_samples(host: Host, back_end:
     assert outcome.recording.ms("flicker") <= outcome.truth.wall_ms("flicker") * 1.05 + error
 
 
-@each_back_end
 def test_an_exec_from_another_thread_counts_time_once(tmp_path: Path, back_end: str) -> None:
     recording = record(tmp_path, "--sched", back_end, "--", program("thread_exec"))
     (replacer,) = recording.named("replacer")
@@ -45,16 +43,18 @@ def test_an_exec_from_another_thread_counts_time_once(tmp_path: Path, back_end: 
     assert observed == pytest.approx(recording.window_ms + replacer.observed_ms, abs=30)
 
 
-@each_back_end
 def test_a_range_inside_a_sleep_holds_no_work(tmp_path: Path, back_end: str) -> None:
     script = "import time; time.sleep(0.35); sum(range(1000000)); time.sleep(0.2)"
     recording = record(tmp_path, "--sched", back_end, "--", "/usr/bin/python3", "-SIc", script)
-    for start in range(250, 350, 20):
+    events = json.loads(recording.output("export", "-f", "trace"))["traceEvents"]
+    edges = [event["ts"] / 1000 for event in events if event.get("name") == "[sleeping]"]
+    sleeps = zip(edges[::2], edges[1::2], strict=True)
+    woken = int(next(end for begin, end in sleeps if end - begin >= 300))
+    for start in range(woken - 101, woken - 20, 20):
         part = recording.select("--from", f"{start}ms", "--to", f"{start + 20}ms")
         assert part.report["ms"]["sleeping"] == pytest.approx(20, abs=0.2)
 
 
-@each_back_end
 def test_the_briefest_recording_has_a_sleepers_stack(tmp_path: Path, back_end: str) -> None:
     with started(["sleep", "60"]) as sleeper:
         wait_until(lambda: "nanosleep" in Path(f"/proc/{sleeper.pid}/stack").read_text(), "sleep")

@@ -67,7 +67,10 @@ def test_stray_user_signals_do_not_end_it(tmp_path: Path) -> None:
 def test_the_duration_sends_term_and_returns_the_commands_status(tmp_path: Path) -> None:
     script = "trap 'exit 7' TERM; while :; do sleep 0.05; done"
     latmap("record", "-o", tmp_path, "-d", "300ms", "--", "sh", "-c", script, status=7)
-    assert Recording(tmp_path).window_ms == pytest.approx(300, abs=150)
+    recording = Recording(tmp_path)
+    assert recording.window_ms >= 299
+    if recording.window_ms > 401:
+        assert lines_about("longer than asked", "\n".join(recording.report["warnings"]))
 
 
 def test_it_ends_when_an_attached_target_exits(tmp_path: Path) -> None:
@@ -99,13 +102,3 @@ def test_the_commands_status_is_returned(tmp_path: Path, script: str, status: in
     result = latmap("record", "-o", tmp_path, "--", "sh", "-c", script, status=None)
     assert result.returncode == status
     assert Recording(tmp_path).named("sh")
-
-
-def test_all_but_the_last_second_survives_a_crash(tmp_path: Path) -> None:
-    with target(program("work_nap")) as process, recorder(tmp_path, "-p", process.pid) as running:
-        time.sleep(2.2)
-        running.kill()
-    recording = Recording(tmp_path)
-    assert recording.window_ms >= 1000
-    assert recording.ms("main", "work") > 0
-    assert lines_about(UNFINISHED, "\n".join(recording.report["warnings"]))

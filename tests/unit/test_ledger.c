@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "../../pipeline/collect/ring.h"
 #include "../../pipeline/ledger/wait_sites.h"
 #include "latmap/decode/bpf_records.h"
 #include "latmap/decode/order.h"
@@ -163,6 +164,21 @@ TEST(a_thread_that_dies_before_its_books_are_first_read_keeps_its_time)
     assert_int_equal(bench.time[STATE_RUNNING], life);
 }
 
+TEST(the_last_books_of_a_thread_are_not_those_of_its_pids_next_owner)
+{
+    struct bench bench;
+    open_ledger(&bench, true);
+    uint64_t birth = 100 * MILLISECOND, life = 9 * MILLISECOND;
+    tell(&bench, birth, (struct event){EVENT_FORK, .is_target = true});
+    struct bpf_books books = {{.flags = BOOKS_ARE_FINAL}, ORIGIN, {[STATE_SLEEPING] = birth}};
+    tell(&bench, birth + 1, (struct event){EVENT_BOOKS, .is_target = true, .books = &books});
+    books = (struct bpf_books){{.flags = BOOKS_ARE_FINAL}, ORIGIN + birth, {life}, life};
+    tell(&bench, birth + life, (struct event){EVENT_BOOKS, .is_target = true, .books = &books});
+    end(&bench, SECOND);
+    assert_int_equal(bench.time[STATE_RUNNING], life);
+    assert_int_equal(bench.time[STATE_SLEEPING], 0);
+}
+
 TEST(a_wait_from_before_the_start_is_clipped)
 {
     struct bench bench;
@@ -251,6 +267,27 @@ TEST(a_gap_is_unknown_and_lost)
     assert_int_equal(bench.time[STATE_SLEEPING], 500 * MILLISECOND);
 }
 
+static void add_sample_record(struct ring *ring, size_t size, uint64_t time)
+{
+    char *place = (char *)ring->control + ring->control->data_offset + ring->control->data_head;
+    memcpy(place, &(struct perf_event_header){PERF_RECORD_SAMPLE, 0, (uint16_t)size}, 8);
+    memcpy(place + 24, &time, sizeof(time));
+    ring->control->data_head += size;
+}
+
+TEST(a_gap_begins_when_a_stack_copy_no_longer_fits)
+{
+    AUTO_FREE struct perf_event_mmap_page *control = allocate(1, sizeof(*control) + 64 * KIB);
+    control->data_offset = sizeof(*control);
+    struct ring ring = {.stack_copy = 16 * KIB, .size = 64 * KIB, .control = control};
+    for (uint64_t time = 1; time <= 3; time++)
+        add_sample_record(&ring, 17 * KIB, time);
+    add_sample_record(&ring, 64, 5 * SECOND); /* a kernel thread's, without a copy */
+    assert_int_equal(ring_drain(&ring, NULL), 3);
+    add_sample_record(&ring, 64, 6 * SECOND);
+    assert_int_equal(ring_drain(&ring, NULL), 0);
+}
+
 TEST(order_is_by_time_and_stable)
 {
     CLEANUP(order_free) struct order order = {0};
@@ -290,12 +327,14 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_schedules_are_kept_to_the_nanosecond),
         cmocka_unit_test(a_thread_that_dies_before_its_books_are_first_read_keeps_its_time),
+        cmocka_unit_test(the_last_books_of_a_thread_are_not_those_of_its_pids_next_owner),
         cmocka_unit_test(a_wait_from_before_the_start_is_clipped),
         cmocka_unit_test(a_wake_up_that_overtakes_its_switch_makes_the_wait_runnable),
         cmocka_unit_test(a_delay_reported_as_blocked_and_as_iowait_counts_once),
         cmocka_unit_test(running_follows_the_kernels_counter_both_ways),
         cmocka_unit_test(stolen_time_is_shared_among_the_running_stacks_of_its_batch),
         cmocka_unit_test(a_gap_is_unknown_and_lost),
+        cmocka_unit_test(a_gap_begins_when_a_stack_copy_no_longer_fits),
         cmocka_unit_test(order_is_by_time_and_stable),
         cmocka_unit_test(a_waker_is_lent_only_to_its_own_recent_site),
     };
