@@ -6,6 +6,7 @@ from collections.abc import Callable
 import pytest
 
 from guests.attempt import Attempt
+from guests.hotplug import HOTPLUG_JOBS
 from guests.x86 import X86Guest
 from harness import laws
 from harness.messages import check_one_message, lines_about
@@ -69,6 +70,7 @@ JOBS = {
         for name, (obstacle, user, feature) in (REFUSALS | SHORTFALLS).items()
     },
     **OBSTACLES,
+    **HOTPLUG_JOBS,
     "bare-cgroup": """
         mkdir /sys/fs/cgroup/bare
         keep before.record latmap record -d 20ms --cgroup bare
