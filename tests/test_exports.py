@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import shutil
+import subprocess
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from decimal import Decimal
@@ -29,10 +30,11 @@ def example(tmp_path_factory: pytest.TempPathFactory) -> Recording:
     return Recording(write_example(tmp_path_factory.mktemp("exports"), "cpi"))
 
 
-@pytest.fixture
-def untimed(tmp_path: Path) -> Recording:
-    (tmp_path / "stacks.txt").write_text("main;parse 30\nmain;draw 2.5\nmain;draw;line 7.5\n")
-    return Recording(tmp_path / "stacks.txt")
+@pytest.fixture(scope="module")
+def untimed(tmp_path_factory: pytest.TempPathFactory) -> Recording:
+    path = tmp_path_factory.mktemp("untimed") / "stacks.txt"
+    path.write_text("main;parse 30\nmain;draw 2.5\nmain;draw;line 7.5\n")
+    return Recording(path)
 
 
 def exported(recording: Recording, path: Path, *options: Argument) -> Path:
@@ -60,9 +62,19 @@ def leaf_nanoseconds(recording: Recording) -> Counter[str]:
     return leaves
 
 
-def shown_by(script: str, path: Path) -> Any:
-    command: list[Argument] = ["node", ROOT / "tests/browser" / script, path]
-    return json.loads(run(command, env=browser_environment()).stdout)
+def shown_by(script: str, *paths: Path) -> Any:
+    command: list[str | Path] = ["node", ROOT / "tests/browser" / script, *paths]
+    return json.loads(subprocess.check_output(command, env=browser_environment(), timeout=300))
+
+
+@pytest.fixture(scope="module")
+def in_speedscope(example: Recording, untimed: Recording) -> Any:
+    """What the viewer shows of each, in that order."""
+    return shown_by(
+        "speedscope.js",
+        exported(example, example.path.with_name("a.speedscope.json"), "--wakers"),
+        exported(untimed, untimed.path.with_name("a.speedscope")),
+    )
 
 
 @pytest.mark.parametrize(
@@ -121,8 +133,8 @@ def test_pprof_is_kept_off_the_terminal(example: Recording) -> None:
     assert "-o FILE.pb.gz" in refusal.stderr
 
 
-def test_speedscope_shows_our_times(example: Recording, tmp_path: Path) -> None:
-    shown = shown_by("speedscope.js", exported(example, tmp_path / "a.speedscope.json", "--wakers"))
+def test_speedscope_shows_our_times(in_speedscope: Any) -> None:
+    shown = in_speedscope[0]
     assert shown["title"].startswith("server (pid 70)")
     for row in (
         ["1", "All", "20.00s"],
@@ -137,8 +149,8 @@ def test_speedscope_shows_our_times(example: Recording, tmp_path: Path) -> None:
     assert (totals["log writer 1"], totals["woken by server"]) == ("10.00s (50%)", "4.00s (20%)")
 
 
-def test_speedscope_invents_no_time_or_threads(untimed: Recording, tmp_path: Path) -> None:
-    rows = shown_by("speedscope.js", exported(untimed, tmp_path / "a.speedscope"))["rows"]
+def test_speedscope_invents_no_time_or_threads(in_speedscope: Any) -> None:
+    rows = in_speedscope[1]["rows"]
     totals = {name: total for total, _, name in rows if "%" in total}
     assert totals == {
         "main": "40 (100%)",

@@ -1,4 +1,4 @@
-// speedscope.js FILE: opens it in speedscope's viewer, and prints the title and the table rows.
+// speedscope.js FILE...: opens each in speedscope's viewer, and prints its title and table rows.
 import assert from "node:assert/strict";
 
 import { chromium } from "playwright-core";
@@ -11,18 +11,22 @@ const browser = await chromium.launch({
   args: ["--disable-background-networking"],
 });
 try {
-  const page = await browser.newPage({ viewport: { width: 1280, height: 1600 }, offline: true });
+  const page = await browser.newPage({ viewport: { width: 800, height: 1600 }, offline: true });
   const errors = [];
   page.on("pageerror", (error) => errors.push(error));
-  await page.goto(VIEWER.href);
-  await page.setInputFiles("#file", process.argv[2]);
-  await page.getByText("Sandwich").click();
-  await page.getByText("Symbol Name").waitFor();
-  const rows = await page
-    .locator("tr")
-    .evaluateAll((all) => all.map((row) => [...row.cells].map((cell) => cell.textContent)));
+  const shown = [];
+  for (const file of process.argv.slice(2)) {
+    await page.goto(VIEWER.href);
+    await page.setInputFiles("#file", file);
+    await page.getByText("Sandwich").click();
+    await page.getByText("Symbol Name").waitFor();
+    const rows = await page
+      .locator("tr")
+      .evaluateAll((all) => all.map((row) => [...row.cells].map((cell) => cell.textContent)));
+    shown.push({ title: await page.title(), rows });
+  }
   assert.deepEqual(errors, []);
-  console.log(JSON.stringify({ title: await page.title(), rows }));
+  console.log(JSON.stringify(shown));
 } finally {
   await browser.close();
 }
