@@ -170,8 +170,8 @@ static struct error *apply_alias(struct terms *terms, char *settings)
 
 static struct error *apply_name(struct terms *terms, const char *name)
 {
-    name += name && *name == '\'';
-    if (!name || !*name || *name == '\'')
+    name += *name == '\'';
+    if (!*name || *name == '\'')
         return error_new(ERROR_USAGE, "'name' takes a name, as in name=misses");
     free(terms->name);
     terms->name = string_format("%.*s", (int)strcspn(name, "'"), name);
@@ -181,7 +181,7 @@ static struct error *apply_name(struct terms *terms, const char *name)
 static struct error *apply_term(struct terms *terms, const char *key, const char *value)
 {
     if (!strcmp(key, "name"))
-        return apply_name(terms, value);
+        return apply_name(terms, value ?: "");
     struct event_spec *spec = terms->spec;
     const char *spelling = key;
     AUTO_FREE char *alias = value ? NULL : read_entry(terms, "events", key);

@@ -1,63 +1,22 @@
 /* The parser of -e, on a crafted sysfs and tracefs. */
 #include <linux/hw_breakpoint.h>
-#include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "../../pipeline/collect/flood_gate.h"
+#include "../fuzz/event_tree.h"
 #include "latmap/base/buffer.h"
 #include "latmap/collect/event_list.h"
 #include "unit.h"
-
-static const char *const tree[][2] = {
-    {"pmus/cpu_core/type", "4"},
-    {"pmus/cpu_core/cpus", "0-1"},
-    {"pmus/cpu_core/format/event", "config:0-7,32-35"},
-    {"pmus/cpu_core/format/umask", "config:8-15"},
-    {"pmus/cpu_core/format/inv", "config:23"},
-    {"pmus/cpu_core/format/ldlat", "config1:0-15"},
-    {"pmus/cpu_core/format/broken", "config:9-70"},
-    {"pmus/cpu_core/events/mem-loads", "event=0xcd,umask=0x1,ldlat=3"},
-    {"pmus/cpu_core/events/open", "event=1,umask=?"},
-    {"pmus/cpu_core/events/loop", "loop"},
-    {"pmus/cpu_atom/type", "10"},
-    {"pmus/cpu_atom/cpus", "2"},
-    {"pmus/cpu_atom/format/event", "config:0-7"},
-    {"pmus/cpu_atom/events/mem-loads", "event=0xd0"},
-    {"tracefs/events/sched/sched_switch/id", "301"},
-    {"tracefs/events/sched/sched_waking/id", "302"},
-    {"tracefs/events/sched/enable", "0"},
-    {"tracefs/events/probe/do_wp_page/id", "1700"},
-};
 
 static char folder[] = "/tmp/latmap-events-XXXXXX";
 
 static int plant(void **unused __attribute__((unused)))
 {
-    if (!mkdtemp(folder) || chdir(folder))
-        return -1;
-    for (size_t i = 0; i < COUNT_OF(tree); i++) {
-        for (const char *slash = tree[i][0]; (slash = strchr(slash + 1, '/'));) {
-            AUTO_FREE char *parent = strndup(tree[i][0], (size_t)(slash - tree[i][0]));
-            mkdir(parent, 0700);
-        }
-        FILE *file = fopen(tree[i][0], "we");
-        if (!file)
-            return -1;
-        fprintf(file, "%s\n", tree[i][1]);
-        fclose(file);
-    }
-    return 0;
+    return !event_tree_plant(folder) || chdir(folder);
 }
 
 static int uproot(void **unused __attribute__((unused)))
 {
-    for (size_t i = 0; i < COUNT_OF(tree); i++) {
-        AUTO_FREE char *path = string_copy(tree[i][0]);
-        for (char *slash; !remove(path) && (slash = strrchr(path, '/'));)
-            *slash = '\0';
-    }
-    return rmdir(folder);
+    return !event_tree_uproot(folder);
 }
 
 static struct error *parse(event_list *list, const char *text)
@@ -148,6 +107,14 @@ TEST(an_event_shares_a_counter_with_cpi_only_if_it_counts_the_same)
     assert_string_equal(list.items[1].name, "instructions");
 }
 
+static void assert_refused(const char *text, const char *cause)
+{
+    CLEANUP(event_list_free) event_list list = {0};
+    CLEANUP(error_cleanup) struct error *error = parse(&list, text);
+    if (!error || !strstr(error->message, cause))
+        fail_msg("%s: %s", text, error ? error->message : "accepted");
+}
+
 TEST(mistakes_are_named)
 {
     static const char *const cases[][2] = {
@@ -171,35 +138,36 @@ TEST(mistakes_are_named)
         {"cs/period=0/", "from 1 to"},
         {"cs/name=a b/", "no spaces"},
         {"cs,context-switches", "two events"},
+        {"../event=1/", "no event"},
+        {"..:..", "no event"},
+        {"sched:..", "no event"},
+        {"cpu_core/../", "no term"},
+        {"sched:sched_switch/config=1700/", "only a PMU"},
+        {"mem:0x1000/config2=99/", "only a PMU"},
     };
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        CLEANUP(event_list_free) event_list list = {0};
-        CLEANUP(error_cleanup) struct error *error = parse(&list, cases[i][0]);
-        if (!error || !strstr(error->message, cases[i][1]))
-            fail_msg("%s: %s", cases[i][0], error ? error->message : "accepted");
-    }
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_refused(cases[i][0], cases[i][1]);
 }
 
-TEST(any_jumble_gives_an_error_or_distinct_names)
+TEST(each_limit_is_taken_and_one_more_is_refused)
 {
-    static const char *const pieces[] = {
-        "cs", "cycles", "cpu_core", "sched", "mem", "*", ",", ",", "/",    "/",     ":",
-        ":",  "{",      "}",        "=",     "u",   "1", "r", " ", "name", "event", "mem-loads"};
-    uint64_t seed = 7;
-    unsigned accepted = 0;
-    for (int round = 0; round < 2000; round++) {
-        CLEANUP(buffer_free) struct buffer text = {0};
-        for (uint64_t left = random_below(&seed, 8); left--;)
-            buffer_append_text(&text, pieces[random_below(&seed, COUNT_OF(pieces))]);
-        CLEANUP(event_list_free) event_list list = {0};
-        CLEANUP(error_cleanup) struct error *error = parse(&list, buffer_text(&text));
-        accepted += !error;
-        for (size_t i = 0; !error && i < list.count; i++) {
-            assert_true(*list.items[i].name && !strchr(list.items[i].name, ' '));
-            assert_true(!i || strcmp(list.items[i].name, list.items[0].name) != 0);
+    CLEANUP(buffer_free) struct buffer text = {0};
+    for (int i = 1; i <= MAX_EVENTS; i++)
+        buffer_printf(&text, "%sr%d", text.size ? "," : "", i);
+    assert_int_equal(attr_of(buffer_text(&text)).config, 0x60);
+    buffer_append_text(&text, ",cs");
+    assert_refused(buffer_text(&text), "more than 60 events");
+
+    for (int over = 0; over <= 1; over++) {
+        AUTO_FREE char *list = string_format("%*s", MAX_EVENT_TEXT + over, "cs");
+        AUTO_FREE char *name = string_format("cs/name=%0*d/", MAX_EVENT_NAME + over, 0);
+        if (over) {
+            assert_refused(list, "4096 bytes at most");
+            assert_refused(name, "200 bytes at most");
+        } else {
+            assert_int_equal(attr_of(list).config, attr_of(name).config);
         }
     }
-    assert_true(accepted > 20);
 }
 
 TEST(a_flood_is_held_to_the_rate_after_its_burst)
@@ -222,7 +190,7 @@ int main(void)
         cmocka_unit_test(counters_keep_only_what_tells_them_apart),
         cmocka_unit_test(an_event_shares_a_counter_with_cpi_only_if_it_counts_the_same),
         cmocka_unit_test(mistakes_are_named),
-        cmocka_unit_test(any_jumble_gives_an_error_or_distinct_names),
+        cmocka_unit_test(each_limit_is_taken_and_one_more_is_refused),
         cmocka_unit_test(a_flood_is_held_to_the_rate_after_its_burst),
     };
     return cmocka_run_group_tests(tests, plant, uproot);
