@@ -1,13 +1,12 @@
 #include "flight_recorder.h"
 
-#include <errno.h>
-
 #include "latmap/base/text.h"
 #include "latmap/query/stall_watch.h"
 #include "latmap/render/wording.h"
 #include "latmap/store/snapshot.h"
 #include "latmap/store/snapshot_dir.h"
 #include "messages.h"
+#include "output_file.h"
 
 #define MEMORY_LIMIT (64 * MIB)
 /* A trigger can be learnt of this long after its moment. */
@@ -120,10 +119,10 @@ static struct error *end_saving(struct flight_recorder *flight)
         return NULL;
     }
     flight->failed++;
-    bool is_full = cause->number == ENOSPC || cause->number == EDQUOT || cause->number == EFBIG;
     return error_new(ERROR_FAILED, "the snapshot for %s was not saved in %s: %s%s",
                      recording_fact(&snapshot->recording, FACT_TRIGGER), flight->request->output,
-                     cause->message, is_full ? "; free some space there" : "");
+                     cause->message,
+                     is_lack_of_space(cause->number) ? "; free some space there" : "");
 }
 
 static void end_saving_and_go_on(struct flight_recorder *flight)

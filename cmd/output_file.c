@@ -1,6 +1,5 @@
 #include "output_file.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -121,15 +120,14 @@ static struct error *release(struct output_file *file)
         return error_new(ERROR_FAILED, "cannot write %s: its reader closed the pipe early",
                          file->name);
     return error_new(ERROR_FAILED, "cannot write %s: %s; %s", file->name, strerror(file->failure),
-                     file->failure == ENOSPC || file->failure == EDQUOT
+                     is_lack_of_space(file->failure)
                          ? "free some space, or choose another place with -o"
                          : "choose another place with -o");
 }
 
 struct error *output_file_open(struct output_file *file, const char *path)
 {
-    /* These would end the program without a word, and leave the temporary file behind. */
-    signal(SIGPIPE, SIG_IGN);
+    /* It would end the program without a word, and leave the temporary file behind. */
     signal(SIGXFSZ, SIG_IGN);
 
     bool is_standard = !path || !strcmp(path, "-");

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <errno.h>
 #include <stdio.h>
 
 #include "latmap/base/place.h"
@@ -25,3 +26,8 @@ MUST_CHECK struct error *output_file_close(struct output_file *file);
 
 /* Closes the file if `failure` is NULL. Otherwise throws it away, and returns `failure`. */
 MUST_CHECK struct error *output_file_finish(struct output_file *file, struct error *failure);
+
+static inline bool is_lack_of_space(int number)
+{
+    return number == ENOSPC || number == EDQUOT || number == EFBIG;
+}

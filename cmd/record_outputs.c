@@ -1,10 +1,10 @@
 #include "record_outputs.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 #include "latmap/render/wording.h"
 #include "messages.h"
+#include "output_file.h"
 #include "signals.h"
 
 static struct error *open_writer(struct record_outputs *outputs, const struct catalog *catalog)
@@ -67,9 +67,7 @@ struct error *record_outputs_finish(struct record_outputs *outputs)
 
 struct error *record_outputs_explain(const struct record_outputs *outputs, struct error *failure)
 {
-    bool is_full =
-        failure->number == ENOSPC || failure->number == EDQUOT || failure->number == EFBIG;
-    if (!is_full)
+    if (!is_lack_of_space(failure->number))
         return failure;
     CLEANUP(error_cleanup) struct error *cause = failure;
     return error_new(ERROR_FAILED, "%s; free some space or choose another place with -o%s",

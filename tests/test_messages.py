@@ -97,3 +97,13 @@ def test_each_command_has_help_with_examples(command: str) -> None:
 
 def test_version() -> None:
     assert re.fullmatch(r"latmap \d+\.\d+\.\d+\n", latmap("--version").stdout)
+
+
+@pytest.mark.root
+def test_a_shifted_clock_is_refused(tmp_path: Path) -> None:
+    if not Path("/proc/self/ns/time").exists():
+        pytest.skip("this kernel has no time namespaces")
+    for shift, status in (("1000", 125), ("0", 0)):
+        inside: list[str | Path] = ["unshare", "--time", "--fork", "--monotonic", shift, LATMAP]
+        result = run([*inside, "record", "--sched", "off", "-o", tmp_path / shift, "true"], status)
+        assert bool(lines_about("time namespace", result.stderr)) == bool(status)

@@ -32,9 +32,10 @@ static struct error *find_hierarchy(char **root)
     }
     if (mounts)
         endmntent(mounts);
-    return *root ? NULL
-                 : error_new(ERROR_FAILED, "no cgroup hierarchy with the perf_event controller is "
-                                           "mounted; run: mount -t cgroup2 none /sys/fs/cgroup");
+    return *root
+               ? NULL
+               : error_new(ERROR_FAILED, "no cgroup hierarchy with the perf_event controller is "
+                                         "mounted; run: sudo mount -t cgroup2 none /sys/fs/cgroup");
 }
 
 static bool is_cgroup(const char *directory)
@@ -67,7 +68,7 @@ struct error *cgroup_locate(const char *path, char **directory)
     AUTO_FREE char *as_given = realpath(path, NULL);
     AUTO_FREE char *below_root = string_format("%s/%s", root, path + (*path == '/'));
     if (as_given && is_cgroup(as_given)) {
-        if (!text_starts_with(as_given, root))
+        if (!text_starts_with(as_given, root) || !strchr("/", as_given[strlen(root)]))
             return error_new(ERROR_FAILED,
                              "%s is in a hierarchy that perf events do not follow; give a cgroup "
                              "under %s, or its processes with -p",
