@@ -4,14 +4,13 @@
 #include <limits.h>
 #include <poll.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "latmap/base/units.h"
 
 static int64_t milliseconds_now(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return (int64_t)(clock_read(CLOCK_MONOTONIC) / MILLISECOND);
 }
 
 /* A pipe that has room at all takes PIPE_BUF bytes without blocking. Whole lines, if they fit. */

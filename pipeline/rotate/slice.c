@@ -36,6 +36,9 @@ struct site {
 /* With more samples than this, no thread lends any to its brief siblings. */
 #define FEW_SAMPLES 2
 
+/* Of merged threads, on average. Only a forged segment has more, and must not take endless rows. */
+#define MOST_AT_ONCE 65536
+
 void slice_init(struct slice *slice, uint64_t begin, unsigned band_shift)
 {
     *slice = (struct slice){begin, begin, band_shift, .samples = TABLE_OF(struct sample_sum, key),
@@ -187,8 +190,12 @@ void slice_regroup(struct slice *slice, struct catalog *catalog, const number_li
 static void emit_totals(const struct slice *slice, struct totals_row rest, struct sink *sink)
 {
     uint64_t room = excess(slice->until, rest.start) ?: rest.span;
-    while (rest.span) {
-        struct totals_row row = clip_totals(&rest, (struct time_range){0, rest.start + room});
+    if (room < rest.span / MOST_AT_ONCE)
+        room = rest.span / MOST_AT_ONCE;
+    uint64_t start = rest.start;
+    for (rest.start = 0; rest.span;) {
+        struct totals_row row = clip_totals(&rest, (struct time_range){0, room});
+        row.start = start;
         sink->totals(sink, &row);
         rest.span -= row.span;
         for (enum state state = 0; state < STATE_COUNT; state++)
