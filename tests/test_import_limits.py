@@ -16,6 +16,7 @@ from harness.perf_file import (
     CYCLES,
     PID,
     SWITCH,
+    Event,
     PerfFile,
     in_app,
     padded,
@@ -23,7 +24,7 @@ from harness.perf_file import (
     tracing_data,
     words,
 )
-from harness.processes import Result, run
+from harness.processes import Result, latmap, run
 from harness.recording import Recording
 from harness.zstd import BLOCK_SIZE, zstd_frame, zstd_repeats
 
@@ -179,6 +180,22 @@ def test_a_count_stops_at_the_limit_and_never_wraps(tmp_path: Path) -> None:
     report = Recording(saved(tmp_path, file.content())).report
     assert report["events"] == {"cycles": {"samples": 999, "count": 2**59}}
     assert any("its count stops there" in warning for warning in report["warnings"])
+
+
+def test_of_very_many_events_only_those_with_samples_count(tmp_path: Path) -> None:
+    events = [Event(4, number, name=f"e{number}") for number in range(300)]
+    file = PerfFile(events)
+    file.sample(events[200], 1, in_app(0x10), period=5)
+    report = Recording(saved(tmp_path, file.content())).report
+    assert report["events"] == {"e200": {"samples": 1, "count": 5}}
+
+
+def test_the_events_of_all_inputs_count_together(tmp_path: Path) -> None:
+    for name in "ab":
+        header = "".join(f"# event : name = {name}{i}, size = 128\n" for i in range(40))
+        (tmp_path / name).write_text(header + "app 7 1.0: a0:\n")
+    result = latmap("export", "-f", "json", "a", "b", status=1, cwd=tmp_path)
+    check_one_message(result, "limit of 63 events")
 
 
 def test_a_line_of_words_like_events_is_read_once(tmp_path: Path) -> None:

@@ -9,6 +9,7 @@
 #include "latmap/store/reader.h"
 #include "latmap/store/snapshot_dir.h"
 #include "latmap/symbol/late_names.h"
+#include "sample_ledger.h"
 #include "text_formats.h"
 
 #define RECOGNITION_SIZE (64 * KIB)
@@ -74,7 +75,9 @@ static struct error *read_any(const struct input_job *job)
     struct stat status;
     if (descriptor < 0 || fstat(descriptor, &status))
         return store_open_error(job->path);
-    return S_ISDIR(status.st_mode) ? read_directory(job, descriptor) : read_file(job, descriptor);
+    TRY(S_ISDIR(status.st_mode) ? read_directory(job, descriptor) : read_file(job, descriptor));
+    /* Events without samples count too, and so do those of earlier inputs. */
+    return job->catalog->counters.count > MAX_COUNTERS ? too_many_events(job) : NULL;
 }
 
 struct error *input_read(const struct input_job *job)

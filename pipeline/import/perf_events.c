@@ -2,8 +2,7 @@
 
 #include <inttypes.h>
 
-#include "latmap/base/text.h"
-#include "sample_ledger.h"
+#include "event_spelling.h"
 
 /* These have several spellings, and none in a file that was cut short. */
 static const char *generic_name(const struct perf_event_attr *attr)
@@ -29,28 +28,6 @@ static const char *generic_name(const struct perf_event_attr *attr)
                                                                            : NULL;
 }
 
-/* NAME from NAME:MODIFIERS, NAME/TERMS/ or PMU/NAME,TERMS/MODIFIERS. */
-static char *bare_name(const char *spelling)
-{
-    const char *name = spelling, *slash = strchr(spelling, '/');
-    size_t length = strcspn(spelling, "/");
-    if (slash && strchr(slash + 1, '/') && !memchr(spelling, ':', length)) {
-        size_t first_term = strcspn(slash + 1, ",/=");
-        if (text_starts_with(slash + 1, "event="))
-            return string_format("%.*s", (int)strcspn(slash + 1, "/"), slash + 1);
-        if (first_term && slash[1 + first_term] != '=') {
-            name = slash + 1;
-            length = first_term;
-        }
-    }
-    char *bare = string_format("%.*s", (int)length, name), *colon = strrchr(bare, ':');
-    if (colon && !colon[1 + strspn(colon + 1, EVENT_MODIFIERS)])
-        *colon = '\0';
-    if (!strcmp(bare, "cpu-cycles"))
-        memmove(bare, bare + strlen("cpu-"), sizeof("cycles"));
-    return bare;
-}
-
 static const struct tracepoint_format *format_of(const struct perf_header *header,
                                                  const struct perf_event_attr *attr)
 {
@@ -67,9 +44,11 @@ static string_id plain_name(const struct perf_header *header, uint32_t source)
     if (generic_name(attr))
         return catalog_add_string(catalog, generic_name(attr));
     string_id spelling = header->names.items[source];
-    AUTO_FREE char *name =
-        spelling ? bare_name(catalog_string(catalog, spelling))
-                 : string_format("event-%u-0x%" PRIx64, attr->type, (uint64_t)attr->config);
+    if (spelling) {
+        struct span bare = event_spelling_of(span_of(catalog_string(catalog, spelling))).name;
+        return catalog_add_bytes(catalog, bare.at, span_size(bare));
+    }
+    AUTO_FREE char *name = string_format("event-%u-0x%" PRIx64, attr->type, (uint64_t)attr->config);
     return catalog_add_string(catalog, name);
 }
 
@@ -80,8 +59,8 @@ static unsigned excluded_modes(const struct perf_header *header, uint32_t source
 }
 
 /* Events that differ only by the modes that they count keep their modifier. */
-static counter_id counter_of(const struct perf_header *header, const number_list *names,
-                             uint32_t source)
+static string_id full_name(const struct perf_header *header, const number_list *names,
+                           uint32_t source)
 {
     static const char *const modifiers[] = {"", ":k", ":u", ":h"};
     unsigned modes = excluded_modes(header, source);
@@ -91,7 +70,7 @@ static counter_id counter_of(const struct perf_header *header, const number_list
     struct catalog *catalog = header->job->catalog;
     AUTO_FREE char *name = string_format("%s%s", catalog_string(catalog, names->items[source]),
                                          has_twin ? modifiers[modes] : "");
-    return catalog_add_counter(catalog, name);
+    return catalog_add_string(catalog, name);
 }
 
 static struct perf_meaning meaning_of(const struct perf_event_attr *attr, const char *name)
@@ -120,8 +99,9 @@ void perf_events_explain(struct perf_header *header, perf_meaning_list *meanings
         struct event_source *source = decoder_source(header->decoder, i);
         struct perf_meaning meaning =
             meaning_of(&source->attr, catalog_string(header->job->catalog, names.items[i]));
-        if (!meaning.is_silent)
-            meaning.counter = counter_of(header, &names, i);
+        meaning.name = full_name(header, &names, i);
+        if (!meaning.is_silent && names.count < MAX_COUNTERS)
+            perf_meaning_counter(&meaning, header->job->catalog);
         ARRAY_PUSH(meanings, meaning);
         const struct tracepoint_format *format = format_of(header, &source->attr);
         if (format && format->layout.id && source->attr.sample_type & PERF_SAMPLE_RAW) {

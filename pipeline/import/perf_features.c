@@ -85,7 +85,7 @@ static void parse_build_ids(struct perf_header *header, struct cursor section)
 static void parse_event_names(struct perf_header *header, struct cursor section)
 {
     uint32_t count = cursor_u32(&section), attr_size = cursor_u32(&section);
-    for (uint32_t i = 0; i < count && i < header->names.count; i++) {
+    for (uint32_t i = 0; i < count && i < header->names.count && !section.failed; i++) {
         cursor_take(&section, attr_size);
         uint32_t id_count = cursor_u32(&section);
         header->names.items[i] = take_string(header, &section) ?: header->names.items[i];

@@ -55,15 +55,16 @@ static struct error *tell_readings(struct perf_replay *replay, const struct even
         uint32_t source;
         if (!decoder_source_of(replay->header->decoder, words[readings->id_at], &source))
             continue;
-        const struct perf_meaning *meaning = &replay->meanings.items[source];
+        struct perf_meaning *meaning = &replay->meanings.items[source];
         struct last_reading wanted = {
             {words[readings->id_at], meaning->is_inherited ? event->tid : 0}};
         struct last_reading *last = table_insert(&replay->readings, &wanted.key, NULL);
-        sample.event = meaning->counter;
         sample.value = excess(words[0], last->count);
         last->count = words[0];
-        if (sample.value && !meaning->is_silent)
-            TRY(tell(replay, IMPORTED_SAMPLE, sample));
+        if (!sample.value || meaning->is_silent)
+            continue;
+        sample.event = perf_meaning_counter(meaning, replay->tasks.catalog);
+        TRY(tell(replay, IMPORTED_SAMPLE, sample));
     }
     return NULL;
 }
@@ -104,7 +105,7 @@ static struct error *tell_wake(struct perf_replay *replay, const struct event *e
 
 static struct error *replay_sample(struct perf_replay *replay, const struct event *event)
 {
-    const struct perf_meaning *meaning = &replay->meanings.items[event->source];
+    struct perf_meaning *meaning = &replay->meanings.items[event->source];
     if (meaning->is_silent)
         return NULL;
     replay->samples++;
@@ -116,7 +117,7 @@ static struct error *replay_sample(struct perf_replay *replay, const struct even
     symbolizer_set_time(replay->tasks.symbolizer, is_monotonic ? event->time : UINT64_MAX);
     if (event->stack)
         sample.stack = symbolizer_stack(replay->tasks.symbolizer, event->pid, event->stack);
-    sample.event = meaning->counter;
+    sample.event = perf_meaning_counter(meaning, replay->tasks.catalog);
     sample.value = meaning->has_period ? event->period : meaning->usual_period;
     TRY(event->readings.count ? tell_readings(replay, event, sample)
                               : tell(replay, IMPORTED_SAMPLE, sample));

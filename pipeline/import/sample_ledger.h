@@ -6,9 +6,6 @@
 
 #include "latmap/import/input.h"
 
-/* The letters that perf allows after an event's name. */
-#define EVENT_MODIFIERS "ukhpPGHSDIWebRX"
-
 enum imported_kind {
     IMPORTED_SAMPLE, /* only these are counted, so a scheduler tracepoint gives one too */
     IMPORTED_SWITCH_OUT,

@@ -1,44 +1,12 @@
 #include "script_events.h"
 
+#include "event_spelling.h"
 #include "latmap/base/text.h"
 #include "latmap/base/units.h"
-#include "sample_ledger.h"
 
 static char *span_copy(struct span span)
 {
     return memcpy(allocate(span_size(span) + 1, 1), span.at, span_size(span));
-}
-
-static bool is_modifier_list(struct span text)
-{
-    for (const char *at = text.at; at < text.end; at++)
-        if (!*at || !strchr(EVENT_MODIFIERS, *at))
-            return false;
-    return true;
-}
-
-/* NAME[:MODIFIERS], PMU/NAME[:MODIFIERS][,TERMS]/[MODIFIERS] or NAME/TERMS/[MODIFIERS]. */
-static void split_name(struct span name, struct script_event *event)
-{
-    struct span modifiers = {name.end, name.end};
-    const char *open = span_find(name, '/'), *close = span_find_last(name, '/');
-    if (open && open < close) {
-        struct span first = {open + 1, span_find((struct span){open, close}, ',') ?: close};
-        struct span before = {name.at, open};
-        bool is_core = span_is(before, "cpu") || span_starts_with(before, "cpu_") ||
-                       span_starts_with(before, "armv");
-        modifiers.at = close + 1;
-        name = !span_find(first, '=') ? first
-               : is_core              ? (struct span){name.at, close + 1}
-                                      : before;
-    }
-    for (const char *colon; (colon = span_find_last(name, ':')) &&
-                            is_modifier_list((struct span){colon + 1, name.end});
-         name.end = colon)
-        modifiers = (struct span){colon + 1, name.end};
-    event->bare = span_copy(span_is(name, "cpu-cycles") ? span_of("cycles") : name);
-    event->modifiers = span_copy(modifiers);
-    event->is_tracepoint = span_find(name, ':');
 }
 
 struct script_event *script_events_meet(struct script_events *events, struct span printed)
@@ -47,10 +15,12 @@ struct script_event *script_events_meet(struct script_events *events, struct spa
         if (span_equals(printed,
                         (struct span){event->printed, event->printed + event->printed_size}))
             return event;
-    if (events->known.count == MAX_COUNTERS)
+    if (events->known.count == MAX_COUNTERS - 1)
         return NULL;
-    struct script_event event = {span_copy(printed), .printed_size = span_size(printed)};
-    split_name(printed, &event);
+    struct event_spelling spelling = event_spelling_of(printed);
+    struct script_event event = {span_copy(printed), span_copy(spelling.name),
+                                 span_copy(spelling.modifiers), span_size(printed),
+                                 .is_tracepoint = span_find(spelling.name, ':')};
     event.period = event.is_tracepoint;
     ARRAY_PUSH(&events->known, event);
     return &events->known.items[events->known.count - 1];
