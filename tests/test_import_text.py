@@ -154,7 +154,10 @@ def test_time_and_threads(tmp_path: Path) -> None:
             ["cycles", "instructions"],
         ),
         (["cpu-cycles:u", "cycles:k"], ["cycles:u", "cycles:k"]),
-        (["msr/event=0x0/", "msr/event=0x1/", "cpu/event=2/u"], ["event=0x0", "event=0x1", "event=2"]),
+        (
+            ["msr/event=0x0/", "msr/event=0x1/", "cpu/event=2/u"],
+            ["event=0x0", "event=0x1", "event=2"],
+        ),
         (
             ["syscalls:sys_enter_read", "page-faults/period=9/"],
             ["syscalls:sys_enter_read", "page-faults"],

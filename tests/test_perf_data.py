@@ -161,6 +161,11 @@ def test_a_fork_without_a_timestamp_still_inherits_mappings(tmp_path: Path) -> N
     assert Recording(file.write(tmp_path / "perf.data")).frames == {"[app+0x10]"}
 
 
+def test_the_folder_that_perf_makes_for_kcore(tmp_path: Path) -> None:
+    many_samples(3).write(tmp_path / "data")
+    assert samples_of(Recording(tmp_path)) == {"cycles": 3}
+
+
 def test_both_layouts_give_the_same(tmp_path: Path) -> None:
     clock = Event(SOFTWARE, 0, copies_stack=True)
     file = PerfFile([clock])

@@ -8,6 +8,7 @@
 #include "latmap/import/perf_data.h"
 #include "latmap/store/reader.h"
 #include "latmap/store/snapshot_dir.h"
+#include "latmap/symbol/beneath.h"
 #include "latmap/symbol/late_names.h"
 #include "sample_ledger.h"
 #include "text_formats.h"
@@ -56,10 +57,21 @@ static struct error *read_file(const struct input_job *job, int descriptor)
     return text_read(job, source);
 }
 
+static bool is_perf_data(int descriptor)
+{
+    uint64_t magic;
+    return pread(descriptor, &magic, sizeof(magic), 0) == sizeof(magic) &&
+           perf_data_recognise(cursor_over(&magic, sizeof(magic)));
+}
+
 static struct error *read_directory(const struct input_job *job, int directory)
 {
     if (classic_directory_recognise(directory))
         return classic_directory_read(job, directory);
+    /* `perf record --kcore` and `--threads` make a folder. */
+    AUTO_CLOSE int data = reopen_if_regular(openat(directory, "data", O_PATH | O_CLOEXEC));
+    if (data >= 0 && is_perf_data(data))
+        return read_file(job, data);
     TRY(snapshot_dir_explain(directory, job->path));
     struct read_request request = {job->path, job->input, job->summary_suffices};
     return store_read(&request, job->catalog, job->recording, job->sink);

@@ -121,10 +121,9 @@ void lines_refuse_depth(struct lines *lines)
 
 void lines_refuse_name(struct lines *lines)
 {
-    stop(lines,
-         error_new(ERROR_FAILED,
-                   "a name at line %" PRIu64 " of %s is longer than the limit of %" PRIu64 " MB",
-                   lines->number, source_name(lines->source), MAX_TEXT_NAME_LENGTH / MIB));
+    stop(lines, error_new(ERROR_FAILED,
+                          "a name at line %" PRIu64 " of %s is longer than the limit of %d MB",
+                          lines->number, source_name(lines->source), MAX_NAME_MEGABYTES));
 }
 
 struct error *lines_conclude(struct lines *lines, const char *format, struct recording *recording)

@@ -49,7 +49,7 @@ static struct error *open_records(struct perf_header *header, struct source *sou
     TRY(perf_header_read(header, records->descriptor, &records->extent));
     if (header->is_part_of_directory)
         return error_new(ERROR_FAILED,
-                         "%s is one part of a recording by `perf record --threads`; give latmap "
+                         "%s was recorded in parts, by `perf record --threads`; give latmap "
                          "the output of `perf script` instead",
                          records->name);
     return NULL;
