@@ -187,13 +187,16 @@ static struct error *apply_term(struct terms *terms, const char *key, const char
     AUTO_FREE char *alias = value ? NULL : read_entry(terms, "events", key);
     AUTO_FREE char *format = read_entry(terms, "format", key);
     /* Only the PMUs of cores know the generic events, and the kernel finds those by the CPU. */
-    bool is_of_cores = spec->cpus.count || spec->attr.type == PERF_TYPE_RAW;
+    uint32_t type = spec->attr.type;
+    bool is_of_cores = spec->cpus.count || type == PERF_TYPE_RAW;
     if (terms->pmu && !value && !format && (is_of_cores || !alias) && event_set_generic(spec, key))
         spelling = *spec->bare ? spec->bare : key;
     else if (alias)
         TRY(apply_alias(terms, alias));
     else
         TRY(apply_setting(terms, key, value));
+    if (!is_of_cores && spec->attr.type != type)
+        return refuse_term(terms, key);
     if (!is_rate(key))
         buffer_printf(&terms->spelling, "%s%s%s%s", terms->spelling.size ? "," : "", spelling,
                       value ? "=" : "", value ?: "");

@@ -1,5 +1,7 @@
 #include "plan.h"
 
+#include "latmap/base/file.h"
+
 /* Opening an event takes about 20 microseconds, so beyond this an attach would drag. */
 #define MAX_THREAD_EVENTS 16384
 #define EVENTS_PER_THREAD_AND_CPU 4
@@ -104,6 +106,13 @@ static void fit_to_scope(const struct target *target, struct planned_event *even
     attr->enable_on_exec = target->kind == TARGET_LAUNCHED;
 }
 
+/* The kernel would take this by itself, but the decoder needs it to tell a cut chain. */
+static uint16_t kernel_chain_limit(void)
+{
+    long long limit = file_read_number("/proc/sys/kernel/perf_event_max_stack", 0);
+    return limit < UINT16_MAX ? (uint16_t)limit : UINT16_MAX;
+}
+
 struct error *plan_make(const struct plan_request *request, struct catalog *catalog,
                         struct recording *recording, struct plan *plan)
 {
@@ -115,8 +124,11 @@ struct error *plan_make(const struct plan_request *request, struct catalog *cata
     TRY(plan_freq(&planning));
     TRY(plan_count(&planning));
     TRY(plan_chosen(&planning));
-    ARRAY_FOR_EACH (event, &plan->events)
+    uint16_t chain_limit = kernel_chain_limit();
+    ARRAY_FOR_EACH (event, &plan->events) {
         fit_to_scope(request->target, event);
+        event->source.attr.sample_max_stack = chain_limit;
+    }
     plan_set_stack_copy(plan, request->options->stack_copy);
     warn_of_what_is_missing(&planning);
     return NULL;

@@ -130,6 +130,8 @@ TEST(mistakes_are_named)
         {"cpu_core/broken=1/", "format"},
         {"cpu_core/open/", "'umask'"},
         {"cpu_core/loop/", "no term"},
+        {"msr/cycles/", "msr has no term"},
+        {"cs/name/", "takes a name"},
         {"cpu_core/event=1", "closing /"},
         {"{cs,{faults}}", "an event"},
         {"{cs,faults", "closing }"},
