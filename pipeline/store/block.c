@@ -134,7 +134,8 @@ enum payload_status block_read_payload(struct block_source *source,
     return PAYLOAD_INTACT;
 }
 
-void block_skip_payload(struct block_source *source, const struct block_header *header)
+enum payload_status block_skip_payload(struct block_source *source,
+                                       const struct block_header *header)
 {
     size_t available = source->pending.size - source->consumed;
     if (header->stored_size > available &&
@@ -142,6 +143,9 @@ void block_skip_payload(struct block_source *source, const struct block_header *
         source->consumed = source->pending.size;
     else if (peek(source, header->stored_size))
         source->consumed += header->stored_size;
+    else
+        return PAYLOAD_CUT;
+    return PAYLOAD_INTACT;
 }
 
 bool block_is_among(struct cursor bytes)

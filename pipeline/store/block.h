@@ -43,7 +43,9 @@ enum payload_status {
 /* Follows block_next_header. `content` holds until the next call. */
 enum payload_status block_read_payload(struct block_source *source,
                                        const struct block_header *header, struct cursor *content);
-void block_skip_payload(struct block_source *source, const struct block_header *header);
+/* Checks nothing, and need not notice a cut. */
+enum payload_status block_skip_payload(struct block_source *source,
+                                       const struct block_header *header);
 
 /* Whether there is an intact header anywhere in these bytes. */
 bool block_is_among(struct cursor bytes);

@@ -71,12 +71,9 @@ static struct error *read_block(struct reading *reading, struct block_source *so
 {
     bool is_rows = is_batch(reading, header);
     struct cursor records = {0};
-    enum payload_status status = PAYLOAD_INTACT;
     reading->parser.sink = receiver_of(reading, header);
-    if (reading->parser.sink)
-        status = block_read_payload(source, header, &records);
-    else
-        block_skip_payload(source, header);
+    enum payload_status status = reading->parser.sink ? block_read_payload(source, header, &records)
+                                                      : block_skip_payload(source, header);
     reading->is_cut = status == PAYLOAD_CUT;
     if (reading->is_cut)
         return NULL;
@@ -120,11 +117,13 @@ struct error *reading_take_blocks(struct reading *reading, int descriptor)
 {
     struct block_source *source = &reading->source;
     block_source_turn_to(source, descriptor);
+    reading->is_cut = false;
     for (bool more = true; more;) {
         struct block_header header;
         uint64_t skipped = 0;
         more = block_next_header(source, &header, &skipped);
-        if (skipped)
+        /* What is left of a block that the file ends in is no damage. */
+        if (skipped && (more || !reading->is_cut))
             note_fault(reading);
         if (!more)
             break;

@@ -26,7 +26,7 @@ static const struct selection ways[] = {
 struct outcome {
     uint64_t time;
     uint64_t figures; /* a hash of all that was read, which does not depend on the order */
-    bool is_named;
+    bool is_named, is_called_damaged;
 };
 
 /* Takes the place of a profile, which would take ten times as long. */
@@ -40,7 +40,7 @@ struct trial {
     const char *path;
     size_t way_count;
     struct outcome intact[COUNT_OF(ways)];
-    unsigned unnamed;
+    unsigned unnamed, called_damaged;
 };
 
 static void write_rows(struct store_writer *writer, struct catalog *catalog, unsigned segments)
@@ -103,9 +103,11 @@ static struct outcome read_in(const char *path, const struct selection *way)
         return (struct outcome){.is_named = true};
     assert_ok(sharing_finish(sharing, catalog));
     tally.outcome.figures += recording.start_utc + 3 * recording.begin + 5 * recording.end;
-    ARRAY_FOR_EACH (warning, &recording.warnings)
+    ARRAY_FOR_EACH (warning, &recording.warnings) {
+        tally.outcome.is_called_damaged |= !strcmp(warning->key, "damage");
         tally.outcome.is_named |=
-            strstr(warning->text, "is damaged") || strstr(warning->text, "is incomplete");
+            tally.outcome.is_called_damaged || !strcmp(warning->key, "incomplete");
+    }
     return tally.outcome;
 }
 
@@ -128,6 +130,7 @@ static void check(struct trial *trial, uint64_t most_lost)
         if (!found.is_named)
             assert_true(found.time == intact.time && found.figures == intact.figures);
         trial->unnamed += !found.is_named;
+        trial->called_damaged += found.is_called_damaged;
     }
 }
 
@@ -189,7 +192,7 @@ TEST(every_byte_and_length_of_a_stream)
     write_rows(writer, catalog, 2);
     struct trial trial = trial_of("stream", 1);
     cut_at_each_length(&trial, file, UINT64_MAX);
-    assert_int_equal(trial.unnamed, 0);
+    assert_int_equal(trial.unnamed + trial.called_damaged, 0);
     change_each_byte(&trial, file, SEGMENT_SPAN / 2);
 }
 
