@@ -150,6 +150,7 @@ SECTIONS = {
     "cfi": (Section(".eh_frame", b"", size=513 << 20), TABLES),
     "packed cfi": (packed(".debug_frame", 513 << 20), TABLES),
     "old packing": (Section(".zdebug_frame", b"ZLIB" + struct.pack(">Q", HUGE)), TABLES),
+    "go": (Section(".gopclntab", b"", size=193 << 20), "its Go table is past the limit"),
     "dwarf": (packed(".debug_info", HUGE), "would pass the limit of 4096 MB"),
     "sparse dwarf": (packed(".debug_info", HUGE, 900 << 20), "would pass the limit of 4096 MB"),
     "mini": (Section(".gnu_debugdata", xz_that_claims(65 << 20)), "past the limit of 64 MB"),

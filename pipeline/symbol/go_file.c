@@ -76,8 +76,8 @@ static uint64_t find_text_start(Elf *elf, struct address_range table)
     return 0;
 }
 
-/* Parses the first table in the section. Returns whether there was one. */
-static bool search(struct go_table *table, struct symbol_table *symbols, Elf *elf, const char *name)
+/* Parses the first table in the section. */
+static void search(struct go_table *table, struct symbol_table *symbols, Elf *elf, const char *name)
 {
     struct section section = read_section(elf, name);
     for (size_t at = 0; at < section.size; at += sizeof(uint32_t)) {
@@ -87,21 +87,28 @@ static bool search(struct go_table *table, struct symbol_table *symbols, Elf *el
         struct address_range range = {section.address + at, section.address + section.size};
         go_table_parse(table, symbols, bytes,
                        go_table_lacks_text_start(bytes) ? find_text_start(elf, range) : 0);
-        return true;
+        return;
     }
-    return false;
 }
 
-void go_table_load(struct go_table *table, struct symbol_table *symbols, Elf *elf)
+/* The name of the section that would hold the table, or NULL. */
+static const char *find_home(Elf *elf)
 {
     GElf_Shdr header;
-    if (!elf)
-        return;
     if (elf_section_named(elf, ".gopclntab", &header))
-        search(table, symbols, elf, ".gopclntab");
-    else if (elf_section_named(elf, ".data.rel.ro.gopclntab", &header))
-        search(table, symbols, elf, ".data.rel.ro.gopclntab");
+        return ".gopclntab";
+    if (elf_section_named(elf, ".data.rel.ro.gopclntab", &header))
+        return ".data.rel.ro.gopclntab";
     /* Not in .rodata, where a program may carry another one. */
-    else if (elf_section_named(elf, ".noptrdata", &header))
-        search(table, symbols, elf, ".data.rel.ro");
+    return elf_section_named(elf, ".noptrdata", &header) ? ".data.rel.ro" : NULL;
+}
+
+bool go_table_load(struct go_table *table, struct symbol_table *symbols, Elf *elf)
+{
+    const char *home = find_home(elf);
+    GElf_Shdr header;
+    if (!home || !elf_section_named(elf, home, &header))
+        return true;
+    search(table, symbols, elf, home);
+    return header.sh_size <= MAX_SECTION_SIZE;
 }

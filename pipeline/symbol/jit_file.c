@@ -159,7 +159,8 @@ static uint64_t start_of_tail(const struct jit_file *file, char *chunk)
 static void parse_rest(struct jit_file *file, struct jit_reading reading)
 {
     uint64_t size = (uint64_t)file->status.st_size;
-    AUTO_FREE char *chunk = reallocate(NULL, CHUNK_SIZE, 1);
+    uint64_t unread = excess(size, file->offset);
+    AUTO_FREE char *chunk = reallocate(NULL, unread < CHUNK_SIZE ? unread : CHUNK_SIZE, 1);
     uint64_t start = file->is_dump ? file->offset : start_of_tail(file, chunk);
     if (start > file->offset) {
         /* What is passed over may have replaced any name. */

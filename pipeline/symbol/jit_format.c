@@ -79,7 +79,7 @@ static bool parse_body(struct cursor body, uint32_t id, struct jit_record *recor
         record->old_start = cursor_u64(&body);
     record->start = cursor_u64(&body);
     record->size = cursor_u64(&body);
-    record->serial = (uint32_t)cursor_u64(&body);
+    record->serial = cursor_u64(&body);
     if (id == ID_LOAD) {
         record->name = cursor_string(&body);
         record->name_length = strlen(record->name);

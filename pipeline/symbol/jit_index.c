@@ -133,7 +133,7 @@ static void move(struct jit_index *index, struct jit_symbol symbol, uint64_t old
 void jit_index_add(struct jit_index *index, const struct jit_record *record)
 {
     struct jit_symbol symbol = {record->start, record->time, (uint32_t)record->size,
-                                .serial = record->serial};
+                                .serial = (uint32_t)record->serial};
     if (record->kind == JIT_LOAD)
         append(index, symbol, record->name, record->name_length);
     else if (record->kind == JIT_MOVE)

@@ -138,8 +138,8 @@ static void open_debug_file(struct module *module)
         open_in_debug_dirs(module, &module->debug))
         return;
     if (mini_debug_open(&module->debug, &module->file) == MINI_DEBUG_TOO_LARGE)
-        module->past_limit = "its MiniDebugInfo is past the limit of 64 MB; give --debug-dir a "
-                             "folder with its debug file";
+        module->shortfall = "its MiniDebugInfo is past the limit of 64 MB; give --debug-dir a "
+                            "folder with its debug file";
 }
 
 static void load(struct module *module)
@@ -147,8 +147,10 @@ static void load(struct module *module)
     if (module->is_loaded)
         return;
     module->is_loaded = true;
-    if (module_was_rewritten(module))
+    if (module_was_rewritten(module)) {
+        module->shortfall = "the file was written to before latmap had read it";
         return;
+    }
     open_debug_file(module);
     cfi_load(&module->cfi, &module->file, &module->debug);
 
@@ -156,14 +158,15 @@ static void load(struct module *module)
     AUTO_ELF_END Elf *debug = elf_file_begin(&module->debug);
     symbol_table_read(&module->symbols, elf);
     symbol_table_read(&module->symbols, debug);
-    go_table_load(&module->go, &module->symbols, elf);
+    if (!go_table_load(&module->go, &module->symbols, elf))
+        module->shortfall = "its Go table is past the limit of 192 MB";
     plt_find_sections(&module->stubs, elf);
     plt_add_symbols(&module->symbols, elf, module->file.architecture);
     symbol_table_finish(&module->symbols);
     if (module->file.is_past_limit || module->debug.is_past_limit)
-        module->past_limit = "its symbol tables and CFI are past the limit of 512 MB, unpacked";
+        module->shortfall = "its symbol tables and CFI are past the limit of 512 MB, unpacked";
     else if (module->symbols.is_full)
-        module->past_limit = "its functions are past the limits on their number and names";
+        module->shortfall = "its functions are past the limits on their number and names";
 }
 
 bool module_is_stub(const struct module *module, uint64_t address)

@@ -61,11 +61,11 @@ static void warn_of_missing_file(struct site_frames *names, const struct module 
         warn_of_archived_files(names);
 }
 
-static void warn_of_limit(struct site_frames *names, struct module *module)
+static void warn_of_shortfall(struct site_frames *names, struct module *module)
 {
-    recording_warn(names->recording, "file_limit",
+    recording_warn(names->recording, "file_shortfall",
                    "functions in %s may lack names or callers, because %s", module->path,
-                   TAKE(module->past_limit));
+                   TAKE(module->shortfall));
 }
 
 static frame_id generated_frame(struct site_frames *names, uint64_t address)
@@ -79,8 +79,8 @@ frame_id site_frame(struct site_frames *names, const struct site *site)
     struct catalog *catalog = names->catalog;
     if (site->kind == SITE_IN_MODULE) {
         frame_id frame = module_frame(site->module, catalog, site->address);
-        if (site->module->past_limit)
-            warn_of_limit(names, site->module);
+        if (site->module->shortfall)
+            warn_of_shortfall(names, site->module);
         return frame;
     }
     if (site->kind == SITE_UNREADABLE) {

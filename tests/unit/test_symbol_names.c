@@ -133,6 +133,7 @@ TEST(a_file_that_is_cut_or_is_a_fifo_gives_no_names)
     symbolizer_map(bench.symbolizer, bench.pid = GONE_PID, &mapping);
     assert_int_equal(truncate(SCRATCH, 100), 0);
     assert_string_equal(bench_name(&bench, installed_function()), "[scratch]");
+    assert_matches(bench.recording.warnings.items[0].text, "the file was written to");
 
     unlink(SCRATCH);
     assert_int_equal(mkfifo(SCRATCH, 0600), 0);

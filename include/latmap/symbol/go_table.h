@@ -33,8 +33,8 @@ struct go_height {
     uint64_t frame_start; /* the first address with any height, or 0 if there is no frame */
 };
 
-/* Finds and parses the table of `elf`, if it is a Go program. `symbols` gets the names. */
-void go_table_load(struct go_table *table, struct symbol_table *symbols, Elf *elf);
+/* If `elf` is a Go program, parses its table; `symbols` gets the names. False if too large. */
+bool go_table_load(struct go_table *table, struct symbol_table *symbols, Elf *elf);
 void go_table_free(struct go_table *table);
 
 /* Whether `bytes` begin like a table. */

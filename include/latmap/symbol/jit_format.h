@@ -21,7 +21,7 @@ struct jit_record {
     uint64_t old_start; /* of a move */
     const char *name;   /* of a load: it lies in the input, and need not end in NUL */
     size_t name_length;
-    uint32_t serial; /* which a move has in common with its load; 0 in a map */
+    uint64_t serial; /* which a move has in common with its load; 0 in a map */
 };
 
 /* "START SIZE name", without its newline. Anything else is JIT_NOTHING. */

@@ -30,7 +30,7 @@ struct module {
     struct stat status; /* when the file was first opened */
 
     bool is_loaded;
-    const char *past_limit; /* a clause for a warning, which its giver clears; or NULL */
+    const char *shortfall; /* why not all was loaded, until a warning has said so; or NULL */
     struct elf_file debug;
     struct symbol_table symbols;
     struct cfi cfi;
