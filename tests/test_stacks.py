@@ -48,7 +48,8 @@ def test_hard_paths_get_their_time(call_paths: Outcome) -> None:
 
 @pytest.mark.parametrize("layout", ["bfd", "gold", "lld", "mold", "no-pie", "static"])
 def test_any_layout_unwinds(host: Host, layout: str) -> None:
-    outcome = host.outcome(Scenario(layout, "layout", arguments="500"))
+    # However load shares it between the two functions, one is long enough to be judged.
+    outcome = host.outcome(Scenario(layout, "layout", arguments="650"))
     laws.check_stacks_are_whole(outcome.recording)
     laws.check_function_times(outcome.recording, outcome.truth)
     assert outcome.recording.ms("_start", "main", "work", "spin_for", state="running") > 0
