@@ -93,10 +93,15 @@ def our_stacks(path: Path, binary: Path, event: str, period: int) -> Stacks:
 )
 def test_agrees_with_perf_script(tmp_path: Path, name: str, build: str, options: list[str]) -> None:
     binary, path = program("work_nap", build), tmp_path / name
-    # Without -N: perf unwinds through the vDSO only by the copy in its cache.
-    perf_record(path, *CLOCK, *options, binary, 200)
-    theirs = perf_stacks(path, binary)
-    assert sum(count for stack, count in theirs.items() if "spin_for" in stack) > 20
+    # The program spins by the wall clock, so on a busy machine it needs longer for its samples.
+    for ms in 200, 1000, 5000:
+        # Without -N: perf unwinds through the vDSO only by the copy in its cache.
+        perf_record(path, *CLOCK, *options, binary, ms)
+        theirs = perf_stacks(path, binary)
+        spinning = sum(count for stack, count in theirs.items() if "spin_for" in stack)
+        if spinning > 20:
+            break
+    assert spinning > 20
     assert our_stacks(path, binary, "cpu-clock", 500_000) == theirs
 
 
