@@ -67,20 +67,30 @@ static int find_leader(const struct attachment *attachment, uint32_t planned, ui
     return -1;
 }
 
+/* The kernel lowers this limit by itself when samples take long. Keeps errno. */
+static bool is_too_frequent(const struct perf_event_attr *attr)
+{
+    int number = errno;
+    long long limit = file_read_number("/proc/sys/kernel/perf_event_max_sample_rate", 1);
+    errno = number;
+    return attr->freq && attr->sample_freq > 1 && attr->sample_freq > (uint64_t)limit;
+}
+
 /* After a refusal, gives up something that the event can do without. False if there is nothing. */
 static bool ask_for_less(struct planned_event *event, int *leader)
 {
     struct perf_event_attr *attr = &event->source.attr;
-    if (errno == EINVAL && attr->inherit && attr->sample_type & PERF_SAMPLE_READ)
+    bool is_invalid = errno == EINVAL;
+    if (is_invalid && is_too_frequent(attr))
+        attr->sample_freq /= 2;
+    else if (is_invalid && attr->inherit && attr->sample_type & PERF_SAMPLE_READ)
         attr->sample_type &= ~(uint64_t)PERF_SAMPLE_READ; /* before Linux 6.12 */
     else if (attr->precise_ip && event->spec->is_most_precise)
         attr->precise_ip--;
     else if (*leader >= 0 && event->spec->is_weak)
         *leader = -1;
-    else if (errno == EINVAL && attr->inherit_thread)
+    else if (is_invalid && attr->inherit_thread)
         attr->inherit_thread = 0; /* before Linux 5.13; the ledger drops the children */
-    else if (errno == EINVAL && attr->freq && attr->sample_freq > 1)
-        attr->sample_freq /= 2; /* the kernel has lowered perf_event_max_sample_rate */
     else
         return false;
     return true;

@@ -1,8 +1,12 @@
 #include "hotplug.h"
 
+#include <fcntl.h>
+
 #include "latmap/base/file.h"
 #include "perf_open.h"
 #include "procfs.h"
+
+#define BRIEFEST_SUSPENSION (100 * MILLISECOND)
 
 static void sentinel_close(struct sentinel *sentinel)
 {
@@ -31,11 +35,26 @@ static bool sentinel_stands(const struct sentinel *sentinel)
                                          sizeof(size_and_counts)) == sizeof(size_and_counts);
 }
 
+/*
+ * Changes whenever a CPU may have come or gone: at each uevent, and when the machine was suspended.
+ * Reading a sentinel takes a lock that other profilers share, so that waits for news. 0 if unknown.
+ */
+static uint64_t read_news(const struct hotplug *hotplug)
+{
+    char text[32] = "";
+    if (pread(hotplug->uevent_count, text, sizeof(text) - 1, 0) <= 0)
+        return 0;
+    uint64_t awake = clock_read(CLOCK_MONOTONIC);
+    return strtoull(text, NULL, 10) +
+           excess(clock_read(CLOCK_BOOTTIME), awake) / BRIEFEST_SUSPENSION;
+}
+
 void hotplug_start(struct hotplug *hotplug, struct attachment *attachment, struct stream *stream,
                    struct recording *recording)
 {
     *hotplug =
         (struct hotplug){attachment, stream, recording, .checked_at = clock_read(CLOCK_MONOTONIC)};
+    hotplug->uevent_count = open("/sys/kernel/uevent_seqnum", O_RDONLY | O_CLOEXEC);
     if (!attachment_is_bound_to_cpus(attachment))
         return;
     ARRAY_FOR_EACH (cpu, attachment->cpus) {
@@ -104,26 +123,35 @@ static bool has_cpu_without_ring(const struct hotplug *hotplug, const number_lis
     return false;
 }
 
+/* Returns whether any may have run unrecorded since the last check. */
+static bool follow_cpus(struct hotplug *hotplug)
+{
+    number_list online = {0};
+    online_cpus(&online);
+    bool has_gap = has_cpu_without_ring(hotplug, &online);
+    for (size_t i = 0; i < hotplug->sentinels.count; i++)
+        has_gap |= follow_cpu(hotplug, &hotplug->sentinels.items[i],
+                              hotplug->attachment->cpus->items[i], &online);
+    ARRAY_FREE(&online);
+    return has_gap || hotplug->has_given_up;
+}
+
 void hotplug_check(struct hotplug *hotplug)
 {
     if (hotplug->stream->complete_until <= hotplug->checked_at)
         return;
-    uint64_t now = clock_read(CLOCK_MONOTONIC);
-    const number_list *cpus = hotplug->attachment->cpus;
-    number_list online = {0};
-    online_cpus(&online);
-    bool has_gap = hotplug->has_given_up;
-    for (size_t i = 0; i < hotplug->sentinels.count; i++)
-        has_gap |= follow_cpu(hotplug, &hotplug->sentinels.items[i], cpus->items[i], &online);
-    has_gap |= has_cpu_without_ring(hotplug, &online);
-    ARRAY_FREE(&online);
+    uint64_t now = clock_read(CLOCK_MONOTONIC), news = read_news(hotplug);
+    bool has_gap = (!news || news != hotplug->news) && follow_cpus(hotplug);
     if (has_gap)
         tell_gap(hotplug);
+    hotplug->news = has_gap ? 0 : news;
     hotplug->checked_at = now;
 }
 
 void hotplug_free(struct hotplug *hotplug)
 {
+    if (hotplug->attachment)
+        descriptor_close(&hotplug->uevent_count);
     ARRAY_FOR_EACH (sentinel, &hotplug->sentinels)
         sentinel_close(sentinel);
     ARRAY_FREE(&hotplug->sentinels);

@@ -12,11 +12,14 @@ struct sentinel {
     int leader, member; /* -1 while the CPU is not being recorded */
 };
 
+/* All zeroes is one that has not started. */
 struct hotplug {
     struct attachment *attachment;
     struct stream *stream;
     struct recording *recording;
     ARRAY(struct sentinel) sentinels; /* for each of the attachment's CPUs, if it needs them */
+    int uevent_count;                 /* the descriptor of that file, or -1 */
+    uint64_t news;                    /* as it was when all CPUs were last in order, or 0 */
     uint64_t checked_at;
     bool has_left_gaps;
     bool has_given_up; /* a CPU refused its events */

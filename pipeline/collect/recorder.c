@@ -13,12 +13,10 @@
 /* For the binaries that the symbolizer holds open, /proc, and the workdir. */
 #define SPARE_DESCRIPTORS 128
 
-static size_t raise_descriptor_limit(void)
+/* features_probe has raised it as far as it goes. */
+static size_t descriptor_limit(void)
 {
     struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
     getrlimit(RLIMIT_NOFILE, &limit);
     return limit.rlim_cur;
 }
@@ -38,12 +36,12 @@ static void note_host(const struct recorder *recorder)
 
 static struct error *make_plan(struct recorder *recorder)
 {
+    features_probe(&recorder->features);
     /* The plan counts the CPUs that are online, but a thread has events on the others too. */
-    size_t descriptors = excess(raise_descriptor_limit(), SPARE_DESCRIPTORS);
+    size_t descriptors = excess(descriptor_limit(), SPARE_DESCRIPTORS);
     struct plan_request request = {
         &recorder->options, &recorder->features, recorder->target, .cpus = recorder->cpus.count,
         .descriptors = scale(descriptors, recorder->cpus.count, recorder->all_cpus.count)};
-    features_probe(&recorder->features);
     task_list threads = {0};
     target_list_threads(recorder->target, &threads);
     request.threads = threads.count;
