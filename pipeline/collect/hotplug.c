@@ -73,10 +73,9 @@ static void tell_gap(struct hotplug *hotplug)
     ARRAY_FOR_EACH (ring, rings) {
         if (ring->cargo == CARGO_TIME && ring != rings->items)
             continue; /* one such gap is that of all threads */
-        struct event *gap = NEW(struct event);
-        *gap = (struct event){EVENT_GAP, .cpu = ring->cpu, .time = hotplug->checked_at,
-                              .gap = {ring->cargo, now}};
-        stream_add(hotplug->stream, gap);
+        stream_add_plain(hotplug->stream,
+                         (struct event){EVENT_GAP, .cpu = ring->cpu, .time = hotplug->checked_at,
+                                        .gap = {ring->cargo, now}});
     }
     hotplug->has_left_gaps = true;
 }

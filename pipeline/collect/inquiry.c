@@ -21,11 +21,6 @@ static struct event *event_with_text(struct event event, const char *text, const
     return whole;
 }
 
-static void add_plain(struct inquiry *inquiry, struct event event)
-{
-    stream_add(inquiry->stream, memcpy(NEW(struct event), &event, sizeof(event)));
-}
-
 struct map_context {
     struct inquiry *inquiry;
     uint64_t time;
@@ -79,7 +74,7 @@ static void tell_cpu_time(struct inquiry *inquiry, struct task task)
             return;
         event.time = now();
         if (event.time - start < LONGEST_READING) {
-            add_plain(inquiry, event);
+            stream_add_plain(inquiry->stream, event);
             return;
         }
     }
@@ -175,7 +170,8 @@ static bool answer(void *context, struct asked_thread asked)
                             : 0;
     if (takeover) {
         if (questions & QUESTION_THREAD)
-            add_plain(inquiry, (struct event){EVENT_EXIT, pid, tid, .time = takeover});
+            stream_add_plain(inquiry->stream,
+                             (struct event){EVENT_EXIT, pid, tid, .time = takeover});
         questions = 0;
     }
     if (questions & QUESTION_MAPS)
@@ -183,7 +179,7 @@ static bool answer(void *context, struct asked_thread asked)
     if (questions & QUESTION_TITLE)
         tell_title(inquiry, pid, AT_ONCE);
     if (questions & QUESTION_THREAD && !tell_thread(inquiry, task, now()))
-        add_plain(inquiry, (struct event){EVENT_EXIT, pid, tid, .time = now()});
+        stream_add_plain(inquiry->stream, (struct event){EVENT_EXIT, pid, tid, .time = now()});
     if (questions & QUESTION_CPU_TIME)
         tell_cpu_time(inquiry, task);
     if (questions & QUESTION_WAIT)
@@ -206,7 +202,8 @@ static void drop_unless_member(void *context, uint32_t pid, uint32_t tid)
 {
     struct membership *membership = context;
     if (!table_find(&membership->members, &tid))
-        add_plain(membership->inquiry, (struct event){EVENT_EXIT, pid, tid, .time = now()});
+        stream_add_plain(membership->inquiry->stream,
+                         (struct event){EVENT_EXIT, pid, tid, .time = now()});
 }
 
 void inquiry_drop_leavers(struct inquiry *inquiry, const struct target *target,

@@ -10,6 +10,11 @@ void stream_add(struct stream *stream, struct event *event)
     order_add(&stream->order, (struct ordered){event->time, event, ITEM_EVENT});
 }
 
+void stream_add_plain(struct stream *stream, struct event event)
+{
+    stream_add(stream, memcpy(NEW(struct event), &event, sizeof(event)));
+}
+
 static void add_records(struct stream *stream, struct haul *haul)
 {
     size_t at = 0;
@@ -31,7 +36,7 @@ bool stream_refill(struct stream *stream)
         return false;
     add_records(stream, haul);
     ARRAY_FOR_EACH (gap, &haul->gaps)
-        stream_add(stream, memcpy(NEW(struct event), gap, sizeof(*gap)));
+        stream_add_plain(stream, *gap);
     ARRAY_PUSH(&stream->hauls, haul);
     stream->complete_until = haul->complete_until;
     return true;

@@ -19,6 +19,9 @@ struct stream {
 /* Takes `event`, which is one allocation with all that it points to. */
 void stream_add(struct stream *stream, struct event *event);
 
+/* For an event that points to nothing. */
+void stream_add_plain(struct stream *stream, struct event event);
+
 /* Takes in the drain's oldest haul, if there is one. */
 bool stream_refill(struct stream *stream);
 

@@ -69,16 +69,22 @@ static bool open_account(struct ledger *ledger, struct account *account,
     return false;
 }
 
+/* If the account still holds an earlier wait, the record of its end was lost. */
+static struct wait *turn_to_wait(struct ledger *ledger, struct account *account, uint64_t start)
+{
+    struct wait *wait = &account->wait;
+    if (wait->start == start)
+        return wait;
+    if (wait->written_to)
+        wait_write_whole(ledger, account, wait->written_to);
+    *wait = (struct wait){.start = start, .stack = STACK_UNSEEN};
+    return wait;
+}
+
 static void take_present_state(struct ledger *ledger, struct account *account,
                                const struct bpf_books *books)
 {
-    struct wait *wait = &account->wait;
-    if (wait->start != books->since) {
-        /* Its end was not told, so the record was lost. */
-        if (wait->written_to)
-            wait_write_whole(ledger, account, wait->written_to);
-        *wait = (struct wait){.start = books->since, .stack = STACK_UNSEEN};
-    }
+    struct wait *wait = turn_to_wait(ledger, account, books->since);
     wait->state = books->state;
     wait->woken = books->woken;
     account->filed->wait_is_followed = books->record.flags & BOOKS_WAIT_IS_FOLLOWED;
@@ -129,14 +135,9 @@ static void write_weights(struct ledger *ledger, const struct account *account,
 void books_wait_ended(struct ledger *ledger, struct account *account, const struct event *event)
 {
     const struct bpf_wait *ended = event->wait_ended;
-    struct wait *wait = &account->wait;
     if (ended->end <= ledger->options.origin)
         return;
-    if (wait->start != ended->start) {
-        if (wait->written_to)
-            wait_write_whole(ledger, account, wait->written_to);
-        *wait = (struct wait){.start = ended->start, .stack = STACK_UNSEEN};
-    }
+    struct wait *wait = turn_to_wait(ledger, account, ended->start);
     wait->state = ended->state;
     wait->woken = ended->woken;
     wait->waker = ended->record.flags & WAIT_HAS_WAKER ? account->next_waker : NO_WAKER;
