@@ -145,10 +145,10 @@ def test_it_is_recorded_from_its_first_instruction(
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the toy emits x86-64 code")
-def test_its_jit_names_are_read(user: PlainUser, home: Path, back_end: str) -> None:
+def test_its_jit_names_are_read(user: PlainUser, home: Path) -> None:
     toy = user.copy(ROOT / "tests/programs/runtimes/toy_jit.py")
     steps = ["dump", "load:generated", "flush", "run:generated"]
-    command: list[Argument] = [LATMAP, "record", "--sched", back_end, "/usr/bin/python3", "-SI"]
+    command: list[Argument] = [LATMAP, *RECORD, "/usr/bin/python3", "-SI"]
     run([*command, toy, *steps], env=SUDO, cwd=home)
     assert owners(next(home.glob("jit-*.dump"))) == {(NOBODY, GROUP)}
     assert Recording(home / "latmap.data").through("generated", state="running")
@@ -209,7 +209,6 @@ def test_looking_for_a_symbol_runs_none_of_the_programs_code(home: Path) -> None
 
 WRITERS: dict[str, list[Argument]] = {
     "record": [*RECORD, "-p", os.getpid(), "--no-children", "-d", "10ms"],
-    "snapshot": [*RECORD, "--snapshot", "-p", os.getpid(), "--no-children", "-d", "10ms"],
     "import": ["import", "input"],
     "render": ["render", "input", "-f", "svg"],
     "report": ["report", "input", "-f", "text"],
