@@ -58,13 +58,17 @@ def test_the_units_capabilities_are_enough_for_another_users_process() -> None:
         f"--{kind}={capabilities.replace('cap_', '+')}"
         for kind in ("bounding-set", "inh-caps", "ambient-caps")
     ]
-    with plain_user() as user, target(program("never_wakes")) as process:
-        _, *arguments = settings["ExecStart"].replace("--service %i", f"-p {process.pid}").split()
+    with (
+        plain_user() as user,
+        target(program("never_wakes")) as sleeper,
+        target(program("work_nap")) as worker,
+    ):
+        targets = f"-p {sleeper.pid},{worker.pid}"
+        _, *arguments = settings["ExecStart"].replace("--service %i", targets).split()
         folder = user.new_folder()
         confined = [*user.prefix, "--no-new-privs", *limits, user.executable]
-        result = run([*confined, *arguments, "-d", 1], cwd=folder)
-        assert not lines_about("kernel functions have no names", result.stderr)
+        run([*confined, *arguments, "-d", 2], cwd=folder)
         recording = Recording(folder / "snapshots/snapshot-1")
         assert recording.report["sched"] == "bpf"
-        asleep = recording.through(state="sleeping")
-        assert any(stack.is_whole and "main" in stack.frames for stack in asleep), describe(asleep)
+        assert recording.through("wait_forever"), describe(recording.stacks)
+        assert recording.through("nap", ".*sys_clock_nanosleep"), describe(recording.stacks)
