@@ -60,6 +60,7 @@ offer_value() {
     *--classify=*) offer words v8 ;;
     *--hide=*) offer words other interpreter entry-trampoline misattributed jit compiler ;;
     *--service=*) offer_services ;;
+    *--user=*) offer words && compgen -u ;;
     'record --'*pid=*) offer_processes ;;
     *=FILE) offer files ;;
     *=DIR | *=PATH) offer directories ;;

@@ -12,7 +12,8 @@ latmap-record - record where a target's time goes
 
 Records the target until *-d* has passed, the target exits, or you press Ctrl-C.
 The target is _COMMAND_, unless an option names another; then _COMMAND_ only
-sets the duration. A running target is never stopped or signalled.
+sets the duration. A running target is never stopped or signalled. Under sudo,
+_COMMAND_ runs as the user who called sudo, unless *--user* names another.
 
 With less privilege than root's, latmap records what it can and says what it had
 to do without. An earlier recording in the workdir is renamed, never deleted.

@@ -30,6 +30,7 @@ TABS = {
     "render -f ht": "ml",
     "export --format=spee": "dscope",
     "record -p 1 --sched trace": "points",
+    "record --user nobo": "dy",
     "report --state blo": "cked",
     "report --state=io,slee": "ping",
     "diff before.data fold": "ed.txt",
