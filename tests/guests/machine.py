@@ -109,7 +109,8 @@ class Machine:
 
     def _boot(self, kernel: Path, folder: Path) -> str:
         """Returns the end of what the console and the emulator said."""
-        console = f"console={self.architecture.console} quiet panic=-1"
+        # After an oops the kernel may hang, where a panic ends the emulator.
+        console = f"console={self.architecture.console} quiet oops=panic panic=-1"
         # /bin/sh does not exist until the script has made it.
         init = "rdinit=/bin/busybox -- sh /init"
         command: list[Argument] = [
