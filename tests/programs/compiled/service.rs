@@ -1,6 +1,5 @@
 //! Prints the milliseconds that each of its functions took, as JSON.
 
-use std::hint::black_box;
 use std::sync::mpsc::{channel, Receiver, Sender};
 use std::time::{Duration, Instant};
 
@@ -12,7 +11,8 @@ impl<T: Copy + std::ops::BitXor<Output = T>> Store<T> {
         let start = Instant::now();
         while start.elapsed() < length {
             for _ in 0..10_000 {
-                self.0 = black_box(self.0) ^ self.0;
+                // Debian 12's rustc has no std::hint::black_box.
+                self.0 = unsafe { std::ptr::read_volatile(&self.0) } ^ self.0;
             }
         }
         start.elapsed()
