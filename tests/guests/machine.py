@@ -81,7 +81,7 @@ class Machine:
         with (folder / "results.tar").open("wb") as disk:
             disk.truncate(RESULTS_DISK_BYTES)
         console = self._boot(kernel, folder)
-        # QEMU now and then crashes a kernel that patches its code while another CPU runs it.
+        # Several CPUs go by the host's clock, and a busy host can upset their kernel.
         if self.cpus > 1 and "Kernel panic" in console:
             warnings.warn(f"booting once more after a panic\n{console}", stacklevel=2)
             console = self._boot(kernel, folder)
@@ -115,7 +115,9 @@ class Machine:
         init = "rdinit=/bin/busybox -- sh /init"
         command: list[Argument] = [
             *self.architecture.emulator,
-            *("-accel", "tcg", "-nic", "none", "-nodefaults", "-no-reboot", "-display", "none"),
+            # With a thread for each CPU, one of them may run code that another has just patched.
+            *("-accel", "tcg,thread=single"),
+            *("-nic", "none", "-nodefaults", "-no-reboot", "-display", "none"),
             *("-m", 1024, "-smp", self.cpus, "-serial", "stdio"),
             *("-kernel", next(kernel.glob("boot/vmlinuz-*")), "-initrd", "initramfs"),
             *("-append", f"{console} {self.kernel_options} {init}"),
