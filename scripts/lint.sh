@@ -51,7 +51,7 @@ lint_c_programs() {
 }
 
 lint_shell() {
-    sources '*.sh' .ci/run | xargs shellcheck
+    sources '*.sh' '*.bash' .ci/run | xargs shellcheck
 }
 
 lint_python() {

@@ -13,6 +13,10 @@ pytest.register_assert_rewrite("harness", "guests")
 from guests.x86 import X86Guest  # noqa: E402
 from harness.scenario import BACK_ENDS, Host  # noqa: E402
 
+# Under sudo, latmap would run the test programs as the caller, who cannot enter root's folders.
+for name in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
+    os.environ.pop(name, None)
+
 outcomes: dict[str, str] = {}
 
 

@@ -26,8 +26,8 @@ trap 'rm -rf "$logs"' EXIT
 (
     chrt --idle --pid 0 $BASHPID
     status=0
-    [[ $* != --lint ]] || scripts/lint.sh || status=1
     "${pytest[@]}" -m guest || status=1
+    [[ $* != --lint ]] || scripts/lint.sh || status=1
     exit "$status"
 ) >"$logs/guests" 2>&1 </dev/null &
 guests=$!

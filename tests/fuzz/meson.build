@@ -1,4 +1,3 @@
-fs = import('fs')
 driver = get_option('fuzzers') ? ['fuzz.c'] : ['fuzz.c', 'replay.c']
 driver_library = static_library('fuzz-driver', driver)
 
@@ -13,9 +12,6 @@ foreach name : [
   'store',
   'unwinder',
 ]
-  if not fs.exists(name + '.c')
-    continue
-  endif
   executable('fuzz-' + name, name + '.c', dependencies: core, link_whole: driver_library,
     link_args: get_option('fuzzers') ? ['-fsanitize=fuzzer'] : [])
 endforeach
