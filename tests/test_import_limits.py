@@ -234,3 +234,12 @@ def test_a_fifo_that_a_file_names_is_not_opened(tmp_path: Path) -> None:
 
     (tmp_path / "freq.data").symlink_to("fifo")
     check_one_message(fold_on_a_budget(tmp_path, status=1), "freq.data is not a regular file")
+
+
+def test_twenty_thousand_mapped_files(tmp_path: Path) -> None:
+    """As `perf inject --jit` makes, with a file for each function."""
+    file = one_sample()
+    for i in range(1, 20_001):
+        file.map(f"/absent/jitted-{i}.so", CODE + i * 2 * MB)
+    file.sample(CYCLES, 2, in_app(12_345 * 2 * MB + 0x10))
+    assert "[jitted-12345.so+0x10]" in fold_on_a_budget(saved(tmp_path, file.content())).stdout

@@ -50,8 +50,26 @@ static void append_all(struct address_space *space, const struct address_space *
             append_part(space, *region, start, end);
 }
 
+/* The usual case, which needs no copy: a file is mapped where nothing was. */
+static bool insert_in_hole(struct address_space *space, const struct region *region)
+{
+    if (!space || space->owners > 1 || !region->module)
+        return false;
+    size_t at = RANGES_UP_TO(&space->regions, region->range.end - 1);
+    if (at && space->regions.items[at - 1].range.end > region->range.start)
+        return false;
+    ARRAY_RESERVE(&space->regions, space->regions.count + 1);
+    struct region *hole = space->regions.items + at;
+    memmove(hole + 1, hole, (space->regions.count++ - at) * sizeof(*hole));
+    *hole = *region;
+    region->module->users++;
+    return true;
+}
+
 void address_space_map(struct address_space **space, const struct region *region)
 {
+    if (insert_in_hole(*space, region))
+        return;
     struct address_space *changed = address_space_share(NEW(struct address_space));
     append_all(changed, *space, 0, region->range.start);
     append_part(changed, *region, 0, UINT64_MAX);

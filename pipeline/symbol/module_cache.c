@@ -1,11 +1,22 @@
 #include "latmap/symbol/module_cache.h"
 
+#include <xxhash.h>
+
 #include "latmap/symbol/mapped_file.h"
 
 /* Each holds one descriptor, or two with a debug file. */
 #define MAX_OPEN_MODULES 384
 /* A program that is run again and again, such as a compiler, should be loaded once. */
 #define MAX_UNUSED_MODULES 48
+/* A trim visits every module, so among thousands it is not done for each new mapping. */
+#define MODULES_PER_SKIPPED_TRIM 128
+#define MOST_SKIPPED_TRIMS 64
+
+/* The newest module with this key, because an inode may be rewritten or reused. */
+struct newest {
+    uint64_t key;
+    struct module *module;
+};
 
 static bool is_file_of(const struct module *module, const struct mapping *mapping)
 {
@@ -24,13 +35,47 @@ static bool is_file_of(const struct module *module, const struct mapping *mappin
            origin->device_minor == mapping->device_minor;
 }
 
-/* The newest, because an inode may be rewritten or reused. */
+static uint64_t key_by_place(const struct mapping *mapping)
+{
+    uint64_t place[] = {mapping->inode, mapping->device_major, mapping->device_minor};
+    return mapping->inode ? XXH3_64bits(place, sizeof(place))
+                          : XXH3_64bits(mapping->path, strlen(mapping->path));
+}
+
+static uint64_t best_key(const struct mapping *mapping)
+{
+    if (!mapping->build_id_size)
+        return key_by_place(mapping);
+    struct build_id id = mapping_build_id(mapping);
+    return XXH3_64bits_withSeed(mapping->path, strlen(mapping->path),
+                                XXH3_64bits(id.bytes, sizeof(id.bytes)));
+}
+
 static struct module *find_newest(const struct module_cache *cache, const struct mapping *mapping)
 {
-    for (size_t i = cache->modules.count; i-- > 0;)
-        if (is_file_of(cache->modules.items[i], mapping))
-            return cache->modules.items[i];
-    return NULL;
+    const struct newest *newest = table_find(&cache->newest, &(uint64_t){best_key(mapping)});
+    return newest && is_file_of(newest->module, mapping) ? newest->module : NULL;
+}
+
+static void add(struct module_cache *cache, struct module *module)
+{
+    if (!cache->newest.entry_size)
+        cache->newest = TABLE_OF(struct newest, key);
+    module->keys[0] = key_by_place(&module->origin);
+    module->keys[1] = best_key(&module->origin);
+    for (size_t i = 0; i < COUNT_OF(module->keys); i++)
+        ((struct newest *)table_insert(&cache->newest, &module->keys[i], NULL))->module = module;
+    ARRAY_PUSH(&cache->modules, module);
+}
+
+static void discard(struct module_cache *cache, struct module *module)
+{
+    for (size_t i = 0; i < COUNT_OF(module->keys); i++) {
+        const struct newest *newest = table_find(&cache->newest, &module->keys[i]);
+        if (newest && newest->module == module)
+            table_remove(&cache->newest, &module->keys[i]);
+    }
+    module_free(module);
 }
 
 static bool is_current(struct module *module, uint32_t pid, const struct mapping *mapping)
@@ -50,7 +95,7 @@ struct module *module_cache_get(struct module_cache *cache, uint32_t pid,
         module->roots = cache->roots;
         if (!cache->archive)
             module_open(module, pid, mapping);
-        ARRAY_PUSH(&cache->modules, module);
+        add(cache, module);
     }
     module->pid = pid;
     module->last_used = ++cache->clock;
@@ -70,32 +115,54 @@ static bool is_unused(const struct module *module)
     return !module->users;
 }
 
-/* The index of the least recently used module that passes `test`, if more than `limit` do. */
-static bool find_excess(const struct module_cache *cache, bool (*test)(const struct module *),
-                        size_t limit, size_t *oldest)
+static int compare_latest_first(const void *a, const void *b)
 {
-    struct module *const *modules = cache->modules.items;
-    size_t count = 0;
-    for (size_t i = 0; i < cache->modules.count; i++)
-        if (test(modules[i]) && (!count++ || modules[i]->last_used < modules[*oldest]->last_used))
-            *oldest = i;
-    return count > limit;
+    return COMPARE(*(const uint64_t *)b, *(const uint64_t *)a);
+}
+
+/* Of the modules that pass `test`, those last used at this time or before exceed `limit`. */
+static uint64_t excess_until(const struct module_cache *cache, bool (*test)(const struct module *),
+                             size_t limit)
+{
+    ARRAY(uint64_t) times = {0};
+    ARRAY_FOR_EACH (module, &cache->modules)
+        if (test(*module))
+            ARRAY_PUSH(&times, (*module)->last_used);
+    uint64_t until = 0;
+    if (times.count > limit) {
+        ARRAY_SORT(&times, compare_latest_first);
+        until = times.items[limit];
+    }
+    ARRAY_FREE(&times);
+    return until;
 }
 
 void module_cache_trim(struct module_cache *cache)
 {
-    struct module **modules = cache->modules.items;
-    size_t oldest = 0;
-    while (find_excess(cache, is_unused, MAX_UNUSED_MODULES, &oldest)) {
-        module_free(modules[oldest]);
-        cache->modules.count--;
-        memmove(modules + oldest, modules + oldest + 1,
-                (cache->modules.count - oldest) * ARRAY_ITEM_SIZE(&cache->modules));
+    uint64_t until = excess_until(cache, is_unused, MAX_UNUSED_MODULES);
+    size_t kept = 0;
+    ARRAY_FOR_EACH (module, &cache->modules) {
+        if (is_unused(*module) && (*module)->last_used <= until)
+            discard(cache, *module);
+        else
+            cache->modules.items[kept++] = *module;
     }
-    while (find_excess(cache, module_is_open, MAX_OPEN_MODULES, &oldest))
-        module_close(modules[oldest]);
-    ARRAY_FOR_EACH (module, &cache->modules)
+    cache->modules.count = kept;
+
+    until = excess_until(cache, module_is_open, MAX_OPEN_MODULES);
+    ARRAY_FOR_EACH (module, &cache->modules) {
+        if (module_is_open(*module) && (*module)->last_used <= until)
+            module_close(*module);
         module_trim(*module);
+    }
+    cache->skipped_trims = 0;
+}
+
+void module_cache_trim_if_due(struct module_cache *cache)
+{
+    if (++cache->skipped_trims > cache->modules.count / MODULES_PER_SKIPPED_TRIM ||
+        cache->skipped_trims > MOST_SKIPPED_TRIMS)
+        module_cache_trim(cache);
 }
 
 void module_cache_leave_roots(struct module_cache *cache)
@@ -113,5 +180,6 @@ void module_cache_free(struct module_cache *cache)
     ARRAY_FOR_EACH (module, &cache->modules)
         module_free(*module);
     ARRAY_FREE(&cache->modules);
+    table_free(&cache->newest);
     process_roots_free(TAKE(cache->roots));
 }

@@ -118,7 +118,7 @@ void symbolizer_map(struct symbolizer *symbolizer, uint32_t pid, const struct ma
         region.module = NULL;
     address_space_map(&process->space, &region);
     process->layout = ++symbolizer->layout_count;
-    module_cache_trim(&symbolizer->modules);
+    module_cache_trim_if_due(&symbolizer->modules);
 }
 
 void symbolizer_fork(struct symbolizer *symbolizer, uint32_t parent_pid, uint32_t child_pid)

@@ -24,6 +24,7 @@ struct module {
     const struct naming *naming;   /* or NULL */
     uint32_t users;                /* the regions that refer to it */
     uint64_t last_used;            /* by the clock of its cache */
+    uint64_t keys[2];              /* by which that cache finds it */
     bool is_missing;               /* the file could not be opened when it was last needed */
 
     struct elf_file file;

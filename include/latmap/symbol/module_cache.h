@@ -7,7 +7,9 @@
 /* All zeroes is an empty one. */
 struct module_cache {
     ARRAY(struct module *) modules;
+    struct table newest;
     uint64_t clock;
+    size_t skipped_trims;
     const struct naming *naming; /* or NULL */
     struct process_roots *roots; /* owned; NULL for processes of the past */
     /* NULL while recording. With one, files are opened at first use. */
@@ -23,6 +25,9 @@ bool module_cache_use(struct module_cache *cache, struct module *module, uint32_
 
 /* Frees modules that have no users, and closes others, when there are too many. */
 void module_cache_trim(struct module_cache *cache);
+
+/* The same, but cheap enough to call after every mapping. */
+void module_cache_trim_if_due(struct module_cache *cache);
 
 /* Closes the unused modules of roots that are no longer held, so that those can be unmounted. */
 void module_cache_leave_roots(struct module_cache *cache);
