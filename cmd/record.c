@@ -89,6 +89,7 @@ static struct error *begin(struct run *run)
         TRY(hold_command(run));
     TRY(choose_target(run));
     run->target.command = request->command;
+    run->target.user = request->user;
     if (run->target.kind == TARGET_PROCESSES)
         exit_watch_begin(&run->exit_watch, &run->target);
     TRY(recorder_attach(&request->recorder, &run->target, run->catalog, &run->recording,

@@ -73,11 +73,12 @@ static bool names_auditor(Elf *elf)
     return false;
 }
 
-/* The loader is not safe on a crafted program, so root has sudo's caller run it, or the owner. */
-static struct error *choose_lister(const char *program, struct user *user)
+/* The loader is not safe on a crafted program, so root has the command's user run it, or the owner.
+ */
+static struct error *choose_lister(const char *program, const char *name, struct user *user)
 {
     struct stat status;
-    TRY(user_choose(NULL, user));
+    TRY(user_choose(name, user));
     if (user->name || geteuid())
         return NULL;
     if (stat(program, &status))
@@ -87,11 +88,11 @@ static struct error *choose_lister(const char *program, struct user *user)
 }
 
 /* Only the loader knows its search rules. With --list it runs none of the program's code. */
-static void list_libraries(char *loader, char *program, struct buffer *listing)
+static void list_libraries(char *loader, char *program, const char *user, struct buffer *listing)
 {
     int ends[2];
     CLEANUP(user_free) struct user lister = {0};
-    CLEANUP(error_cleanup) struct error *error = choose_lister(program, &lister);
+    CLEANUP(error_cleanup) struct error *error = choose_lister(program, user, &lister);
     if (error || pipe2(ends, O_CLOEXEC))
         return;
     pid_t pid = fork();
@@ -116,7 +117,7 @@ static void add_libraries(struct command_files *files, Elf *elf, char *loader, c
 {
     CLEANUP(buffer_free) struct buffer listing = {0};
     if (is_system_loader(loader) && !names_auditor(elf))
-        list_libraries(loader, program, &listing);
+        list_libraries(loader, program, files->user, &listing);
     files->is_open_ended |= !listing.size;
     for (char *rest = buffer_text(&listing), *line; (line = strsep(&rest, "\n"));) {
         char *arrow = strstr(line, " => "), *address = strrchr(line, '(');

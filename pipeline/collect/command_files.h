@@ -6,6 +6,7 @@
 #include "latmap/base/array.h"
 
 struct command_files {
+    const char *user; /* the caller sets it to the command's, as user_choose takes it */
     ARRAY(char *) paths;
     bool is_open_ended; /* it is a script, or a program that can load or run others */
 };

@@ -49,7 +49,7 @@ static bool is_missing(const struct trigger *trigger)
 struct error *trigger_survey(struct probe_set *set, char **caveat)
 {
     struct trigger_sites *sites = set->sites;
-    CLEANUP(command_files_free) struct command_files command = {0};
+    CLEANUP(command_files_free) struct command_files command = {.user = set->target->user};
     if (set->target->command)
         command_files_find(&command, set->target->command);
     meet_files(set, &command);

@@ -28,6 +28,7 @@ struct target {
     char *cgroup;           /* its directory */
     char *description;
     char *const *command; /* what is about to be launched, or NULL; borrowed */
+    const char *user;     /* as whom, if one was named; borrowed */
 };
 
 /* `target` starts as all zeroes. Each of these checks that there is such a thing. */
