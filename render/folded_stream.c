@@ -29,6 +29,7 @@ struct folded_stream {
     struct selection everything;
     struct sharing *sharing;
     struct table due;
+    uint64_t written_second;
     uint64_t lost[STATE_COUNT]; /* also due, from before the source forgot its names */
     bool has_lost;
 };
@@ -166,8 +167,10 @@ static struct error *flush(struct sink *sink, uint64_t until)
 {
     struct folded_stream *stream = stream_of(sink);
     TRY(sharing_of(sink)->flush(sharing_of(sink), until));
-    if (!outlet_backlog(stream->outlet))
+    if (!outlet_backlog(stream->outlet) && until / SECOND != stream->written_second) {
+        stream->written_second = until / SECOND;
         write_due(stream, false);
+    }
     return outlet_send(stream->outlet, SEND_MS);
 }
 

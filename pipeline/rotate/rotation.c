@@ -99,9 +99,9 @@ static struct error *admit(struct segment_keeper *keeper, uint64_t bytes)
     uint64_t needed = size_on_disk(rotation->open_bytes + bytes);
     if (needed > rotation->budget.kept)
         return error_new(ERROR_FAILED,
-                         "--max-size %luK cannot hold one second of this target; give at least "
+                         "--max-size %luK cannot hold half a second of this target; give at least "
                          "%luK, or lower -F",
-                         rotation->max_size / KIB, 8 * needed / KIB);
+                         rotation->max_size / KIB, 16 * needed / KIB);
     rotation->open_bytes += bytes;
     return tend(rotation, false);
 }

@@ -10,6 +10,7 @@
 
 #include "../unit/feed.h"
 #include "latmap/base/text.h"
+#include "latmap/ledger/ledger.h"
 #include "latmap/rotate/overviews.h"
 #include "latmap/store/workdir.h"
 #include "latmap/store/writer.h"
@@ -20,7 +21,7 @@
 #define CLOCK_PERIOD (SECOND / 99)
 #define EVENTS_PER_SAMPLE 30000000
 #define TOTALS_SPAN (100 * MILLISECOND)
-#define TOTALS_PER_BATCH (SECOND / TOTALS_SPAN)
+#define TOTALS_PER_BATCH (BATCH_LENGTH / TOTALS_SPAN)
 
 #define WORKER "clone3|start_thread|worker_main|serve_connection|"
 #define SYSCALL "k:entry_SYSCALL_64|k:do_syscall_64|"
@@ -33,7 +34,7 @@ struct plan {
 struct worker {
     thread_id thread;
     uint64_t now, next_tick;
-    uint64_t time[TOTALS_PER_BATCH][STATE_COUNT]; /* of the current second */
+    uint64_t time[TOTALS_PER_BATCH][STATE_COUNT]; /* of the current batch */
 };
 
 struct service {
@@ -88,7 +89,7 @@ static void pass_time(struct worker *worker, enum state state, uint64_t length)
     for (uint64_t end = worker->now + length; worker->now < end;) {
         uint64_t part = TOTALS_SPAN - worker->now % TOTALS_SPAN;
         part = part < end - worker->now ? part : end - worker->now;
-        worker->time[worker->now % SECOND / TOTALS_SPAN][state] += part;
+        worker->time[worker->now % BATCH_LENGTH / TOTALS_SPAN][state] += part;
         worker->now += part;
     }
 }
@@ -151,16 +152,16 @@ static void live_until(struct service *service, struct worker *worker, uint64_t 
                      choice % 3 == 2 ? STATE_IO : STATE_SLEEPING, service->waits[choice]);
     }
     for (size_t i = 0; i < TOTALS_PER_BATCH; i++) {
-        struct totals_row row = {end - SECOND + i * TOTALS_SPAN, TOTALS_SPAN, worker->thread};
+        struct totals_row row = {end - BATCH_LENGTH + i * TOTALS_SPAN, TOTALS_SPAN, worker->thread};
         memcpy(row.time, worker->time[i], sizeof(row.time));
         service->sink->totals(service->sink, &row);
     }
     memset(worker->time, 0, sizeof(worker->time));
 }
 
-static void live_briefly(struct service *service, thread_id thread, uint64_t second)
+static void live_briefly(struct service *service, thread_id thread, uint64_t batch)
 {
-    uint64_t start = second * SECOND + random_below(&service->seed, TOTALS_SPAN / 2);
+    uint64_t start = batch * BATCH_LENGTH + random_below(&service->seed, TOTALS_SPAN / 2);
     struct worker worker = {thread, start, random_below(&service->seed, CLOCK_PERIOD)};
     work_for(service, &worker, some_length(service, 16 * MILLISECOND, SECOND), STACK_EMPTY);
     wait_for(service, &worker, some_length(service, 32 * MILLISECOND, SECOND), STATE_SLEEPING,
@@ -172,7 +173,7 @@ static void live_briefly(struct service *service, thread_id thread, uint64_t sec
 
 static struct error *write_recording(const struct plan *plan)
 {
-    uint64_t seconds = plan->seconds, brief = plan->brief;
+    uint64_t batches = plan->seconds * BATCHES_PER_SECOND, brief = plan->brief;
     uint32_t threads = (uint32_t)plan->threads;
     CLEANUP(workdir_close) struct workdir workdir = {-1};
     if (plan->path)
@@ -198,16 +199,16 @@ static struct error *write_recording(const struct plan *plan)
     for (uint32_t i = 0; i < threads; i++)
         workers[i].thread = add_thread(catalog, 70 + i, i % 4 == 3 ? "indexer" : "worker");
 
-    for (uint64_t second = 0; second < seconds; second++) {
-        if (second == seconds / 3)
+    for (uint64_t batch = 0; batch < batches; batch++) {
+        if (batch == batches / 3)
             wait_for(service, workers, 300 * MILLISECOND, STATE_IO, service->planted_wait);
-        if (second == seconds * 2 / 3)
+        if (batch == batches * 2 / 3)
             work_for(service, workers, 150 * MILLISECOND, service->planted_work);
         for (uint32_t i = 0; i < threads; i++)
-            live_until(service, &workers[i], (second + 1) * SECOND);
-        for (uint64_t i = brief * second / seconds; i < brief * (second + 1) / seconds; i++)
-            live_briefly(service, add_thread(catalog, 70 + threads + (uint32_t)i, "job"), second);
-        TRY(service->sink->flush(service->sink, (second + 1) * SECOND));
+            live_until(service, &workers[i], (batch + 1) * BATCH_LENGTH);
+        for (uint64_t i = brief * batch / batches; i < brief * (batch + 1) / batches; i++)
+            live_briefly(service, add_thread(catalog, 70 + threads + (uint32_t)i, "job"), batch);
+        TRY(service->sink->flush(service->sink, (batch + 1) * BATCH_LENGTH));
     }
     if (overviews)
         overviews_await(overviews);

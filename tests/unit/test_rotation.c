@@ -240,13 +240,13 @@ TEST(a_range_in_coarse_time_names_the_slice_that_it_cuts)
     assert_int_equal(fine->notes.warnings.count, 0);
 }
 
-TEST(a_second_that_does_not_fit_is_refused)
+TEST(a_batch_that_does_not_fit_is_refused)
 {
     PLACE(path);
     CLEANUP(error_cleanup)
     struct error *error =
         write_workload(path, (struct workload){7, 2, 64 * KIB, .new_stacks = 3000});
-    assert_non_null(strstr(error->message, "--max-size 64K cannot hold one second"));
+    assert_non_null(strstr(error->message, "--max-size 64K cannot hold half a second"));
 }
 
 static void check_trouble(void (*mishap)(int), const char *cause)
@@ -365,7 +365,7 @@ static int run_all(void)
         cmocka_unit_test(ended_threads_are_merged_before_anything_is_dropped),
         cmocka_unit_test(ever_new_stacks_drop_the_oldest_time_and_say_so),
         cmocka_unit_test(a_range_in_coarse_time_names_the_slice_that_it_cuts),
-        cmocka_unit_test(a_second_that_does_not_fit_is_refused),
+        cmocka_unit_test(a_batch_that_does_not_fit_is_refused),
         cmocka_unit_test(a_merge_follows_no_link_and_says_so),
         cmocka_unit_test(a_merge_that_is_killed_leaves_a_warning),
         cmocka_unit_test(segments_that_were_replaced_are_not_counted_again),
