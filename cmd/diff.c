@@ -133,7 +133,7 @@ static struct error *compare(struct reading_request *request, const struct forma
     bool is_for_terminal = !request->format_name && writes_to_terminal(request);
     diff_writer *write = is_for_terminal ? write_diff_text : format->write_diff;
     struct output_file output;
-    TRY(open_output(request, &output));
+    TRY(output_file_open(&output, request->output_path));
     TRY(output_file_finish(&output, write(output.stream, &diff, &request->options)));
     if (diff.gate) {
         AUTO_FREE char *verdict = phrase_gate(comparison, &gate);

@@ -1,6 +1,5 @@
 #include "reading.h"
 
-#include <signal.h>
 #include <unistd.h>
 
 #include "commands.h"
@@ -166,18 +165,11 @@ bool writes_to_terminal(const struct reading_request *request)
     return (!request->output_path || !strcmp(request->output_path, "-")) && isatty(STDOUT_FILENO);
 }
 
-struct error *open_output(const struct reading_request *request, struct output_file *output)
-{
-    TRY(output_file_open(output, request->output_path));
-    signal(SIGPIPE, SIG_DFL);
-    return NULL;
-}
-
 static struct error *write_output(const struct reading_request *request,
                                   const struct format *format, const struct profile *profile)
 {
     struct output_file output;
-    TRY(open_output(request, &output));
+    TRY(output_file_open(&output, request->output_path));
     if (format->try_write)
         return output_file_finish(&output,
                                   format->try_write(output.stream, profile, &request->options));

@@ -37,7 +37,3 @@ int run_reading_command(const struct reading_command *command, int argc, char **
 MUST_CHECK struct error *explain_no_data(const struct profile *profile);
 
 bool writes_to_terminal(const struct reading_request *request);
-
-/* If the output is a pipe whose reader leaves, SIGPIPE ends the program without a word. */
-MUST_CHECK struct error *open_output(const struct reading_request *request,
-                                     struct output_file *output);

@@ -1,2 +1,1 @@
-core_dependencies += dependency('libtraceevent', include_type: 'system')
 core_sources += files('bpf_payload.c', 'decoder.c', 'order.c', 'sample.c', 'tracepoints.c')

@@ -146,7 +146,7 @@ struct error *tally_check(const struct tally *tally)
         return NULL;
     return error_new(ERROR_FAILED,
                      "the weights add up to more than the limit of 2^63, which is 292 years of "
-                     "threads' time; read fewer inputs, or a shorter range with --from and --to");
+                     "threads' time; read fewer inputs");
 }
 
 void tally_free(struct tally *tally)

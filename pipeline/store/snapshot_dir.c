@@ -33,7 +33,8 @@ static size_t count_segments(int directory, const char *name, uint64_t *bytes)
     return segments.count;
 }
 
-void snapshot_dir_list(int directory, number_list *numbers)
+/* Fills `numbers` in rising order. */
+static void list_numbers(int directory, number_list *numbers)
 {
     int descriptor = workdir_open_inside(directory, ".");
     AUTO_CLOSEDIR DIR *listing = descriptor < 0 ? NULL : fdopendir(descriptor);
@@ -50,7 +51,7 @@ void snapshot_dir_list(int directory, number_list *numbers)
 bool snapshot_dir_recognise(int directory)
 {
     number_list numbers = {0};
-    snapshot_dir_list(directory, &numbers);
+    list_numbers(directory, &numbers);
     free(numbers.items);
     return numbers.count || !faccessat(directory, DRAFT_NAME, F_OK, AT_EACCESS);
 }
@@ -58,7 +59,7 @@ bool snapshot_dir_recognise(int directory)
 struct error *snapshot_dir_explain(int directory, const char *path)
 {
     number_list list = {0};
-    snapshot_dir_list(directory, &list);
+    list_numbers(directory, &list);
     AUTO_FREE uint32_t *numbers = list.items;
     if (!list.count)
         return NULL;
@@ -115,7 +116,7 @@ uint64_t snapshot_footprint(uint64_t bytes)
 unsigned snapshot_dir_make_room(int directory, uint64_t room)
 {
     number_list numbers = {0};
-    snapshot_dir_list(directory, &numbers);
+    list_numbers(directory, &numbers);
     unsigned removed = 0;
     for (uint64_t taken = 0; numbers.count;) {
         AUTO_FREE char *name = string_format(SNAPSHOT_NAME, numbers.items[--numbers.count]);

@@ -1,8 +1,14 @@
 #include "latmap/symbol/demangle.h"
 
-#include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <string.h>
+
+/* Red Hat's binutils-devel has no folder for it. */
+#if __has_include(<libiberty/demangle.h>)
+#include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 
 #include "latmap/base/buffer.h"
 #include "latmap/base/text.h"

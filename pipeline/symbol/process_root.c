@@ -140,6 +140,9 @@ static struct root *root_at(struct process_roots *roots, const struct place *pla
 static bool look_at_root(struct process_roots *roots, struct rooted_process *process)
 {
     AUTO_CLOSE int directory = process_root_open(process->pid);
+    /* Another user's process is out of reach, but it has not exited. */
+    if (directory < 0 && (errno == EACCES || errno == EPERM))
+        process->identity.was_reached = true;
     struct place place;
     if (directory < 0 || !find_place(&place, directory, process->pid))
         return false;

@@ -7,8 +7,6 @@
 #include "latmap/store/catalog.h"
 #include "latmap/store/state.h"
 
-#define COMM_SIZE 16
-
 enum event_kind {
     EVENT_SAMPLE, /* of a clock or a counter */
     EVENT_COUNT,  /* a sample of an event that -e named: it says nothing of the thread's state */

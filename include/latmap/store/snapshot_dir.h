@@ -8,9 +8,6 @@
 #define SNAPSHOT_PREFIX "snapshot-"
 #define SNAPSHOT_NAME SNAPSHOT_PREFIX "%u"
 
-/* Fills `numbers` in rising order. */
-void snapshot_dir_list(int directory, number_list *numbers);
-
 /* Whether it holds a snapshot, or a draft that a killed recorder left. */
 bool snapshot_dir_recognise(int directory);
 

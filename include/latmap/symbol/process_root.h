@@ -15,7 +15,7 @@ struct process_roots;
 struct process_identity {
     uint32_t inner_pid; /* what getpid() gives it; 0 if it had exited when it was first seen */
     uid_t user;         /* effective, as we number users; (uid_t)-1 if not known */
-    bool was_reached;   /* alive, since its fork or exec; if not, its root is only a guess */
+    bool was_reached;   /* seen alive since its fork or exec; if not, its root is a guess */
 };
 
 /* An O_PATH descriptor of the root of a process that is alive, or -1. */
