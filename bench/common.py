@@ -46,6 +46,9 @@ def prepare() -> None:
     """Installs the peers and builds latmap."""
     if os.geteuid() != 0:
         sys.exit(f"Tracing the scheduler needs root: sudo {' '.join(sys.argv)}")
+    # latmap would run each workload as sudo's caller, who cannot enter root's folders.
+    for name in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
+        os.environ.pop(name, None)
     subprocess.run([ROOT / "scripts/setup.sh", "build", "bench"], check=True)
     if "LATMAP" not in os.environ:
         subprocess.run([ROOT / "scripts/build.sh", "build"], check=True)

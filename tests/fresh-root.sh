@@ -25,12 +25,14 @@ bootstrap() {
     suite=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
     mirror=$(archives | awk -v suite="$suite" '$2 == suite { print $1; exit }')
     [[ $mirror ]] || fail "apt knows no Debian mirror for '$suite'; run apt-get update"
+    mkdir -p "$root"
+    touch "$root/$mark"
     eval "$(apt-config shell proxy Acquire::http::Proxy)"
     http_proxy=${proxy:-${http_proxy-}} unshare --mount --propagation private \
         debootstrap --variant=minbase --include=ca-certificates "$suite" "$root" "$mirror" >/dev/null
     archives | sed 's/.*/deb & main/' >"$root/etc/apt/sources.list"
     echo force-unsafe-io >"$root/etc/dpkg/dpkg.cfg.d/throwaway"
-    touch "$root/$mark"
+    echo bootstrapped >"$root/$mark"
 }
 
 # The root reaches its registries the way that this machine does.
@@ -93,7 +95,7 @@ else
     chmod 755 "$root"
 fi
 
-[[ -e $root/$mark ]] || bootstrap
+[[ -s $root/$mark ]] || bootstrap
 copy_network_settings
 clone_head
 unshare --mount --propagation private bash -ec "$(declare -f enter)"'; enter "$@"' enter \

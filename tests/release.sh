@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The checks of HEAD that are too slow for CI: the whole Debian package, the other compiler and
-# feature combinations, and the README's commands in a fresh Debian.
+# feature combinations, more full disks, and the README's commands in a fresh Debian.
 # Usage: sudo tests/release.sh
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -11,4 +11,5 @@ if ((EUID != 0)); then
 fi
 scripts/setup.sh build test release
 /usr/bin/python3 -m pytest tests/release_builds.py
+FULL_DISKS=100 tests/run.sh --quick tests/test_faults_recorder.py -k full_disk
 tests/fresh-root.sh

@@ -1,4 +1,4 @@
-"""A CPU that comes online, for the first time and again, is recorded."""
+"""A CPU that comes online, for the first time and again, is recorded. So is one that leaves."""
 
 import pytest
 
@@ -22,7 +22,9 @@ def test_time_on_a_cpu_that_came_online_is_recorded(x86_guest: X86Guest, back_en
     assert thread.observed_ms >= 0.99 * truth.threads[thread.tid].least_lifetime_ms
     # This guest goes by the host's clock, so a busy host blurs every length.
     lost = recording.ms(r"\[lost\]")
-    assert recording.through("main", "work_away", state="running"), describe(recording.stacks)
+    for work in ("work_away", "work_after_eviction"):
+        assert recording.through("main", work, state="running"), describe(recording.stacks)
+    assert thread.ms["running"] + thread.ms["unknown"] >= 0.98 * truth.threads[thread.tid].cpu_ms
     assert recording.ms("main", "nap_away") >= 0.5 * truth.wall_ms("nap_away"), describe(
         recording.stacks
     )

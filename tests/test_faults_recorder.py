@@ -20,6 +20,7 @@ from harness import laws
 from harness.messages import check_one_message, lines_about
 from harness.paths import LATMAP, program
 from harness.processes import (
+    PATIENCE_SECONDS,
     Argument,
     Process,
     children,
@@ -36,7 +37,8 @@ from harness.truth import Truth
 pytestmark = pytest.mark.root
 
 KILLS = 100
-FULL_DISKS = 8
+# Each waits for a batch that needs a new page. tests/release.sh asks for 100.
+FULL_DISKS = int(os.environ.get("FULL_DISKS", 8))
 SIDE_BY_SIDE = 20
 STALL_SECONDS = 5
 LIGHT = ("-F", "100", "--call-graph", "fp")
@@ -71,9 +73,11 @@ class Run:
             self.owner = stack.enter_context(on_call(case.threads))
             self.recorder = stack.enter_context(started([*record, "-p", self.owner.pid]))
 
-    def await_workdir(self, workdir: Path) -> None:
-        """The recording begins just after that is made."""
+    def await_start(self, workdir: Path) -> None:
+        """The recording begins just after that is made, and just before a command is let go."""
         wait_until(workdir.exists, "the workdir")
+        if self.owner is self.recorder:
+            assert self.owner.stdout and "ready" in self.owner.stdout.readline()
         self.queued_before = self.queued()
         self.begun = time.time()
 
@@ -159,6 +163,7 @@ def check_kept(workdir: Path, had_seconds: float) -> float:
 
 
 def kill_while_starting(workdir: Path, case: Case) -> float:
+    """Within its first second, so nothing need be kept, but what is must open."""
     with contextlib.ExitStack() as stack:
         with starting:
             run = Run(stack, case, LATMAP, "record", "-o", workdir, *LIGHT)
@@ -175,9 +180,7 @@ def kill_while_recording(workdir: Path, case: Case) -> float:
     with contextlib.ExitStack() as stack:
         with starting:
             run = Run(stack, case, LATMAP, "record", "-o", workdir, *LIGHT)
-            run.await_workdir(workdir)
-        if case.launches:
-            assert run.owner.stdout and "ready" in run.owner.stdout.readline()
+            run.await_start(workdir)
         if case.options == ROTATING:  # the next batches merge the first ones
             wait_until(lambda: [s for s in segments(workdir) if s.stem >= "segment-000004"], "4")
         time.sleep(case.delay)
@@ -197,10 +200,13 @@ def fill_disk(folder: Path, case: Case) -> float:
         enter: list[Argument] = ["nsenter", "--mount", "--target", holder.pid]
         with starting:
             run = Run(stack, case, *enter, LATMAP, "record", "-o", disk / "data", *LIGHT)
-            run.await_workdir(seen / "data")
+            run.await_start(seen / "data")
         time.sleep(case.delay)
         with pytest.raises(OSError, match="No space"):
             (seen / "ballast").write_bytes(bytes(512 << 10))
+        watchdog = threading.Timer(PATIENCE_SECONDS, run.recorder.kill)
+        watchdog.start()
+        stack.callback(watchdog.cancel)
         assert run.recorder.stderr
         message = run.recorder.stderr.readline()
         assert lines_about("no space.*free some space.*-o", message), message

@@ -191,7 +191,7 @@ def record_beside_a_stranger(folder: Path, back_end: str) -> None:
         elder = take_pid("elder")
         options: list[Argument] = ["-o", workdir, "--sched", back_end, "-p", f"1,{REUSED_PID}"]
         outside = stack.enter_context(started([*enter, LATMAP, "record", *options]))
-        wait_until(lambda: segments(workdir), "the first batch")
+        wait_until(lambda: not latmap("report", workdir, status=None).returncode, "the first batch")
         (recorder,) = children(outside.pid)
         for is_first_gap in (True, False):
             os.kill(recorder, signal.SIGSTOP)

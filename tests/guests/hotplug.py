@@ -6,7 +6,10 @@ VISITS = 2
 
 
 def hotplug_job(back_end: str) -> str:
-    """CPU 1 is offline at the start. The program visits it each time that it has come online."""
+    """CPU 1 is offline at the start. The program visits it each time that it has come online.
+
+    At last it is taken away while the program runs on it.
+    """
     return f"""
         set_online() {{ echo "$1" >/sys/devices/system/cpu/cpu1/online; }}
         await_lines() {{ until [ "$(grep -c ready truth.jsonl)" -ge "$1" ]; do sleep 0.2; done; }}
@@ -31,6 +34,9 @@ def hotplug_job(back_end: str) -> str:
             echo >&3
             await_lines $((visit + 1))
         done
+        printf s >&3
+        await_lines {VISITS + 2}
+        set_online 0
         exec 3>&-
         wait $!
     """
