@@ -13,8 +13,9 @@ pytestmark = pytest.mark.root
 
 @pytest.fixture
 def outcome(host: Host, back_end: str) -> Outcome:
-    options = f"--sched {back_end} -F 3000 --call-graph dwarf,8192"
-    return host.outcome(Scenario("endless_stacks", record_options=options, arguments="2500"))
+    # At this rate the names last for two batches, by when each wait has its stack.
+    options = f"--sched {back_end} -F 2000 --call-graph dwarf,8192"
+    return host.outcome(Scenario("endless_stacks", record_options=options, arguments="3000"))
 
 
 def test_the_laws_hold_across_segments(outcome: Outcome) -> None:

@@ -11,8 +11,10 @@ struct wait {
     uint64_t start;
     uint64_t woken;      /* when it became runnable, or 0 */
     uint64_t written_to; /* open rows cover it up to here, or 0 */
-    enum state state;    /* before the wake-up */
-    stack_id stack;      /* STACK_UNSEEN until one is taken */
+    uint64_t told_at;    /* the time of its switch's main record, or 0 */
+    enum state told_state;
+    enum state state; /* before the wake-up */
+    stack_id stack;   /* STACK_UNSEEN until one is taken */
     waker_id waker;
     bool is_sampled; /* a stack was taken that no row has counted yet */
     bool is_lent;    /* its stack is another wait's */
@@ -95,7 +97,7 @@ struct account {
     uint64_t owed;            /* wait time in the strata */
     uint32_t timed_borrowers; /* in this batch: waits with a row of their own, but no stack */
     stack_id last_wait_stack;
-    number_list running_stacks; /* of each clock sample in this batch, unless there are books */
+    number_list running_stacks; /* of each clock sample in this batch */
     int64_t unsampled;          /* running time that no clock sample stands for */
     struct cpu_audit audit;
     struct filed_books *filed; /* or NULL */

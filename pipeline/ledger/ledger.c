@@ -35,6 +35,9 @@ static void on_sample(struct ledger *ledger, struct account *account, const stru
         event->generation < account->generation * event->is_target)
         return;
     switches_assume(ledger, account, STATE_RUNNING, event->time);
+    /* A counter's interrupt can come in the middle of a switch. The clock's cannot. */
+    if (event->sample.counter == COUNTER_TIME)
+        switches_prove_running(ledger, account, event->time, event->cpu);
     account->is_unsure &= !account->is_on_cpu;
     account->cpu = event->cpu;
     stack_id stack = event->stack ? symbolizer_stack(ledger->symbolizer, account->pid, event->stack)
@@ -44,8 +47,7 @@ static void on_sample(struct ledger *ledger, struct account *account, const stru
     ledger->figures.samples++;
     if (event->sample.counter != COUNTER_TIME)
         return;
-    if (!ledger->options.has_books)
-        ARRAY_PUSH(&account->running_stacks, stack);
+    ARRAY_PUSH(&account->running_stacks, stack);
     account->unsampled -= (int64_t)event->sample.value;
     if (!ledger->options.has_switches)
         account->audit.measured_running += event->sample.value;
@@ -138,6 +140,8 @@ static void on_thread_event(struct ledger *ledger, struct account *account,
         break;
     case EVENT_CPU_CHARGE:
         roster_learn_root_tid(ledger, account, event->charge.root_tid);
+        switches_prove_running(ledger, account, excess(event->time, event->charge.amount),
+                               event->charge.is_own ? event->cpu : account->cpu);
         if (account->is_on_cpu)
             switches_count_to(ledger, account, event->time);
         audit_charge(account, event->charge.amount);

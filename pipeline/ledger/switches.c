@@ -3,6 +3,10 @@
 #include "episodes.h"
 #include "latmap/symbol/scheduler_frames.h"
 
+/* While its filter is replaced, a tracepoint is open twice. Its two records are no further apart.
+ */
+#define ECHO_DELAY (50 * MICROSECOND)
+
 static void count_running(struct ledger *ledger, struct account *account, uint64_t from,
                           uint64_t to)
 {
@@ -91,6 +95,14 @@ void switches_in(struct ledger *ledger, struct account *account, uint64_t time, 
     timeline_count_switch(&account->timeline);
 }
 
+void switches_prove_running(struct ledger *ledger, struct account *account, uint64_t since,
+                            uint32_t cpu)
+{
+    if (ledger->options.has_switches && !ledger->options.has_books && !account->is_on_cpu &&
+        !account->is_unsure && since > account->wait.start)
+        switches_in(ledger, account, later(since, account->wait.woken), cpu);
+}
+
 static void refine_state(struct wait *wait, enum state state)
 {
     if (!wait->is_gap &&
@@ -121,11 +133,30 @@ static void take_stack(struct ledger *ledger, struct account *account, const str
     }
 }
 
+/* Of the records of one switch, only one is a tracepoint's without a stack. */
+static bool is_main_record(const struct event *event)
+{
+    return event->switch_out.root_tid && !event->stack;
+}
+
+static bool tells_of_a_later_switch(const struct wait *wait, const struct event *event)
+{
+    return is_main_record(event) && wait->told_at &&
+           (event->switch_out.state != wait->told_state ||
+            event->time > wait->told_at + ECHO_DELAY);
+}
+
 void switches_out(struct ledger *ledger, struct account *account, const struct event *event)
 {
+    if (tells_of_a_later_switch(&account->wait, event))
+        switches_prove_running(ledger, account, event->time, event->cpu);
     account->cpu = event->cpu;
     if (account->is_on_cpu || account->is_unsure)
         begin_wait(ledger, account, STATE_UNKNOWN, event->time);
+    if (is_main_record(event)) {
+        account->wait.told_at = event->time;
+        account->wait.told_state = event->switch_out.state;
+    }
     account->is_unsure = false;
     refine_state(&account->wait, event->switch_out.state);
     take_stack(ledger, account, event, !event->switch_out.only_refines);

@@ -10,6 +10,10 @@ void switches_in(struct ledger *ledger, struct account *account, uint64_t time, 
 void switches_out(struct ledger *ledger, struct account *account, const struct event *event);
 void switches_wake(struct account *account, const struct event *event);
 
+/* The thread is known to have run from `since`, even if no record told of its switch in. */
+void switches_prove_running(struct ledger *ledger, struct account *account, uint64_t since,
+                            uint32_t cpu);
+
 /* Takes the state that /proc or a fork shows, if nothing better is known. */
 void switches_assume(struct ledger *ledger, struct account *account, enum state state,
                      uint64_t time);

@@ -4,7 +4,7 @@
 
 #define MAX_AWAITED_OF_PROCESS 65536
 #define MAX_AWAITED 262144
-/* A map that grows for this long without a name will give its address only to other code. */
+/* A file that grows for this long without a name will give its address only to other code. */
 #define PATIENCE (10 * SECOND)
 
 struct awaited_name {
@@ -139,10 +139,11 @@ static const char *late_name(const struct jit_process *process, const struct awa
 
 static bool is_hopeless(const struct jit_process *process, const struct awaited_name *awaited)
 {
+    if (excess(process->context->time, awaited->first_seen) <= PATIENCE)
+        return false;
     if (process->dump.descriptor >= 0)
         return awaited->last_seen <= process->dump.complete_until;
-    return process->runtime != RUNTIME_JAVA && process->map.version != awaited->map_version &&
-           excess(process->context->time, awaited->first_seen) > PATIENCE;
+    return process->runtime != RUNTIME_JAVA && process->map.version != awaited->map_version;
 }
 
 void jit_frames_settle(struct jit_process *process, bool is_last)

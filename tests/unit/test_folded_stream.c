@@ -55,9 +55,10 @@ static void spend(struct trial *trial, const char *frames, struct sample_row row
     trial->now += row.span;
 }
 
-/* Ends the batch, and gives all that the stream then has to say. */
+/* Ends the second, and gives all that the stream then has to say. */
 static const char *next_lines(struct trial *trial)
 {
+    trial->now += (SECOND - trial->now % SECOND) % SECOND;
     assert_ok(trial->sink->flush(trial->sink, trial->now));
     trial->text.size = 0;
     for (ssize_t got; (got = read(trial->reader, buffer_reserve(&trial->text, MIB), MIB)) > 0;) {
@@ -77,6 +78,15 @@ TEST(each_line_carries_its_own_rounding)
         spend(&trial, "b", (struct sample_row){.value = 1400});
         assert_string_equal(next_lines(&trial), expected[i]);
     }
+}
+
+TEST(the_batches_of_a_second_share_their_lines)
+{
+    TRIAL(trial);
+    spend(&trial, "a", (struct sample_row){.value = SECOND / 2});
+    assert_ok(trial.sink->flush(trial.sink, trial.now));
+    spend(&trial, "a", (struct sample_row){.value = SECOND / 2});
+    assert_string_equal(next_lines(&trial), "worker;a 1000000\n");
 }
 
 TEST(a_wait_without_a_stack_is_held_for_one_batch_at_most)
@@ -123,10 +133,10 @@ TEST(a_stalled_reader_costs_bounded_memory_and_no_weight)
     }
     assert_ok(folded_stream_finish(trial.stream));
     assert_true(trial.outlet.lines.size < 10 * MIB && folded_stream_lost_stacks(trial.stream));
-    uint64_t sum = 0;
+    uint64_t sum = 0, spent = trial.now;
     for (const char *at = next_lines(&trial); (at = strchr(at, ' ')); at++)
         sum += strtoull(at, NULL, 10);
-    assert_int_equal(sum, trial.now / MICROSECOND);
+    assert_int_equal(sum, spent / MICROSECOND);
 }
 
 TEST(a_closed_pipe_is_noticed_with_nothing_to_write)
@@ -142,6 +152,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_line_carries_its_own_rounding),
+        cmocka_unit_test(the_batches_of_a_second_share_their_lines),
         cmocka_unit_test(a_wait_without_a_stack_is_held_for_one_batch_at_most),
         cmocka_unit_test(the_first_event_weighs_it_in_its_own_unit),
         cmocka_unit_test(a_stalled_reader_costs_bounded_memory_and_no_weight),

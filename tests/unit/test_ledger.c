@@ -253,6 +253,55 @@ TEST(stolen_time_is_shared_among_the_running_stacks_of_its_batch)
     assert_int_equal(bench.runnable_unseen, 50 * MILLISECOND);
 }
 
+static void leave_by_tracepoint(struct bench *bench, uint64_t time, enum state state)
+{
+    tell(bench, time, (struct event){EVENT_SWITCH_OUT, .switch_out = {state, TID}});
+}
+
+/* It is preempted at 100 ms, comes back unseen at 110, and sleeps from 300 to 700. */
+TEST(a_switch_in_without_a_record_is_made_up_for)
+{
+    const struct {
+        struct event proof;
+        uint64_t at, runnable;
+    } cases[] = {
+        {{EVENT_CPU_CHARGE, .charge = {TID, true, 4 * MILLISECOND}}, 114, 10},
+        {{EVENT_SAMPLE, .sample = {COUNTER_TIME, MILLISECOND}}, 111, 11},
+        {{EVENT_LOST}, 110, 200},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct bench bench;
+        begin(&bench, STATE_RUNNING);
+        ledger_miss_charges(bench.ledger, ORIGIN);
+        leave_by_tracepoint(&bench, 100 * MILLISECOND, STATE_RUNNABLE);
+        tell(&bench, cases[i].at * MILLISECOND, cases[i].proof);
+        leave_by_tracepoint(&bench, 300 * MILLISECOND, STATE_SLEEPING);
+        wake(&bench, 700 * MILLISECOND, STATE_UNKNOWN);
+        enter(&bench, 700 * MILLISECOND);
+        end(&bench, 900 * MILLISECOND);
+        assert_int_equal(bench.time[STATE_SLEEPING], 400 * MILLISECOND);
+        assert_int_equal(bench.time[STATE_RUNNABLE], cases[i].runnable * MILLISECOND);
+        assert_int_equal(bench.waits, 2);
+    }
+}
+
+TEST(what_comes_just_after_a_switch_out_proves_no_switch_in)
+{
+    struct bench bench;
+    begin(&bench, STATE_RUNNING);
+    ledger_miss_charges(bench.ledger, ORIGIN);
+    uint64_t left = 100 * MILLISECOND;
+    leave_by_tracepoint(&bench, left, STATE_SLEEPING);
+    leave_by_tracepoint(&bench, left + MICROSECOND, STATE_SLEEPING);
+    counter_id cycles = catalog_add_counter(bench.catalog, "cycles");
+    tell(&bench, left + 2 * MICROSECOND, (struct event){EVENT_SAMPLE, .sample = {cycles}});
+    tell(&bench, left + 3 * MICROSECOND,
+         (struct event){EVENT_CPU_CHARGE, .charge = {TID, true, MILLISECOND}});
+    end(&bench, 900 * MILLISECOND);
+    assert_int_equal(bench.time[STATE_SLEEPING], 800 * MILLISECOND);
+    assert_int_equal(bench.waits, 1);
+}
+
 TEST(a_gap_is_unknown_and_lost)
 {
     struct bench bench;
@@ -333,6 +382,8 @@ int main(void)
         cmocka_unit_test(a_delay_reported_as_blocked_and_as_iowait_counts_once),
         cmocka_unit_test(running_follows_the_kernels_counter_both_ways),
         cmocka_unit_test(stolen_time_is_shared_among_the_running_stacks_of_its_batch),
+        cmocka_unit_test(a_switch_in_without_a_record_is_made_up_for),
+        cmocka_unit_test(what_comes_just_after_a_switch_out_proves_no_switch_in),
         cmocka_unit_test(a_gap_is_unknown_and_lost),
         cmocka_unit_test(a_gap_begins_when_a_stack_copy_no_longer_fits),
         cmocka_unit_test(order_is_by_time_and_stable),

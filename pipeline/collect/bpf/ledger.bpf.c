@@ -108,13 +108,19 @@ int on_switch(uint64_t *arguments)
     return 0;
 }
 
-static __always_inline int send_pending(void *context)
+static __always_inline int resume(void *context)
 {
+    struct account *account = account_of(bpf_get_current_task_btf());
+    /* Some kernels fire no hook in certain tasks, so on_switch may have missed this switch. */
+    if (account && account->state != STATE_RUNNING) {
+        uint64_t now = bpf_ktime_get_ns();
+        if (now >= account->since)
+            switch_in(account, now);
+    }
     struct cpu_state *cpu = this_cpu();
     if (!cpu || !cpu->has_pending)
         return 0;
     cpu->has_pending = false;
-    const struct account *account = account_of(bpf_get_current_task_btf());
     bool is_own = account && account->tid == cpu->pending.record.tid;
     if (!is_own || bpf_perf_event_output(context, &with_stacks, BPF_F_CURRENT_CPU, &cpu->pending,
                                          sizeof(cpu->pending)))
@@ -127,13 +133,13 @@ static __always_inline int send_pending(void *context)
 SEC("tp_btf/sched_exit_tp")
 int on_resume(void *context)
 {
-    return send_pending(context);
+    return resume(context);
 }
 
 SEC("kprobe")
 int on_finish_switch(void *context)
 {
-    return send_pending(context);
+    return resume(context);
 }
 
 /* Runs in the waker. The wait's length is known by now, so this decides whether it is sampled. */
