@@ -38,10 +38,23 @@ void open_rows_hold(struct open_rows *rows, const struct sample_row *row)
     held->row.samples += row->samples;
 }
 
+/* A wait has one stack throughout, however late it was seen. */
+static struct episode_row unfinished_episode(const struct open_rows *rows)
+{
+    struct episode_row episode = {.length = rows->length_so_far};
+    for (uint32_t i = 0; i < rows->held.count; i++) {
+        const struct sample_row *row = &((const struct held_row *)table_at(&rows->held, i))->row;
+        if (episode_kind_of(row->state) == EPISODE_WAIT && row->flags & SAMPLE_EXACT &&
+            row->stack >= STACK_TRUNCATED)
+            episode.stack = row->stack;
+    }
+    return episode;
+}
+
 void open_rows_release(struct open_rows *rows, const struct episode_row *episode,
                        struct consumer *consumer)
 {
-    struct episode_row unfinished = {.length = rows->length_so_far};
+    struct episode_row unfinished = unfinished_episode(rows);
     for (uint32_t i = 0; i < rows->held.count; i++) {
         struct held_row *held = table_at(&rows->held, i);
         open_row_complete(&held->row, episode ? episode : &unfinished);

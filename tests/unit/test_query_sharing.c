@@ -116,6 +116,15 @@ TEST(an_episode_gives_open_rows_their_stack_waker_and_length)
                         "[timer]");
 }
 
+TEST(a_wait_that_never_ends_has_the_stack_that_was_seen_late)
+{
+    FEED(feed);
+    add_thread(feed.catalog, 1, "t");
+    feed_open(&feed, STATE_SLEEPING, STACK_UNSEEN, 0);
+    feed_open(&feed, STATE_SLEEPING, add_stack(feed.catalog, "nap"), 1);
+    assert_int_equal(time_in(feed_finish(&feed), "nap"), 2 * SECOND);
+}
+
 TEST(a_stretch_that_never_ends_is_as_long_as_it_was_last_seen)
 {
     FEED(feed);
@@ -200,6 +209,7 @@ int main(void)
         cmocka_unit_test(time_never_takes_the_stack_of_another_state_or_of_an_exact_row),
         cmocka_unit_test(a_range_prefers_its_own_samples_then_those_of_its_batch),
         cmocka_unit_test(an_episode_gives_open_rows_their_stack_waker_and_length),
+        cmocka_unit_test(a_wait_that_never_ends_has_the_stack_that_was_seen_late),
         cmocka_unit_test(a_stretch_that_never_ends_is_as_long_as_it_was_last_seen),
         cmocka_unit_test(any_range_conserves_time_to_the_nanosecond),
     };
