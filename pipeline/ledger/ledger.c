@@ -114,6 +114,7 @@ static void on_thread_event(struct ledger *ledger, struct account *account,
     switch (event->kind) {
     case EVENT_EXIT:
         /* Freeing its memory can be much of a brief process's time. */
+        account->is_exiting = true;
         if (!(event->is_early && ledger->options.has_last_switches && account->tid == account->pid))
             lifecycle_end(ledger, account, event->time);
         break;
@@ -134,6 +135,9 @@ static void on_thread_event(struct ledger *ledger, struct account *account,
             lifecycle_exec(ledger, account, event);
         break;
     case EVENT_CPU_TIME:
+        /* Its number may be passing to a thread that calls exec, which has another count. */
+        if (account->is_exiting)
+            break;
         if (account->is_on_cpu || account->wait.woken || account->wait.state == STATE_RUNNABLE)
             switches_count_to(ledger, account, event->time);
         audit_compare(ledger, account, event);

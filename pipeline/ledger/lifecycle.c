@@ -87,6 +87,9 @@ void lifecycle_exec(struct ledger *ledger, struct account *account, const struct
         ARRAY_FOR_EACH (other, &ledger->accounts)
             if ((*other)->pid == event->pid && *other != account && !(*other)->ended)
                 lifecycle_end(ledger, *other, event->time);
+    if (account->is_exiting)
+        account->audit = (struct cpu_audit){0};
+    account->is_exiting = false;
     symbolizer_exec(ledger->symbolizer, event->pid);
     roster_set_title(ledger, event->pid, event->comm.name);
     lifecycle_ask_about_process(ledger, account, QUESTION_TITLE);

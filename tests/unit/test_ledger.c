@@ -100,6 +100,7 @@ static void open_ledger(struct bench *bench, bool has_books)
                                      .has_switches = true,
                                      .has_wakes = true,
                                      .has_books = has_books,
+                                     .has_last_switches = true,
                                      .follows_children = true,
                                      .in_root_namespace = true};
     bench->ledger = ledger_new(&options, bench->catalog, bench->symbolizer, &bench->sink);
@@ -302,6 +303,21 @@ TEST(what_comes_just_after_a_switch_out_proves_no_switch_in)
     assert_int_equal(bench.waits, 1);
 }
 
+TEST(the_cpu_time_of_a_thread_that_calls_exec_is_not_charged_to_its_leader)
+{
+    struct bench bench;
+    begin(&bench, STATE_RUNNING);
+    struct event other_count = {EVENT_CPU_TIME, .cpu_time = {9 * SECOND}};
+    tell(&bench, 10 * MILLISECOND, (struct event){EVENT_EXIT, .is_early = true});
+    tell(&bench, 11 * MILLISECOND, other_count);
+    tell(&bench, 12 * MILLISECOND, (struct event){EVENT_COMM, .comm = {"next", true}});
+    leave(&bench, 20 * MILLISECOND, STATE_SLEEPING);
+    tell(&bench, 30 * MILLISECOND, other_count);
+    enter(&bench, 520 * MILLISECOND);
+    end(&bench, 521 * MILLISECOND);
+    assert_int_equal(bench.time[STATE_SLEEPING], 500 * MILLISECOND);
+}
+
 TEST(a_gap_is_unknown_and_lost)
 {
     struct bench bench;
@@ -384,6 +400,7 @@ int main(void)
         cmocka_unit_test(stolen_time_is_shared_among_the_running_stacks_of_its_batch),
         cmocka_unit_test(a_switch_in_without_a_record_is_made_up_for),
         cmocka_unit_test(what_comes_just_after_a_switch_out_proves_no_switch_in),
+        cmocka_unit_test(the_cpu_time_of_a_thread_that_calls_exec_is_not_charged_to_its_leader),
         cmocka_unit_test(a_gap_is_unknown_and_lost),
         cmocka_unit_test(a_gap_begins_when_a_stack_copy_no_longer_fits),
         cmocka_unit_test(order_is_by_time_and_stable),
