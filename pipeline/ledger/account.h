@@ -81,10 +81,10 @@ struct account {
     thread_id thread;
     uint8_t generation, count_generation; /* the latter of EVENT_COUNT alone */
     bool is_on_cpu;
-    bool is_exiting; /* it has been told to have exited, but is followed to its last switch */
-    bool is_unsure;  /* its state is from /proc, which the next switch may contradict */
+    bool is_unsure; /* its state is from /proc, which the next switch may contradict */
     unsigned questions;
     uint64_t first_seen;
+    uint64_t early_exit; /* when it was said to exit, if it is followed to its last switch; or 0 */
     uint64_t ended;      /* when it exited, or 0 */
     uint64_t counted_to; /* the timeline holds its time up to here */
     uint64_t on_cpu_since;

@@ -114,7 +114,7 @@ static void on_thread_event(struct ledger *ledger, struct account *account,
     switch (event->kind) {
     case EVENT_EXIT:
         /* Freeing its memory can be much of a brief process's time. */
-        account->is_exiting = true;
+        account->early_exit = event->time;
         if (!(event->is_early && ledger->options.has_last_switches && account->tid == account->pid))
             lifecycle_end(ledger, account, event->time);
         break;
@@ -136,8 +136,9 @@ static void on_thread_event(struct ledger *ledger, struct account *account,
         break;
     case EVENT_CPU_TIME:
         /* Its number may be passing to a thread that calls exec, which has another count. */
-        if (account->is_exiting)
+        if (account->early_exit && event->time < account->early_exit + BATCH_LENGTH)
             break;
+        lifecycle_outlive_exit(account);
         if (account->is_on_cpu || account->wait.woken || account->wait.state == STATE_RUNNABLE)
             switches_count_to(ledger, account, event->time);
         audit_compare(ledger, account, event);

@@ -80,6 +80,13 @@ void lifecycle_fork(struct ledger *ledger, const struct event *event)
     lifecycle_ask_about_process(ledger, account, QUESTION_TITLE | QUESTION_MAPS);
 }
 
+void lifecycle_outlive_exit(struct account *account)
+{
+    if (account->early_exit)
+        account->audit = (struct cpu_audit){0};
+    account->early_exit = 0;
+}
+
 void lifecycle_exec(struct ledger *ledger, struct account *account, const struct event *event)
 {
     /* A thread that calls exec takes its process's number, and the others are gone. */
@@ -87,9 +94,7 @@ void lifecycle_exec(struct ledger *ledger, struct account *account, const struct
         ARRAY_FOR_EACH (other, &ledger->accounts)
             if ((*other)->pid == event->pid && *other != account && !(*other)->ended)
                 lifecycle_end(ledger, *other, event->time);
-    if (account->is_exiting)
-        account->audit = (struct cpu_audit){0};
-    account->is_exiting = false;
+    lifecycle_outlive_exit(account);
     symbolizer_exec(ledger->symbolizer, event->pid);
     roster_set_title(ledger, event->pid, event->comm.name);
     lifecycle_ask_about_process(ledger, account, QUESTION_TITLE);

@@ -141,9 +141,10 @@ static bool is_main_record(const struct event *event)
 
 static bool tells_of_a_later_switch(const struct wait *wait, const struct event *event)
 {
-    return is_main_record(event) && wait->told_at &&
-           (event->switch_out.state != wait->told_state ||
-            event->time > wait->told_at + ECHO_DELAY);
+    if (!event->switch_out.root_tid || !wait->told_at)
+        return false;
+    return event->switch_out.state != wait->told_state ||
+           (event->time > wait->told_at + ECHO_DELAY && (is_main_record(event) || wait->woken));
 }
 
 void switches_out(struct ledger *ledger, struct account *account, const struct event *event)

@@ -318,6 +318,18 @@ TEST(the_cpu_time_of_a_thread_that_calls_exec_is_not_charged_to_its_leader)
     assert_int_equal(bench.time[STATE_SLEEPING], 500 * MILLISECOND);
 }
 
+TEST(a_thread_that_outlives_its_exit_record_is_held_to_the_kernels_count)
+{
+    struct bench bench;
+    begin(&bench, STATE_RUNNING);
+    tell(&bench, 10 * MILLISECOND, (struct event){EVENT_EXIT, .is_early = true});
+    tell(&bench, 600 * MILLISECOND, (struct event){EVENT_CPU_TIME, .cpu_time = {9 * SECOND}});
+    tell(&bench, 900 * MILLISECOND,
+         (struct event){EVENT_CPU_TIME, .cpu_time = {9 * SECOND + 200 * MILLISECOND}});
+    end(&bench, 900 * MILLISECOND + 1);
+    assert_int_equal(bench.time[STATE_RUNNABLE], 100 * MILLISECOND);
+}
+
 TEST(a_gap_is_unknown_and_lost)
 {
     struct bench bench;
@@ -401,6 +413,7 @@ int main(void)
         cmocka_unit_test(a_switch_in_without_a_record_is_made_up_for),
         cmocka_unit_test(what_comes_just_after_a_switch_out_proves_no_switch_in),
         cmocka_unit_test(the_cpu_time_of_a_thread_that_calls_exec_is_not_charged_to_its_leader),
+        cmocka_unit_test(a_thread_that_outlives_its_exit_record_is_held_to_the_kernels_count),
         cmocka_unit_test(a_gap_is_unknown_and_lost),
         cmocka_unit_test(a_gap_begins_when_a_stack_copy_no_longer_fits),
         cmocka_unit_test(order_is_by_time_and_stable),
