@@ -18,6 +18,7 @@ for target in "${targets[@]}"; do
     words=tests/fuzz/$target.dict
     options=(-max_total_time="$seconds" -timeout=10 -rss_limit_mb=1024 -artifact_prefix="$found/")
     [[ ! -e $words ]] || options+=(-dict="$words")
+    [[ $target != elf ]] || options+=(-max_len=4500) # room for its inputs to grow
     ASAN_OPTIONS=quarantine_size_mb=32 "build-fuzz/tests/fuzz/fuzz-$target" "${options[@]}" \
         -print_final_stats=1 "$found/corpus" "tests/fuzz/inputs/$target"
 done

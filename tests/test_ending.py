@@ -56,12 +56,12 @@ def test_a_signal_sends_term_to_a_launched_command(tmp_path: Path, name: str) ->
 def test_stray_user_signals_do_not_end_it(tmp_path: Path) -> None:
     with (
         target(program("work_nap")) as process,
-        recorder(tmp_path, "-d", "1.5", "-p", process.pid) as running,
+        recorder(tmp_path, "-d", "2.5", "-p", process.pid) as running,
     ):
         running.send_signal(signal.SIGUSR1)
         running.send_signal(signal.SIGUSR2)
         assert finish(running).returncode == 0
-    assert check_complete(tmp_path).window_ms >= 1490
+    assert check_complete(tmp_path).window_ms >= 2490
 
 
 def test_the_duration_sends_term_and_returns_the_commands_status(tmp_path: Path) -> None:

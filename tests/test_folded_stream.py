@@ -25,7 +25,7 @@ def summed(folded: str) -> Counter[str]:
 
 
 def test_the_stream_adds_up_to_the_export(tmp_path: Path, back_end: str) -> None:
-    command: list[Argument] = ["sh", "-c", '"$0" 1300 >/dev/null & "$1" 1300', program("work_nap")]
+    command: list[Argument] = ["sh", "-c", '"$0" 2300 >/dev/null & "$1" 2300', program("work_nap")]
     options: list[Argument] = ["--sched", back_end, "--folded", "-o", tmp_path / "workdir"]
     result = latmap("record", *options, "--", *command, program("never_wakes"))
     assert "ready" in result.stderr

@@ -128,7 +128,7 @@ def check_toy(recording: Recording, own: dict[str, float]) -> None:
     [
         "dump load:a flush run:a load:b flush move flush run:b",
         "dump load:a dribble run:a load:b move run:b flush",
-        "map load:a flush run:a pause empty load:b flush run:b",
+        "map load:a flush run:a pause pause pause empty load:b flush run:b",
         "dump load:a run:a pause pause flush",
         "map run:a load:a flush",
         "map load:a flush fork run:a",

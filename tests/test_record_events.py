@@ -33,6 +33,7 @@ def total(recording: Recording, event: str) -> int:
 def outcome(host: Host, back_end: str) -> Outcome:
     events = f"-e faults,{CALL} -e '{{sched:sched_switch,sched:sched_process_ex[i]t}}'"
     options = f"--sched {back_end} {events} -e cpu-clock/freq=500/ -c 1"
+    options += " --call-graph dwarf,8192"  # so that the rings outlast a stall of the recorder
     return host.outcome(Scenario("known_counts", record_options=options, arguments="0"))
 
 

@@ -85,7 +85,7 @@ def plans(home: Path) -> Iterator[tuple[str, list[Argument]]]:
         )
         yield f"brief-{back_end}", [*common, "--trigger-busy", "20us", *hang]
     scripts = {
-        "burst": f"sleep 1; for i in $(seq 8); do {ASK}; sleep 0.03; done; sleep 4",
+        "burst": f"sleep 3; for i in $(seq 8); do {ASK}; sleep 0.03; done; sleep 4",
         "storm": f"for i in $(seq 70); do {ASK}; sleep 0.1; done",
         "at-once": ASK,
     }
@@ -100,10 +100,13 @@ def under_way(tmp_path_factory: pytest.TempPathFactory) -> Iterator[dict[Path, P
     """The first tests, which make recordings of their own, use the time that these take."""
     home = tmp_path_factory.mktemp("flights")
     with contextlib.ExitStack() as stack:
-        yield {
-            home / name: stack.enter_context(started([LATMAP, "record", "-o", home / name, *flags]))
-            for name, flags in plans(home)
-        }
+        flights = {}
+        # One at a time: so many starts at once would hold up those that have begun.
+        for name, flags in plans(home):
+            path = home / name
+            flights[path] = stack.enter_context(started([LATMAP, "record", "-o", path, *flags]))
+            wait_until(path.exists, name)
+        yield flights
 
 
 @pytest.fixture(scope="module")

@@ -27,6 +27,8 @@ PLACES = [
     pytest.param("fp", marks=[pytest.mark.root, pytest.mark.slow]),
     pytest.param("x86-guest", marks=[pytest.mark.guest, pytest.mark.slow]),
 ]
+# Long enough that a wake-up or two without a record decide no test.
+HOST_ARGUMENTS = {"work_nap": "3500"}
 # An emulated recorder is slow to start, and these need it to look in /proc.
 GUEST_MILLISECONDS = {
     "many_threads": 4000,
@@ -55,7 +57,9 @@ def guest_jobs(back_end: str) -> dict[str, str]:
 @pytest.fixture(params=PLACES)
 def outcome_of(request: pytest.FixtureRequest, back_end: str, host: Host) -> OutcomeOf:
     if request.param != "x86-guest":
-        return lambda name: host.outcome(Scenario(name, request.param, f"--sched {back_end}"))
+        return lambda name: host.outcome(
+            Scenario(name, request.param, f"--sched {back_end}", HOST_ARGUMENTS.get(name, ""))
+        )
     guest: X86Guest = request.getfixturevalue("x86_guest")
     guest.run_together(map(guest_jobs, BACK_ENDS))
     return lambda name: guest.outcome(guest_jobs(back_end), name)

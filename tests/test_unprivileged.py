@@ -27,7 +27,9 @@ def user() -> Iterator[PlainUser]:
 
 @pytest.fixture(scope="module")
 def outcome_of(user: PlainUser) -> OutcomeOf:
-    return cache(lambda name: user.perform(Scenario(name)))
+    # Long enough that no single nap decides a test.
+    arguments = {"work_nap": "5000"}
+    return cache(lambda name: user.perform(Scenario(name, arguments=arguments.get(name, ""))))
 
 
 @pytest.mark.paranoid_2

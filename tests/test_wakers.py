@@ -10,6 +10,7 @@ from harness.recording import Recording
 from harness.scenario import Host, Outcome, Scenario
 from harness.svg import SVG, Graph
 
+ARGUMENTS = {"handoff": "3000"}
 OutcomeOf = Callable[..., Outcome]
 
 pytestmark = pytest.mark.root
@@ -18,7 +19,9 @@ pytestmark = pytest.mark.root
 @pytest.fixture
 def outcome_of(back_end: str, host: Host) -> OutcomeOf:
     return lambda program, *options: host.outcome(
-        Scenario(program, "nofp", " ".join(["--sched", back_end, *options]))
+        Scenario(
+            program, "nofp", " ".join(["--sched", back_end, *options]), ARGUMENTS.get(program, "")
+        )
     )
 
 

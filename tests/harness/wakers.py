@@ -44,7 +44,7 @@ def check_holder_was_in_its_critical_section(handoff: Recording) -> None:
     """The holder spends as long without the lock, so its overall profile would give half."""
     waits = listed_waits(handoff, "take_lock")
     waited = sum(wait["ms"] for wait in waits)
-    # Running time is placed to 10 ms, which blurs up to a quarter of that at each end of 30 ms.
+    # Running time is placed to 10 ms, which blurs up to a quarter of that at each end of 45 ms.
     assert meanwhile_ms(waits, "critical_section") >= 0.75 * waited > 0, waits
     section = handoff.select("--filter", "take_lock").output("report").partition("Who is woken")[2]
     assert re.search(r"holder: .*release_lock.*\n +meanwhile: .*critical_sec", section)

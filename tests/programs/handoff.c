@@ -1,5 +1,5 @@
 /*
- * A holder that keeps a mutex for 30 ms at a time, and a waiter that needs it. The holder takes its
+ * A holder that keeps a mutex for 45 ms at a time, and a waiter that needs it. The holder takes its
  * last name only after its last release.
  */
 #include "truth.h"
@@ -17,7 +17,7 @@ static int64_t end;
 OWN_FRAME static void critical_section(void)
 {
     TIME_THIS_FUNCTION;
-    spin_for(30 * MILLISECOND);
+    spin_for(45 * MILLISECOND);
 }
 
 OWN_FRAME static void release_lock(void)
@@ -29,7 +29,7 @@ OWN_FRAME static void release_lock(void)
 OWN_FRAME static void work_unlocked(void)
 {
     TIME_THIS_FUNCTION;
-    spin_for(30 * MILLISECOND);
+    spin_for(45 * MILLISECOND);
 }
 
 OWN_FRAME static void take_lock(void)

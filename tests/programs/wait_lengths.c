@@ -8,7 +8,7 @@
 #include "truth.h"
 
 #define NAPS 1000
-#define ROUND_TRIPS 20000
+#define ROUND_TRIPS 60000
 
 static int there[2], back[2];
 

@@ -29,7 +29,7 @@ template <typename T> class Store
     OWN_FRAME double hot()
     {
         auto start = Clock::now();
-        while (ms_since(start) < 150)
+        while (ms_since(start) < 500)
             for (int i = 0; i < 10000; i++)
                 sum = sum + i;
         return ms_since(start);
@@ -45,7 +45,7 @@ OWN_FRAME void refuse()
 OWN_FRAME double retry()
 {
     auto start = Clock::now();
-    while (ms_since(start) < 150) {
+    while (ms_since(start) < 500) {
         try {
             refuse();
         } catch (const std::runtime_error &) {

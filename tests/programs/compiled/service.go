@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-const length = 150 * time.Millisecond
+const length = 500 * time.Millisecond
 
 type store struct{ sum uint64 }
 
