@@ -81,7 +81,8 @@ struct account {
     thread_id thread;
     uint8_t generation, count_generation; /* the latter of EVENT_COUNT alone */
     bool is_on_cpu;
-    bool is_unsure; /* its state is from /proc, which the next switch may contradict */
+    bool was_missed; /* by every reading of the books in the last batch */
+    bool is_unsure;  /* its state is from /proc, which the next switch may contradict */
     unsigned questions;
     uint64_t first_seen;
     uint64_t early_exit; /* when it was said to exit, if it is followed to its last switch; or 0 */

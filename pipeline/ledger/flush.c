@@ -49,12 +49,21 @@ static void flush_account(struct ledger *ledger, struct account *account, uint64
     free(TAKE(account->histograms));
 }
 
+/*
+ * A reading misses a thread that dies while it goes on, and the last books then come in the next
+ * batch. If they do not, they are lost.
+ */
+static bool is_gone(const struct ledger *ledger, struct account *account)
+{
+    bool was_missed = account->was_missed;
+    account->was_missed = ledger->options.has_books && account->counted_to <= ledger->batch.start;
+    return was_missed && account->was_missed;
+}
+
 struct error *ledger_flush(struct ledger *ledger, uint64_t until, bool is_last)
 {
     ARRAY_FOR_EACH (account, &ledger->accounts) {
-        /* A thread that no reading of a whole batch has found is gone, and its last books lost. */
-        bool is_gone = ledger->options.has_books && (*account)->counted_to <= ledger->batch.start;
-        if ((is_last || is_gone) && !(*account)->ended)
+        if (!(*account)->ended && (is_last || is_gone(ledger, *account)))
             lifecycle_end(ledger, *account, until);
         flush_account(ledger, *account, until);
     }

@@ -165,6 +165,20 @@ TEST(a_thread_that_dies_before_its_books_are_first_read_keeps_its_time)
     assert_int_equal(bench.time[STATE_RUNNING], life);
 }
 
+TEST(a_thread_that_dies_during_the_only_reading_of_a_batch_keeps_its_time)
+{
+    struct bench bench;
+    open_ledger(&bench, true);
+    struct bpf_books books = {{0}, ORIGIN, {[STATE_SLEEPING] = SECOND - 1}};
+    tell(&bench, 0, (struct event){EVENT_FORK, .is_target = true});
+    tell(&bench, SECOND - 1, (struct event){EVENT_BOOKS, .is_target = true, .books = &books});
+    uint64_t life = 2 * SECOND + MILLISECOND;
+    books = (struct bpf_books){{.flags = BOOKS_ARE_FINAL}, ORIGIN, {[STATE_SLEEPING] = life}};
+    tell(&bench, life, (struct event){EVENT_BOOKS, .is_target = true, .books = &books});
+    end(&bench, 3 * SECOND);
+    assert_int_equal(bench.time[STATE_SLEEPING], life);
+}
+
 TEST(the_last_books_of_a_thread_are_not_those_of_its_pids_next_owner)
 {
     struct bench bench;
@@ -404,6 +418,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_schedules_are_kept_to_the_nanosecond),
         cmocka_unit_test(a_thread_that_dies_before_its_books_are_first_read_keeps_its_time),
+        cmocka_unit_test(a_thread_that_dies_during_the_only_reading_of_a_batch_keeps_its_time),
         cmocka_unit_test(the_last_books_of_a_thread_are_not_those_of_its_pids_next_owner),
         cmocka_unit_test(a_wait_from_before_the_start_is_clipped),
         cmocka_unit_test(a_wake_up_that_overtakes_its_switch_makes_the_wait_runnable),
