@@ -126,7 +126,8 @@ def test_an_old_node_is_understood() -> None:
 
 def assert_matches_own_timing(path: Path, printed: str, *options: Argument) -> None:
     """Start-up is outside the program's timing, and outside `spend`."""
-    truth, found = json.loads(printed), report(path, "--filter", "^JS:.spend ", *options)
+    spend = "^(JS|LazyCompile):.spend "
+    truth, found = json.loads(printed), report(path, "--filter", spend, *options)
     share = column(found["classes"], "percent")
     for name, ms in truth.items():
         assert share[name] == pytest.approx(100 * ms / sum(truth.values()), abs=6), share
@@ -156,8 +157,10 @@ def test_perfs_recording_and_its_text_match_it_too(tmp_path: Path) -> None:
     printed = run([*perf, *NODE, *NAMED, PHASES], cwd=tmp_path).stdout
     try:
         text.write_text(run(["perf", "script", "-i", data, "--fields", "ip,sym"]).stdout)
-        assert_matches_own_timing(text, printed)
         assert_matches_own_timing(data, printed, "--symfs", "/")
+        if "Builtins_" not in text.read_text():
+            pytest.skip("this node is stripped, so perf's own text names no bytecode handler")
+        assert_matches_own_timing(text, printed)
         direct, by_perf = (column(report(path)["handlers"], "samples") for path in (data, text))
         for handler in ("MulSmi", "Add", "JumpLoop"):
             assert direct[handler] == pytest.approx(by_perf[handler], abs=2)

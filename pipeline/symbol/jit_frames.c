@@ -121,6 +121,15 @@ frame_id jit_frame(struct jit_process *process, uint64_t address)
     return finding.symbol->frame = finding.symbol->frame ?: add_frame(process, finding, 0);
 }
 
+frame_id jit_builtin_frame(struct jit_process *process, uint64_t address)
+{
+    jit_process_catch_up(process);
+    struct finding finding = find(process, address, process->context->time);
+    if (!finding.symbol)
+        return 0;
+    return finding.symbol->frame = finding.symbol->frame ?: add_frame(process, finding, 0);
+}
+
 /* NULL if it is still not known. */
 static const char *late_name(const struct jit_process *process, const struct awaited_name *awaited)
 {

@@ -74,6 +74,12 @@ static frame_id generated_frame(struct site_frames *names, uint64_t address)
     return jit_frame(names->jit, address);
 }
 
+static bool may_be_builtin(const struct site_frames *names, frame_id frame)
+{
+    return names->jit && names->jit->runtime == RUNTIME_NODE &&
+           *catalog_string(names->catalog, catalog_frame(names->catalog, frame)->name) == '[';
+}
+
 frame_id site_frame(struct site_frames *names, const struct site *site)
 {
     struct catalog *catalog = names->catalog;
@@ -81,6 +87,8 @@ frame_id site_frame(struct site_frames *names, const struct site *site)
         frame_id frame = module_frame(site->module, catalog, site->address);
         if (site->module->shortfall)
             warn_of_shortfall(names, site->module);
+        if (may_be_builtin(names, frame))
+            return jit_builtin_frame(names->jit, site->process_address) ?: frame;
         return frame;
     }
     if (site->kind == SITE_UNREADABLE) {

@@ -24,6 +24,7 @@ const struct unwind_rule *locate_frame(const struct code_map *map, uint64_t pc,
 {
     /* A call may be the last instruction of its function. */
     *site = code_map_locate(map, pc - is_return_address);
+    site->process_address = pc - is_return_address;
     const struct unwind_rule *rule = site_rule(site);
     /* A signal handler returns to the very start of the trampoline. */
     if (rule->kind == RULE_SIGNAL || rule->kind == RULE_SIGRETURN || site->kind == SITE_UNREADABLE)

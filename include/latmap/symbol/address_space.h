@@ -32,6 +32,7 @@ struct site {
     struct module *module;
     /* In the module if it has one (as a file offset if unreadable), or else in the process. */
     uint64_t address;
+    uint64_t process_address; /* if it is from a stack */
 };
 
 /* What it takes to find code in one process. */

@@ -9,6 +9,9 @@
 /* For the code that was at `address` at the context's time. */
 frame_id jit_frame(struct jit_process *process, uint64_t address);
 
+/* For nameless code in a file: a stripped Node lists its built-in code in its map. Or 0. */
+frame_id jit_builtin_frame(struct jit_process *process, uint64_t address);
+
 /* Gives frames the names that have arrived since. With `is_last`, no more are awaited. */
 void jit_frames_settle(struct jit_process *process, bool is_last);
 
