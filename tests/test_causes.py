@@ -132,5 +132,7 @@ def test_nodes_loop_is_idle_but_not_while_it_waits_for_a_child(tmp_path: Path) -
     script = "require('child_process').execSync('sleep 1.6')"
     recording = record(tmp_path, "--", "node", "-e", script)
     assert widest(recording, label="event loop")["idle"]
-    assert widest(recording, label="thread pool")["idle"]
     assert not widest(recording, label="synchronous child")["idle"]
+    if recording.through("start_thread", r"\[libnode.*", "uv_cond_wait"):
+        pytest.skip("this node is stripped, so no rule can know its workers")
+    assert widest(recording, label="thread pool")["idle"]
