@@ -99,7 +99,7 @@ void switches_prove_running(struct ledger *ledger, struct account *account, uint
                             uint32_t cpu)
 {
     if (ledger->options.has_switches && !ledger->options.has_books && !account->is_on_cpu &&
-        !account->is_unsure && since > account->wait.start)
+        since > later(account->wait.start, ledger->blind_until))
         switches_in(ledger, account, later(since, account->wait.woken), cpu);
 }
 

@@ -300,6 +300,17 @@ TEST(a_switch_in_without_a_record_is_made_up_for)
     }
 }
 
+TEST(a_new_thread_runs_even_if_its_first_switch_in_has_no_record)
+{
+    struct bench bench;
+    open_ledger(&bench, false);
+    tell(&bench, 0, (struct event){EVENT_FORK, .is_target = true});
+    tell(&bench, MILLISECOND, (struct event){EVENT_SAMPLE, .sample = {COUNTER_TIME, MILLISECOND}});
+    tell(&bench, 6 * MILLISECOND, (struct event){EVENT_EXIT});
+    end(&bench, SECOND);
+    assert_int_equal(bench.time[STATE_RUNNING], 5 * MILLISECOND);
+}
+
 TEST(what_comes_just_after_a_switch_out_proves_no_switch_in)
 {
     struct bench bench;
@@ -426,6 +437,7 @@ int main(void)
         cmocka_unit_test(running_follows_the_kernels_counter_both_ways),
         cmocka_unit_test(stolen_time_is_shared_among_the_running_stacks_of_its_batch),
         cmocka_unit_test(a_switch_in_without_a_record_is_made_up_for),
+        cmocka_unit_test(a_new_thread_runs_even_if_its_first_switch_in_has_no_record),
         cmocka_unit_test(what_comes_just_after_a_switch_out_proves_no_switch_in),
         cmocka_unit_test(the_cpu_time_of_a_thread_that_calls_exec_is_not_charged_to_its_leader),
         cmocka_unit_test(a_thread_that_outlives_its_exit_record_is_held_to_the_kernels_count),
