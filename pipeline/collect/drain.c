@@ -20,6 +20,8 @@
 /* A record gets its time a moment before it appears in the ring. */
 #define WRITING_TIME MILLISECOND
 
+#define MOST_SPARES 2
+
 struct drain {
     struct ring *rings;
     size_t ring_count;
@@ -30,8 +32,11 @@ struct drain {
     bool is_running;
     atomic_size_t backlog, event_backlog; /* apart, so that a flood of events crowds out nothing */
     struct flood_gate gate;
-    pthread_mutex_t lock; /* for the two below */
+    size_t recent_size;   /* the taker's: about that of the largest haul of late */
+    pthread_mutex_t lock; /* for all below */
     struct haul *first, **last;
+    struct buffer spares[MOST_SPARES];
+    size_t spare_count;
 };
 
 static void drain_ring(struct drain *drain, struct ring *ring, struct haul *haul)
@@ -86,9 +91,35 @@ static size_t own_bytes(const struct haul *haul)
     return haul->records.size - haul->event_bytes + sizeof(*haul);
 }
 
-static void make_pass(struct drain *drain)
+static struct haul *new_haul(struct drain *drain)
 {
     struct haul *haul = NEW(struct haul);
+    pthread_mutex_lock(&drain->lock);
+    if (drain->spare_count)
+        haul->records = drain->spares[--drain->spare_count];
+    pthread_mutex_unlock(&drain->lock);
+    return haul;
+}
+
+/* Fresh pages cost more than the copying does. Room that is hardly used goes back all the same. */
+static void spare_or_free(struct drain *drain, struct buffer records)
+{
+    size_t faded = drain->recent_size - drain->recent_size / 4;
+    drain->recent_size = records.size > faded ? records.size : faded;
+    bool is_kept = drain->recent_size >= records.capacity / 4;
+    records.size = 0;
+    pthread_mutex_lock(&drain->lock);
+    is_kept &= drain->spare_count < MOST_SPARES;
+    if (is_kept)
+        drain->spares[drain->spare_count++] = records;
+    pthread_mutex_unlock(&drain->lock);
+    if (!is_kept)
+        buffer_free(&records);
+}
+
+static void make_pass(struct drain *drain)
+{
+    struct haul *haul = new_haul(drain);
     uint64_t now = clock_read(CLOCK_MONOTONIC);
     haul->complete_until = now - WRITING_TIME;
     for (size_t i = 0; i < drain->ring_count; i++)
@@ -171,7 +202,7 @@ void drain_release(struct drain *drain, struct haul *haul)
 {
     drain->backlog -= own_bytes(haul);
     drain->event_backlog -= haul->event_bytes;
-    buffer_free(&haul->records);
+    spare_or_free(drain, haul->records);
     ARRAY_FREE(&haul->sections);
     ARRAY_FREE(&haul->gaps);
     free(haul);
@@ -188,6 +219,8 @@ void drain_free(struct drain *drain)
     }
     for (struct haul *haul; (haul = drain_take(drain));)
         drain_release(drain, haul);
+    while (drain->spare_count)
+        buffer_free(&drain->spares[--drain->spare_count]);
     descriptor_close(&drain->ready);
     descriptor_close(&drain->poke);
     free(drain);

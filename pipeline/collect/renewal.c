@@ -7,7 +7,6 @@
 #define SLOW_GROWTH MIB
 #define SLOW_INTERVAL (240 * SECOND)
 
-/* Above the usual haul from the rings, which should not be mapped afresh each time. */
 #define LARGE_BLOCK (4 * MIB)
 #define TRIM_INTERVAL (5 * SECOND)
 
