@@ -20,6 +20,7 @@ fi
 
 # The server runs as the calling user; only the recorder is privileged.
 "$server" "${1:-5}" &
+sleep 0.2 # until its exec, the process has this shell's name
 "${as_root[@]}" "$latmap" record -p $!
 wait
 "$latmap" render --comm worker --title "The example server's workers" -o latency.svg
