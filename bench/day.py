@@ -58,7 +58,7 @@ def other_outputs(title: str, workdir: Path) -> list[Figure]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cache", type=Path, help="keep the workdirs here; a day takes 9 GB")
+    parser.add_argument("--cache", type=Path, help="keep the workdirs here; a day takes 10 GB")
     parser.add_argument("--hours", type=float, default=24)
     parser.add_argument("--stacks", type=int, default=65536, help="distinct ones on the CPU")
     parser.add_argument("--rounds", type=int, default=3)
