@@ -34,7 +34,7 @@ GUEST_MILLISECONDS = {
     "many_threads": 4000,
     "short_sleeps": 3000,
     "short_threads": 3000,
-    "lockstep": 3000,
+    "lockstep": 12000,  # few clock samples arrive there, so its shares settle slowly
 }
 GUEST_ARGUMENTS = {"lockstep": "5"}
 
