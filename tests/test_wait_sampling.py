@@ -5,7 +5,7 @@ import os
 import pytest
 
 from harness import laws
-from harness.recording import Recording
+from harness.recording import Recording, describe, total_ms
 from harness.scenario import Host, Scenario
 
 STACKS_PER_CPU_SECOND = 1000
@@ -33,6 +33,21 @@ def test_every_wait_of_a_millisecond_has_its_own_stack(host: Host) -> None:
     ]
     assert {stack.frames.count("descend") for stack in waits} == set(range(1, 101))
     assert all(stack.is_whole for stack in waits)
+
+
+def test_a_wait_that_ends_with_a_batch_keeps_its_stack(host: Host, back_end: str) -> None:
+    outcome = host.outcome(Scenario("on_the_beat", record_options=f"--sched {back_end}"))
+    measured = outcome.truth.wall_ms_by_function_and_tid["await_beat"]
+    for tid, wall_ms in measured.items():
+        waits = [stack for stack in outcome.recording.through("await_beat") if stack.tid == tid]
+        assert total_ms(waits) == pytest.approx(wall_ms, rel=0.05), describe(waits)
+    assert len(measured) == 40
+
+
+def test_a_long_wait_keeps_its_start_while_a_crowd_uses_up_the_budget(host: Host) -> None:
+    recording = host.outcome(Scenario("many_threads", record_options="--sched bpf")).recording
+    longest = max(recording.through("thread_join", state="sleeping"), key=lambda stack: stack.ms)
+    assert longest.ms > 1250
 
 
 @pytest.mark.parametrize("program", ["storm", "restless_threads"])

@@ -56,7 +56,7 @@ struct error *book_reader_read(struct book_reader *reader, uint64_t as_of,
 {
     bool closes_batch = purpose != READING_TICKS, ends = purpose == READING_ENDS;
     uint64_t started = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    TRY(kernel_ledger_read(reader->kernel, as_of, closes_batch, &reader->books));
+    TRY(kernel_ledger_read(reader->kernel, as_of, purpose, &reader->books));
     uint64_t pause = (clock_read(CLOCK_THREAD_CPUTIME_ID) - started) * READING_SHARE;
     reader->next_reading = as_of + (pause > TICK ? pause : TICK) - TICK / 10;
 
@@ -74,6 +74,7 @@ struct error *book_reader_read(struct book_reader *reader, uint64_t as_of,
     if (closes_batch) {
         table_free(&reader->looked_at);
         reader->looked_at = looking.done;
+        reader->closed_at = clock_read(CLOCK_MONOTONIC);
     }
     return NULL;
 }

@@ -11,13 +11,7 @@ struct book_reader {
     struct buffer books;
     struct table looked_at; /* the open waits that have had their stack read */
     uint64_t next_reading;  /* between the ends of batches */
-};
-
-enum reading_purpose {
-    READING_STARTS,
-    READING_TICKS,
-    READING_CLOSES_BATCH,
-    READING_ENDS,
+    uint64_t closed_at;     /* when the latest reading for the end of a batch was done */
 };
 
 MUST_CHECK struct error *book_reader_read(struct book_reader *reader, uint64_t as_of,

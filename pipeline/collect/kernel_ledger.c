@@ -21,6 +21,7 @@
 #define STACKS_PER_CPU 1000
 #define MAX_STACKS 8000
 
+#define SPARE_FOLLOWS 8
 #define MAX_ADOPTION_ROUNDS 4
 #define SWITCH_FINISHER "finish_task_switch"
 
@@ -175,14 +176,18 @@ bool kernel_ledger_join(struct kernel_ledger *ledger, enum bpf_use use, int even
     return !bpf_map_update_elem(map(ledger, outputs[use]), &cpu, &event, BPF_ANY);
 }
 
-struct error *kernel_ledger_read(struct kernel_ledger *ledger, uint64_t as_of, bool closes_batch,
-                                 struct buffer *into)
+struct error *kernel_ledger_read(struct kernel_ledger *ledger, uint64_t as_of,
+                                 enum reading_purpose purpose, struct buffer *into)
 {
     enum {
         STEP = 64 * KIB
     };
     ledger->settings->as_of = as_of;
-    ledger->settings->closes_batch = closes_batch;
+    ledger->settings->closes_batch = purpose != READING_TICKS;
+    /* After the end, following a wait costs the target nothing. */
+    for (size_t octave = 0; octave < BPF_AGE_OCTAVES; octave++)
+        ledger->settings->spare_follows[octave] =
+            purpose == READING_ENDS ? UINT32_MAX : SPARE_FOLLOWS;
     AUTO_CLOSE int books = bpf_iter_create(bpf_link__fd(ledger->iterator));
     into->size = 0;
     while (books >= 0) {
@@ -221,7 +226,7 @@ struct error *kernel_ledger_adopt(struct kernel_ledger *ledger, const struct tar
     CLEANUP(buffer_free) struct buffer unused = {0};
     CLEANUP(table_free) struct table known = SET_OF(uint32_t);
     /* The first run tells the program our pid namespace, before it numbers anyone. */
-    TRY(kernel_ledger_read(ledger, 0, false, &unused));
+    TRY(kernel_ledger_read(ledger, 0, READING_TICKS, &unused));
     if (target->kind == TARGET_LAUNCHED) {
         settings->launched_pid = target->pids.items[0];
         return NULL;
@@ -229,12 +234,12 @@ struct error *kernel_ledger_adopt(struct kernel_ledger *ledger, const struct tar
     settings->adopts = true;
     if (target->kind != TARGET_PROCESSES) {
         settings->membership = target->cgroup ? MEMBERS_CGROUP : MEMBERS_ALL;
-        return kernel_ledger_read(ledger, 0, false, &unused);
+        return kernel_ledger_read(ledger, 0, READING_TICKS, &unused);
     }
     /* A process may fork between being listed and being adopted, and so may its threads. */
     for (int round = 0; round < MAX_ADOPTION_ROUNDS; round++) {
         bool has_new = list_new_processes(ledger, target, &known);
-        TRY(kernel_ledger_read(ledger, 0, false, &unused));
+        TRY(kernel_ledger_read(ledger, 0, READING_TICKS, &unused));
         if (!has_new)
             break;
     }

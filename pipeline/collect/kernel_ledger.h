@@ -31,9 +31,16 @@ bool kernel_ledger_join(struct kernel_ledger *ledger, enum bpf_use use, int even
 MUST_CHECK struct error *kernel_ledger_adopt(struct kernel_ledger *ledger,
                                              const struct target *target);
 
+enum reading_purpose {
+    READING_STARTS,
+    READING_TICKS,
+    READING_CLOSES_BATCH,
+    READING_ENDS,
+};
+
 /* Replaces the content of `into` with a struct bpf_books for each thread. */
 MUST_CHECK struct error *kernel_ledger_read(struct kernel_ledger *ledger, uint64_t as_of,
-                                            bool closes_batch, struct buffer *into);
+                                            enum reading_purpose purpose, struct buffer *into);
 
 /* How many threads could not be given an account. */
 uint32_t kernel_ledger_missed(const struct kernel_ledger *ledger);

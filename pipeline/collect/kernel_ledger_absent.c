@@ -32,8 +32,8 @@ struct error *kernel_ledger_adopt(struct kernel_ledger *ledger, const struct tar
     abort();
 }
 
-struct error *kernel_ledger_read(struct kernel_ledger *ledger, uint64_t as_of, bool closes_batch,
-                                 struct buffer *into)
+struct error *kernel_ledger_read(struct kernel_ledger *ledger, uint64_t as_of,
+                                 enum reading_purpose purpose, struct buffer *into)
 {
     abort();
 }

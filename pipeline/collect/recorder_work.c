@@ -21,6 +21,13 @@ static struct error *add_events(struct recorder *recorder, uint64_t until)
     return NULL;
 }
 
+static void look_ahead(struct recorder *recorder, uint64_t until)
+{
+    size_t position = 0;
+    for (const struct event *event; (event = stream_peek(&recorder->stream, &position));)
+        ledger_look_ahead(recorder->ledger, event, until);
+}
+
 static void note_losses(const struct recorder *recorder)
 {
     const struct ledger_figures *figures = ledger_figures(recorder->ledger);
@@ -116,6 +123,10 @@ static struct error *catch_up(struct recorder *recorder)
         if (complete <= boundary)
             return add_events(recorder, complete);
         TRY(add_events(recorder, boundary + 1));
+        if (complete <= recorder->book_reader.closed_at)
+            return NULL;
+        if (recorder->plan.kernel_ledger)
+            look_ahead(recorder, boundary);
         TRY(close_batch(recorder, boundary));
     }
     return NULL;

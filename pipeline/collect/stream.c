@@ -54,18 +54,32 @@ static void release_hauls(struct stream *stream, uint64_t taken_until)
     stream->hauls.count = kept;
 }
 
+static bool decode(struct stream *stream, const struct ordered *item)
+{
+    bool is_event = decoder_decode(stream->decoder, item->record, &stream->decoded);
+    stream->decoded.cpu = item->cpu;
+    return is_event;
+}
+
 const struct event *stream_next(struct stream *stream, uint64_t until)
 {
     free(TAKE(stream->spent));
     for (const struct ordered *item; (item = order_take(&stream->order, until));) {
         if (item->kind == ITEM_EVENT)
             return stream->spent = (struct event *)item->record;
-        if (decoder_decode(stream->decoder, item->record, &stream->decoded)) {
-            stream->decoded.cpu = item->cpu;
+        if (decode(stream, item))
             return &stream->decoded;
-        }
     }
     release_hauls(stream, until);
+    return NULL;
+}
+
+const struct event *stream_peek(struct stream *stream, size_t *position)
+{
+    for (const struct ordered *item;
+         (item = order_peek(&stream->order, (*position)++, UINT64_MAX));)
+        if (item->kind == ITEM_RECORD && decode(stream, item))
+            return &stream->decoded;
     return NULL;
 }
 

@@ -28,4 +28,7 @@ bool stream_refill(struct stream *stream);
 /* The next event before `until`, or NULL. It holds until the next call. */
 const struct event *stream_next(struct stream *stream, uint64_t until);
 
+/* The next of the rings' events, left in the stream. `position` starts at 0. */
+const struct event *stream_peek(struct stream *stream, size_t *position);
+
 void stream_free(struct stream *stream);

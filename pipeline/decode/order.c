@@ -48,13 +48,21 @@ static void sort(struct order *order)
     } while (runs > 1);
 }
 
-const struct ordered *order_take(struct order *order, uint64_t until)
+const struct ordered *order_peek(struct order *order, size_t skipped, uint64_t until)
 {
     if (order->sorted < order->pending.count)
         sort(order);
-    if (order->taken == order->pending.count || order->pending.items[order->taken].time >= until)
+    size_t place = order->taken + skipped;
+    if (place >= order->pending.count || order->pending.items[place].time >= until)
         return NULL;
-    return &order->pending.items[order->taken++];
+    return &order->pending.items[place];
+}
+
+const struct ordered *order_take(struct order *order, uint64_t until)
+{
+    const struct ordered *item = order_peek(order, 0, until);
+    order->taken += item != NULL;
+    return item;
 }
 
 void order_free(struct order *order)

@@ -65,7 +65,6 @@ struct filed_books {
     uint64_t adopted;
     uint64_t time[STATE_COUNT], switches;
     uint32_t counts[EPISODE_KIND_COUNT][BAND_COUNT];
-    bool wait_is_followed;
 };
 
 struct process_entry {
@@ -81,8 +80,9 @@ struct account {
     thread_id thread;
     uint8_t generation, count_generation; /* the latter of EVENT_COUNT alone */
     bool is_on_cpu;
-    bool was_missed; /* by every reading of the books in the last batch */
-    bool is_unsure;  /* its state is from /proc, which the next switch may contradict */
+    bool wait_is_followed; /* with books: it gets open rows, and will end in a record */
+    bool was_missed;       /* by every reading of the books in the last batch */
+    bool is_unsure;        /* its state is from /proc, which the next switch may contradict */
     unsigned questions;
     uint64_t first_seen;
     uint64_t early_exit; /* when it was said to exit, if it is followed to its last switch; or 0 */
@@ -151,9 +151,4 @@ static inline bool is_truncated_stack(const struct catalog *catalog, stack_id st
     while (stack >= STACK_FIRST_FREE)
         stack = catalog_stack(catalog, stack)->caller;
     return stack == STACK_TRUNCATED;
-}
-
-static inline bool is_real_stack(stack_id stack)
-{
-    return stack >= STACK_TRUNCATED;
 }

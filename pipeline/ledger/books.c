@@ -69,43 +69,68 @@ static bool open_account(struct ledger *ledger, struct account *account,
     return false;
 }
 
-/* If the account still holds an earlier wait, the record of its end was lost. */
-static struct wait *turn_to_wait(struct ledger *ledger, struct account *account, uint64_t start)
+/* If the wait has open rows, the record of its end was lost. */
+static void drop_wait(struct ledger *ledger, struct account *account)
 {
     struct wait *wait = &account->wait;
-    if (wait->start == start)
-        return wait;
-    if (wait->written_to)
-        wait_write_whole(ledger, account, wait->written_to);
-    *wait = (struct wait){.start = start, .stack = STACK_UNSEEN};
-    return wait;
+    if (!wait->written_to)
+        return;
+    wait_write_whole(ledger, account, wait->written_to);
+    *wait = (struct wait){.stack = STACK_UNSEEN};
+}
+
+static struct wait *turn_to_wait(struct ledger *ledger, struct account *account, uint64_t start)
+{
+    if (account->wait.start != start) {
+        drop_wait(ledger, account);
+        account->wait = (struct wait){.start = start, .stack = STACK_UNSEEN};
+    }
+    return &account->wait;
+}
+
+static void take_present_wait(struct ledger *ledger, struct account *account,
+                              const struct bpf_books *books)
+{
+    struct wait *wait = &account->wait;
+    bool is_followed = books->record.flags & BOOKS_WAIT_IS_FOLLOWED ||
+                       (wait->written_to && wait->start == books->since);
+    account->wait_is_followed = is_followed;
+    /* Books are read a moment after their time, so they can outrun the record of a wait's end. */
+    if (wait->written_to && !is_followed)
+        return;
+    turn_to_wait(ledger, account, books->since);
+    wait->state = books->state;
+    wait->woken = books->woken;
 }
 
 static void take_present_state(struct ledger *ledger, struct account *account,
                                const struct bpf_books *books)
 {
-    struct wait *wait = turn_to_wait(ledger, account, books->since);
-    wait->state = books->state;
-    wait->woken = books->woken;
-    account->filed->wait_is_followed = books->record.flags & BOOKS_WAIT_IS_FOLLOWED;
+    take_present_wait(ledger, account, books);
     account->is_on_cpu = books->state == STATE_RUNNING;
     account->is_unsure = false;
     account->on_cpu_since = books->since;
     account->stretch.start = books->stretch_start;
 }
 
-void books_file(struct ledger *ledger, struct account *account, const struct event *event)
+static void file_sums(struct ledger *ledger, struct account *account, const struct bpf_books *books,
+                      uint64_t until)
 {
-    const struct bpf_books *books = event->books;
     bool counts = true;
     if (!account->filed)
-        counts = open_account(ledger, account, books, event->time);
-    if (event->time > account->counted_to) {
-        file_time(ledger, account, books, event->time);
-        account->counted_to = event->time;
+        counts = open_account(ledger, account, books, until);
+    if (until > account->counted_to) {
+        file_time(ledger, account, books, until);
+        account->counted_to = until;
     }
     if (books->record.flags & BOOKS_HAVE_HISTOGRAMS)
         file_histograms(account, books, counts);
+}
+
+void books_file(struct ledger *ledger, struct account *account, const struct event *event)
+{
+    const struct bpf_books *books = event->books;
+    file_sums(ledger, account, books, event->time);
     take_present_state(ledger, account, books);
     audit_compare(ledger, account,
                   &(struct event){.time = event->time, .cpu_time = {books->cpu_time}});
@@ -132,21 +157,29 @@ static void write_weights(struct ledger *ledger, const struct account *account,
     batch_add_sample(&ledger->batch, row);
 }
 
-void books_wait_ended(struct ledger *ledger, struct account *account, const struct event *event)
+static struct wait *take_ended_wait(struct ledger *ledger, struct account *account,
+                                    const struct event *event)
 {
     const struct bpf_wait *ended = event->wait_ended;
-    if (ended->end <= ledger->options.origin)
-        return;
     struct wait *wait = turn_to_wait(ledger, account, ended->start);
     wait->state = ended->state;
     wait->woken = ended->woken;
-    wait->waker = ended->record.flags & WAIT_HAS_WAKER ? account->next_waker : NO_WAKER;
     if (event->stack && wait->stack == STACK_UNSEEN) {
         wait->stack = stack_without_scheduler(
             ledger->catalog, symbolizer_stack(ledger->symbolizer, account->pid, event->stack));
         wait->is_sampled = true;
         ledger->figures.samples++;
     }
+    return wait;
+}
+
+void books_wait_ended(struct ledger *ledger, struct account *account, const struct event *event)
+{
+    const struct bpf_wait *ended = event->wait_ended;
+    if (ended->end <= ledger->options.origin)
+        return;
+    struct wait *wait = take_ended_wait(ledger, account, event);
+    wait->waker = ended->record.flags & WAIT_HAS_WAKER ? account->next_waker : NO_WAKER;
     bool is_whole = ended->record.flags & WAIT_IS_WHOLE || wait->written_to;
     bool is_lost = wait->stack == STACK_UNSEEN && !event->stack;
     if (is_lost && (ended->end - ended->start >= LONGEST_BORROWER ||
@@ -161,8 +194,7 @@ void books_wait_ended(struct ledger *ledger, struct account *account, const stru
     else if (wait->stack != STACK_UNSEEN)
         write_weights(ledger, account, ended);
     *wait = (struct wait){.stack = STACK_UNSEEN};
-    if (account->filed)
-        account->filed->wait_is_followed = false;
+    account->wait_is_followed = false;
 }
 
 void books_stretch_ended(struct ledger *ledger, struct account *account, const struct event *event)
@@ -171,12 +203,38 @@ void books_stretch_ended(struct ledger *ledger, struct account *account, const s
     stretch_end(ledger, account, event->stretch_ended->end);
 }
 
+static bool are_own_books(const struct account *account, const struct bpf_books *books,
+                          uint64_t until)
+{
+    return account->filed ? account->filed->adopted == books->adopted
+                          : books->adopted >= account->first_seen && books->adopted < until;
+}
+
+void books_look_ahead(struct ledger *ledger, struct account *account, const struct event *event,
+                      uint64_t until)
+{
+    if (event->kind == EVENT_WAIT_ENDED) {
+        const struct bpf_wait *ended = event->wait_ended;
+        if (ended->start >= until || !(ended->record.flags & WAIT_IS_WHOLE))
+            return;
+        take_ended_wait(ledger, account, event);
+        account->wait_is_followed = true;
+    } else if (event->kind == EVENT_STRETCH_ENDED) {
+        if (event->stretch_ended->start < until)
+            account->stretch.start = event->stretch_ended->start;
+    } else if (event->kind == EVENT_BOOKS && account->counted_to < until &&
+               are_own_books(account, event->books, until)) {
+        file_sums(ledger, account, event->books, until);
+    }
+}
+
 void books_write_open(struct ledger *ledger, struct account *account, uint64_t until, bool ends)
 {
-    bool is_waiting = account->filed && account->filed->wait_is_followed;
-    if (ends && (is_waiting || account->wait.written_to))
+    if (!account->wait_is_followed)
+        drop_wait(ledger, account);
+    else if (ends)
         wait_write_whole(ledger, account, until);
-    else if (is_waiting)
+    else
         wait_write_open(ledger, account, until);
     if (ends)
         stretch_end(ledger, account, until);

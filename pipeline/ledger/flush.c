@@ -49,22 +49,20 @@ static void flush_account(struct ledger *ledger, struct account *account, uint64
     free(TAKE(account->histograms));
 }
 
-/*
- * A reading misses a thread that dies while it goes on, and the last books then come in the next
- * batch. If they do not, they are lost.
- */
-static bool is_gone(const struct ledger *ledger, struct account *account)
+/* A reading misses a dying thread. If its last books are not in the next batch, they are lost. */
+static void end_if_gone(struct ledger *ledger, struct account *account, uint64_t until)
 {
     bool was_missed = account->was_missed;
     account->was_missed = ledger->options.has_books && account->counted_to <= ledger->batch.start;
-    return was_missed && account->was_missed;
+    if (was_missed && account->was_missed)
+        lifecycle_end(ledger, account, until);
 }
 
 struct error *ledger_flush(struct ledger *ledger, uint64_t until, bool is_last)
 {
     ARRAY_FOR_EACH (account, &ledger->accounts) {
-        if (!(*account)->ended && (is_last || is_gone(ledger, *account)))
-            lifecycle_end(ledger, *account, until);
+        if (!(*account)->ended)
+            (is_last ? lifecycle_end : end_if_gone)(ledger, *account, until);
         flush_account(ledger, *account, until);
     }
     roster_forget(ledger, ledger->batch.start);

@@ -113,8 +113,8 @@ static void on_thread_event(struct ledger *ledger, struct account *account,
         return;
     switch (event->kind) {
     case EVENT_EXIT:
-        /* Freeing its memory can be much of a brief process's time. */
         account->early_exit = event->time;
+        /* Freeing its memory can be much of a brief process's time. */
         if (!(event->is_early && ledger->options.has_last_switches && account->tid == account->pid))
             lifecycle_end(ledger, account, event->time);
         break;
@@ -201,6 +201,13 @@ void ledger_add(struct ledger *ledger, const struct event *event)
             on_next_thread(ledger, event);
     }
     }
+}
+
+void ledger_look_ahead(struct ledger *ledger, const struct event *event, uint64_t until)
+{
+    struct account *account = roster_find(ledger, event->tid);
+    if (account && !account->ended)
+        books_look_ahead(ledger, account, event, until);
 }
 
 void ledger_scale_counter(struct ledger *ledger, counter_id counter, double factor)

@@ -45,7 +45,7 @@ static struct episode_row unfinished_episode(const struct open_rows *rows)
     for (uint32_t i = 0; i < rows->held.count; i++) {
         const struct sample_row *row = &((const struct held_row *)table_at(&rows->held, i))->row;
         if (episode_kind_of(row->state) == EPISODE_WAIT && row->flags & SAMPLE_EXACT &&
-            row->stack >= STACK_TRUNCATED)
+            is_real_stack(row->stack))
             episode.stack = row->stack;
     }
     return episode;
@@ -54,10 +54,10 @@ static struct episode_row unfinished_episode(const struct open_rows *rows)
 void open_rows_release(struct open_rows *rows, const struct episode_row *episode,
                        struct consumer *consumer)
 {
-    struct episode_row unfinished = unfinished_episode(rows);
+    struct episode_row end = episode ? *episode : unfinished_episode(rows);
     for (uint32_t i = 0; i < rows->held.count; i++) {
         struct held_row *held = table_at(&rows->held, i);
-        open_row_complete(&held->row, episode ? episode : &unfinished);
+        open_row_complete(&held->row, &end);
         consumer->sample(consumer, &held->row);
     }
     table_clear(&rows->held);

@@ -17,6 +17,7 @@ foreach name : [
   'folded_stream',
   'jit',
   'ledger',
+  'ledger_books',
   'comparison_noise',
   'counters',
   'document',

@@ -1,80 +1,8 @@
-#include "unit.h"
+#include "ledger_bench.h"
 
 #include "../../pipeline/collect/ring.h"
 #include "../../pipeline/ledger/wait_sites.h"
-#include "latmap/decode/bpf_records.h"
 #include "latmap/decode/order.h"
-#include "latmap/ledger/ledger.h"
-
-#define ORIGIN (1000 * SECOND)
-#define TID 70
-
-/* A ledger for one thread, and the sums of what it delivers. */
-struct bench {
-    struct sink sink;
-    struct catalog *catalog;
-    struct recording recording;
-    struct symbolizer *symbolizer;
-    struct ledger *ledger;
-    uint64_t flushed;
-    uint64_t time[STATE_COUNT], sampled[STATE_COUNT], lost, waits;
-    uint64_t runnable_unseen, runnable_at[2]; /* by whether the stack is the first one met */
-    stack_id first_runnable;
-};
-
-static struct bench *bench_of(struct sink *sink)
-{
-    return CONTAINER_OF(sink, struct bench, sink);
-}
-
-static void sum_totals(struct sink *sink, const struct totals_row *row)
-{
-    uint64_t sum = 0;
-    for (enum state state = 0; state < STATE_COUNT; state++) {
-        bench_of(sink)->time[state] += row->time[state];
-        sum += row->time[state];
-    }
-    assert_int_equal(sum, row->span);
-}
-
-static void sum_sample(struct sink *sink, const struct sample_row *row)
-{
-    bench_of(sink)->sampled[row->state] += row->value;
-    bench_of(sink)->lost += row->stack == STACK_LOST ? row->value : 0;
-    struct bench *bench = bench_of(sink);
-    if (row->state != STATE_RUNNABLE)
-        return;
-    bench->first_runnable = bench->first_runnable ?: row->stack;
-    *(row->stack == STACK_UNSEEN ? &bench->runnable_unseen
-                                 : &bench->runnable_at[row->stack != bench->first_runnable]) +=
-        row->value;
-}
-
-static void check_episode(struct sink *sink, const struct episode_row *row)
-{
-    assert_true(row->start + row->length <= bench_of(sink)->flushed + SECOND);
-}
-
-static void sum_histogram(struct sink *sink, const struct histogram_row *row)
-{
-    for (unsigned band = 0; row->kind == EPISODE_WAIT && band < BAND_COUNT; band++)
-        bench_of(sink)->waits += row->counts[band];
-}
-
-static struct error *note_flush(struct sink *sink, uint64_t until)
-{
-    bench_of(sink)->flushed = until;
-    return NULL;
-}
-
-static void tell(struct bench *bench, uint64_t time, struct event event)
-{
-    while (time >= bench->flushed + SECOND)
-        assert_ok(ledger_flush(bench->ledger, ORIGIN + bench->flushed + SECOND, false));
-    event.pid = event.tid = TID;
-    event.time = ORIGIN + time;
-    ledger_add(bench->ledger, &event);
-}
 
 static void leave(struct bench *bench, uint64_t time, enum state state)
 {
@@ -91,21 +19,6 @@ static void enter(struct bench *bench, uint64_t time)
     tell(bench, time, (struct event){EVENT_SWITCH_IN});
 }
 
-static void open_ledger(struct bench *bench, bool has_books)
-{
-    *bench = (struct bench){{sum_totals, sum_sample, check_episode, sum_histogram, note_flush},
-                            catalog_new()};
-    bench->symbolizer = symbolizer_new(bench->catalog, &bench->recording);
-    struct ledger_options options = {.origin = ORIGIN,
-                                     .has_switches = true,
-                                     .has_wakes = true,
-                                     .has_books = has_books,
-                                     .has_last_switches = true,
-                                     .follows_children = true,
-                                     .in_root_namespace = true};
-    bench->ledger = ledger_new(&options, bench->catalog, bench->symbolizer, &bench->sink);
-}
-
 static void begin(struct bench *bench, enum state state)
 {
     open_ledger(bench, false);
@@ -113,16 +26,6 @@ static void begin(struct bench *bench, enum state state)
                &(struct event){EVENT_THREAD_SEEN, TID, TID, .time = ORIGIN - 60 * SECOND,
                                .thread_seen = {1, state, "worker"}});
     tell(bench, 0, (struct event){EVENT_CPU_TIME, .cpu_time = {5 * SECOND}});
-}
-
-static void end(struct bench *bench, uint64_t time)
-{
-    tell(bench, time - 1, (struct event){EVENT_LOST});
-    assert_ok(ledger_flush(bench->ledger, ORIGIN + time, true));
-    ledger_free(bench->ledger);
-    symbolizer_free(bench->symbolizer);
-    catalog_free(bench->catalog);
-    recording_free(&bench->recording);
 }
 
 TEST(random_schedules_are_kept_to_the_nanosecond)
@@ -151,47 +54,6 @@ TEST(random_schedules_are_kept_to_the_nanosecond)
         assert_memory_equal(bench.time, expected, sizeof(expected));
         assert_int_equal(bench.waits, 300);
     }
-}
-
-TEST(a_thread_that_dies_before_its_books_are_first_read_keeps_its_time)
-{
-    struct bench bench;
-    open_ledger(&bench, true);
-    uint64_t birth = SECOND - 8 * MILLISECOND, life = 9 * MILLISECOND;
-    tell(&bench, birth, (struct event){EVENT_FORK, .is_target = true});
-    struct bpf_books books = {{.flags = BOOKS_ARE_FINAL}, ORIGIN + birth, {life}, life};
-    tell(&bench, birth + life, (struct event){EVENT_BOOKS, .is_target = true, .books = &books});
-    end(&bench, 2 * SECOND);
-    assert_int_equal(bench.time[STATE_RUNNING], life);
-}
-
-TEST(a_thread_that_dies_during_the_only_reading_of_a_batch_keeps_its_time)
-{
-    struct bench bench;
-    open_ledger(&bench, true);
-    struct bpf_books books = {{0}, ORIGIN, {[STATE_SLEEPING] = SECOND - 1}};
-    tell(&bench, 0, (struct event){EVENT_FORK, .is_target = true});
-    tell(&bench, SECOND - 1, (struct event){EVENT_BOOKS, .is_target = true, .books = &books});
-    uint64_t life = 2 * SECOND + MILLISECOND;
-    books = (struct bpf_books){{.flags = BOOKS_ARE_FINAL}, ORIGIN, {[STATE_SLEEPING] = life}};
-    tell(&bench, life, (struct event){EVENT_BOOKS, .is_target = true, .books = &books});
-    end(&bench, 3 * SECOND);
-    assert_int_equal(bench.time[STATE_SLEEPING], life);
-}
-
-TEST(the_last_books_of_a_thread_are_not_those_of_its_pids_next_owner)
-{
-    struct bench bench;
-    open_ledger(&bench, true);
-    uint64_t birth = 100 * MILLISECOND, life = 9 * MILLISECOND;
-    tell(&bench, birth, (struct event){EVENT_FORK, .is_target = true});
-    struct bpf_books books = {{.flags = BOOKS_ARE_FINAL}, ORIGIN, {[STATE_SLEEPING] = birth}};
-    tell(&bench, birth + 1, (struct event){EVENT_BOOKS, .is_target = true, .books = &books});
-    books = (struct bpf_books){{.flags = BOOKS_ARE_FINAL}, ORIGIN + birth, {life}, life};
-    tell(&bench, birth + life, (struct event){EVENT_BOOKS, .is_target = true, .books = &books});
-    end(&bench, SECOND);
-    assert_int_equal(bench.time[STATE_RUNNING], life);
-    assert_int_equal(bench.time[STATE_SLEEPING], 0);
 }
 
 TEST(a_wait_from_before_the_start_is_clipped)
@@ -428,9 +290,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_schedules_are_kept_to_the_nanosecond),
-        cmocka_unit_test(a_thread_that_dies_before_its_books_are_first_read_keeps_its_time),
-        cmocka_unit_test(a_thread_that_dies_during_the_only_reading_of_a_batch_keeps_its_time),
-        cmocka_unit_test(the_last_books_of_a_thread_are_not_those_of_its_pids_next_owner),
         cmocka_unit_test(a_wait_from_before_the_start_is_clipped),
         cmocka_unit_test(a_wake_up_that_overtakes_its_switch_makes_the_wait_runnable),
         cmocka_unit_test(a_delay_reported_as_blocked_and_as_iowait_counts_once),

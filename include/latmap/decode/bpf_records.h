@@ -7,6 +7,7 @@
 #include "latmap/store/state.h"
 
 #define BPF_COMM_SIZE 16
+#define BPF_AGE_OCTAVES 16
 
 enum bpf_record_kind {
     BPF_RECORD_BOOKS = 1,
@@ -84,4 +85,7 @@ struct bpf_settings {
     uint32_t namespace_level;      /* the recorder's; written by the iterator */
     uint32_t missed;               /* threads that found no memory; written by the program */
     uint32_t keeps_exact_times;
+    /* How many waits of each age are followed though under the interval; the iterator counts down.
+     */
+    uint32_t spare_follows[BPF_AGE_OCTAVES];
 };

@@ -20,7 +20,10 @@ struct order {
 
 void order_add(struct order *order, struct ordered item);
 
-/* The earliest item before `until`, or NULL. It holds until the next call of either function. */
+/* The earliest item before `until`, or NULL. It holds until the next call of any of these. */
 const struct ordered *order_take(struct order *order, uint64_t until);
+
+/* What order_take would give after `skipped` others, left in its place. */
+const struct ordered *order_peek(struct order *order, size_t skipped, uint64_t until);
 
 void order_free(struct order *order);

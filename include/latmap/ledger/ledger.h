@@ -46,6 +46,13 @@ DEFINE_CLEANUP(ledger)
 
 void ledger_add(struct ledger *ledger, const struct event *event);
 
+/*
+ * The books for a batch that ends at `until` are read just after it. They then lack a wait, a busy
+ * stretch or a thread that ended in between, so the events of that moment are shown here before the
+ * flush. Each is still added in its turn.
+ */
+void ledger_look_ahead(struct ledger *ledger, const struct event *event, uint64_t until);
+
 /* Says that EVENT_CPU_CHARGE is not complete before `until`. */
 void ledger_miss_charges(struct ledger *ledger, uint64_t until);
 

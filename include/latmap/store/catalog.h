@@ -63,6 +63,11 @@ enum {
     STACK_FIRST_FREE,
 };
 
+static inline bool is_real_stack(stack_id stack)
+{
+    return stack >= STACK_TRUNCATED;
+}
+
 /* Tells a process or thread from an earlier one with the same number. */
 struct task_key {
     uint64_t birth;  /* when it was first seen, since the recording's start */

@@ -253,7 +253,8 @@ static __always_inline uint32_t follow_long_wait(struct account *account)
 {
     const struct cpu_state *cpu = this_cpu();
     uint64_t since = account->since;
-    if (cpu && account->state != STATE_RUNNING && since + interval_of(cpu) <= settings.as_of)
+    if (cpu && account->state != STATE_RUNNING && account->followed != since &&
+        since + BASE_INTERVAL <= settings.as_of && affords_following(cpu, settings.as_of - since))
         account->followed = since;
     return account->followed == since ? BOOKS_WAIT_IS_FOLLOWED : 0;
 }

@@ -55,14 +55,36 @@ static __always_inline bool affords_exact_time(struct cpu_state *cpu, uint64_t l
     return true;
 }
 
-/* Brings the interval back down as far as the time without stacks allows. */
+/* As far down as the time without stacks allows. */
+static __always_inline uint32_t relaxed_thinning(const struct cpu_state *cpu, uint64_t now)
+{
+    uint32_t thinning = cpu->thinning;
+    uint64_t steps = now > cpu->spent_until ? 1 + (now - cpu->spent_until) / CALM_TIME : 0;
+    return steps < thinning ? thinning - (uint32_t)steps : 0;
+}
+
 static __always_inline void relax(struct cpu_state *cpu, uint64_t now)
 {
     if (!cpu->thinning || now < cpu->thinned_at + CALM_TIME)
         return;
-    uint64_t steps = now > cpu->spent_until ? 1 + (now - cpu->spent_until) / CALM_TIME : 0;
-    cpu->thinning = steps < cpu->thinning ? cpu->thinning - (uint32_t)steps : 0;
+    cpu->thinning = relaxed_thinning(cpu, now);
     cpu->thinned_at = now;
+}
+
+/*
+ * Whether a wait that is open at a batch's end gets a stack. One under the interval may yet prove
+ * long, so a few of each age do too: a thread that waits unlike the crowd loses no part of it.
+ */
+static __always_inline bool affords_following(const struct cpu_state *cpu, uint64_t age)
+{
+    if (age >= (uint64_t)BASE_INTERVAL << relaxed_thinning(cpu, settings.as_of))
+        return true;
+    uint32_t *spare =
+        &settings.spare_follows[below(highest_bit(age / BASE_INTERVAL), BPF_AGE_OCTAVES)];
+    if (!*spare)
+        return false;
+    --*spare;
+    return true;
 }
 
 static __always_inline void pay_for_stack(struct cpu_state *cpu, uint64_t now)

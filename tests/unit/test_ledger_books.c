@@ -1,0 +1,105 @@
+#include "ledger_bench.h"
+
+#include "latmap/decode/bpf_records.h"
+
+static struct event event_of_books(const struct bpf_books *books)
+{
+    return (struct event){EVENT_BOOKS, TID, TID, .is_target = true, .books = books};
+}
+
+TEST(a_thread_that_dies_before_its_books_are_first_read_keeps_its_time)
+{
+    struct bench bench;
+    open_ledger(&bench, true);
+    uint64_t birth = SECOND - 8 * MILLISECOND, life = 9 * MILLISECOND;
+    tell(&bench, birth, (struct event){EVENT_FORK, .is_target = true});
+    struct bpf_books books = {{.flags = BOOKS_ARE_FINAL}, ORIGIN + birth, {life}, life};
+    tell(&bench, birth + life, event_of_books(&books));
+    end(&bench, 2 * SECOND);
+    assert_int_equal(bench.time[STATE_RUNNING], life);
+}
+
+TEST(a_thread_that_dies_during_the_only_reading_of_a_batch_keeps_its_time)
+{
+    struct bench bench;
+    open_ledger(&bench, true);
+    struct bpf_books books = {{0}, ORIGIN, {[STATE_SLEEPING] = SECOND - 1}};
+    tell(&bench, 0, (struct event){EVENT_FORK, .is_target = true});
+    tell(&bench, SECOND - 1, event_of_books(&books));
+    uint64_t life = 2 * SECOND + MILLISECOND;
+    books = (struct bpf_books){{.flags = BOOKS_ARE_FINAL}, ORIGIN, {[STATE_SLEEPING] = life}};
+    tell(&bench, life, event_of_books(&books));
+    end(&bench, 3 * SECOND);
+    assert_int_equal(bench.time[STATE_SLEEPING], life);
+}
+
+TEST(a_wait_that_ends_while_the_books_are_read_keeps_its_rows)
+{
+    for (int is_last = 0; is_last <= 1; is_last++) {
+        struct bench bench;
+        open_ledger(&bench, true);
+        tell(&bench, 0, (struct event){EVENT_FORK, .is_target = true});
+        struct bpf_books books = {{.flags = BOOKS_WAIT_IS_FOLLOWED},
+                                  ORIGIN,
+                                  {[STATE_SLEEPING] = SECOND - 1},
+                                  .since = ORIGIN,
+                                  .state = STATE_SLEEPING};
+        tell(&bench, SECOND - 1, event_of_books(&books));
+        uint64_t until = 2 * SECOND, woken = until + 100 * MICROSECOND;
+        books =
+            (struct bpf_books){{0}, ORIGIN, {[STATE_SLEEPING] = woken}, .since = ORIGIN + woken};
+        tell(&bench, until - 1, event_of_books(&books));
+
+        struct bpf_wait wait = {{.flags = WAIT_IS_WHOLE},
+                                ORIGIN,
+                                ORIGIN + woken,
+                                ORIGIN + woken,
+                                .state = STATE_SLEEPING};
+        struct event ended = {EVENT_WAIT_ENDED, TID, TID, .wait_ended = &wait};
+        ledger_look_ahead(bench.ledger, &ended, ORIGIN + until);
+        if (!is_last)
+            tell(&bench, woken, ended);
+        end(&bench, is_last ? until : woken + 1);
+        assert_int_equal(bench.sampled[STATE_SLEEPING], is_last ? until - 1 : woken);
+        assert_int_equal(bench.wait_episodes, 1);
+    }
+}
+
+TEST(a_thread_that_dies_during_the_last_reading_keeps_its_time)
+{
+    struct bench bench;
+    open_ledger(&bench, true);
+    tell(&bench, 0, (struct event){EVENT_FORK, .is_target = true});
+    struct bpf_books books = {{.flags = BOOKS_ARE_FINAL}, ORIGIN, {SECOND + MICROSECOND}, SECOND};
+    struct event last_books = event_of_books(&books);
+    ledger_look_ahead(bench.ledger, &last_books, ORIGIN + SECOND);
+    end(&bench, SECOND);
+    assert_int_equal(bench.time[STATE_RUNNING], SECOND);
+}
+
+TEST(the_last_books_of_a_thread_are_not_those_of_its_pids_next_owner)
+{
+    struct bench bench;
+    open_ledger(&bench, true);
+    uint64_t birth = 100 * MILLISECOND, life = 9 * MILLISECOND;
+    tell(&bench, birth, (struct event){EVENT_FORK, .is_target = true});
+    struct bpf_books books = {{.flags = BOOKS_ARE_FINAL}, ORIGIN, {[STATE_SLEEPING] = birth}};
+    tell(&bench, birth + 1, event_of_books(&books));
+    books = (struct bpf_books){{.flags = BOOKS_ARE_FINAL}, ORIGIN + birth, {life}, life};
+    tell(&bench, birth + life, event_of_books(&books));
+    end(&bench, SECOND);
+    assert_int_equal(bench.time[STATE_RUNNING], life);
+    assert_int_equal(bench.time[STATE_SLEEPING], 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_thread_that_dies_before_its_books_are_first_read_keeps_its_time),
+        cmocka_unit_test(a_thread_that_dies_during_the_only_reading_of_a_batch_keeps_its_time),
+        cmocka_unit_test(a_wait_that_ends_while_the_books_are_read_keeps_its_rows),
+        cmocka_unit_test(a_thread_that_dies_during_the_last_reading_keeps_its_time),
+        cmocka_unit_test(the_last_books_of_a_thread_are_not_those_of_its_pids_next_owner),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
