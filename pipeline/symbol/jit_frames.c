@@ -106,6 +106,11 @@ static struct awaited_name *await_name(struct jit_process *process, uint64_t add
     return awaited;
 }
 
+static frame_id symbol_frame(struct jit_process *process, struct finding finding)
+{
+    return finding.symbol->frame = finding.symbol->frame ?: add_frame(process, finding, 0);
+}
+
 frame_id jit_frame(struct jit_process *process, uint64_t address)
 {
     jit_process_catch_up(process);
@@ -116,18 +121,14 @@ frame_id jit_frame(struct jit_process *process, uint64_t address)
         awaited->last_seen = process->context->time;
         return awaited->frame = awaited->frame ?: add_frame(process, finding, awaited->token);
     }
-    if (!finding.symbol)
-        return add_frame(process, finding, 0);
-    return finding.symbol->frame = finding.symbol->frame ?: add_frame(process, finding, 0);
+    return finding.symbol ? symbol_frame(process, finding) : add_frame(process, finding, 0);
 }
 
 frame_id jit_builtin_frame(struct jit_process *process, uint64_t address)
 {
     jit_process_catch_up(process);
     struct finding finding = find(process, address, process->context->time);
-    if (!finding.symbol)
-        return 0;
-    return finding.symbol->frame = finding.symbol->frame ?: add_frame(process, finding, 0);
+    return finding.symbol ? symbol_frame(process, finding) : 0;
 }
 
 /* NULL if it is still not known. */
