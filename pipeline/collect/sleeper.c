@@ -4,17 +4,14 @@
 
 #include "latmap/base/file.h"
 
-/* The file ends in the stack pointer and the program counter, or says "running". */
-static void read_registers(struct task task, struct registers *registers)
+/* The line ends in the stack pointer and the program counter. */
+static void parse_registers(char *line, struct registers *registers)
 {
-    CLEANUP(buffer_free) struct buffer line = {0};
-    if (!file_read(&line, "/proc/%u/task/%u/syscall", task.pid, task.tid))
-        return;
-    char *pc = strrchr(buffer_text(&line), ' ');
+    char *pc = strrchr(line, ' ');
     if (!pc)
         return;
     *pc++ = '\0';
-    const char *stack_pointer = strrchr(line.bytes, ' ');
+    const char *stack_pointer = strrchr(line, ' ');
     registers->pc = strtoull(pc, NULL, 16);
     if (!stack_pointer || !registers->pc)
         return;
@@ -24,15 +21,27 @@ static void read_registers(struct task task, struct registers *registers)
     registers->known = UINT32_C(1) << number;
 }
 
+/* Fails if the thread has woken. Without the right to read them, they just stay unknown. */
+static bool read_registers(struct task task, struct registers *registers)
+{
+    CLEANUP(buffer_free) struct buffer line = {0};
+    *registers = (struct registers){0};
+    if (!file_read(&line, "/proc/%u/task/%u/syscall", task.pid, task.tid))
+        return true;
+    if (!strncmp(buffer_text(&line), "running", strlen("running")))
+        return false;
+    parse_registers(line.bytes, registers);
+    return true;
+}
+
 bool sleeper_capture(struct task task, size_t stack_size, struct sleeper *sleeper)
 {
     struct task_status status;
-    if (!procfs_status(task, &status) || status.has_exited || status.state == STATE_RUNNING)
+    if (!procfs_status(task, &status) || status.has_exited || status.state == STATE_RUNNING ||
+        !read_registers(task, &sleeper->registers))
         return false;
     sleeper->state = status.state;
-    sleeper->registers = (struct registers){0};
     sleeper->stack.size = 0;
-    read_registers(task, &sleeper->registers);
     if (!file_read(&sleeper->kernel_text, "/proc/%u/task/%u/stack", task.pid, task.tid))
         sleeper->kernel_text.size = 0;
     if (!sleeper->registers.known)
