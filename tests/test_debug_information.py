@@ -199,6 +199,13 @@ def test_inlined_functions_are_marked(inlined: tuple[Recording, dict[str, float]
     assert not marked & {"main", "work"}
 
 
+def test_inline_says_when_it_comes_too_late(timed: Path, tmp_path: Path) -> None:
+    source = everywhere_in(timed, addresses_of(timed, "work"))
+    assert "--inline" not in source.output("report")
+    latmap("import", source.path, "--symfs", "/", "-o", tmp_path)
+    assert "--inline added no frames" in Recording(tmp_path, "--inline").output("report")
+
+
 def heavy_stacks(recording: Recording) -> set[tuple[str, ...]]:
     """Up to `work`, since what it calls is sampled by luck."""
     return {tuple(s.frames[: s.frames.index("work") + 1]) for s in recording.through("work")}

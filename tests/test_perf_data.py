@@ -154,6 +154,15 @@ def test_samples_that_a_filter_dropped_are_not_lost(tmp_path: Path) -> None:
     assert warnings_of(Recording(file.write(tmp_path / "perf.data")), "lost 7 ")
 
 
+@pytest.mark.parametrize("throttles", [2, 3])
+def test_frequent_throttling_is_mentioned(tmp_path: Path, throttles: int) -> None:
+    file = many_samples(200)
+    for _ in range(throttles):
+        file.sideband(5, words(0, 1, 1))
+    warnings = warnings_of(Recording(file.write(tmp_path / "perf.data")), "throttled sampling")
+    assert len(warnings) == (throttles == 3)
+
+
 def test_a_fork_without_a_timestamp_still_inherits_mappings(tmp_path: Path) -> None:
     file = PerfFile([CYCLES])
     file.sideband(7, struct.pack("<IIIIQ", PID + 1, PID, PID + 1, PID, 12345))

@@ -102,6 +102,7 @@ static void warn_of_gaps(const struct perf_replay *replay, bool is_cut)
     const char *name = input_name(job);
     AUTO_FREE char *cut_key = string_format("cut %s", name);
     AUTO_FREE char *lost_key = string_format("lost %s", name);
+    AUTO_FREE char *throttled_key = string_format("throttled %s", name);
     AUTO_FREE char *unreadable_key = string_format("unreadable %s", name);
     if (is_cut)
         recording_warn(job->recording, cut_key,
@@ -116,6 +117,12 @@ static void warn_of_gaps(const struct perf_replay *replay, bool is_cut)
                        "perf lost %" PRIu64 " records while it wrote %s, so totals are too low; "
                        "record with a larger -m or a lower rate",
                        lost, name);
+    /* A few are usual, while the kernel looks for the period that gives the frequency. */
+    if (replay->throttles > replay->samples / 100)
+        recording_warn(job->recording, throttled_key,
+                       "the kernel throttled sampling %" PRIu64 " times in %s, so totals may be "
+                       "too low; record at a lower rate",
+                       replay->throttles, name);
     if (replay->unreadable_samples)
         recording_warn(job->recording, unreadable_key,
                        "%" PRIu64 " samples in %s are damaged, and were left out",

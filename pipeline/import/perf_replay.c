@@ -183,6 +183,7 @@ struct error *perf_replay_record(struct perf_replay *replay, const struct perf_e
             replay->lost_samples += cursor_u64(&body);
         return NULL;
     }
+    replay->throttles += record->type == PERF_RECORD_THROTTLE;
     struct event event;
     if (!decoder_decode(replay->header->decoder, record, &event)) {
         replay->unreadable_samples += is_sample;

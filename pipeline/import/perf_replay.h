@@ -18,7 +18,7 @@ struct perf_replay {
     uint32_t revision;     /* of the header, the last time */
     struct table readings; /* the last count of each member of a group */
     uint64_t time, mappings;
-    uint64_t samples, unreadable_samples, lost_records, lost_samples;
+    uint64_t samples, unreadable_samples, lost_records, lost_samples, throttles;
 };
 
 /* Borrows both. */
