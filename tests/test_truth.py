@@ -27,8 +27,8 @@ PLACES = [
     pytest.param("fp", marks=[pytest.mark.root, pytest.mark.slow]),
     pytest.param("x86-guest", marks=[pytest.mark.guest, pytest.mark.slow]),
 ]
-# Long enough that a wake-up or two without a record decide no test.
-HOST_ARGUMENTS = {"work_nap": "3500"}
+# Long enough that a wake-up or two without a record, or a slow first switch in, decide no test.
+HOST_ARGUMENTS = {"work_nap": "3500", "storm": "3000"}
 # An emulated recorder is slow to start, and these need it to look in /proc.
 GUEST_MILLISECONDS = {
     "many_threads": 4000,

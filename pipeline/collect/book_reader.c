@@ -24,9 +24,11 @@ static void add_books(struct book_reader *reader, const struct bpf_books *books,
                       uint64_t as_of)
 {
     struct books_event *whole = allocate(1, sizeof(*whole) + size);
-    whole->event = (struct event){EVENT_BOOKS,       books->record.pid,
-                                  books->record.tid, .time = as_of,
-                                  .is_target = true, .books = memcpy(whole->books, books, size)};
+    /* Books that were opened during the reading must not come before their fork or exec. */
+    uint64_t time = books->adopted > as_of ? books->adopted : as_of;
+    whole->event =
+        (struct event){EVENT_BOOKS,  books->record.pid, books->record.tid,
+                       .time = time, .is_target = true, .books = memcpy(whole->books, books, size)};
     stream_add(reader->inquiry->stream, &whole->event);
 }
 

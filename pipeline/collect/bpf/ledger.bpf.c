@@ -249,14 +249,13 @@ static __always_inline struct account *adopt_as_found(struct task_struct *task)
 }
 
 /* A wait that is open at a batch's end gets rows of its own, so its end must be told. */
-static __always_inline uint32_t follow_long_wait(struct account *account)
+static __always_inline void follow_long_wait(struct account *account)
 {
     const struct cpu_state *cpu = this_cpu();
     uint64_t since = account->since;
     if (cpu && account->state != STATE_RUNNING && account->followed != since &&
         since + BASE_INTERVAL <= settings.as_of && affords_following(cpu, settings.as_of - since))
         account->followed = since;
-    return account->followed == since ? BOOKS_WAIT_IS_FOLLOWED : 0;
 }
 
 SEC("iter/task")
@@ -273,12 +272,19 @@ int read_books(struct bpf_iter__task *context)
         return 0;
     bool has_left =
         settings.membership == MEMBERS_CGROUP && !(task->flags & PF_EXITING) && !is_in_cgroup(task);
-    uint32_t flags = has_left                ? BOOKS_ARE_FINAL | BOOKS_HAVE_HISTOGRAMS
-                     : settings.closes_batch ? BOOKS_HAVE_HISTOGRAMS | follow_long_wait(account)
-                                             : 0;
+    bool follows = settings.closes_batch && !has_left;
+    if (follows)
+        follow_long_wait(account);
+    uint32_t flags = has_left  ? BOOKS_ARE_FINAL | BOOKS_HAVE_HISTOGRAMS
+                     : follows ? BOOKS_HAVE_HISTOGRAMS
+                               : 0;
     struct bpf_books *books = open_books(SCRATCH_ITERATOR, task, account, settings.as_of, flags);
-    if (books &&
-        !bpf_seq_write(context->meta->seq, books,
+    if (!books)
+        return 0;
+    /* By the copy, because the wait may have ended just before it. */
+    if (follows && books->since == account->followed)
+        books->record.flags |= BOOKS_WAIT_IS_FOLLOWED;
+    if (!bpf_seq_write(context->meta->seq, books,
                        flags ? sizeof(*books) : BPF_BOOKS_WITHOUT_HISTOGRAMS) &&
         has_left)
         bpf_task_storage_delete(&accounts, task);
