@@ -25,10 +25,14 @@ static uint64_t needed_by(const struct account *account)
     return account->last_weights.count ? 0 : account->owed.time;
 }
 
-static void gather_spare(const struct account *account, sample_list *spare)
+/*
+ * Returns what the thread adds to the variance of the group's weights. It had a chance of
+ * shared / weighed of being sampled at all.
+ */
+static double gather_spare(const struct account *account, sample_list *spare)
 {
     if (account->samples > MOST_SAMPLES || account->weighed <= account->shared)
-        return;
+        return 0;
     struct division division = {account->weighed - account->shared};
     ARRAY_FOR_EACH (row, &account->last_weights)
         division.weight += row->value;
@@ -36,6 +40,7 @@ static void gather_spare(const struct account *account, sample_list *spare)
         ARRAY_PUSH(spare, *row);
         spare->items[spare->count - 1].value = division_next(&division, row->value);
     }
+    return (double)account->weighed * (double)(account->weighed - account->shared);
 }
 
 static void share_in_group(struct thread_account *group, size_t count, struct consumer *consumer)
@@ -43,17 +48,16 @@ static void share_in_group(struct thread_account *group, size_t count, struct co
     sample_list spare = {0};
     struct division division = {0};
     uint64_t needed = 0;
+    double variance = 0;
     for (size_t i = 0; i < count; i++) {
-        gather_spare(group[i].account, &spare);
+        variance += gather_spare(group[i].account, &spare);
         needed += needed_by(group[i].account);
     }
     ARRAY_FOR_EACH (row, &spare)
         division.weight += row->value;
     /* Beyond what luck explains, the samples say nothing of the time, and it stays without stack.
      */
-    double supported =
-        spare.count ? (double)division.weight * (1 + STANDARD_ERRORS / sqrt((double)spare.count))
-                    : 0;
+    double supported = (double)division.weight + STANDARD_ERRORS * sqrt(variance);
     division.amount = (double)needed < supported ? needed : (uint64_t)supported;
 
     size_t next = 0;

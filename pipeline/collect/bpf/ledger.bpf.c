@@ -47,6 +47,7 @@ static __always_inline void choose_stack(struct account *account, uint64_t woken
     if (!cpu)
         return;
     relax(cpu, now);
+    account->thinning = (uint8_t)cpu->thinning;
     uint64_t start = account->since;
     bool saw_wake = account->woken >= start && account->state != STATE_RUNNABLE;
     bool is_timed = saw_wake ? account->is_timed : affords_exact_time(cpu, now - start, now);
@@ -68,7 +69,7 @@ static __always_inline void choose_stack(struct account *account, uint64_t woken
                                      account->state};
     cpu->has_pending = true;
     if (!is_timed)
-        pay_for_stack(cpu, now);
+        pay_for_stack(cpu, account->followed == start, now);
 }
 
 static __always_inline void switch_in(struct account *account, uint64_t now)
@@ -173,7 +174,7 @@ int on_waking(uint64_t *arguments)
         !bpf_perf_event_output(arguments, &with_kernel_stack, BPF_F_CURRENT_CPU, &wake,
                                sizeof(wake));
     if (!account->is_timed)
-        pay_for_stack(cpu, now);
+        pay_for_stack(cpu, account->followed == start, now);
     return 0;
 }
 
@@ -254,7 +255,8 @@ static __always_inline void follow_long_wait(struct account *account)
     const struct cpu_state *cpu = this_cpu();
     uint64_t since = account->since;
     if (cpu && account->state != STATE_RUNNING && account->followed != since &&
-        since + BASE_INTERVAL <= settings.as_of && affords_following(cpu, settings.as_of - since))
+        since + BASE_INTERVAL <= settings.as_of &&
+        affords_following(account, cpu, settings.as_of - since))
         account->followed = since;
 }
 

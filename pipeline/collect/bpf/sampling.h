@@ -75,9 +75,14 @@ static __always_inline void relax(struct cpu_state *cpu, uint64_t now)
  * Whether a wait that is open at a batch's end gets a stack. One under the interval may yet prove
  * long, so a few of each age do too: a thread that waits unlike the crowd loses no part of it.
  */
-static __always_inline bool affords_following(const struct cpu_state *cpu, uint64_t age)
+static __always_inline bool affords_following(const struct account *account,
+                                              const struct cpu_state *cpu, uint64_t age)
 {
-    if (age >= (uint64_t)BASE_INTERVAL << relaxed_thinning(cpu, settings.as_of))
+    /* The reader's CPU may be calm while the thread's is not. */
+    uint64_t thinning = relaxed_thinning(cpu, settings.as_of), steps = age / CALM_TIME;
+    if (account->thinning > thinning + steps)
+        thinning = account->thinning - steps;
+    if (age >= (uint64_t)BASE_INTERVAL << thinning)
         return true;
     uint32_t *spare =
         &settings.spare_follows[below(highest_bit(age / BASE_INTERVAL), BPF_AGE_OCTAVES)];
@@ -87,12 +92,17 @@ static __always_inline bool affords_following(const struct cpu_state *cpu, uint6
     return true;
 }
 
-static __always_inline void pay_for_stack(struct cpu_state *cpu, uint64_t now)
+/* No interval would have spared a followed wait's stacks, so they must not drive it up. */
+static __always_inline void pay_for_stack(struct cpu_state *cpu, bool is_followed, uint64_t now)
 {
-    uint64_t cost = settings.stack_cost;
+    uint64_t cost = settings.stack_cost, limit = now + BURST * cost;
     cpu->spent_until = (cpu->spent_until > now ? cpu->spent_until : now) + cost;
-    if (cpu->spent_until <= now + BURST * cost)
+    if (cpu->spent_until <= limit)
         return;
+    if (is_followed) {
+        cpu->spent_until = limit;
+        return;
+    }
     cpu->thinning += cpu->thinning < MAX_THINNING;
     cpu->thinned_at = now;
     cpu->spent_until -= BURST / 4 * cost;

@@ -26,8 +26,9 @@ struct account {
     uint64_t stretch_start, switches;
     uint32_t state;
     bool stretch_was_sampled;
-    bool has_waker; /* the waker's */
-    bool is_timed;  /* the waker's: this short wait stands for itself */
+    uint8_t thinning; /* of the CPU on which it last ran */
+    bool has_waker;   /* the waker's */
+    bool is_timed;    /* the waker's: this short wait stands for itself */
     int32_t until_stack[CLASS_COUNT];
     uint64_t time[STATE_COUNT];
     uint64_t adopted;
