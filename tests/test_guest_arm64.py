@@ -31,16 +31,25 @@ sleep 0.1
 "$LATMAP" record -o latmap.data -d 500ms -p $! 2>messages.txt
 kill $!
 """
+# An exec has no user stack, and on the host's clock a starved guest can spend any time in it.
+ATTACH_TO_STALLS = """
+mkfifo go lines
+"$PROGRAMS"/stalls 1600 1 wait 0<>go >lines &
+{
+    read -r line
+    "$LATMAP" record -o latmap.data -p $! -- sh -c 'trap "" TERM; echo >go; cat'
+} <lines >truth.jsonl 2>messages.txt
+"""
 
 
 def job(command: str, build: str = "nofp") -> str:
     return f"PROGRAMS=/programs/{build}\n{command}"
 
 
-def stalls_job(milliseconds: int, launcher: str = "") -> dict[str, str]:
+def stalls_job(milliseconds: int) -> dict[str, str]:
     """Without counters of its own: beside those, the emulated PMU can stop interrupting."""
     command = Scenario("stalls", arguments=f"{milliseconds} 1").command
-    return {"stalls": job(command.replace(" -- ", f" -- {launcher} "))}
+    return {"stalls": job(command.replace(" -- ", f" -- {ONCE_LATMAP_IS_IDLE} "))}
 
 
 # Each time that latmap takes the only CPU, it may take a sample with it. So the program starts once
@@ -56,9 +65,9 @@ TRUTH = {name: job(Scenario(name, arguments="700").command) for name in TRUTH_PR
 
 # By the CPI, or None for a PMU that has no instructions event.
 JOBS: Mapping[int | None, Mapping[str, str]] = {
-    2: stalls_job(3500, ONCE_LATMAP_IS_IDLE),
-    4: stalls_job(7000, ONCE_LATMAP_IS_IDLE) | STACKS | TRUTH,
-    None: stalls_job(1600),
+    2: stalls_job(3500),
+    4: stalls_job(7000) | STACKS | TRUTH,
+    None: {"stalls": job(ATTACH_TO_STALLS)},
 }
 
 Boot = Callable[[int | None], Results]

@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -85,11 +86,16 @@ static uint64_t read_counter(int descriptor)
 
 int main(int argc, char **argv)
 {
-    require(argc == 3 || argc == 4, "usage: stalls MILLISECONDS MEGABYTES [count]");
+    require(argc == 3 || argc == 4, "usage: stalls MILLISECONDS MEGABYTES [count|wait]");
+    const char *mode = argc == 4 ? argv[3] : "";
+    if (!strcmp(mode, "wait")) {
+        announce_ready();
+        require(getchar() != EOF, "a line to start on");
+    }
     int64_t length = process_begin(argc, argv) - now();
     int cpu = pin_to_first_cpu();
     /* As a group they rest together, so sharing the hardware leaves their quotient alone. */
-    int cycles = argc == 4 ? open_counter(PERF_COUNT_HW_CPU_CYCLES, cpu, -1) : -1;
+    int cycles = !strcmp(mode, "count") ? open_counter(PERF_COUNT_HW_CPU_CYCLES, cpu, -1) : -1;
     int instructions = cycles >= 0 ? open_counter(PERF_COUNT_HW_INSTRUCTIONS, cpu, cycles) : -1;
 
     size_t size = strtoul(argv[2], NULL, 10) << 20;
