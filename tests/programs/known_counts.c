@@ -23,9 +23,10 @@ static inline __attribute__((always_inline)) void touch(const char *function, lo
     }
 }
 
+/* A burst comes first: under -F, the length of a first pause would decide the period. */
 static inline __attribute__((always_inline)) void ask(long calls)
 {
-    for (long i = 0; i < calls; i++) {
+    for (long i = 1; i <= calls; i++) {
         syscall(SYS_getppid);
         if (i % STEP == 0)
             sleep_for(500 * MICROSECOND);
