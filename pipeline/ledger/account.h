@@ -9,9 +9,11 @@
 /* From leaving a CPU to being on one again. */
 struct wait {
     uint64_t start;
-    uint64_t woken;      /* when it became runnable, or 0 */
-    uint64_t written_to; /* open rows cover it up to here, or 0 */
-    uint64_t told_at;    /* the time of its switch's main record, or 0 */
+    uint64_t woken;       /* when it became runnable, or 0 */
+    uint64_t written_to;  /* open rows cover it up to here, or 0 */
+    uint64_t told_at;     /* the time of its switch's main record, or 0 */
+    uint64_t waker_delay; /* how much of it the thread below spent waiting for a CPU */
+    uint32_t waker_tid;   /* the thread that was running where it was woken */
     enum state told_state;
     enum state state; /* before the wake-up */
     stack_id stack;   /* STACK_UNSEEN until one is taken */

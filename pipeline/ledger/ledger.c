@@ -94,7 +94,7 @@ static void on_scheduling(struct ledger *ledger, struct account *account, const 
         if (event->stack)
             account->next_waker = waker_of(ledger, event);
         if (!ledger->options.has_books)
-            switches_wake(account, event);
+            switches_wake(ledger, account, event);
     } else if (event->kind == EVENT_SWITCH_IN) {
         switches_in(ledger, account, event->time, event->cpu);
     } else {

@@ -2,6 +2,7 @@
 
 #include "episodes.h"
 #include "latmap/symbol/scheduler_frames.h"
+#include "roster.h"
 
 /* While its filter is replaced, a tracepoint is open twice. Its two records are no further apart.
  */
@@ -163,7 +164,17 @@ void switches_out(struct ledger *ledger, struct account *account, const struct e
     take_stack(ledger, account, event, !event->switch_out.only_refines);
 }
 
-void switches_wake(struct account *account, const struct event *event)
+static void note_waker_delay(struct ledger *ledger, struct wait *wait, uint32_t tid)
+{
+    const struct account *waker = roster_find(ledger, tid);
+    if (!waker || !waker->is_on_cpu)
+        return;
+    uint64_t queued = waker->wait.state == STATE_RUNNABLE ? waker->wait.start : waker->wait.woken;
+    wait->waker_tid = tid;
+    wait->waker_delay = queued ? excess(waker->on_cpu_since, later(queued, wait->start)) : 0;
+}
+
+void switches_wake(struct ledger *ledger, struct account *account, const struct event *event)
 {
     struct wait *wait = &account->wait;
     if (account->is_on_cpu || wait->state == STATE_RUNNABLE) {
@@ -173,8 +184,10 @@ void switches_wake(struct account *account, const struct event *event)
     refine_state(wait, event->wake.state);
     if (event->stack && !wait->is_gap)
         wait->waker = account->next_waker;
-    if (!wait->woken)
-        wait->woken = later(event->time, account->counted_to);
+    if (wait->woken)
+        return;
+    wait->woken = later(event->time, account->counted_to);
+    note_waker_delay(ledger, wait, event->tid);
 }
 
 void switches_assume(struct ledger *ledger, struct account *account, enum state state,

@@ -8,7 +8,7 @@ uint64_t switches_count_to(struct ledger *ledger, struct account *account, uint6
 
 void switches_in(struct ledger *ledger, struct account *account, uint64_t time, uint32_t cpu);
 void switches_out(struct ledger *ledger, struct account *account, const struct event *event);
-void switches_wake(struct account *account, const struct event *event);
+void switches_wake(struct ledger *ledger, struct account *account, const struct event *event);
 
 /* The thread is known to have run from `since`, even if no record told of its switch in. */
 void switches_prove_running(struct ledger *ledger, struct account *account, uint64_t since,

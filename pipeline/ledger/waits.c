@@ -4,6 +4,7 @@
  * short waits cannot colour the rare longer ones, nor they it. A long wait never borrows.
  */
 #include "episodes.h"
+#include "roster.h"
 
 #define LOAN_LIFETIME (5 * SECOND)
 #define TIMED_BORROWERS (1000 / BATCHES_PER_SECOND) /* for each thread and batch */
@@ -70,15 +71,42 @@ static waker_id lend_waker(const struct account *account, const struct stratum *
                                                                                     : NO_WAKER;
 }
 
+static bool is_same_thread(struct ledger *ledger, waker_id waker, uint32_t tid)
+{
+    const struct account *account = roster_find(ledger, tid);
+    return account && waker != NO_WAKER &&
+           catalog_waker(ledger->catalog, waker)->thread == account->thread;
+}
+
+/*
+ * A busy CPU stretches a few of a storm's waits far beyond any that was sampled. Less the time that
+ * the thread, or that place's usual waker, stood in the run queue, they are like the others.
+ */
+static const struct stratum *find_undelayed_lender(struct ledger *ledger,
+                                                   const struct account *account, uint64_t now)
+{
+    const struct wait *wait = &account->wait;
+    uint64_t asleep = excess(wait->woken, wait->start);
+    if (!wait->woken)
+        return NULL;
+    const struct stratum *lender = find_lender(account, wait->state, octave_of(asleep), now);
+    if (lender || !wait->waker_delay)
+        return lender;
+    lender = find_lender(account, wait->state, octave_of(excess(asleep, wait->waker_delay)), now);
+    waker_id usual = lender ? lend_waker(account, lender, lender->stack, now) : NO_WAKER;
+    return is_same_thread(ledger, usual, wait->waker_tid) ? lender : NULL;
+}
+
 /* For a wait with a row of its own but no stack. Its waker is the best clue to its place. */
-static stack_id lend_stack(const struct account *account, const struct stratum *stratum,
-                           uint64_t now)
+static stack_id lend_stack(struct ledger *ledger, const struct account *account,
+                           const struct stratum *stratum, uint64_t now)
 {
     stack_id stack =
         wait_sites_stack(&account->sites, account->wait.waker, excess(now, LOAN_LIFETIME));
     if (stack != STACK_UNSEEN)
         return stack;
-    const struct stratum *lender = find_lender(account, stratum->state, stratum->octave, now);
+    const struct stratum *lender = find_lender(account, stratum->state, stratum->octave, now)
+                                       ?: find_undelayed_lender(ledger, account, now);
     return lender ? lender->stack : STACK_UNSEEN;
 }
 
@@ -146,6 +174,24 @@ static void owe(struct account *account, struct stratum *stratum, uint64_t start
     account->owed += end - start;
 }
 
+/* Returns whether it was such a wait. The rest of its stratum may be long for other reasons. */
+static bool pay_if_delayed(struct ledger *ledger, struct account *account,
+                           const struct stratum *stratum, uint64_t start, uint64_t end)
+{
+    if (end - start < MILLISECOND || find_lender(account, stratum->state, stratum->octave, end))
+        return false;
+    const struct stratum *lender = find_undelayed_lender(ledger, account, end);
+    if (!lender)
+        return false;
+    struct stratum alone = {.state = stratum->state};
+    owe(account, &alone, start, end);
+    pay(ledger, account, &alone,
+        (struct sample_row){.start = start,
+                            .stack = lender->stack,
+                            .waker = lend_waker(account, lender, lender->stack, end)});
+    return true;
+}
+
 /*
  * A wait without a stack keeps its time too, unless its thread is in a storm, or it would then go
  * without the stack that a later wait can lend. Without privilege none will.
@@ -157,7 +203,8 @@ static bool earns_own_row(struct ledger *ledger, struct account *account,
         return false;
     if (account->wait.stack == STACK_UNSEEN &&
         (account->timed_borrowers++ >= TIMED_BORROWERS ||
-         (!ledger->options.samples_user_only && lend_stack(account, stratum, now) == STACK_UNSEEN)))
+         (!ledger->options.samples_user_only &&
+          lend_stack(ledger, account, stratum, now) == STACK_UNSEEN)))
         return false;
     return ledger->batch.timed_waits++ < TIMED_WAITS_PER_BATCH;
 }
@@ -171,6 +218,8 @@ static bool share_with_stratum(struct ledger *ledger, struct account *account, u
     bool has_stack = wait->stack != STACK_UNSEEN;
     bool is_own_row = wait->written_to || (has_stack && end - start >= SAMPLE_SPAN) ||
                       earns_own_row(ledger, account, stratum, end);
+    if (!is_own_row && !has_stack && pay_if_delayed(ledger, account, stratum, start, end))
+        return true;
     if (!is_own_row)
         owe(account, stratum, start, end);
     if (has_stack) {
@@ -178,7 +227,7 @@ static bool share_with_stratum(struct ledger *ledger, struct account *account, u
         stratum->stack = wait->stack;
         stratum->sampled_at = end;
     } else if (is_own_row) {
-        wait->stack = lend_stack(account, stratum, end);
+        wait->stack = lend_stack(ledger, account, stratum, end);
         wait->is_lent = true;
     }
     if (wait->waker != NO_WAKER)

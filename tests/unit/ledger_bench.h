@@ -15,6 +15,7 @@ struct bench {
     struct ledger *ledger;
     uint64_t flushed;
     uint64_t time[STATE_COUNT], sampled[STATE_COUNT], lost, waits, wait_episodes;
+    uint64_t sleeping_unseen;
     uint64_t runnable_unseen, runnable_at[2]; /* by whether the stack is the first one met */
     stack_id first_runnable;
 };
@@ -39,6 +40,8 @@ static inline void sum_sample(struct sink *sink, const struct sample_row *row)
     bench_of(sink)->sampled[row->state] += row->value;
     bench_of(sink)->lost += row->stack == STACK_LOST ? row->value : 0;
     struct bench *bench = bench_of(sink);
+    if (row->state == STATE_SLEEPING && row->stack == STACK_UNSEEN)
+        bench->sleeping_unseen += row->value;
     if (row->state != STATE_RUNNABLE)
         return;
     bench->first_runnable = bench->first_runnable ?: row->stack;

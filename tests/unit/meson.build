@@ -18,6 +18,7 @@ foreach name : [
   'jit',
   'ledger',
   'ledger_books',
+  'ledger_loans',
   'comparison_noise',
   'counters',
   'document',
