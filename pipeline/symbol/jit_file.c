@@ -103,8 +103,10 @@ static uint64_t parse_lines(struct jit_file *file, const char *bytes, size_t siz
 
 static void take_record(struct jit_file *file, struct jit_record record, uint64_t now)
 {
+    /* It may have been written since this reading began. */
+    bool is_future = record.time > now && record.time > clock_read(CLOCK_MONOTONIC);
     /* A time in the future is not by our clock. All we know then is when we had not seen it. */
-    if (file->has_own_clock || record.time > now)
+    if (file->has_own_clock || is_future)
         record.time = file->read_at;
     if (record.time > file->complete_until)
         file->complete_until = record.time;

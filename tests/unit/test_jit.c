@@ -156,6 +156,34 @@ static void a_damaged_jitdump_keeps_the_names_before_the_damage(void **state)
     }
 }
 
+static void add_load(struct jit_file *dump, uint64_t time, char name)
+{
+    const uint64_t load[] = {UINT64_C(64) << 32, time, 0, 0, 0x1000, 0x10, 0, (uint64_t)name};
+    assert_true(write_fully(dump->descriptor, load, sizeof(load)));
+}
+
+static void a_record_written_during_a_reading_keeps_its_time(void **state)
+{
+    (void)state;
+    const uint64_t header[] = {0x14a695444, 40, 0, 0, 0};
+    struct jit_budget budget = {0};
+    CLEANUP(jit_file_free) struct jit_file dump = jit_file_of(true, &budget);
+    dump.descriptor = memfd_create("dump", 0);
+    assert_true(write_fully(dump.descriptor, header, sizeof(header)));
+    uint64_t began = clock_read(CLOCK_MONOTONIC) - MILLISECOND;
+    add_load(&dump, began - 10, 'a');
+    add_load(&dump, began + 10, 'b');
+    jit_file_read(&dump, -1, (struct jit_reading){began});
+    assert_string_equal(name_at(&dump.index, 0x1000, began), "a");
+    assert_string_equal(name_at(&dump.index, 0x1000, began + 10), "b");
+
+    /* One by another clock counts from the reading that did not have it. */
+    add_load(&dump, clock_read(CLOCK_REALTIME), 'c');
+    jit_file_read(&dump, -1, (struct jit_reading){began + 100});
+    assert_string_equal(name_at(&dump.index, 0x1000, began - 1), "a");
+    assert_string_equal(name_at(&dump.index, 0x1000, began + 100), "c");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -164,6 +192,7 @@ int main(void)
         cmocka_unit_test(code_that_moves_onto_other_code_lends_it_no_name),
         cmocka_unit_test(too_many_names_cost_the_oldest),
         cmocka_unit_test(a_damaged_jitdump_keeps_the_names_before_the_damage),
+        cmocka_unit_test(a_record_written_during_a_reading_keeps_its_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
