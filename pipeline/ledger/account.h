@@ -54,6 +54,8 @@ struct cpu_audit {
     bool has_baseline;
     bool follows_charges; /* no charge has been missed since kernel_running was right */
     uint64_t kernel_running;
+    uint64_t last_count;  /* the latest reading of it */
+    int64_t last_ceiling; /* on the correction, by the first reading that had that count */
     int64_t running_baseline, queued_baseline;
     uint64_t measured_running, measured_queued, switches;
     int64_t correction, corrected;              /* due in all, and moved so far */

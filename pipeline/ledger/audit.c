@@ -13,6 +13,24 @@
 /* Smaller shares of stolen time would double a batch's rows and show nothing. */
 #define LEAST_SHARE (100 * MICROSECOND)
 
+/*
+ * The most that the correction can be. A CPU that is stalled or tickless leaves the count far older
+ * than a tick, and time once moved cannot be taken back. So two counts in a row must be short.
+ */
+static int64_t find_ceiling(const struct ledger *ledger, struct account *account,
+                            const struct event *event, int64_t least, int64_t lag)
+{
+    struct cpu_audit *audit = &account->audit;
+    bool may_be_stale = account->is_on_cpu && ledger->options.kernel_tick;
+    int64_t most = least + (may_be_stale ? (int64_t)excess(event->time, account->on_cpu_since) : 0);
+    if (may_be_stale && event->cpu_time.running == audit->last_count)
+        return most;
+    int64_t twice_seen = audit->last_ceiling > least + lag ? audit->last_ceiling : least + lag;
+    audit->last_count = event->cpu_time.running;
+    audit->last_ceiling = least + lag;
+    return twice_seen < most ? twice_seen : most;
+}
+
 void audit_compare(struct ledger *ledger, struct account *account, const struct event *event)
 {
     struct cpu_audit *audit = &account->audit;
@@ -29,10 +47,12 @@ void audit_compare(struct ledger *ledger, struct account *account, const struct 
         lag = account->is_on_cpu && account->is_unsure ? (int64_t)ledger->options.kernel_tick : lag;
         audit->running_baseline = difference + lag / 2;
         audit->queued_baseline = queue_difference;
+        audit->last_count = event->cpu_time.running;
         return;
     }
     int64_t least = difference - audit->running_baseline, before = audit->correction;
-    audit->correction = before < least ? least : before > least + lag ? least + lag : before;
+    int64_t ceiling = find_ceiling(ledger, account, event, least, lag);
+    audit->correction = before < least ? least : before > ceiling ? ceiling : before;
     if (queue_difference - audit->queued_baseline > (int64_t)audit->queue_correction)
         audit->queue_correction = (uint64_t)(queue_difference - audit->queued_baseline);
 

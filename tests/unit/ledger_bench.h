@@ -77,12 +77,13 @@ static inline void tell(struct bench *bench, uint64_t time, struct event event)
     ledger_add(bench->ledger, &event);
 }
 
-static inline void open_ledger(struct bench *bench, bool has_books)
+static inline void open_ticking_ledger(struct bench *bench, bool has_books, uint64_t kernel_tick)
 {
     *bench = (struct bench){{sum_totals, sum_sample, check_episode, sum_histogram, note_flush},
                             catalog_new()};
     bench->symbolizer = symbolizer_new(bench->catalog, &bench->recording);
     struct ledger_options options = {.origin = ORIGIN,
+                                     .kernel_tick = kernel_tick,
                                      .has_switches = true,
                                      .has_wakes = true,
                                      .has_books = has_books,
@@ -90,6 +91,12 @@ static inline void open_ledger(struct bench *bench, bool has_books)
                                      .follows_children = true,
                                      .in_root_namespace = true};
     bench->ledger = ledger_new(&options, bench->catalog, bench->symbolizer, &bench->sink);
+}
+
+/* Its kernel's count of CPU time is always up to date. */
+static inline void open_ledger(struct bench *bench, bool has_books)
+{
+    open_ticking_ledger(bench, has_books, 0);
 }
 
 static inline void end(struct bench *bench, uint64_t time)

@@ -130,6 +130,33 @@ TEST(stolen_time_is_shared_among_the_running_stacks_of_its_batch)
     assert_int_equal(bench.runnable_unseen, 50 * MILLISECOND);
 }
 
+#define KERNEL_TICK (4 * MILLISECOND)
+
+/* Of 3 s on a CPU, with a reading every 100 ms. The count stands still from 0.71 s to 1.25 s. */
+static uint64_t running_through_a_standstill(bool catches_up)
+{
+    const uint64_t from = 710 * MILLISECOND, length = 540 * MILLISECOND;
+    struct bench bench;
+    open_ticking_ledger(&bench, false, KERNEL_TICK);
+    tell(&bench, 0, (struct event){EVENT_THREAD_SEEN, .thread_seen = {1, STATE_RUNNING, "worker"}});
+    for (uint64_t time = 0; time < 3 * SECOND; time += 100 * MILLISECOND) {
+        uint64_t count = time < from            ? time
+                         : time < from + length ? from
+                         : catches_up           ? time
+                                                : time - length;
+        tell(&bench, time, (struct event){EVENT_CPU_TIME, .cpu_time = {5 * SECOND + count}});
+    }
+    end(&bench, 3 * SECOND);
+    return bench.time[STATE_RUNNING];
+}
+
+TEST(a_count_that_is_only_stale_is_not_taken_for_stolen_time)
+{
+    assert_int_equal(running_through_a_standstill(true), 3 * SECOND);
+    assert_in_range(running_through_a_standstill(false), 2460 * MILLISECOND - KERNEL_TICK,
+                    2460 * MILLISECOND + KERNEL_TICK);
+}
+
 static void leave_by_tracepoint(struct bench *bench, uint64_t time, enum state state)
 {
     tell(bench, time, (struct event){EVENT_SWITCH_OUT, .switch_out = {state, TID}});
@@ -295,6 +322,7 @@ int main(void)
         cmocka_unit_test(a_delay_reported_as_blocked_and_as_iowait_counts_once),
         cmocka_unit_test(running_follows_the_kernels_counter_both_ways),
         cmocka_unit_test(stolen_time_is_shared_among_the_running_stacks_of_its_batch),
+        cmocka_unit_test(a_count_that_is_only_stale_is_not_taken_for_stolen_time),
         cmocka_unit_test(a_switch_in_without_a_record_is_made_up_for),
         cmocka_unit_test(a_new_thread_runs_even_if_its_first_switch_in_has_no_record),
         cmocka_unit_test(what_comes_just_after_a_switch_out_proves_no_switch_in),
