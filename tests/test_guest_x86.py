@@ -45,21 +45,29 @@ CGROUP_EVENTS_JOB = """
 """
 
 
-def jobs(back_end: str) -> dict[str, str]:
-    def recording(program: str, milliseconds: int) -> str:
-        return scenario_job(guest_scenario(program, back_end, milliseconds))
+def schedstats_jobs(program: str, back_end: str, milliseconds: int) -> dict[str, str]:
+    job = scenario_job(guest_scenario(program, back_end, milliseconds))
+    return {
+        f"{program}-{setting}": f"sysctl -w kernel.sched_schedstats={setting}\n{job}"
+        for setting in (0, 1)
+    }
 
+
+DISK_JOBS = {
+    f"{name}-{back_end}": job
+    for back_end in BACK_ENDS
+    for name, job in schedstats_jobs("fsync", back_end, 2500).items()
+}
+
+
+def jobs(back_end: str) -> dict[str, str]:
     def in_namespace(program: str) -> str:
-        script = f"cat >script <<'END'\n{recording(program, 3000)}\nEND\n"
+        job = scenario_job(guest_scenario(program, back_end, 3000))
+        script = f"cat >script <<'END'\n{job}\nEND\n"
         return f"{script}/usr/bin/unshare --pid --fork --mount-proc sh -e script"
 
     return {
-        **{
-            f"{program}-{setting}": f"sysctl -w kernel.sched_schedstats={setting}\n"
-            + recording(program, milliseconds)
-            for program, milliseconds in (("fsync", 2500), ("work_nap", 3000))
-            for setting in (0, 1)
-        },
+        **schedstats_jobs("work_nap", back_end, 3000),
         **{
             name: f"/shop.sh --sched {back_end} $SAMPLING {options}"
             for name, options in TARGETS.items()
@@ -73,8 +81,12 @@ def jobs(back_end: str) -> dict[str, str]:
 
 @pytest.fixture
 def outcome_of(x86_guest: X86Guest, back_end: str) -> OutcomeOf:
-    x86_guest.run_together(map(jobs, BACK_ENDS))
-    return lambda job: x86_guest.outcome(jobs(back_end), job)
+    x86_guest.run_together([*map(jobs, BACK_ENDS), DISK_JOBS])
+    return lambda job: (
+        x86_guest.outcome(DISK_JOBS, f"{job}-{back_end}")
+        if job.startswith("fsync")
+        else x86_guest.outcome(jobs(back_end), job)
+    )
 
 
 def check_laws(recording: Recording, outcome: Outcome) -> None:

@@ -19,7 +19,10 @@ UTILITIES = ("setpriv", "prlimit", "unshare")
 LIGHT_SAMPLING = "-F 250 --call-graph dwarf,4096"
 
 # Each instruction takes 4 ns, so that a busy host adds nothing to CPU time. It needs a single CPU.
-COUNTED_TIME = ("-icount", "shift=2")
+COUNTED_TIME = "shift=2"
+# Else an idle guest goes by the host's clock, and wakes late on a busy one. The slow disk needs that
+# clock, so the jobs that use it should have a boot of their own.
+SKIPPED_IDLENESS = "sleep=off"
 
 # Without random addresses the emulator translates each library once, not once for each process.
 # On a busy host the kernel's check of its timer fails, and it panics.
@@ -45,6 +48,11 @@ def files_for(jobs: Mapping[str, str]) -> dict[str, Path]:
         **{f"/usr/bin/{name}": Path("/usr/bin", name) for name in UTILITIES},
         **{str(path): path for path in map(debug_file, C_LIBRARY)},
     }
+
+
+def clock_options(jobs: Mapping[str, str]) -> tuple[str, str]:
+    uses_disk = any("link_to_disk" in job for job in jobs.values())
+    return "-icount", COUNTED_TIME if uses_disk else f"{COUNTED_TIME},{SKIPPED_IDLENESS}"
 
 
 def scenario_job(scenario: Scenario) -> str:
@@ -104,7 +112,7 @@ class X86Guest:
             environment={"LATMAP": "latmap", "PROGRAMS": "/programs", "SAMPLING": LIGHT_SAMPLING},
             cpus=cpus,
             qemu_options=(
-                *(COUNTED_TIME if cpus == 1 else ()),
+                *(clock_options(jobs) if cpus == 1 else ()),
                 *("-drive", f"file=disk,format=raw,if=none,id=slow,cache=unsafe,{throttle}"),
                 *("-device", "virtio-blk-pci,drive=slow"),
             ),
