@@ -20,8 +20,8 @@ LIGHT_SAMPLING = "-F 250 --call-graph dwarf,4096"
 
 # Each instruction takes 4 ns, so that a busy host adds nothing to CPU time. It needs a single CPU.
 COUNTED_TIME = "shift=2"
-# Else an idle guest goes by the host's clock, and wakes late on a busy one. The slow disk needs that
-# clock, so the jobs that use it should have a boot of their own.
+# Else an idle guest goes by the host's clock, and wakes late on a busy one. The slow disk needs
+# that clock, so the jobs that use it should have a boot of their own.
 SKIPPED_IDLENESS = "sleep=off"
 
 # Without random addresses the emulator translates each library once, not once for each process.
