@@ -68,13 +68,19 @@ static inline struct error *note_flush(struct sink *sink, uint64_t until)
     return NULL;
 }
 
-static inline void tell(struct bench *bench, uint64_t time, struct event event)
+static inline void tell_of(struct bench *bench, uint32_t tid, uint64_t time, struct event event)
 {
     while (time >= bench->flushed + SECOND)
         assert_ok(ledger_flush(bench->ledger, ORIGIN + bench->flushed + SECOND, false));
-    event.pid = event.tid = TID;
+    event.pid = TID;
+    event.tid = tid;
     event.time = ORIGIN + time;
     ledger_add(bench->ledger, &event);
+}
+
+static inline void tell(struct bench *bench, uint64_t time, struct event event)
+{
+    tell_of(bench, TID, time, event);
 }
 
 static inline void open_ticking_ledger(struct bench *bench, bool has_books, uint64_t kernel_tick)

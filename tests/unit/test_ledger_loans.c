@@ -7,27 +7,19 @@
 #define LONG (4 * MILLISECOND)
 #define LATER (100 * MILLISECOND)
 
-static void act(struct bench *bench, uint32_t tid, uint64_t time, struct event event)
-{
-    event.pid = TID;
-    event.tid = tid;
-    event.time = ORIGIN + time;
-    ledger_add(bench->ledger, &event);
-}
-
 static void leave(struct bench *bench, uint32_t tid, uint64_t time, enum state state)
 {
-    act(bench, tid, time, (struct event){EVENT_SWITCH_OUT, .switch_out = {state}});
+    tell_of(bench, tid, time, (struct event){EVENT_SWITCH_OUT, .switch_out = {state}});
 }
 
 static void enter(struct bench *bench, uint32_t tid, uint64_t time)
 {
-    act(bench, tid, time, (struct event){EVENT_SWITCH_IN});
+    tell_of(bench, tid, time, (struct event){EVENT_SWITCH_IN});
 }
 
 static void wake_by(struct bench *bench, uint32_t tid, uint64_t time)
 {
-    act(bench, tid, time, (struct event){EVENT_WAKE, .wake = {TID, STATE_UNKNOWN}});
+    tell_of(bench, tid, time, (struct event){EVENT_WAKE, .wake = {TID, STATE_UNKNOWN}});
 }
 
 /* Three running threads. The first has had one short wait with a stack, which PARTNER ended. */
@@ -35,14 +27,14 @@ static void begin(struct bench *bench)
 {
     open_ledger(bench, false);
     for (uint32_t tid = TID; tid <= STRANGER; tid++)
-        act(bench, tid, 0,
-            (struct event){EVENT_THREAD_SEEN, .thread_seen = {1, STATE_RUNNING, "worker"}});
+        tell_of(bench, tid, 0,
+                (struct event){EVENT_THREAD_SEEN, .thread_seen = {1, STATE_RUNNING, "worker"}});
     uint64_t frames[] = {0x1000};
     struct raw_stack stack = {.kernel = {frames, 1}, .user = {frames, 1}};
-    act(bench, TID, MILLISECOND,
-        (struct event){EVENT_SWITCH_OUT, .stack = &stack, .switch_out = {STATE_SLEEPING}});
-    act(bench, PARTNER, MILLISECOND + SHORT,
-        (struct event){EVENT_WAKE, .stack = &stack, .wake = {TID, STATE_UNKNOWN}});
+    tell(bench, MILLISECOND,
+         (struct event){EVENT_SWITCH_OUT, .stack = &stack, .switch_out = {STATE_SLEEPING}});
+    tell_of(bench, PARTNER, MILLISECOND + SHORT,
+            (struct event){EVENT_WAKE, .stack = &stack, .wake = {TID, STATE_UNKNOWN}});
     enter(bench, TID, MILLISECOND + SHORT);
 }
 
