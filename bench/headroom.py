@@ -76,7 +76,7 @@ def cpus(folder: Path, seconds: float) -> list[Figure]:
 
 
 def quota(folder: Path, seconds: float) -> list[Figure]:
-    left = X86Guest(folder).run({"quota": quota_job(2, int(seconds * 1000))}).folder("quota")
+    left = X86Guest(folder).folder_of({"quota": quota_job(2, int(seconds * 1000))}, "quota")
     rate, measured = (rate_in((left / load).read_text()) for load in ("light", "full"))
     return [compare("Fixed cost, a guest's quota", left / "light.data", rate, measured, "quota")]
 

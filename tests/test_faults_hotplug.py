@@ -13,7 +13,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.guest]
 
 
 def test_time_on_a_cpu_that_came_online_is_recorded(x86_guest: X86Guest, back_end: str) -> None:
-    outcome = Outcome(x86_guest.run(JOBS, cpus=2).folder(f"hotplug-{back_end}"))
+    outcome = Outcome(x86_guest.folder_of(JOBS, f"hotplug-{back_end}", cpus=2))
     recording, truth = outcome.recording, outcome.truth
     assert recording.report["sched"] == back_end
     laws.check_books_balance(recording)

@@ -45,29 +45,21 @@ CGROUP_EVENTS_JOB = """
 """
 
 
-def schedstats_jobs(program: str, back_end: str, milliseconds: int) -> dict[str, str]:
-    job = scenario_job(guest_scenario(program, back_end, milliseconds))
-    return {
-        f"{program}-{setting}": f"sysctl -w kernel.sched_schedstats={setting}\n{job}"
-        for setting in (0, 1)
-    }
-
-
-DISK_JOBS = {
-    f"{name}-{back_end}": job
-    for back_end in BACK_ENDS
-    for name, job in schedstats_jobs("fsync", back_end, 2500).items()
-}
-
-
 def jobs(back_end: str) -> dict[str, str]:
+    def recording(program: str, milliseconds: int) -> str:
+        return scenario_job(guest_scenario(program, back_end, milliseconds))
+
     def in_namespace(program: str) -> str:
-        job = scenario_job(guest_scenario(program, back_end, 3000))
-        script = f"cat >script <<'END'\n{job}\nEND\n"
+        script = f"cat >script <<'END'\n{recording(program, 3000)}\nEND\n"
         return f"{script}/usr/bin/unshare --pid --fork --mount-proc sh -e script"
 
     return {
-        **schedstats_jobs("work_nap", back_end, 3000),
+        **{
+            f"{program}-{setting}": f"sysctl -w kernel.sched_schedstats={setting}\n"
+            + recording(program, milliseconds)
+            for program, milliseconds in (("fsync", 2500), ("work_nap", 3000))
+            for setting in (0, 1)
+        },
         **{
             name: f"/shop.sh --sched {back_end} $SAMPLING {options}"
             for name, options in TARGETS.items()
@@ -81,12 +73,8 @@ def jobs(back_end: str) -> dict[str, str]:
 
 @pytest.fixture
 def outcome_of(x86_guest: X86Guest, back_end: str) -> OutcomeOf:
-    x86_guest.run_together([*map(jobs, BACK_ENDS), DISK_JOBS])
-    return lambda job: (
-        x86_guest.outcome(DISK_JOBS, f"{job}-{back_end}")
-        if job.startswith("fsync")
-        else x86_guest.outcome(jobs(back_end), job)
-    )
+    x86_guest.run_together(map(jobs, BACK_ENDS))
+    return lambda job: x86_guest.outcome(jobs(back_end), job)
 
 
 def check_laws(recording: Recording, outcome: Outcome) -> None:
@@ -187,7 +175,7 @@ def test_inside_a_pid_namespace(outcome_of: OutcomeOf, job: str) -> None:
 
 
 def test_a_quota_is_the_limit_in_both_cgroup_versions(x86_guest: X86Guest, back_end: str) -> None:
-    folder = x86_guest.run(jobs(back_end)).folder("quota")
+    folder = x86_guest.folder_of(jobs(back_end), "quota")
     full, light = (
         Recording(folder / f"{load}.data").select(*STEADY).report["capacity"]
         for load in ("full", "light")
@@ -198,7 +186,7 @@ def test_a_quota_is_the_limit_in_both_cgroup_versions(x86_guest: X86Guest, back_
 
 
 def test_an_existing_kprobe_weighs_the_folded_stream(x86_guest: X86Guest, back_end: str) -> None:
-    lines = (x86_guest.run(jobs(back_end)).folder("events") / "folded.txt").read_text().splitlines()
+    lines = (x86_guest.folder_of(jobs(back_end), "events") / "folded.txt").read_text().splitlines()
     assert any(re.fullmatch(r"sh;.*;handle_mm_fault;.*do_wp_page \d+", line) for line in lines)
     assert all(re.search(r";(do_wp_page|\[no stack\]) \d+$", line) for line in lines), lines
 
@@ -206,14 +194,14 @@ def test_an_existing_kprobe_weighs_the_folded_stream(x86_guest: X86Guest, back_e
 def test_events_of_an_idle_cpu_have_a_thread_but_no_time(
     x86_guest: X86Guest, back_end: str
 ) -> None:
-    recording = Recording(x86_guest.run(jobs(back_end)).folder("events") / "system.data")
+    recording = Recording(x86_guest.folder_of(jobs(back_end), "events") / "system.data")
     idle = [stack for stack in recording.through("do_idle") if stack.counts]
     assert {(stack.comm, stack.tid, stack.ms) for stack in idle} == {("swapper", 0, 0)}
     assert 0 not in recording.threads
 
 
 def test_a_cgroup_counts_only_its_own_events(x86_guest: X86Guest) -> None:
-    recording = Recording(x86_guest.run(jobs("bpf")).folder("cgroup-events") / "latmap.data")
+    recording = Recording(x86_guest.folder_of(jobs("bpf"), "cgroup-events") / "latmap.data")
     event = "syscalls:sys_enter_getppid"
     assert recording.report["events"][event]["count"] == 1000
     assert sum(stack.counts.get(event, 0) for stack in recording.through("ask_700")) == 700

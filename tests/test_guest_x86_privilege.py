@@ -84,7 +84,7 @@ JOBS = {
 
 @pytest.fixture
 def attempt_of(x86_guest: X86Guest) -> AttemptOf:
-    return lambda job, name: Attempt(x86_guest.run(JOBS).folder(job), name)
+    return lambda job, name: Attempt(x86_guest.folder_of(JOBS, job), name)
 
 
 @pytest.mark.parametrize(("user", "level"), MATRIX)
@@ -170,6 +170,6 @@ def test_the_proc_of_another_pid_namespace_is_refused(attempt_of: AttemptOf) -> 
 
 
 def test_the_fix_for_cgroups_without_a_controller_works(x86_guest: X86Guest) -> None:
-    folder = x86_guest.run(JOBS).folder("bare-cgroup")
+    folder = x86_guest.folder_of(JOBS, "bare-cgroup")
     assert "cgroup.subtree_control" in (folder / "before.record.err").read_text()
     assert Recording(folder / "latmap.data").named("latmap")

@@ -51,11 +51,7 @@ def guest_jobs(back_end: str) -> dict[str, str]:
             )
         )
         for name in PROGRAMS
-        if name != "fsync"
     }
-
-
-GUEST_DISK_JOBS = {name: scenario_job(guest_scenario("fsync", name)) for name in BACK_ENDS}
 
 
 @pytest.fixture(params=PLACES)
@@ -65,12 +61,8 @@ def outcome_of(request: pytest.FixtureRequest, back_end: str, host: Host) -> Out
             Scenario(name, request.param, f"--sched {back_end}", HOST_ARGUMENTS.get(name, ""))
         )
     guest: X86Guest = request.getfixturevalue("x86_guest")
-    guest.run_together([*map(guest_jobs, BACK_ENDS), GUEST_DISK_JOBS])
-    return lambda name: (
-        guest.outcome(GUEST_DISK_JOBS, back_end)
-        if name == "fsync"
-        else guest.outcome(guest_jobs(back_end), name)
-    )
+    guest.run_together(map(guest_jobs, BACK_ENDS))
+    return lambda name: guest.outcome(guest_jobs(back_end), name)
 
 
 @each_program

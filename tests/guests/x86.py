@@ -21,7 +21,7 @@ LIGHT_SAMPLING = "-F 250 --call-graph dwarf,4096"
 # Each instruction takes 4 ns, so that a busy host adds nothing to CPU time. It needs a single CPU.
 COUNTED_TIME = "shift=2"
 # Else an idle guest goes by the host's clock, and wakes late on a busy one. The slow disk needs
-# that clock, so the jobs that use it should have a boot of their own.
+# that clock, so the jobs that use it get a boot of their own.
 SKIPPED_IDLENESS = "sleep=off"
 
 # Without random addresses the emulator translates each library once, not once for each process.
@@ -50,9 +50,18 @@ def files_for(jobs: Mapping[str, str]) -> dict[str, Path]:
     }
 
 
+def uses_disk(job: str) -> bool:
+    return "link_to_disk" in job
+
+
+def booted_with(jobs: Mapping[str, str], name: str) -> dict[str, str]:
+    """Those of the jobs that need the same clock as this one."""
+    return {other: job for other, job in jobs.items() if uses_disk(job) == uses_disk(jobs[name])}
+
+
 def clock_options(jobs: Mapping[str, str]) -> tuple[str, str]:
-    uses_disk = any("link_to_disk" in job for job in jobs.values())
-    return "-icount", COUNTED_TIME if uses_disk else f"{COUNTED_TIME},{SKIPPED_IDLENESS}"
+    needs_host_clock = any(map(uses_disk, jobs.values()))
+    return "-icount", COUNTED_TIME if needs_host_clock else f"{COUNTED_TIME},{SKIPPED_IDLENESS}"
 
 
 def scenario_job(scenario: Scenario) -> str:
@@ -69,7 +78,7 @@ def guest_scenario(name: str, back_end: str, milliseconds: int = 1500, more: str
 
 
 class X86Guest:
-    """Boots once for each set of jobs, however many tests ask for it."""
+    """Boots once for each set of jobs and clock, however many tests ask for it."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -77,7 +86,8 @@ class X86Guest:
         self.boots: dict[str, Future[Results]] = {}
         self.outcomes: dict[Path, Outcome] = {}
 
-    def start(self, jobs: Mapping[str, str], cpus: int = 1) -> Future[Results]:
+    def start(self, jobs: Mapping[str, str], name: str, cpus: int = 1) -> Future[Results]:
+        jobs = booted_with(jobs, name)
         key = repr((jobs, cpus))
         if key not in self.boots:
             folder = self.folder / str(len(self.boots))
@@ -86,15 +96,15 @@ class X86Guest:
 
     def run_together(self, job_sets: Iterable[Mapping[str, str]]) -> None:
         """Counted time keeps them from disturbing each other. None is left running."""
-        for boot in [self.start(jobs) for jobs in job_sets]:
+        for boot in [self.start(jobs, name) for jobs in job_sets for name in jobs]:
             boot.exception()
 
-    def run(self, jobs: Mapping[str, str], cpus: int = 1) -> Results:
-        """The jobs may call the functions of steps.sh."""
-        return self.start(jobs, cpus).result()
+    def folder_of(self, jobs: Mapping[str, str], name: str, cpus: int = 1) -> Path:
+        """What one job left behind. The jobs may call the functions of steps.sh."""
+        return self.start(jobs, name, cpus).result().folder(name)
 
     def outcome(self, jobs: Mapping[str, str], name: str) -> Outcome:
-        folder = self.run(jobs).folder(name)
+        folder = self.folder_of(jobs, name)
         if folder not in self.outcomes:
             self.outcomes[folder] = Outcome(folder)
         return self.outcomes[folder]
