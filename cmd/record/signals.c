@@ -4,7 +4,15 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "base/bounded_call.h"
 #include "base/memory.h"
+#include "base/units.h"
+
+/* With the half second that a call may then still take, the end comes within two. */
+#define PATIENCE SECOND
+
+/* NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): signals are the process's */
+static _Atomic uint64_t end_asked_at;
 
 static const int ending[] = {SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGHUP};
 
@@ -15,6 +23,20 @@ static bool is_under_nohup(void)
 {
     struct sigaction action;
     return !sigaction(SIGHUP, NULL, &action) && action.sa_handler == SIG_IGN;
+}
+
+static bool note_end(bool is_asked)
+{
+    if (is_asked && !end_asked_at)
+        end_asked_at = clock_read(CLOCK_MONOTONIC);
+    return is_asked;
+}
+
+/* Loading a huge binary takes seconds, in which no signal is read. */
+static bool is_end_overdue(void)
+{
+    note_end(signals_want_to_end());
+    return end_asked_at && clock_read(CLOCK_MONOTONIC) > end_asked_at + PATIENCE;
 }
 
 struct error *signals_open(struct signals *signals)
@@ -29,6 +51,7 @@ struct error *signals_open(struct signals *signals)
     /* If it were ignored, the command's status would be thrown away. */
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &taken, &signals->earlier_mask);
+    bounded_calls_hurry_when(is_end_overdue);
     signals->descriptor = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
     return signals->descriptor < 0 ? error_system(errno, "cannot wait for signals") : NULL;
 }
@@ -45,7 +68,7 @@ bool signals_ask_to_end(struct signals *signals)
             signals->trigger_sender = signal.ssi_pid;
         }
     }
-    return asks;
+    return note_end(asks);
 }
 
 bool signals_want_to_end(void)

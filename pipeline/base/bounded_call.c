@@ -48,6 +48,7 @@ struct worker {
 
 static struct {
     pthread_mutex_t lock; /* also guards the state and flags of every call */
+    bool (*is_in_hurry)(void);
     ARRAY(struct worker *) workers;
     uint64_t budget_full_at;
     pid_t process; /* a forked child has no workers */
@@ -207,7 +208,8 @@ static void wait_for(struct worker *worker, struct call *call)
     for (uint64_t blocked = 0; call->state == CALL_PENDING && blocked < timeout;) {
         struct timespec until = to_timespec(clock_read(CLOCK_MONOTONIC) + CHECK_INTERVAL);
         if (pthread_cond_clockwait(&worker->done, &pool.lock, CLOCK_MONOTONIC, &until) &&
-            call->state == CALL_PENDING && is_blocked(worker->task))
+            call->state == CALL_PENDING &&
+            ((pool.is_in_hurry && pool.is_in_hurry()) || is_blocked(worker->task)))
             blocked += CHECK_INTERVAL;
     }
     call->is_stuck = call->state == CALL_PENDING;
@@ -286,4 +288,9 @@ void bounded_calls_enable(void)
     if (!pool.process)
         atexit(close_standard_streams);
     pool.process = getpid();
+}
+
+void bounded_calls_hurry_when(bool (*is_in_hurry)(void))
+{
+    pool.is_in_hurry = is_in_hurry;
 }

@@ -26,6 +26,9 @@ struct resource {
 /* Until this is called, every call runs in its caller and waits as long as it takes. */
 void bounded_calls_enable(void);
 
+/* While `is_in_hurry` says so, time on a CPU counts too. Any thread may call it. */
+void bounded_calls_hurry_when(bool (*is_in_hurry)(void));
+
 /*
  * Zeroed memory for a call's arguments and results. `run` may outlive its caller, and so must use
  * nothing that the caller changes or frees. `clear`, which may be NULL, frees what the memory

@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "base/bounded_call.h"
 #include "base/cursor.h"
 #include "base/memory.h"
 #include "base/table.h"
@@ -93,6 +94,30 @@ TEST(durations_and_sizes)
         assert_false(parse_duration(refused[i], &value));
 }
 
+static void spin_until_told(void *argument)
+{
+    while (!**(_Atomic bool **)argument)
+        ;
+}
+
+static bool always(void)
+{
+    return true;
+}
+
+TEST(in_a_hurry_a_busy_call_is_left_to_finish_alone)
+{
+    static _Atomic bool may_end;
+    bounded_calls_enable();
+    bounded_calls_hurry_when(always);
+    AUTO_RELEASE_CALL _Atomic bool **call = bounded_call_new(sizeof(*call), spin_until_told, NULL);
+    *call = &may_end;
+    assert_false(bounded_call_run(call, (struct resource){RESOURCE_MEMORY_MAP, 1}));
+    may_end = true;
+    while (bounded_call_state(call) != CALL_DONE)
+        ;
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -102,6 +127,7 @@ int main(void)
         cmocka_unit_test(a_trie_agrees_with_a_table),
         cmocka_unit_test(any_bytes_come_out_clean),
         cmocka_unit_test(durations_and_sizes),
+        cmocka_unit_test(in_a_hurry_a_busy_call_is_left_to_finish_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

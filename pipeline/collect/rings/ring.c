@@ -101,8 +101,7 @@ static struct perf_event_header header_at(const struct ring *ring, uint64_t posi
     return header.size < 32 || header.size > head - position ? none : header;
 }
 
-/* So few in one pass are no storm: the backlog is of others' making, and these waits may be long.
- */
+/* So few in one pass are no storm: others have made the backlog, and these waits may be long. */
 #define SAMPLES_NEVER_THINNED 8
 
 static void copy_range(struct ring *ring, uint64_t tail, uint64_t head, struct buffer *into)

@@ -16,7 +16,7 @@
 #define BYTES_PER_RULE 320
 #define BYTES_PER_FRAME 32
 
-#define STALLED "its file system or its process did not answer in time"
+#define STALLED "it could not be read in time"
 
 struct cached_frame {
     uint64_t address;
