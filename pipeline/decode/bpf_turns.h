@@ -27,12 +27,22 @@ enum turn_flags {
     TURN_IS_FIRST_FAULT = 32, /* the connection has not been counted as untimed before */
 };
 
+static inline int turn_is_timed(unsigned flags)
+{
+    return flags & TURN_IS_SLOW || !(flags & TURN_MISSED_WINDOW);
+}
+
 /* A request and its reply so far. Each record replaces the earlier ones of the same turn. */
 struct bpf_turn {
     uint64_t connection;
     uint32_t number; /* of the turn */
     uint16_t listener, flags;
-    uint64_t arrived, read, ended;
+    uint64_t arrived;
+    union {
+        uint64_t read;
+        uint64_t timed_until; /* with TURN_ENDS_TRUST: the end that it was timed to, or 0 */
+    };
+    uint64_t ended;
     uint32_t reader_tid, sender_tid;
     uint32_t window;        /* the listener's, at the time */
     uint32_t longest_pause; /* between the reply's sends */

@@ -44,6 +44,24 @@ void latency_histogram_merge(struct latency_histogram *sum, const struct latency
     sum->max = greater(sum->max, more->max);
 }
 
+void latency_histogram_subtract(struct latency_histogram *sum, const struct latency_histogram *less)
+{
+    uint64_t taken = 0, time = less->sum, count = less->count;
+    for (unsigned band = 0; band < lesser(sum->counts.count, less->counts.count); band++) {
+        uint64_t in_both = lesser(sum->counts.items[band], less->counts.items[band]);
+        sum->counts.items[band] -= in_both;
+        taken += in_both;
+    }
+    if (!taken)
+        return;
+    sum->count -= taken;
+    sum->sum = sum->count ? excess(sum->sum, scale(time, taken, count)) : 0;
+    while (sum->counts.count && !sum->counts.items[sum->counts.count - 1]) {
+        unsigned left = (unsigned)--sum->counts.count;
+        sum->max = left ? latency_band_start(left - 1) : 0;
+    }
+}
+
 uint64_t latency_percentile(const struct latency_histogram *histogram, double share)
 {
     double rank = share * (double)histogram->count;
@@ -93,7 +111,6 @@ static void merge_readers(struct requests_row *sum, const struct requests_row *m
     ARRAY_FOR_EACH (reader, &more->readers) {
         struct request_reader *to = requests_row_reader(sum, reader->thread);
         to->count += reader->count;
-        to->handed_on += reader->handed_on;
         to->overlapped += reader->overlapped;
         to->queued += reader->queued;
         to->held += reader->held;
@@ -117,6 +134,7 @@ void requests_row_merge(struct requests_row *sum, const struct requests_row *mor
     sum->span = end - sum->start;
     sum->listener = more->listener;
     latency_histogram_merge(&sum->latencies, &more->latencies);
+    latency_histogram_merge(&sum->withdrawn, &more->withdrawn);
     sum->measured += more->measured;
     sum->untimed_connections += more->untimed_connections;
     ARRAY_EXTEND(&sum->crowding, more->crowding.count);
@@ -249,6 +267,7 @@ void requests_row_free(struct requests_row *row)
         ARRAY_FREE(&request->parts);
     ARRAY_FREE(&row->requests);
     ARRAY_FREE(&row->latencies.counts);
+    ARRAY_FREE(&row->withdrawn.counts);
     ARRAY_FREE(&row->crowding);
     ARRAY_FREE(&row->readers);
     *row = (struct requests_row){0};

@@ -25,6 +25,10 @@ struct latency_histogram {
 void latency_histogram_add(struct latency_histogram *histogram, uint64_t latency, uint64_t count);
 void latency_histogram_merge(struct latency_histogram *sum, const struct latency_histogram *more);
 
+/* Takes away as much of `less` as it holds. If the slowest goes, the next is good to a band. */
+void latency_histogram_subtract(struct latency_histogram *sum,
+                                const struct latency_histogram *less);
+
 /* The latency that this share of the requests stay within; 0 if there are none. */
 uint64_t latency_percentile(const struct latency_histogram *histogram, double share);
 
@@ -66,7 +70,6 @@ unsigned crowding_index_of(uint64_t in_flight);
 struct request_reader {
     thread_id thread;
     uint64_t count;
-    uint64_t handed_on;  /* those that another thread answered */
     uint64_t overlapped; /* those that it read before it had answered the one before */
     uint64_t queued;     /* from their arrival to their read, summed */
     uint64_t held;       /* from their read to their end, summed */
@@ -87,6 +90,8 @@ struct requests_row {
     ARRAY(struct crowding) crowding; /* by crowding_index_of */
     ARRAY(struct request_reader) readers; /* sorted by thread */
     ARRAY(struct request) requests;       /* their counts and times add up to `latencies`' */
+    /* Of requests in earlier rows whose replies went on in this span, after a long silence. */
+    struct latency_histogram withdrawn;
 };
 
 #define REQUESTS_DELAY UINT64_C(2000000000)

@@ -318,11 +318,15 @@ static void put_requests(struct encoder *encoder, const struct requests_row *row
     for (size_t i = first; i < first + count; i++) {
         const struct request_reader *reader = &row->readers.items[i];
         PUT_FIELDS(&fields, define_thread(encoder, reader->thread), reader->count,
-                   reader->handed_on, reader->overlapped, reader->queued, reader->held);
+                   reader->overlapped, reader->queued, reader->held);
     }
     PUT_FIELDS(&fields, row->requests.count);
     ARRAY_FOR_EACH (request, &row->requests)
         put_request(encoder, &fields, row->start, request);
+    if (row->withdrawn.count) {
+        put_latencies(&fields, &row->withdrawn);
+        PUT_FIELDS(&fields, row->withdrawn.sum);
+    }
     put_record(&encoder->rows, RECORD_REQUESTS, NULL, 0, fields.bytes, fields.size);
 }
 

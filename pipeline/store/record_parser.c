@@ -377,7 +377,6 @@ static void read_readers(struct record_parser *parser, struct cursor *record,
     for (uint64_t left = list_length(record, UINT32_MAX); left && !record->failed; left--) {
         struct request_reader reader = {thread_or(parser, record, NO_THREAD)};
         reader.count = field_below(record, MAX_TIME);
-        reader.handed_on = field_below(record, reader.count + 1);
         reader.overlapped = field_below(record, reader.count + 1);
         reader.queued = field_below(record, INT64_MAX);
         reader.held = field_below(record, INT64_MAX);
@@ -452,6 +451,10 @@ static void read_requests(struct record_parser *parser, struct cursor *record)
     }
     read_readers(parser, record, &row);
     read_kept_requests(parser, record, &row);
+    if (record->left) {
+        read_latencies(parser, record, &row.withdrawn);
+        row.withdrawn.sum = summed(record, field(record), &parser->request_time);
+    }
     if (!record->failed &&
         (row.start >= parser->requests_begin || row.start + row.span > parser->requests_begin))
         parser->sink->requests(parser->sink, &row);

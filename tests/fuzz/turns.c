@@ -15,9 +15,9 @@ static void on_timed(void *context, uint32_t listener, const struct request_timi
     *(uint64_t *)context += timing->weight;
 }
 
-static void on_untimed(void *context, uint32_t listener, uint64_t time)
+static void on_untimed(void *context, uint32_t listener, const struct untimed_traffic *traffic)
 {
-    (void)context, (void)time;
+    (void)context, (void)traffic;
     LAW(listener < BPF_MAX_LISTENERS);
 }
 

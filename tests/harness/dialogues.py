@@ -71,6 +71,10 @@ DIALOGUES = {
     "multiplexed": kept_alive("r40 w1 r40 r40 w50 z10 w60", "w40 r1 w40 z5 w40 r110", untimed=True),
     "overtaken": fresh("r60 w50 r30 w50 z10 w70 r30 w50", "w60 r50 w30 r120 w30 r50", untimed=True),
     "stream": fresh(f"r200 w100 {'z40 w30 ' * 10}", "w200 r400", untimed=True),
+    "slow-stream": fresh("r200 w100 z1900 w30", "w200 r130", untimed=True),
+    "late-push": fresh(
+        f"{ANSWER} {ANSWER} r200 z40 w100 z1900 w30", f"{ASK} {ASK} w200 r130", untimed=True
+    ),
     "old-stream": Dialogue(f"l k a g {'w30 z40 ' * 10}", "c k r300", is_untimed=True),
     "broken-off": fresh(f"r200 w9000 {'z30 W9000 ' * 25}", f"w200 {'r9000 ' * 11}x", untimed=True),
     "server-asks": fresh(*PROMPTS, untimed=True),
@@ -110,7 +114,8 @@ END
         /usr/bin/unshare --net sh -e sides &
         until [ "$(grep -c ready client.out)" = {len(DIALOGUES)} ]; do sleep 0.05; done
         "$LATMAP" record {options} -p "$(cat pid)" -- \\
-            sh -c 'sleep 0.1; touch go; until [ -e done ]; do sleep 0.1; done'
+            sh -c 'sleep 0.1; touch go; until [ -e done ]; do sleep 0.1; done' ||
+            [ $? = 143 ] # the server has ended first, and latmap has stopped the command
         wait $!
         rm -f ./*.sock
     """

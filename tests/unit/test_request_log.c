@@ -151,7 +151,6 @@ TEST(a_pools_queue_counts_as_behind_what_the_worker_was_doing)
     assert_int_equal(time_in(&server, request, PHASE_HELD, "route"), 2 * MS);
     assert_int_equal(time_in(&server, request, PHASE_QUEUED, "database"), 18 * MS - 10 * US);
     assert_int_equal(time_in(&server, request, PHASE_HELD, "render"), 5 * MS);
-    assert_int_equal(server.rows.items[0].readers.items[0].handed_on, 2);
     server_free(&server);
 }
 

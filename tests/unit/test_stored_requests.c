@@ -75,11 +75,12 @@ static struct figures figures_of(const struct requests_row *row, const struct ca
     assert_int_equal(figures.count, in_bands);
     assert_int_equal(figures.count, row->latencies.count);
     assert_int_equal(figures.time, row->latencies.sum);
+    figures.read += row->withdrawn.count + row->withdrawn.sum;
     for (size_t i = 0; i < row->crowding.count; i++)
         figures.crowded += (i + 1) * (row->crowding.items[i].count + row->crowding.items[i].time);
     ARRAY_FOR_EACH (reader, &row->readers) {
         assert_true(reader == row->readers.items || reader[-1].thread < reader->thread);
-        figures.read += reader->count + reader->handed_on + reader->overlapped;
+        figures.read += reader->count + reader->overlapped;
         figures.held += reader->held + 3 * reader->queued;
     }
     return figures;
@@ -130,7 +131,7 @@ static void add_request(struct story *story, struct requests_row *row)
     row->crowding.items[index].time += request.time;
     struct request_reader *reader = requests_row_reader(row, request.thread);
     reader->count += count;
-    reader->handed_on += random_below(seed, count + 1);
+    latency_histogram_add(&row->withdrawn, request.latency, 1);
     reader->overlapped += random_below(seed, count + 1);
     reader->queued += request.time / 3;
     reader->held += request.time / 2;

@@ -145,10 +145,11 @@ static void on_timed(void *context, uint32_t listener, const struct request_timi
     world.count += timing->weight;
 }
 
-static void on_untimed(void *context, uint32_t listener, uint64_t time)
+static void on_untimed(void *context, uint32_t listener, const struct untimed_traffic *traffic)
 {
-    (void)context, (void)listener, (void)time;
-    world.untimed++;
+    (void)context, (void)listener;
+    world.untimed += traffic->is_first;
+    world.count -= traffic->withdrawn != 0;
 }
 
 static void release(uint64_t until, bool is_last)
@@ -381,6 +382,22 @@ TEST(a_stream_is_untimed_even_if_the_recording_ends_first)
     }
 }
 
+TEST(a_reply_that_goes_on_after_any_silence_is_withdrawn_once)
+{
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        reset(seed);
+        open_connection(seed % 2);
+        exchange(100, 100);
+        for (int i = 0; i < 3; i++) {
+            world.now += LONGEST_SILENCE + between(0, 3 * SECOND);
+            send_bytes(200, MILLISECOND);
+        }
+        play(SECOND);
+        assert_int_equal(world.untimed, 1);
+        assert_int_equal(world.count, 0);
+    }
+}
+
 TEST(a_connection_is_timed_again_after_one_odd_exchange)
 {
     reset(1);
@@ -407,6 +424,7 @@ int main(void)
         cmocka_unit_test(handshakes_and_farewells_are_no_requests),
         cmocka_unit_test(overlapping_requests_are_untimed),
         cmocka_unit_test(a_stream_is_untimed_even_if_the_recording_ends_first),
+        cmocka_unit_test(a_reply_that_goes_on_after_any_silence_is_withdrawn_once),
         cmocka_unit_test(a_connection_is_timed_again_after_one_odd_exchange),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

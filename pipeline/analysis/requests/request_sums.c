@@ -69,13 +69,13 @@ static void add_request(struct request_sums *sums, const struct request *request
 static void add_counts(struct listener_sums *sums, const struct requests_row *row)
 {
     latency_histogram_merge(&sums->latencies, &row->latencies);
+    latency_histogram_merge(&sums->withdrawn, &row->withdrawn);
     sums->measured += row->measured;
     sums->untimed_connections += row->untimed_connections;
 }
 
 static void add_row(struct request_sums *sums, const struct requests_row *row)
 {
-    add_counts(&sums->all, row);
     add_counts(table_insert(&sums->by_address, &row->listener, NULL), row);
     ARRAY_FOR_EACH (request, &row->requests)
         add_request(sums, request);
@@ -93,7 +93,8 @@ static void add_cut_row(struct request_sums *sums, const struct requests_row *ro
                         struct time_range range)
 {
     struct requests_row inside = {.listener = row->listener,
-                                  .untimed_connections = row->untimed_connections};
+                                  .untimed_connections = row->untimed_connections,
+                                  .withdrawn = row->withdrawn};
     double owed = 0.5;
     ARRAY_FOR_EACH (request, &row->requests) {
         struct request part = *request;
@@ -157,19 +158,56 @@ static int compare_listeners(const void *a, const void *b)
                ?: COMPARE(one->address, other->address);
 }
 
+/* Where most replies went on, those that have not yet done so cannot be believed either. */
+static void apply_withdrawals(struct listener_sums *listener)
+{
+    uint64_t count = listener->latencies.count;
+    bool are_streams = 2 * listener->withdrawn.count > count;
+    latency_histogram_subtract(&listener->latencies,
+                               are_streams ? &listener->latencies : &listener->withdrawn);
+    listener->measured = excess(listener->measured, count - listener->latencies.count);
+}
+
+static void drop_withdrawn_slowest(struct request_sums *sums)
+{
+    size_t kept = 0;
+    ARRAY_FOR_EACH (request, &sums->slowest) {
+        const struct listener_sums *listener = table_find(&sums->by_address, &request->listener);
+        if (listener && latency_band_of(request->latency) >= listener->latencies.counts.count &&
+            listener->withdrawn.count)
+            ARRAY_FREE(&request->parts);
+        else
+            sums->slowest.items[kept++] = *request;
+    }
+    sums->slowest.count = kept;
+}
+
 static void finish(struct consumer *consumer, struct profile *profile)
 {
     (void)profile;
     struct request_sums *sums = sums_of(consumer);
+    for (uint32_t i = 0; i < sums->by_address.count; i++) {
+        struct listener_sums *listener = table_at(&sums->by_address, i);
+        apply_withdrawals(listener);
+        add_counts(&sums->all,
+                   &(struct requests_row){.latencies = listener->latencies,
+                                          .measured = listener->measured,
+                                          .untimed_connections = listener->untimed_connections});
+    }
+    drop_withdrawn_slowest(sums);
     RANK_TABLE(&sums->listeners, &sums->by_address, compare_listeners, RANK_ALL);
 }
 
 static void destroy(struct consumer *consumer)
 {
     struct request_sums *sums = sums_of(consumer);
-    for (uint32_t i = 0; i < sums->by_address.count; i++)
-        ARRAY_FREE(&((struct listener_sums *)table_at(&sums->by_address, i))->latencies.counts);
+    for (uint32_t i = 0; i < sums->by_address.count; i++) {
+        struct listener_sums *listener = table_at(&sums->by_address, i);
+        ARRAY_FREE(&listener->latencies.counts);
+        ARRAY_FREE(&listener->withdrawn.counts);
+    }
     ARRAY_FREE(&sums->all.latencies.counts);
+    ARRAY_FREE(&sums->all.withdrawn.counts);
     table_free(&sums->by_address);
     ARRAY_FREE(&sums->listeners);
     ARRAY_FOR_EACH (request, &sums->slowest)

@@ -13,6 +13,7 @@ struct listener_sums {
     string_id address;
     struct latency_histogram latencies;
     uint64_t measured, untimed_connections;
+    struct latency_histogram withdrawn; /* `latencies` lacks these once the last input has ended */
 };
 
 /* What a part of a request was spent on. It names no thread, so threads may merge. */

@@ -105,8 +105,12 @@ static void take_episode(struct sink *sink, const struct episode_row *row)
 
 static void take_requests(struct sink *sink, const struct requests_row *row)
 {
-    struct requests_row counts = {row->start, row->span, .latencies = row->latencies, row->measured,
-                                  row->untimed_connections};
+    struct requests_row counts = {row->start,
+                                  row->span,
+                                  .latencies = row->latencies,
+                                  row->measured,
+                                  row->untimed_connections,
+                                  .withdrawn = row->withdrawn};
     requests_row_merge(&live_summary_of(sink)->requests, &counts);
 }
 

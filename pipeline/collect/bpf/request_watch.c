@@ -205,10 +205,10 @@ static void deliver_timed(void *context, uint32_t listener, const struct request
     request_log_add(delivery->ledger, name_of(delivery, listener), timing);
 }
 
-static void deliver_untimed(void *context, uint32_t listener, uint64_t time)
+static void deliver_untimed(void *context, uint32_t listener, const struct untimed_traffic *traffic)
 {
     struct delivery *delivery = context;
-    request_log_add_untimed(delivery->ledger, name_of(delivery, listener), time);
+    request_log_add_untimed(delivery->ledger, name_of(delivery, listener), traffic);
 }
 
 void request_watch_close_batch(struct request_watch *watch, struct ledger *ledger,

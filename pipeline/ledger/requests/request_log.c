@@ -86,7 +86,6 @@ static void count_request(struct requests_row *row, const struct request_timing 
     row->crowding.items[index].time += weight * latency;
     struct request_reader *reader = requests_row_reader(row, thread);
     reader->count += weight;
-    reader->handed_on += timing->sender_tid != timing->reader_tid ? weight : 0;
     reader->overlapped += timing->at_read.follows_read ? weight : 0;
     reader->queued += weight * (timing->read - timing->arrived);
     reader->held += weight * (timing->ended - timing->read);
@@ -102,9 +101,13 @@ void request_log_add(struct ledger *ledger, string_id listener, const struct req
     history_add_request(ledger->request_log->histories, timing);
 }
 
-void request_log_add_untimed(struct ledger *ledger, string_id listener, uint64_t time)
+void request_log_add_untimed(struct ledger *ledger, string_id listener,
+                             const struct untimed_traffic *traffic)
 {
-    log_of(ledger, listener, time)->row.untimed_connections++;
+    struct requests_row *row = &log_of(ledger, listener, traffic->time)->row;
+    row->untimed_connections += traffic->is_first;
+    if (traffic->withdrawn)
+        latency_histogram_add(&row->withdrawn, traffic->withdrawn, 1);
 }
 
 static void span_free(struct span *span)

@@ -24,8 +24,8 @@ struct histories *request_log_histories(const struct ledger *ledger);
 void request_log_add(struct ledger *ledger, string_id listener,
                      const struct request_timing *timing);
 
-/* Once for each connection whose traffic cannot be timed. */
-void request_log_add_untimed(struct ledger *ledger, string_id listener, uint64_t time);
+void request_log_add_untimed(struct ledger *ledger, string_id listener,
+                             const struct untimed_traffic *traffic);
 
 /* Ends a span at `until`, and writes the rows of those that no request can join any more. */
 void request_log_flush(struct ledger *ledger, uint64_t until, bool is_last);

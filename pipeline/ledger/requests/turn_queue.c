@@ -14,7 +14,8 @@ struct turn_key {
 struct fault {
     uint64_t connection, time;
     uint32_t last_turn, listener;
-    bool is_uncounted; /* it has yet to be counted as untimed */
+    uint64_t withdrawn; /* the latency of a turn that had been released before it went on, or 0 */
+    bool is_uncounted;  /* it has yet to be counted as untimed */
     bool was_counted;
 };
 
@@ -34,13 +35,14 @@ void turn_queue_free(struct turn_queue *queue)
     ARRAY_FREE(&queue->past);
 }
 
-static void add_fault(struct turn_queue *queue, const struct bpf_turn *turn)
+static struct fault *add_fault(struct turn_queue *queue, const struct bpf_turn *turn)
 {
     struct fault *fault = table_insert(&queue->faults, &turn->connection, NULL);
     fault->time = turn->ended;
     fault->last_turn = turn->number;
     fault->listener = turn->listener;
     fault->is_uncounted |= turn->flags & TURN_IS_FIRST_FAULT && !fault->was_counted;
+    return fault;
 }
 
 void turn_queue_add(struct turn_queue *queue, const struct bpf_turn *turn)
@@ -50,7 +52,10 @@ void turn_queue_add(struct turn_queue *queue, const struct bpf_turn *turn)
     /* Hooks on two CPUs can race for one connection. */
     bool is_sound = turn->arrived <= turn->read && turn->read <= turn->ended;
     if (turn->flags & TURN_ENDS_TRUST) {
-        add_fault(queue, turn);
+        struct fault *fault = add_fault(queue, turn);
+        if (turn->arrived >= queue->origin && turn->timed_until <= queue->released_until &&
+            !table_find(&queue->turns, turn))
+            fault->withdrawn = excess(turn->timed_until, turn->arrived);
     } else if (turn->flags & TURN_IS_WITHDRAWN || !is_sound) {
         table_remove(&queue->turns, turn);
     } else if (turn->arrived >= queue->origin) {
@@ -154,7 +159,7 @@ static void count_in_flight(struct turn_queue *queue, due_list *due)
 
 static bool is_timed(const struct bpf_turn *turn)
 {
-    return turn->flags & TURN_IS_SLOW || !(turn->flags & TURN_MISSED_WINDOW);
+    return turn_is_timed(turn->flags);
 }
 
 /* About how many others it should stand for. Never 0, so that some turn takes what is owed. */
@@ -229,9 +234,12 @@ static void release_faults(struct turn_queue *queue, uint64_t until,
 {
     for (uint32_t i = queue->faults.count; i--;) {
         struct fault *fault = table_at(&queue->faults, i);
-        if (fault->is_uncounted)
-            receiver->untimed(receiver->context, fault->listener,
-                              greater(lesser(fault->time, until - 1), queue->origin));
+        if (fault->is_uncounted || fault->withdrawn)
+            receiver->untimed(
+                receiver->context, fault->listener,
+                &(struct untimed_traffic){greater(lesser(fault->time, until - 1), queue->origin),
+                                          fault->is_uncounted, fault->withdrawn});
+        fault->withdrawn = 0;
         fault->was_counted |= fault->is_uncounted;
         fault->is_uncounted = false;
         uint64_t connection = fault->connection;
@@ -244,6 +252,7 @@ void turn_queue_release(struct turn_queue *queue, uint64_t until, bool is_last,
                         const struct turn_receiver *receiver)
 {
     uint64_t horizon = is_last ? until : excess(until, LONGEST_SILENCE);
+    queue->released_until = horizon;
     due_list due = {0};
     take_due(queue, horizon, until, &due);
     count_in_flight(queue, &due);

@@ -27,11 +27,12 @@ struct turn_queue {
     ARRAY(struct turn_interval) past; /* released, but in flight when held ones arrived */
     int64_t owed[BPF_MAX_LISTENERS];  /* requests that no timed one stands for yet */
     uint32_t last_in_flight;
+    uint64_t released_until;
 };
 
 struct turn_receiver {
     void (*timed)(void *context, uint32_t listener, const struct request_timing *timing);
-    void (*untimed)(void *context, uint32_t listener, uint64_t time);
+    void (*untimed)(void *context, uint32_t listener, const struct untimed_traffic *traffic);
     void *context;
 };
 

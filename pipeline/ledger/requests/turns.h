@@ -56,6 +56,10 @@ TURNS_GLOBAL int distrust(struct connection *connection, uint64_t now)
     if (!connection->probation) {
         if (connection->fate == FATE_COUNTED)
             turns_count(connection->turn.listener, -1);
+        unsigned flags = connection->turn.flags;
+        bool was_timed = connection->fate == FATE_REPORTED && turn_is_timed(flags) &&
+                         !(flags & TURN_IS_DOUBTFUL);
+        connection->turn.timed_until = was_timed ? connection->turn.ended : 0;
         connection->turn.flags = TURN_ENDS_TRUST | (connection->faults ? 0 : TURN_IS_FIRST_FAULT);
         connection->turn.ended = now;
         turns_write(&connection->turn, true);
@@ -415,7 +419,7 @@ TURNS_INLINE void report_rested(struct connection *connection, const struct sent
                               turn->listener,
                               TURN_MISSED_WINDOW | (is_slow ? TURN_IS_SLOW : 0),
                               turn->arrived,
-                              turn->arrived,
+                              {turn->arrived},
                               ended,
                               .window = listener->window};
     if (turns_write(turn, false))
