@@ -29,7 +29,7 @@ RELOADER = """
 import ctypes, shutil, sys, time
 for number in range(int(sys.argv[2])):
     library = ctypes.CDLL(shutil.copy(sys.argv[1], f"{sys.argv[1]}.{number}"))
-    end = time.monotonic() + 0.015
+    end = time.monotonic() + float(sys.argv[4])
     while time.monotonic() < end:
         library.spin()
 time.sleep(int(sys.argv[3]))
@@ -78,7 +78,7 @@ def test_an_overworked_recorder_flushes_and_ends_in_time(
     workdir = tmp_path / "latmap.data"
     library = shutil.copy(large_library, tmp_path)
     with (
-        started(["/usr/bin/python3", "-SIc", RELOADER, library, 500, 60]) as target,
+        started(["/usr/bin/python3", "-SIc", RELOADER, library, 1000, 60, 0.004]) as target,
         started(
             [LATMAP, "record", "--sched", back_end, "-p", target.pid], cwd=tmp_path
         ) as recorder,
@@ -108,7 +108,8 @@ def test_an_overworked_recorder_flushes_and_ends_in_time(
 
 
 def test_slow_symbols_cost_no_stacks(tmp_path: Path, large_library: Path, back_end: str) -> None:
-    command = ["/usr/bin/python3", "-SIc", RELOADER, shutil.copy(large_library, tmp_path), 16, 1]
+    library = shutil.copy(large_library, tmp_path)
+    command = ["/usr/bin/python3", "-SIc", RELOADER, library, 16, 1, 0.015]
     # Small samples, which keep the backlog within its bytes however long a busy machine takes.
     options = ["--sched", back_end, "--call-graph", "fp"]
     result = latmap("record", *options, "--", *command, cwd=tmp_path)

@@ -31,7 +31,7 @@ sleep 0.1
 "$LATMAP" record -o latmap.data -d 500ms -p $! 2>messages.txt
 kill $!
 """
-# An exec has no user stack, and on the host's clock a starved guest can spend any time in it.
+# An exec or an exit has no user stack, and on the host's clock a starved guest can take any time.
 ATTACH_TO_STALLS = """
 mkfifo go lines
 "$PROGRAMS"/stalls 1600 1 wait 0<>go >lines &
@@ -158,7 +158,7 @@ def test_cycles_without_instructions_give_a_whole_graph_and_no_cpi(boot: Boot) -
     assert "CPI is unavailable" in outcome.messages
     assert not [name for name in HOT_FUNCTIONS if "CPI" in graph.box(name).tooltip]
     laws.check_times_add_up(outcome.recording)
-    laws.check_stacks_are_whole(outcome.recording)
+    laws.check_stacks_are_whole(outcome.recording.select("--exclude", "^do_exit$"))
     laws.check_function_times(outcome.recording, outcome.truth)
 
 

@@ -49,6 +49,9 @@ def check_conservation(recording: Recording, truth: Truth) -> None:
         untimed: float = UNTIMED_THREAD_EXIT_MS if measured.joined else UNTIMED_PROCESS_EDGES_MS
         # Once it has woken its joiner, a thread can still be preempted on its way out.
         untimed += total_ms(stack for stack in leaving if stack.tid == tid)
+        # Before main, its files may have to come from the disk.
+        loading = [stack for stack in recording.stacks if (stack.tid, stack.state) == (tid, "io")]
+        untimed += total_ms(s for s in loading if not s.passes_through("main|thread_main"))
         least = measured.least_lifetime_ms * 0.99
         most = measured.most_lifetime_ms * 1.01 + untimed
         assert thread.pid == measured.pid

@@ -136,7 +136,9 @@ def test_a_slow_request_triggers_a_snapshot_that_holds_it_whole(tmp_path: Path) 
         rf"a request of [\d,.]+ ms on {LOOPBACK}:{service.port} at ", snapshot.report["trigger"]
     )
     for view in snapshot, snapshot.select("--requests"):
-        assert 1500 <= view.ms("debugCommand") <= took_ms + 5, describe(view.stacks)
+        # The timer is set while the thread still runs, and so brief a run has no sample.
+        least = 1500 - min(view.report["ms"]["running"], 5)
+        assert least <= view.ms("debugCommand") <= took_ms + 5, describe(view.stacks)
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,14 @@ static void look_at_wait(struct stats_reader *reader, const struct bpf_task_stat
     table_insert(&looking->done, &wait, NULL);
 }
 
+/* A reader that was held up finds switches from after `as_of`, which would be placed before it. */
+static uint64_t move_to_latest_switch(struct bpf_task_stats *task_stats, uint64_t as_of)
+{
+    uint64_t late = excess(greater(task_stats->since, task_stats->woken), as_of);
+    task_stats->time[task_stats->woken ? STATE_RUNNABLE : task_stats->state] += late;
+    return as_of + late;
+}
+
 /* Tells the stream of `task_stats`. `slept` is how much longer each thread has waited since. */
 static void deliver(struct stats_reader *reader, enum reading_purpose purpose, uint64_t slept)
 {
@@ -71,7 +79,9 @@ static void deliver(struct stats_reader *reader, enum reading_purpose purpose, u
         task_stats->time[task_stats->state] += slept;
         reader->found_all_asleep &=
             task_stats->record.flags & TASK_STATS_WAIT_IS_FOLLOWED && !task_stats->woken;
-        add_task_stats(reader, task_stats, size, reader->as_of);
+        add_task_stats(reader, task_stats, size,
+                       purpose == READING_TICKS ? move_to_latest_switch(task_stats, reader->as_of)
+                                                : reader->as_of);
         look_at_wait(reader, task_stats, &looking);
     }
     if (purpose != READING_TICKS) {
