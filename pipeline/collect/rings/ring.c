@@ -11,6 +11,10 @@
 /* What a record needs besides its stack copy. Longer ones are rare, and counted when lost. */
 #define RECORD_ROOM 1536
 
+#define SELDOM_MS 10
+/* So that threads with neighbouring ids share no entry, whichever events they sample. */
+#define EVENTS_APART 331
+
 static size_t mapped_size(const struct ring *ring)
 {
     return ring->size + (size_t)sysconf(_SC_PAGESIZE);
@@ -101,16 +105,24 @@ static struct perf_event_header header_at(const struct ring *ring, uint64_t posi
     return header.size < 32 || header.size > head - position ? none : header;
 }
 
-/* So few in one pass are no storm: others have made the backlog, and these waits may be long. */
-#define SAMPLES_NEVER_THINNED 8
+/* A thread that samples seldom is no cause of a backlog, and its waits may be too long to impute.
+ */
+static bool survives_thinning(struct ring *ring, uint64_t position)
+{
+    uint64_t event = word_at(ring, position + 8), thread = word_at(ring, position + 16) >> 32;
+    uint16_t *latest = &ring->sampled_at[(thread + event * EVENTS_APART) % RING_THINNED_THREADS];
+    uint16_t now = (uint16_t)(word_at(ring, position + 24) / MILLISECOND);
+    bool is_seldom = (uint16_t)(now - *latest) >= SELDOM_MS;
+    *latest = now;
+    return is_seldom || ring->samples_seen++ % ring->samples_apart == 0;
+}
 
 static void copy_range(struct ring *ring, uint64_t tail, uint64_t head, struct buffer *into)
 {
-    size_t samples = 0;
     for (struct perf_event_header header; into && (header = header_at(ring, tail, head)).size;
          tail += header.size)
         if (header.type != PERF_RECORD_SAMPLE || !ring->samples_apart ||
-            samples++ < SAMPLES_NEVER_THINNED || ring->samples_seen++ % ring->samples_apart == 0)
+            survives_thinning(ring, tail))
             copy_record(ring, tail, header, into);
 }
 

@@ -6,6 +6,8 @@
 #include "base/buffer.h"
 #include "decode/event.h"
 
+#define RING_THINNED_THREADS 1024
+
 struct file_pins;
 
 struct ring {
@@ -15,8 +17,11 @@ struct ring {
     uint32_t stack_copy; /* the room that its samples give to a copy of the stack */
     size_t size;
     struct perf_event_mmap_page *control;
-    uint32_t samples_apart, samples_seen; /* ring_drain keeps one sample in so many; 0 for all */
-    struct file_pins *copies_only_for;    /* the processes that these watch; NULL for all */
+    /* Of a thread's samples that come close together, ring_drain keeps one in so many; 0 for all.
+     */
+    uint32_t samples_apart, samples_seen;
+    uint16_t sampled_at[RING_THINNED_THREADS]; /* in milliseconds, by a hash of thread and event */
+    struct file_pins *copies_only_for;         /* the processes that these watch; NULL for all */
 };
 
 /* Opens the ring that `ring` describes. False with errno, which is EPERM past the locked limit. */
