@@ -4,6 +4,7 @@
 #include "analysis/critical_path/job.h"
 #include "analysis/requests/request_sums.h"
 #include "analysis/requests/request_tracks.h"
+#include "analysis/runtimes/runtime_sums.h"
 #include "analysis/timeline/marks.h"
 #include "analysis/timeline/schedule.h"
 #include "analysis/timeline/slices.h"
@@ -16,13 +17,8 @@
 #define PICTURE .has_notes = true, .is_binary = true, .probe = picture_probe
 
 static const struct analysis_ops *const for_reports[] = {
-    &load_log_analysis,
-    &overlap_analysis,
-    &stretches_analysis,
-    &wait_log_analysis,
-    &request_sums_analysis,
-    &job_analysis,
-    NULL,
+    &load_log_analysis,     &overlap_analysis, &stretches_analysis,    &wait_log_analysis,
+    &request_sums_analysis, &job_analysis,     &runtime_sums_analysis, NULL,
 };
 
 const struct format formats[] = {

@@ -47,6 +47,7 @@ core_sources += files(
   'report/request_phrases.c',
   'report/request_sections.c',
   'report/requests_json.c',
+  'report/runtime_parts.c',
   'report/state_sections.c',
   'report/time_findings.c',
   'report/wait_sections.c',

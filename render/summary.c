@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/causes/causes.h"
 #include "analysis/summary/ranking.h"
 #include "render/common/missing_stacks.h"
 #include "render/common/wording.h"
@@ -64,7 +65,9 @@ static void write_side(FILE *out, const struct profile *profile, const stack_ran
 {
     size_t written = 0;
     ARRAY_FOR_EACH (stack, ranking) {
-        if ((stack->key.state == STATE_RUNNING) != on_cpu)
+        if ((stack->key.state == STATE_RUNNING) != on_cpu ||
+            (!on_cpu &&
+             profile_verdict(profile, stack->key.state, stack->key.path).is_housekeeping))
             continue;
         if (!written)
             fprintf(out, "Top stacks %s the CPU, leaf first:\n", on_cpu ? "on" : "off");

@@ -18,7 +18,8 @@ test_packages=(debuginfod iproute2 dwz xz-utils poppler-utils python3-pil
 guest_packages=(qemu-system-x86 qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross cpio)
 lint_packages=(clang-format clang-tidy shellcheck mypy python3-pytest libcmocka-dev g++ git)
 bench_packages=(python3 linux-perf libbpf-tools redis-server redis-tools postgresql libc6-dbg time
-    util-linux mount libdevel-nytprof-perl chromium gunicorn nginx openssl libssl-dev make)
+    util-linux mount libdevel-nytprof-perl chromium gunicorn nginx openssl libssl-dev make
+    python3-flask prometheus-node-exporter python3-pytest)
 release_packages=(debootstrap git)
 
 fedora_packages=(meson ninja-build pkgconf-pkg-config gcc elfutils-devel libtraceevent-devel
@@ -68,7 +69,7 @@ disable_at_boot() {
     [[ -d /run/systemd/system ]] || return 0
     for package in "$@"; do
         case $package in
-        nginx | redis-server | postgresql) as_root systemctl --quiet disable "$package" || true ;;
+        nginx | redis-server | postgresql | prometheus-node-exporter) as_root systemctl --quiet disable "$package" || true ;;
         esac
     done
 }

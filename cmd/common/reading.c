@@ -199,6 +199,11 @@ static struct error *check_request(const struct reading_request *request,
                                    const struct format *format, const struct profile *profile)
 {
     bool has_marks = profile->event && !profile->is_unordered;
+    if (format->needs_time_axis && view_overlaps(profile->view) &&
+        !view_is_of_requests(profile->view))
+        return error_new(ERROR_USAGE,
+                         "goroutines are only sampled, so they have no timeline; leave "
+                         "out --tasks, or choose another format");
     if (format->needs_time_axis && !profile_has_time_axis(profile) && !has_marks)
         return error_new(
             ERROR_USAGE,

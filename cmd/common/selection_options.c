@@ -3,6 +3,7 @@
 #include "analysis/causes/rules.h"
 #include "analysis/critical_path/path_view.h"
 #include "analysis/requests/request_view.h"
+#include "analysis/runtimes/task_view.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "option_values.h"
@@ -30,6 +31,7 @@ enum {
     OPTION_CLASSIFY,
     OPTION_HIDE,
     OPTION_CRITICAL_PATH,
+    OPTION_TASKS,
 };
 
 #define STATE_NAMES "running, runnable, sleeping, io, blocked, stopped, unknown"
@@ -58,6 +60,8 @@ static const struct argp_option options[] = {
      "Size by this recorded event, in its own unit, instead of time", 4},
     {"critical-path", OPTION_CRITICAL_PATH, NULL, 0,
      "Keep only the chain of work and waits that decided when a job ended", 4},
+    {"tasks", OPTION_TASKS, NULL, 0,
+     "Show a Go program's goroutines, as sampled, instead of its threads", 4},
     {"rules", OPTION_RULES, "FILE", 0, "Name the causes of waits by these rules first", 4},
     {"classify", OPTION_CLASSIFY, "RUNTIME", 0,
      "Root each on-CPU stack under its class, such as [interpreter] or [jit]; RUNTIME is v8", 5},
@@ -131,8 +135,10 @@ static struct error *parse_event(const char *text, struct selection *selection)
 static struct error *choose_view(struct selection *selection, const struct view_ops *view)
 {
     if (selection->view && selection->view != view)
-        return error_new(ERROR_USAGE, "--requests and --slower-than show the time of requests, and "
-                                      "--critical-path that of a job; give only one of them");
+        return error_new(
+            ERROR_USAGE,
+            "--requests and --slower-than show the time of requests, "
+            "--critical-path that of a job, and --tasks that of goroutines; give only one of them");
     selection->view = view;
     return NULL;
 }
@@ -181,9 +187,10 @@ static struct error *check(const struct selection *selection)
         return error_new(ERROR_USAGE, "--from must be earlier than --to");
     if (selection->max_wait && selection->min_wait > selection->max_wait)
         return error_new(ERROR_USAGE, "--min-wait must not be longer than --max-wait");
-    if (selection->event && view_is_of_requests(selection->view))
-        return error_new(ERROR_USAGE, "events are not counted for each request; leave out --event, "
-                                      "or else --requests and --slower-than");
+    if (selection->event && view_overlaps(selection->view))
+        return error_new(ERROR_USAGE,
+                         "events are not counted for each request or goroutine; leave out --event, "
+                         "or else --requests, --slower-than and --tasks");
     return NULL;
 }
 
@@ -229,6 +236,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     case OPTION_HIDE:
         buffer_printf(&selection->hidden_names, ",%s", text);
         return 0;
+    case OPTION_TASKS:
+        return option_result(choose_view(selection, &task_view));
     case OPTION_CRITICAL_PATH:
         return option_result(choose_view(selection, &critical_path_view));
     case OPTION_HIDE_IDLE:

@@ -35,6 +35,8 @@ core_sources += files(
   'requests/request_view.c',
   'requests/selected_requests.c',
   'requests/tail.c',
+  'runtimes/runtime_sums.c',
+  'runtimes/task_view.c',
   'summary/functions.c',
   'summary/jit_advice.c',
   'summary/live_summary.c',

@@ -91,9 +91,26 @@ static void count_event(struct read_filter *read_filter, counter_id counter, uin
     event_count_add(&attribution->events.items[counter], (struct event_count){samples, value});
 }
 
+/* They are estimates as they stand, with no totals to share. */
+static void pass_tasks(struct attribution *attribution, const struct sample_row *row)
+{
+    struct time_range range = {0};
+    /* The flush reports this error. */
+    error_free(resolve_range(attribution, &range));
+    struct sample_row part = clip_sample(row, range);
+    part.counter = COUNTER_TIME;
+    part.value = lesser(part.value, INT64_MAX / MICROSECOND) * MICROSECOND;
+    if (part.value && attribution->consumer->tasks)
+        attribution->consumer->tasks(attribution->consumer, &part);
+}
+
 static void take_sample(struct sink *sink, const struct sample_row *row)
 {
     struct attribution *attribution = CONTAINER_OF(sink, struct attribution, sink);
+    if (row->counter == COUNTER_TASKS) {
+        pass_tasks(attribution, row);
+        return;
+    }
     if (row->counter != COUNTER_TIME)
         count_event(&attribution->read_filter, row->counter, row->samples, row->value);
     struct attributed_thread *thread = join_batch(attribution, row->thread);

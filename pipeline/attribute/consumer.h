@@ -22,4 +22,6 @@ struct consumer {
     /* These two are unclipped, and may be NULL. */
     void (*host_metrics)(struct consumer *consumer, const struct host_metrics_row *row);
     void (*requests)(struct consumer *consumer, const struct requests_row *row);
+    /* A clipped row of COUNTER_TASKS, turned into one of time. May be NULL. */
+    void (*tasks)(struct consumer *consumer, const struct sample_row *row);
 };

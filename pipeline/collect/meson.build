@@ -59,6 +59,7 @@ core_sources += files(
   'target/proc_stack.c',
   'target/signal_relay.c',
   'target/target.c',
+  'target/task_sampler.c',
   'target/user.c',
   'trigger/call_watch.c',
   'trigger/probe_set.c',

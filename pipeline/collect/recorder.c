@@ -114,6 +114,9 @@ struct error *recorder_attach(const struct recorder_options *options, const stru
     recorder->symbolizer = symbolizer_new(catalog, recording);
     recorder->stack_hints.bpf = recorder->plan.sched_bpf;
     symbolizer_listen(recorder->symbolizer, stack_hints_learn, &recorder->stack_hints);
+    if (recorder->plan.sched_bpf && options->stack_limit)
+        runtimes_listen(symbolizer_runtimes(recorder->symbolizer), sched_bpf_set_walker,
+                        recorder->plan.sched_bpf);
     symbolizer_set_naming(recorder->symbolizer, &recorder->options.naming);
     /* A command that has not started misses nothing meanwhile, and then has no backlog to lose. */
     bool is_held = target->kind == TARGET_LAUNCHED;
@@ -165,6 +168,23 @@ static void start_ledger(struct recorder *recorder, struct sink *sink)
         (struct catalog_gc){recorder->catalog, recorder->symbolizer, recorder->ledger, sink};
 }
 
+static void map_if_runtimes(void *symbolizer, uint32_t pid, const struct mapping *mapping)
+{
+    if (mapping->inode && runtimes_may_be_in(mapping->path))
+        symbolizer_map(symbolizer, pid, mapping);
+}
+
+/* The BPF program must know of them before the first sample, which is before any record is read. */
+static void meet_runtimes(struct recorder *recorder)
+{
+    task_list threads = {0};
+    target_list_threads(recorder->target, &threads);
+    for (size_t i = 0; i < threads.count; i++)
+        if (i + 1 == threads.count || threads.items[i + 1].pid != threads.items[i].pid)
+            procfs_executable_mappings(threads.items[i], map_if_runtimes, recorder->symbolizer);
+    ARRAY_FREE(&threads);
+}
+
 struct error *recorder_start(struct recorder *recorder, struct sink *sink)
 {
     struct sched_bpf *kernel = recorder->plan.sched_bpf;
@@ -181,6 +201,8 @@ struct error *recorder_start(struct recorder *recorder, struct sink *sink)
     TRY(drain_start(recorder->rings.items, recorder->rings.count, recorder->stack_ring,
                     recorder->drain_interval, pins, pins_watch_whole_target,
                     &recorder->stream.drain));
+    if (kernel && kind != TARGET_LAUNCHED)
+        meet_runtimes(recorder);
     event_list_enable(&recorder->event_list);
     if (kernel && recorder->options.keeps_exact_times)
         sched_bpf_keep_exact_times(kernel);
@@ -190,7 +212,8 @@ struct error *recorder_start(struct recorder *recorder, struct sink *sink)
         TRY(request_watch_open(kernel, recorder->options.needs_requests, &recorder->request_watch));
     TRY(samplers_start(&recorder->event_list, &recorder->samplers));
     /* A sleeper is copied once, so it can afford more than a sample can. */
-    recorder->proc_poller = (struct proc_poller){&recorder->stream, 2 * MAX_STACK_COPY};
+    recorder->proc_poller = (struct proc_poller){&recorder->stream, 2 * MAX_STACK_COPY,
+                                                 symbolizer_runtimes(recorder->symbolizer)};
     if (recorder->target->kind != TARGET_LAUNCHED)
         proc_poller_scan(&recorder->proc_poller, recorder->target, NULL,
                          kernel ? 0 : FIRST_POLL_BUDGET);
@@ -211,6 +234,8 @@ struct error *recorder_start(struct recorder *recorder, struct sink *sink)
     /* CPU-wide events miss a process whose parent the scan had not reached yet. */
     recorder->scan_at = recorder->target->kind == TARGET_PROCESSES ? recorder->origin : 0;
     start_ledger(recorder, sink);
+    recorder->task_sampler = (struct task_sampler){
+        &recorder->stream, symbolizer_runtimes(recorder->symbolizer), recorder->origin};
     request_watch_start(recorder->request_watch, recorder->origin);
     overhead_start(&recorder->overhead, recorder->samplers, recorder->origin);
     TRY(call_watch_start(recorder->call_watch, recorder->origin));
@@ -262,6 +287,7 @@ void recorder_free(struct recorder *recorder)
     symbolizer_free(recorder->symbolizer);
     stack_hints_free(&recorder->stack_hints);
     stats_reader_free(&recorder->stats_reader);
+    task_sampler_free(&recorder->task_sampler);
     proc_poller_free(&recorder->proc_poller);
     host_metrics_free(&recorder->host_metrics);
     reconciler_free(&recorder->reconciler);

@@ -17,6 +17,9 @@
 /* What the host had to spare matters little while the target wants none of it. */
 #define IDLE_HOST_INTERVAL (3 * SECOND)
 
+/* Generated code is named from the target's memory, before it is replaced or the process ends. */
+#define RUNTIME_INTERVAL (25 * MILLISECOND)
+
 /* What a thread runs after its exit is reported. */
 #define USUAL_EXIT (20 * MICROSECOND)
 
@@ -135,6 +138,8 @@ static struct error *close_batch(struct recorder *recorder, uint64_t until)
     shedding_note_flush(&recorder->shedding, until, recorder->end, is_early);
     recorder->was_late = recorder->shedding.flushed_at > until + LATE_FLUSH;
     note_losses(recorder);
+    if (recorder->task_sampler.tasks.are_known && !recording_fact(recorder->recording, FACT_TASKS))
+        recording_set_fact(recorder->recording, FACT_TASKS, "goroutines");
     if (!recorder->is_done)
         TRY(catalog_gc_consider(&recorder->catalog_gc, recorder->recording->end));
     if (recorder->is_done) {
@@ -260,11 +265,17 @@ static enum process_news pressing_news(const struct recorder *recorder)
     return kind == TARGET_CGROUP || kind == TARGET_SYSTEM ? NEWS_OF_ANY_PROCESS : NEWS_OF_TARGET;
 }
 
+static bool has_pressing_runtime(const struct recorder *recorder)
+{
+    return runtimes_are_pressing(symbolizer_runtimes(recorder->symbolizer),
+                                 excess(recorder->stream.complete_until, BATCH_LENGTH));
+}
+
 /* Whether something besides the end of a batch needs the events, or a turn at each interval. */
 static bool has_pressing_work(const struct recorder *recorder)
 {
     return recorder->drain_interval == DRAIN_INTERVAL || recorder->plan.user_events.count ||
-           recorder->has_queries_left ||
+           recorder->has_queries_left || has_pressing_runtime(recorder) ||
            recorder->stream.complete_until < recorder->origin + EARLY_TIME ||
            stream_news(&recorder->stream) >= pressing_news(recorder) ||
            drain_backlog(recorder->stream.drain) >= PRESSING_BACKLOG;
@@ -282,6 +293,8 @@ static bool can_leave_events(const struct recorder *recorder)
 
 static uint64_t waking_interval(const struct recorder *recorder)
 {
+    if (has_pressing_runtime(recorder))
+        return lesser(recorder->drain_interval, RUNTIME_INTERVAL);
     return stats_reader_is_idle(&recorder->stats_reader) && !has_pressing_work(recorder)
                ? BATCH_LENGTH
                : recorder->drain_interval;
@@ -310,6 +323,9 @@ struct error *recorder_work(struct recorder *recorder)
 {
     request_watch_work(recorder->request_watch, recorder->ledger,
                        recorder->overhead.budget.for_cost);
+    if (!recorder->has_ended)
+        task_sampler_work(&recorder->task_sampler, recorder->end,
+                          recorder->overhead.budget.for_cost);
     /* Bounded, so that the caller still sees signals when the rings outrun us. */
     uint64_t started = clock_read(CLOCK_MONOTONIC);
     TRY(keep_schedule(recorder));
@@ -350,6 +366,9 @@ static uint64_t next_waking(const struct recorder *recorder, uint64_t now)
     uint64_t interval = waking_interval(recorder);
     uint64_t next = now + interval - (now - recorder->origin) % interval;
     next = next < recorder->batch_due ? next : next_batch_end(recorder);
+    /* While every thread sleeps, no task changes. */
+    if (recorder->task_sampler.due && !stats_reader_is_idle(&recorder->stats_reader))
+        next = lesser(next, recorder->task_sampler.due);
     return next < recorder->end ? next : recorder->end;
 }
 

@@ -12,6 +12,7 @@
 #include "collect/perf/multiplexing.h"
 #include "collect/perf/reconciler.h"
 #include "collect/rings/shedding.h"
+#include "collect/target/task_sampler.h"
 #include "collect/trigger/call_watch.h"
 
 #define DRAIN_INTERVAL (10 * MILLISECOND)
@@ -37,6 +38,7 @@ struct recorder {
     struct hotplug hotplug;
     struct stream stream;
     struct proc_poller proc_poller;
+    struct task_sampler task_sampler;
     struct stats_reader stats_reader;
     struct stack_hints stack_hints;
     struct request_watch *request_watch; /* or NULL */

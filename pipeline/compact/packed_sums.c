@@ -12,8 +12,8 @@ bool packed_sums_next(struct cursor *packed, struct stack_sum *sum)
         return false;
     sum->stack += (stack_id)cursor_varint(packed);
     uint64_t kind = cursor_varint(packed);
-    sum->waker = (waker_id)(kind / MAX_COUNTERS);
-    sum->counter = (counter_id)(kind % MAX_COUNTERS);
+    sum->waker = (waker_id)(kind / COUNTER_ID_COUNT);
+    sum->counter = (counter_id)(kind % COUNTER_ID_COUNT);
     sum->value = cursor_varint(packed);
     sum->samples = cursor_varint(packed);
     return true;
@@ -22,7 +22,7 @@ bool packed_sums_next(struct cursor *packed, struct stack_sum *sum)
 static void append(struct buffer *packed, const struct stack_sum *sum, stack_id previous)
 {
     buffer_append_varint(packed, sum->stack - previous);
-    buffer_append_varint(packed, (uint64_t)sum->waker * MAX_COUNTERS + sum->counter);
+    buffer_append_varint(packed, (uint64_t)sum->waker * COUNTER_ID_COUNT + sum->counter);
     buffer_append_varint(packed, sum->value);
     buffer_append_varint(packed, sum->samples);
 }

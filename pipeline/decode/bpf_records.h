@@ -132,6 +132,11 @@ struct bpf_stack_piece {
     uint64_t address, size;
 };
 
+/* In a piece's address: it is a runtime's, and follows the stack's. See symbol/runtime/walk.h. */
+#define PIECE_OF_RUNTIME (UINT64_C(1) << 63)
+/* As its whole address: it is no copy of memory, but holds walked frames. */
+#define PIECE_OF_FRAMES PIECE_OF_RUNTIME
+
 /* The key of a hint: the top of the stack that holds this page, or for page 0 a size to copy. */
 struct bpf_stack_place {
     uint64_t page, pid;
@@ -166,6 +171,7 @@ struct bpf_settings {
     uint32_t missed;               /* threads that found no memory; written by the program */
     uint32_t keeps_exact_times;
     uint32_t names_files;
+    uint32_t has_walkers;          /* a process of the target has had settings for one */
     uint32_t threads_have_changed; /* set by the program when one joins or leaves the target */
     uint32_t alarm_is_armed;       /* cleared by the program when a thread of the target wakes */
     /* How many waits of each age are followed though under the interval; the iterator counts down.

@@ -33,6 +33,7 @@ enum event_kind {
     EVENT_TITLE,
     EVENT_CPU_TIME,
     EVENT_WAIT_SEEN,
+    EVENT_TASK, /* a sample of a runtime's own task, such as a goroutine */
 };
 
 /* What a ring carries. Time travels apart from stacks, so a flood of stacks costs only stacks. */
@@ -61,6 +62,7 @@ enum stack_part {
 struct stack_request {
     enum stack_part part;
     uint32_t pid; /* whose address space the user frames are in; a reaped thread's event has none */
+    bool wants_thread_name;
 };
 
 struct event {
@@ -74,6 +76,7 @@ struct event {
     const struct raw_stack *stack; /* or NULL */
     stack_id stack_id;             /* `stack` once it is symbolized, or STACK_EMPTY without one */
     bool has_user_stack;           /* set with `stack_id` */
+    const char *thread_name;       /* likewise, if requested: its runtime's name for it, or "" */
     uint32_t source;               /* its number in the decoder */
     uint64_t period;               /* of a sample, a tracepoint's too */
     struct readings readings;
@@ -135,5 +138,9 @@ struct event {
             uint64_t since; /* the look began then, and ended at the event's time */
             enum state state;
         } wait_seen;
+        struct {
+            enum state state;
+            uint64_t count, pause; /* it stands for so many tasks, since so long */
+        } task;
     };
 };

@@ -3,6 +3,7 @@
 
 enum {
     PT_X86_R14 = 1,
+    PT_X86_BP = 4,
     PT_X86_IP = 16,
     PT_X86_CS = 17,
     PT_X86_SP = 19,
@@ -12,6 +13,7 @@ enum {
 
     PT_ARM_SP = 13,
     PT_ARM64_X28 = 28,
+    PT_ARM64_FP = 29,
     PT_ARM64_SP = 31,
     PT_ARM64_PC = 32,
     PT_ARM64_STATE = 33,

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "bpf_records.h"
+
 enum architecture {
     ARCH_UNKNOWN,
     ARCH_X86_64,
@@ -84,6 +86,29 @@ static inline const uint8_t *stack_ranges_find(const struct stack_ranges *ranges
     return NULL;
 }
 
+/* A runtime's pieces with their heads, each padded to whole words. */
+struct runtime_pieces {
+    const uint8_t *bytes;
+    size_t size;
+};
+
+static inline size_t runtime_piece_size(const struct bpf_stack_piece *piece)
+{
+    return sizeof(*piece) + (piece->size + 7) / 8 * 8;
+}
+
+/* Takes the first one off. NULL if there is none. */
+static inline const struct bpf_stack_piece *runtime_pieces_next(struct runtime_pieces *pieces)
+{
+    const struct bpf_stack_piece *piece = (const void *)pieces->bytes;
+    if (pieces->size < sizeof(*piece) || piece->size > pieces->size ||
+        runtime_piece_size(piece) > pieces->size)
+        return NULL;
+    pieces->bytes += runtime_piece_size(piece);
+    pieces->size -= runtime_piece_size(piece);
+    return piece;
+}
+
 struct raw_stack {
     struct call_chain kernel;
     const char *kernel_text; /* instead of `kernel`: the content of /proc/PID/task/TID/stack */
@@ -98,4 +123,6 @@ struct raw_stack {
      */
     struct stack_ranges ranges;
     uint64_t guessed_top; /* where that copy ends, if the stack's top was not known; else 0 */
+    struct runtime_pieces runtime;
+    uint32_t tid; /* whose it is; set where `runtime` can be */
 };

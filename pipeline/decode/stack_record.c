@@ -66,7 +66,10 @@ void stack_record_parse(const struct stack_record *record, enum architecture arc
         .user = without_marker(user, stack->user_count),
         .user_is_cut = stack->user_count >= record->chain_limit,
         .ranges = {ranges, record->range_count, (const uint8_t *)(ranges + stack->piece_count)},
-        .guessed_top = stack->flags & STACK_TOP_IS_GUESSED ? stack->top : 0};
+        .guessed_top = stack->flags & STACK_TOP_IS_GUESSED ? stack->top : 0,
+        .runtime = {(const uint8_t *)record + record->size - record->runtime_size,
+                    record->runtime_size},
+        .tid = stack->tid};
     if (!(stack->flags & STACK_HAS_REGISTERS))
         return;
     (architecture == ARCH_ARM64 ? parse_arm64 : parse_x86)(stack->registers, &raw->registers);

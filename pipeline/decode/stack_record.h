@@ -8,11 +8,12 @@
 /* No kernel uses this type. */
 #define RECORD_STACK 0x10000
 
-/* After it come the kernel's chain, the user's, room for a range for each piece, and the bytes. */
+/* After it come the kernel's chain, the user's, room for a range for each piece, the bytes,
+ * and a runtime's pieces. */
 struct stack_record {
     struct perf_event_header header; /* without a size, which would not fit there */
     uint32_t size, range_count;
-    uint32_t chain_limit, unused;
+    uint32_t chain_limit, runtime_size;
     struct bpf_stack stack;
 };
 

@@ -17,7 +17,7 @@ struct batch {
         bool is_set;
         double factor;
         double remainder; /* of rounding, which the next row takes so that the sum is right */
-    } scales[MAX_COUNTERS];
+    } scales[COUNTER_ID_COUNT];
     uint32_t timed_samples, timed_waits;
 };
 

@@ -33,5 +33,6 @@ void ledger_remap_ids(struct ledger *ledger, struct catalog_copy *copy)
     for (uint32_t i = 0; i < ledger->processes.count; i++) {
         struct process_entry *process = table_at(&ledger->processes, i);
         process->id = copy_process(copy, process->id);
+        process->gil_held_at = 0;
     }
 }

@@ -44,11 +44,14 @@ struct stack_request ledger_stack_request(const struct ledger *ledger, const str
 {
     if (event->kind == EVENT_COUNT)
         return samples_count_request(ledger, event);
+    if (event->kind == EVENT_TASK)
+        return (struct stack_request){STACK_PART_ALL, event->pid};
     bool is_new;
     const struct ledger_task *task = lifecycle_find(ledger, event, &is_new);
     struct stack_request request = {STACK_PART_NONE, task ? task->pid : event->pid};
     if (!task && !is_new)
         return request;
+    request.wants_thread_name = names_wants_runtimes(task, event);
     if (event->kind == EVENT_SAMPLE) {
         request.part = samples_are_wanted(ledger, task, event) ? STACK_PART_ALL : STACK_PART_NONE;
     } else if (event->kind == EVENT_WAKE) {
@@ -94,6 +97,8 @@ static void add_thread_event(struct ledger *ledger, const struct event *event)
     if (task) {
         if (event->generation > task->generation)
             task->generation = event->generation;
+        if (event->thread_name)
+            names_take_runtimes(ledger, task, event);
         if (event->kind == EVENT_SAMPLE)
             samples_add(ledger, task, event);
         else if (event->kind == EVENT_COMM)
@@ -128,6 +133,9 @@ void ledger_add(struct ledger *ledger, const struct event *event)
         break;
     case EVENT_COUNT:
         samples_add_count(ledger, event);
+        break;
+    case EVENT_TASK:
+        samples_add_task(ledger, event);
         break;
     case EVENT_MAP:
     case EVENT_LAST_COUNT:

@@ -4,6 +4,7 @@ core_sources += files(
   'catalog_gc.c',
   'cpu_check.c',
   'flush.c',
+  'gil.c',
   'ledger.c',
   'lifecycle.c',
   'names.c',

@@ -1,5 +1,6 @@
 #include "names.h"
 
+#include "base/text.h"
 #include "flush.h"
 #include "model/alias.h"
 #include "stretches.h"
@@ -13,6 +14,10 @@
 #define MAX_NAMES 32
 #define MAX_RENAMES_PER_BATCH 500
 #define OTHER_NAMES "[other names]"
+
+/* A thread has no name in its runtime while it starts. Each try waits twice as long. */
+#define NAME_TRIES 8
+#define FIRST_NAME_PAUSE (10 * MILLISECOND)
 
 static bool keeps_old_name(const struct ledger *ledger, const struct ledger_task *task,
                            const struct event *event)
@@ -65,6 +70,8 @@ static process_id add_process_after_exec(struct ledger *ledger, uint32_t pid, ui
 
 void names_change(struct ledger *ledger, struct ledger_task *task, const struct event *event)
 {
+    task->name_tries = 0;
+    task->next_name_try = 0;
     if (!keeps_old_name(ledger, task, event)) {
         thread_table_name(ledger, task, event->comm.name);
         return;
@@ -93,4 +100,24 @@ void names_change(struct ledger *ledger, struct ledger_task *task, const struct 
     thread.key.birth = birth_with_alias(excess(task->first_seen, ledger->options.origin),
                                         task->first_alias + index);
     task->thread = catalog_add_thread(ledger->catalog, &thread);
+}
+
+bool names_wants_runtimes(const struct ledger_task *task, const struct event *event)
+{
+    return task && task->name_tries < NAME_TRIES && event->time >= task->next_name_try &&
+           event->stack && event->stack->tid == task->tid;
+}
+
+void names_take_runtimes(struct ledger *ledger, struct ledger_task *task, const struct event *event)
+{
+    task->next_name_try = event->time + (FIRST_NAME_PAUSE << task->name_tries++);
+    const char *known =
+        catalog_string(ledger->catalog, catalog_thread(ledger->catalog, task->thread)->name);
+    if (!*event->thread_name)
+        return;
+    task->name_tries = NAME_TRIES;
+    /* One that goes through several has each under an alias, which a later name must not replace.
+     */
+    if (!task->names.count || text_starts_with(event->thread_name, known))
+        thread_table_name(ledger, task, event->thread_name);
 }

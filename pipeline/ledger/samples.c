@@ -1,5 +1,6 @@
 #include "samples.h"
 
+#include "gil.h"
 #include "ledger/requests/history.h"
 #include "ledger/requests/request_log.h"
 #include "placeholders.h"
@@ -29,6 +30,7 @@ void samples_add(struct ledger *ledger, struct ledger_task *task, const struct e
     ledger->figures.samples++;
     if (!is_clock)
         return;
+    gil_note_sample(ledger, task, event);
     history_add_sample(request_log_histories(ledger), task, event);
     ARRAY_PUSH(&task->running_stacks, stack);
     task->unsampled -= (int64_t)event->sample.value;
@@ -96,4 +98,23 @@ void samples_add_unsampled(struct ledger *ledger, uint64_t time, counter_id coun
                                                          .stack = stack,
                                                          .counter = counter,
                                                          .value = value});
+}
+
+void samples_add_task(struct ledger *ledger, const struct event *event)
+{
+    const struct ledger_task *first = thread_table_find(ledger, event->pid);
+    if (!first || event->time < ledger->options.origin)
+        return;
+    /* A new process's tasks are younger than the pause since the last look. */
+    uint64_t age =
+        event->time - greater(lesser(first->first_seen, event->time), ledger->options.origin);
+    batch_add_sample(&ledger->batch,
+                     (struct sample_row){.start = event->time,
+                                         .thread = first->thread,
+                                         .state = event->task.state,
+                                         .stack = event->stack_id ?: STACK_UNSEEN,
+                                         .counter = COUNTER_TASKS,
+                                         .value = event->task.count *
+                                                  (lesser(event->task.pause, age) / MICROSECOND),
+                                         .samples = 1});
 }

@@ -15,3 +15,6 @@ void samples_add_count(struct ledger *ledger, const struct event *event);
 /* See ledger_add_unsampled. */
 void samples_add_unsampled(struct ledger *ledger, uint64_t time, counter_id counter, uint64_t value,
                            stack_id stack);
+
+/* For an EVENT_TASK. */
+void samples_add_task(struct ledger *ledger, const struct event *event);

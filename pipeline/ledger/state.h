@@ -117,6 +117,8 @@ struct process_entry {
     unsigned title_checks;
     struct exit_cpu_check exits;
     struct children_cpu_check children;
+    struct waker gil_holder; /* as of the latest sample that held it */
+    uint64_t gil_held_at;
 };
 
 /* A wait that sched_stat_sleep or a sibling reported, held back in case it is reported again. */
@@ -147,7 +149,9 @@ struct ledger_task {
     uint64_t unseen_exit; /* running time after its last record */
     uint64_t longest_exit; /* how much more of that there can be, if its process ended with it */
     uint64_t on_cpu_since;
-    bool woken_on_cpu;   /* a wake-up can overtake the switch that it undoes */
+    bool woken_on_cpu;  /* a wake-up can overtake the switch that it undoes */
+    uint8_t name_tries; /* see names_wants_runtimes */
+    uint64_t next_name_try;
     waker_id next_waker; /* a wake-up is reported before the wait that it ends */
     uint64_t polled_at;
     uint64_t last_seen;        /* in a replay: when it last showed that it was on a CPU */

@@ -100,6 +100,8 @@ waker_id catalog_add_waker(struct catalog *catalog, const struct waker *waker)
 
 counter_id catalog_add_counter(struct catalog *catalog, const char *event_name)
 {
+    if (!strcmp(event_name, COUNTER_TASKS_NAME))
+        return COUNTER_TASKS;
     return add(&catalog->counters, &(string_id){catalog_add_string(catalog, event_name)});
 }
 
@@ -170,4 +172,14 @@ void catalog_free(struct catalog *catalog)
     table_free(&catalog->wakers);
     table_free(&catalog->counters);
     free(catalog);
+}
+
+unsigned catalog_stack_marks(const struct catalog *catalog, stack_id stack)
+{
+    for (; stack != STACK_EMPTY; stack = catalog_stack(catalog, stack)->caller) {
+        const struct frame *frame = catalog_frame(catalog, catalog_stack(catalog, stack)->frame);
+        if (frame->kind == FRAME_JIT)
+            return frame_marks(frame);
+    }
+    return 0;
 }

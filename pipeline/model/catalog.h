@@ -37,6 +37,12 @@ enum frame_kind {
 /* In the offset of a JIT frame that may be named later. That offset alone is then its identity. */
 #define FRAME_TOKEN (UINT64_C(1) << 62)
 
+/* In the offset of any other JIT frame. Only the innermost one of a stack has them. */
+enum frame_mark {
+    FRAME_HOLDS_GIL = 1,
+    FRAME_AWAITS_GIL = 2,
+};
+
 /* Code in no known function has its own address as the offset, or 0. */
 struct frame {
     uint64_t offset;    /* of the function's start in its module, as the ELF file numbers it */
@@ -47,6 +53,11 @@ struct frame {
     uint32_t line;
     uint32_t kind; /* enum frame_kind */
 };
+
+static inline unsigned frame_marks(const struct frame *frame)
+{
+    return frame->offset <= (FRAME_HOLDS_GIL | FRAME_AWAITS_GIL) ? (unsigned)frame->offset : 0;
+}
 
 /* A stack is its leaf frame on top of its caller's stack. */
 struct stack_node {
@@ -114,6 +125,14 @@ struct waker {
 #define COUNTER_TIME 0
 #define MAX_COUNTERS 64
 
+/*
+ * The microseconds of a runtime's own tasks, in rows of their process's first thread. It is no
+ * event, and no part of any thread's time, so it has an id but is not among the catalog's counters.
+ */
+#define COUNTER_TASKS MAX_COUNTERS
+#define COUNTER_TASKS_NAME "[tasks]"
+#define COUNTER_ID_COUNT (MAX_COUNTERS + 1)
+
 /* May give a frame a better name before it is interned. */
 struct frame_namer {
     void (*name)(struct frame_namer *namer, struct frame *frame);
@@ -162,6 +181,9 @@ void catalog_add_late_name(struct catalog *catalog, struct late_name late);
 process_id catalog_add_process(struct catalog *catalog, const struct process *process);
 thread_id catalog_add_thread(struct catalog *catalog, const struct thread *thread);
 
+/* The enum frame_mark of a stack. */
+unsigned catalog_stack_marks(const struct catalog *catalog, stack_id stack);
+
 bool catalog_has_inlined(const struct catalog *catalog);
 
 static inline const char *catalog_string(const struct catalog *catalog, string_id id)
@@ -198,6 +220,8 @@ static inline const struct waker *catalog_waker(const struct catalog *catalog, w
 
 static inline const char *catalog_counter_name(const struct catalog *catalog, counter_id id)
 {
+    if (id == COUNTER_TASKS)
+        return COUNTER_TASKS_NAME;
     return catalog_string(catalog, *(const string_id *)table_at(&catalog->counters, id));
 }
 

@@ -11,8 +11,9 @@
 #define FACT_KERNEL "kernel"
 #define FACT_MACHINE "machine"
 #define FACT_CPUS "cpus"
-#define FACT_RECORDER "recorder"         /* latmap's version */
-#define FACT_SCHED "sched"               /* the back end: see recording_back_end */
+#define FACT_RECORDER "recorder" /* latmap's version */
+#define FACT_TASKS "tasks"       /* what the rows of COUNTER_TASKS are of, such as "goroutines" */
+#define FACT_SCHED "sched"       /* the back end: see recording_back_end */
 #define FACT_SCHED_EVENTS "sched_events" /* separated by commas */
 #define FACT_FREQUENCY "frequency"       /* of the clock, in Hz */
 #define FACT_RATIO "ratio"               /* "A,B": the counters that --ratio named */

@@ -105,7 +105,7 @@ counter_id profile_natural_event(const struct profile *profile)
 void profile_offer_events(struct profile *profile)
 {
     const char *events = recording_fact(&profile->notes, FACT_EVENTS);
-    if (!events || !*events || profile->timed || view_is_of_requests(profile->view))
+    if (!events || !*events || profile->timed || view_overlaps(profile->view))
         return;
     if (strchr(events, ' '))
         recording_warn(&profile->notes, "events",

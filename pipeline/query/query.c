@@ -184,7 +184,7 @@ struct error *query_end_input(struct query *query)
 
 static struct ratio choose_ratio(const struct query *query, struct profile *profile)
 {
-    if (view_is_of_requests(profile->view))
+    if (view_overlaps(profile->view))
         return (struct ratio){RATIO_NONE};
     if (!query->classic_count)
         return ratio_find(profile->catalog, recording_fact(&profile->notes, FACT_RATIO));

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 
 static bool ends_in(const char *name, size_t length, const char *suffix)
 {
@@ -64,4 +65,23 @@ void signature_append_short(struct buffer *into, const char *name)
     }
     buffer_append(into, name, length);
     buffer_append_text(into, suffix);
+}
+
+size_t signature_stable_length(const char *name)
+{
+    static const char *const numbered[] = {".isra.", ".constprop.", ".part.",  ".lto_priv.",
+                                           ".llvm.", ".cold.",      ".__uniq."};
+    size_t length = strlen(name), hash = strlen("::h") + 16;
+    if (length > hash && text_starts_with(name + length - hash, "::h") &&
+        strspn(name + length - 16, "0123456789abcdef") == 16)
+        return length - hash;
+    for (size_t i = 0; i < COUNT_OF(numbered); i++) {
+        const char *at = strstr(name, numbered[i]);
+        if (at && at > name && isdigit((unsigned char)at[strlen(numbered[i])]) &&
+            (size_t)(at - name) < length)
+            length = (size_t)(at - name);
+    }
+    const char *clone = strstr(name, " [clone .");
+    return clone && clone > name && (size_t)(clone - name) < length ? (size_t)(clone - name)
+                                                                    : length;
 }

@@ -8,3 +8,6 @@
  * not C++ signatures, such as those of Go, Java and JavaScript, stay whole.
  */
 void signature_append_short(struct buffer *into, const char *name);
+
+/* Where a suffix begins that a compiler or a JIT numbers anew each time, or the name's end. */
+size_t signature_stable_length(const char *name);

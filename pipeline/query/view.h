@@ -21,9 +21,18 @@ struct view_ops {
     struct error *(*finish)(struct consumer *view, struct time_range range);
     void (*destroy)(struct consumer *view);
     const char *time_name; /* what widths and sums then are, such as "request time" */
+    const char *subject;   /* of a sentence about that time, such as "The path" */
+    const char *caveat;    /* sentences to follow its total, each after a space */
     /* A thread's rows then overlap in time, are scaled up from a sample, and count no events. */
+    bool overlaps;
     bool is_of_requests;
+    bool has_idle_time;
 };
+
+static inline bool view_overlaps(const struct view_ops *view)
+{
+    return view && view->overlaps;
+}
 
 static inline bool view_is_of_requests(const struct view_ops *view)
 {

@@ -41,7 +41,7 @@ static uint32_t field32(struct cursor *record)
 static counter_id add_counter(struct record_parser *parser, struct cursor *record, const char *name)
 {
     struct catalog *catalog = parser->catalog;
-    if (catalog->counters.count < MAX_COUNTERS ||
+    if (catalog->counters.count < MAX_COUNTERS || !strcmp(name, COUNTER_TASKS_NAME) ||
         table_find(&catalog->counters, &(string_id){catalog_add_string(catalog, name)}))
         return catalog_add_counter(catalog, name);
     return refuse(parser, record, "there are", MAX_COUNTERS - 1, "events");

@@ -10,7 +10,7 @@ struct segment_summary {
     struct request_summary requests;
     struct {
         uint64_t value, samples;
-    } events[MAX_COUNTERS];
+    } events[COUNTER_ID_COUNT];
 };
 
 void segment_summary_init(struct segment_summary *summary);

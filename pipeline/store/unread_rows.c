@@ -45,7 +45,7 @@ static void subtract_sample(struct sink *sink, const struct sample_row *row)
 {
     struct unread_rows *unread = CONTAINER_OF(sink, struct unread_rows, summary.sink);
     struct read_filter *read_filter = unread->rows.next->read_filter;
-    if (row->counter != COUNTER_TIME)
+    if (row->counter != COUNTER_TIME && row->counter != COUNTER_TASKS)
         read_filter->unread_events(
             read_filter, row->counter,
             less_credit(row->samples, &unread->counted[row->counter].samples),

@@ -11,7 +11,7 @@ struct unread_rows {
     struct table read;
     struct {
         uint64_t samples, value;
-    } counted[MAX_COUNTERS]; /* read, and not yet met in the summary */
+    } counted[COUNTER_ID_COUNT]; /* read, and not yet met in the summary */
 };
 
 void unread_rows_begin(struct unread_rows *unread, struct sink *next);

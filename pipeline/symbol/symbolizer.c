@@ -19,6 +19,7 @@ struct symbolizer {
     struct table processes;
     struct module_cache modules;
     struct jit_context jit;
+    struct runtimes *runtimes;
     struct user_stacks *user;
     struct kernel_names *kernel;
     uint64_t stack_count, layout_count;
@@ -28,7 +29,9 @@ struct symbolizer *symbolizer_new(struct catalog *catalog, struct recording *rec
 {
     struct symbolizer *symbolizer = NEW(struct symbolizer);
     symbolizer->catalog = catalog;
-    symbolizer->user = user_stacks_new(catalog, recording, &symbolizer->modules);
+    symbolizer->runtimes = runtimes_new(catalog, recording);
+    symbolizer->user =
+        user_stacks_new(catalog, recording, &symbolizer->modules, symbolizer->runtimes);
     symbolizer->processes = TABLE_OF(struct process_code, pid);
     symbolizer->modules.roots = process_roots_new();
     symbolizer->kernel = kernel_names_new(catalog, recording, "/proc/kallsyms");
@@ -94,6 +97,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
     file_pins_free(symbolizer->modules.pins);
     kernel_names_free(symbolizer->kernel);
     user_stacks_free(symbolizer->user);
+    runtimes_free(symbolizer->runtimes);
     free(symbolizer);
 }
 
@@ -186,8 +190,10 @@ void symbolizer_map(struct symbolizer *symbolizer, uint32_t pid, const struct ma
     if (!region.module || region.module->is_missing)
         moved_code_identify(&(struct code_map){process->space, &symbolizer->modules, pid}, &region);
     address_space_map(&process->space, &region);
-    if (!symbolizer->modules.archive)
+    if (!symbolizer->modules.archive) {
         drop_unmapped(process, symbolizer->jit.time);
+        runtimes_map(symbolizer->runtimes, pid, &region);
+    }
     process->layout = ++symbolizer->layout_count;
     if (mapping_has_file(mapping))
         module_cache_trim_if_due(&symbolizer->modules);
@@ -203,6 +209,7 @@ void symbolizer_fork(struct symbolizer *symbolizer, uint32_t parent_pid, uint32_
     if (!parent)
         return;
     file_pins_watch(symbolizer->modules.pins, child_pid);
+    runtimes_fork(symbolizer->runtimes, parent_pid, child_pid);
     struct process_code child = {
         child_pid,      address_space_share(parent->space),       parent->start_frames,
         parent->layout, jit_process_fork(parent->jit, child_pid), parent->live_count};
@@ -214,6 +221,7 @@ static void forget_code(struct symbolizer *symbolizer, uint32_t pid)
     struct process_code *process = table_find(&symbolizer->processes, &pid);
     if (!process)
         return;
+    runtimes_forget(symbolizer->runtimes, pid);
     jit_frames_settle(process->jit, true);
     release_code(process);
     table_remove(&symbolizer->processes, &pid);
@@ -253,6 +261,17 @@ void symbolizer_remap_ids(struct symbolizer *symbolizer, struct catalog_copy *co
         module_forget_addresses(*module);
     kernel_names_forget_frames(symbolizer->kernel);
     user_stacks_forget_ids(symbolizer->user);
+    runtimes_forget_ids(symbolizer->runtimes);
+}
+
+static struct runtime *runtime_of(struct symbolizer *symbolizer, uint32_t pid)
+{
+    return runtimes_find(symbolizer->runtimes, pid, symbolizer->jit.time);
+}
+
+struct runtimes *symbolizer_runtimes(struct symbolizer *symbolizer)
+{
+    return symbolizer->runtimes;
 }
 
 stack_id symbolizer_user_stack(struct symbolizer *symbolizer, uint32_t pid,
@@ -262,7 +281,7 @@ stack_id symbolizer_user_stack(struct symbolizer *symbolizer, uint32_t pid,
         module_cache_trim(&symbolizer->modules);
     struct process_code unknown = {.pid = pid};
     struct process_code *process = table_find(&symbolizer->processes, &pid) ?: &unknown;
-    return user_stacks_add(symbolizer->user, process, raw);
+    return user_stacks_add(symbolizer->user, process, runtime_of(symbolizer, pid), raw);
 }
 
 struct kernel_names *symbolizer_kernel_names(struct symbolizer *symbolizer)
@@ -284,8 +303,13 @@ void symbolizer_name_stack(struct symbolizer *symbolizer, struct event *event,
         return;
     event->has_user_stack = raw->user.count || raw->registers.architecture;
     event->stack_id = STACK_UNSEEN;
+    struct runtime *runtime = runtime_of(symbolizer, request.pid);
+    if (runtime && raw->runtime.size)
+        runtimes_learn(symbolizer->runtimes, runtime, raw);
     if (request.part == STACK_PART_NONE)
         return;
+    if (runtime && request.wants_thread_name)
+        event->thread_name = runtimes_name_thread(symbolizer->runtimes, runtime, raw) ?: "";
     bool is_wake = event->kind == EVENT_WAKE;
     if (is_wake || request.part == STACK_PART_KERNEL)
         event->stack_id = kernel_names_extend(symbolizer->kernel, STACK_EMPTY, raw) ?: STACK_UNSEEN;

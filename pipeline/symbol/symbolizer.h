@@ -29,6 +29,9 @@ struct file_pins *symbolizer_start_pins(struct symbolizer *symbolizer);
 /* From now on `listener` hears of each stack whose top was guessed. */
 void symbolizer_listen(struct symbolizer *symbolizer, stack_use_listener *listener, void *context);
 
+/* It owns them, and follows processes for them. */
+struct runtimes *symbolizer_runtimes(struct symbolizer *symbolizer);
+
 /* Takes a tenth of a second now, which the first kernel frame would otherwise take. */
 void symbolizer_load_kernel_names(struct symbolizer *symbolizer);
 

@@ -121,7 +121,7 @@ static bool step(struct walk *walk, const struct cached_site *site)
 
 size_t unwind_cache_walk(struct unwind_cache *cache, struct site_frames *names,
                          const struct code_map *map, uint64_t layout, const struct raw_stack *raw,
-                         frame_id frames[MAX_USER_FRAMES])
+                         frame_id frames[MAX_USER_FRAMES], uint64_t stack_pointers[MAX_USER_FRAMES])
 {
     const struct registers *registers = &raw->registers;
     if (registers->architecture != ARCH_NATIVE || !raw->copy || raw->copy_size < sizeof(uint64_t))
@@ -142,6 +142,7 @@ size_t unwind_cache_walk(struct unwind_cache *cache, struct site_frames *names,
             (site->module != used && !module_cache_use(map->modules, site->module, map->pid)))
             return 0;
         used = site->module;
+        stack_pointers[count] = walk.stack_pointer;
         frames[count++] = site->frame;
         if (site->cfa_base == BASE_NONE)
             return count;

@@ -20,6 +20,7 @@ struct unwind_cache {
  */
 size_t unwind_cache_walk(struct unwind_cache *cache, struct site_frames *names,
                          const struct code_map *map, uint64_t layout, const struct raw_stack *raw,
-                         frame_id frames[MAX_USER_FRAMES]);
+                         frame_id frames[MAX_USER_FRAMES],
+                         uint64_t stack_pointers[MAX_USER_FRAMES]);
 
 void unwind_cache_free(struct unwind_cache *cache);

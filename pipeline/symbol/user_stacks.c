@@ -8,6 +8,7 @@
 
 struct user_stacks {
     struct module_cache *modules;
+    struct runtimes *runtimes;
     struct site_frames names;
     struct chain_cache callers;
     struct unwind_cache unwinds;
@@ -18,7 +19,7 @@ struct user_stacks {
 
     /* Scratch space for one stack. */
     struct backtrace trace;
-    frame_id frames[MAX_USER_FRAMES];
+    struct frame_list native, named;
 
     /* The stack before, root first, with which the next mostly shares its outer frames. */
     struct {
@@ -32,11 +33,14 @@ struct user_stacks {
 };
 
 struct user_stacks *user_stacks_new(struct catalog *catalog, struct recording *recording,
-                                    struct module_cache *modules)
+                                    struct module_cache *modules, struct runtimes *runtimes)
 {
     struct user_stacks *stacks = NEW(struct user_stacks);
     stacks->modules = modules;
+    stacks->runtimes = runtimes;
     stacks->names = site_frames_of(catalog, recording);
+    for (size_t i = 0; i < MAX_USER_FRAMES; i++)
+        stacks->native.sites[i] = &stacks->trace.sites[i];
     return stacks;
 }
 
@@ -85,23 +89,26 @@ void user_stacks_forget_ids(struct user_stacks *stacks)
     stacks->previous_root = (struct chain_root){0};
 }
 
-/* Until here there is one frame for each of the trace's sites, as the rules for roots expect. */
-static stack_id intern_with_inlined(struct user_stacks *stacks, stack_id stack, size_t count)
+static stack_id intern_with_inlined(struct user_stacks *stacks, stack_id stack,
+                                    const struct frame_list *list)
 {
-    size_t spare = MAX_USER_FRAMES - count;
-    while (count--)
-        stack = inliner_push(stacks->inliner, stack, stacks->frames[count],
-                             &stacks->trace.sites[count], &spare);
+    size_t spare = MAX_USER_FRAMES - list->count;
+    for (size_t i = list->count; i--;)
+        stack = list->sites[i]
+                    ? inliner_push(stacks->inliner, stack, list->frames[i], list->sites[i], &spare)
+                    : catalog_add_stack(stacks->names.catalog, stack, list->frames[i]);
     return stack;
 }
 
-static stack_id intern_frames(struct user_stacks *stacks, stack_id stack, size_t count)
+static stack_id intern_frames(struct user_stacks *stacks, stack_id stack,
+                              const struct frame_list *list)
 {
+    size_t count = list->count;
     if (stacks->inliner)
-        return intern_with_inlined(stacks, stack, count);
+        return intern_with_inlined(stacks, stack, list);
     for (size_t depth = 0; depth < count; depth++) {
         __auto_type known = &stacks->previous[depth];
-        frame_id frame = stacks->frames[count - 1 - depth];
+        frame_id frame = list->frames[count - 1 - depth];
         if (!known->stack || known->node.caller != stack || known->node.frame != frame) {
             known->node = (struct stack_node){stack, frame};
             known->stack = catalog_add_stack(stacks->names.catalog, stack, frame);
@@ -113,7 +120,7 @@ static stack_id intern_frames(struct user_stacks *stacks, stack_id stack, size_t
 
 static stack_id root_of_cut_chain(struct user_stacks *stacks, size_t count)
 {
-    const frame_id *frames = stacks->frames;
+    const frame_id *frames = stacks->native.frames;
     struct chain_root root = {frames[count - 1], frames[count - 1 - (count > 1)]};
     struct chain_root *previous = &stacks->previous_root;
     if (root.outermost != previous->outermost || root.next != previous->next) {
@@ -130,7 +137,8 @@ static stack_id intern_chain(struct user_stacks *stacks, const struct raw_stack 
     bool is_cut = end == CHAIN_ENDS_SHORT || (end == CHAIN_ENDS_UNSEEN && raw->user_is_cut);
     stack_id root =
         is_cut && !raw->is_lone_address ? root_of_cut_chain(stacks, count) : STACK_EMPTY;
-    return intern_frames(stacks, root, count);
+    stacks->native.count = count;
+    return intern_frames(stacks, root, &stacks->native);
 }
 
 /* A file holds millions of chains, which differ mostly in their innermost address. */
@@ -140,7 +148,7 @@ static stack_id archived_chain(struct user_stacks *stacks, const struct process_
     struct code_map map = {process->space, stacks->modules, process->pid};
     struct call_chain leaf = {raw->user.addresses, 1},
                       callers = {raw->user.addresses + 1, raw->user.count - 1};
-    frame_id *frames = stacks->frames;
+    frame_id *frames = stacks->native.frames;
     enum chain_end end;
     if (stacks->inliner) {
         size_t count =
@@ -169,54 +177,62 @@ static stack_id archived_chain(struct user_stacks *stacks, const struct process_
     return stack;
 }
 
-static void cut_at_hidden_callers(struct backtrace *trace, struct jit_process *jit)
+/* Fills `native`, with its sites unless `may_use_cache`. */
+static void find_native_frames(struct user_stacks *stacks, struct process_code *process,
+                               const struct code_map *map, const struct raw_stack *raw,
+                               bool may_use_cache)
 {
-    for (size_t i = 0; i + 1 < trace->count; i++)
-        if (trace->sites[i].kind == SITE_GENERATED &&
-            jit_process_hides_callers(jit, trace->sites[i].address)) {
-            trace->count = i + 1;
-            trace->is_whole = false;
-        }
+    struct frame_list *native = &stacks->native;
+    native->is_cut = false;
+    native->count = may_use_cache
+                        ? unwind_cache_walk(&stacks->unwinds, &stacks->names, map, process->layout,
+                                            raw, native->frames, native->stack_pointers)
+                        : 0;
+    if (native->count)
+        return;
+    unwind(map, raw, &stacks->trace);
+    tell_use(stacks, process->pid, raw);
+    if (!stacks->trace.is_whole && !stacks->modules->archive)
+        stack_holes_fill(&stacks->holes, process->pid, raw);
+    native->count = stacks->trace.count;
+    native->is_cut = !stacks->trace.is_whole;
+    for (size_t i = 0; i < native->count; i++) {
+        native->frames[i] = site_frame(&stacks->names, &stacks->trace.sites[i]);
+        native->stack_pointers[i] = stacks->trace.sites[i].stack_pointer;
+    }
 }
 
 stack_id user_stacks_add(struct user_stacks *stacks, struct process_code *process,
-                         const struct raw_stack *raw)
+                         struct runtime *runtime, const struct raw_stack *raw)
 {
     stacks->names.jit = process->jit;
     if (stacks->modules->archive && raw->user.count && !raw->copy_size)
         return archived_chain(stacks, process, raw);
     struct catalog *catalog = stacks->names.catalog;
-    struct code_map map = {process->space, stacks->modules, process->pid,
-                           process->jit && process->jit->runtime == RUNTIME_PYTHON};
-    enum jit_runtime runtime = process->jit ? process->jit->runtime : RUNTIME_OTHER;
-    map.has_known_frames = runtime == RUNTIME_JAVA || runtime == RUNTIME_NODE;
+    enum jit_runtime kind = process->jit ? process->jit->runtime : RUNTIME_OTHER;
+    if (runtime && runtime->facts.ops->yields_to_perf_map && jit_process_has_names(process->jit))
+        runtime = NULL;
+    const struct runtime_ops *ops = runtime ? runtime->facts.ops : &(struct runtime_ops){0};
+    struct code_map map = {process->space,
+                           stacks->modules,
+                           process->pid,
+                           kind == RUNTIME_PYTHON,
+                           kind == RUNTIME_JAVA || kind == RUNTIME_NODE || ops->needs_sites,
+                           ops->unwind ? runtimes_unwind : NULL,
+                           runtime};
     /* Inlining needs each frame's site, these runtimes' names depend on the time, and a guess must
      * be checked. */
-    size_t cached = stacks->inliner || map.has_known_frames || raw->guessed_top
-                        ? 0
-                        : unwind_cache_walk(&stacks->unwinds, &stacks->names, &map, process->layout,
-                                            raw, stacks->frames);
-    if (cached) {
-        start_frames_learn(&process->start_frames, catalog, stacks->frames, cached);
-        return intern_frames(stacks, STACK_EMPTY, cached);
-    }
-    unwind(&map, raw, &stacks->trace);
-    tell_use(stacks, process->pid, raw);
-    if (!stacks->trace.is_whole && !stacks->modules->archive)
-        stack_holes_fill(&stacks->holes, process->pid, raw);
-    if (runtime == RUNTIME_JAVA)
-        cut_at_hidden_callers(&stacks->trace, process->jit);
-    size_t count = stacks->trace.count;
-    if (!count)
+    find_native_frames(stacks, process, &map, raw,
+                       !stacks->inliner && !map.has_known_frames && !raw->guessed_top);
+    const struct frame_list *native = &stacks->native;
+    if (!native->count)
         return STACK_EMPTY;
-    frame_id *frames = stacks->frames;
-    for (size_t i = 0; i < count; i++)
-        frames[i] = site_frame(&stacks->names, &stacks->trace.sites[i]);
-
     stack_id root = STACK_EMPTY;
-    if (stacks->trace.is_whole)
-        start_frames_learn(&process->start_frames, catalog, frames, count);
+    if (native->is_cut)
+        root = start_frames_root(&process->start_frames, catalog, native->frames, native->count);
     else
-        root = start_frames_root(&process->start_frames, catalog, frames, count);
-    return intern_frames(stacks, root, count);
+        start_frames_learn(&process->start_frames, catalog, native->frames, native->count);
+    if (runtime && runtimes_name_frames(stacks->runtimes, runtime, raw, native, &stacks->named))
+        return intern_frames(stacks, stacks->named.is_cut ? STACK_TRUNCATED : root, &stacks->named);
+    return intern_frames(stacks, root, native);
 }

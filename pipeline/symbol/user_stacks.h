@@ -4,6 +4,7 @@
 #include "start_frames.h"
 #include "symbol/jit/jit_process.h"
 #include "symbol/process/address_space.h"
+#include "symbol/runtime/runtimes.h"
 #include "symbol/unwind/stack_use.h"
 
 struct process_code {
@@ -18,9 +19,9 @@ struct process_code {
 
 struct user_stacks;
 
-/* Borrows all three. */
+/* Borrows all four. */
 struct user_stacks *user_stacks_new(struct catalog *catalog, struct recording *recording,
-                                    struct module_cache *modules);
+                                    struct module_cache *modules, struct runtimes *runtimes);
 void user_stacks_free(struct user_stacks *stacks);
 
 /* From now on inlined functions get frames. Borrows `naming`. */
@@ -31,6 +32,6 @@ void user_stacks_listen(struct user_stacks *stacks, stack_use_listener *listener
 /* After catalog_collect. */
 void user_stacks_forget_ids(struct user_stacks *stacks);
 
-/* STACK_EMPTY if `raw` has no user part. */
+/* STACK_EMPTY if `raw` has no user part. `runtime` is the process's, or NULL. */
 stack_id user_stacks_add(struct user_stacks *stacks, struct process_code *process,
-                         const struct raw_stack *raw);
+                         struct runtime *runtime, const struct raw_stack *raw);

@@ -118,8 +118,7 @@ static void put_running_legend(struct pen *pen)
                  kinds_width = catalog_has_inlined(pen->layout->profile->catalog) ? 380 : 310;
     if (pen->layout->profile->ratio.kind == RATIO_NONE) {
         new_line(pen);
-        put_kinds(pen,
-                  view_is_of_requests(pen->layout->profile->view) ? "On CPU:" : "On CPU (no CPI):");
+        put_kinds(pen, view_overlaps(pen->layout->profile->view) ? "On CPU:" : "On CPU (no CPI):");
         return;
     }
     put_scale(pen);

@@ -5,6 +5,7 @@
 #include "job_parts.h"
 #include "json_parts.h"
 #include "parts.h"
+#include "runtime_parts.h"
 
 /* Under `key` and `key`_range, which are null unless it applies. */
 static void set_estimate(json_object *report, const char *key, bool applies,
@@ -60,7 +61,7 @@ static void set_sources(json_object *report, const struct recording *notes)
 static json_object *event_totals_json(const struct profile *profile)
 {
     json_object *events = json_new_object();
-    if (view_is_of_requests(profile->view))
+    if (view_overlaps(profile->view))
         return events;
     for (counter_id id = COUNTER_TIME + 1; id < profile->catalog->counters.count; id++) {
         json_object *event = json_set_object(events, catalog_counter_name(profile->catalog, id));
@@ -100,6 +101,7 @@ static json_object *findings_json(const struct analysis *analysis)
         add_request_findings(&document, analysis);
         add_job_findings(&document, analysis);
         add_capacity_findings(&document, analysis);
+        add_runtime_findings(&document, analysis);
         add_time_findings(&document, analysis);
     }
     json_object *list = json_new_array();
@@ -142,6 +144,7 @@ static void set_time_members(json_object *report, const struct profile *profile,
     set_request_members(report, &analysis);
     set_job_members(report, &analysis);
     set_capacity_members(report, &analysis);
+    set_runtime_members(report, &analysis);
     set_ranking_members(report, &analysis);
     json_set(report, "threads", threads_json(profile));
     set_waker_members(report, profile);

@@ -5,6 +5,7 @@
 #include "latency_curve.h"
 #include "parts.h"
 #include "phrases.h"
+#include "runtime_parts.h"
 
 /* Inputs that follow each other last as long as the chart shows, not as long as the longest. */
 static char *phrase_span(const struct analysis *analysis)
@@ -88,6 +89,7 @@ struct document report_document(const struct profile *profile, const struct outp
         add_request_findings,
         add_job_findings,
         add_capacity_findings,
+        add_runtime_findings,
         add_time_findings,
         add_warnings,
         add_requests,
@@ -105,6 +107,7 @@ struct document report_document(const struct profile *profile, const struct outp
         add_own_functions,
         add_total_functions,
         add_counters,
+        add_goroutines,
         add_causes,
         add_wait_sites,
         add_idle_sites,

@@ -125,7 +125,8 @@ char *phrase_tail(const struct profile *profile, const struct tail *tail)
 const char *why_no_requests(const struct profile *profile)
 {
     if (profile->view && !view_is_of_requests(profile->view))
-        return "--critical-path leaves them out";
+        return view_overlaps(profile->view) ? "--tasks leaves them out"
+                                            : "--critical-path leaves them out";
     const char *fact = recording_fact(&profile->notes, FACT_REQUESTS);
     return !fact                          ? "the input does not record requests"
            : strcmp(fact, REQUESTS_TIMED) ? fact

@@ -41,10 +41,7 @@ void add_states(struct document *document, const struct analysis *analysis)
         document, "states", profile->is_untimed ? "Samples by state" : "Time by state");
     if (profile->view)
         section_introduce(section, "%s of %s.%s", figure_weight(profile, total).text,
-                          whole_of(profile),
-                          view_is_of_requests(profile->view)
-                              ? " Two requests that wait behind the same work count it twice."
-                              : "");
+                          whole_of(profile), profile->view->caveat);
     else
         section_introduce(section, "Over all threads, %s.", figure_weight(profile, total).text);
     section_add_column(section, COLUMN_LABEL, "state");

@@ -129,8 +129,8 @@ static void add_waiting_finding(struct document *document, const struct analysis
     CLEANUP(buffer_free) struct buffer text = {0};
     bool has_unknown = is_worth_naming(profile->time[STATE_UNKNOWN], time_sum(profile->time));
     if (profile->view)
-        buffer_append_text(&text,
-                           view_is_of_requests(profile->view) ? "Requests together " : "The path ");
+        buffer_printf(&text, "%s%s ", profile->view->has_idle_time ? "Known idleness aside, " : "",
+                      profile->view->subject);
     else
         buffer_printf(&text, "%s aside, threads ",
                       has_unknown ? "Unknown time and known idleness" : "Known idleness");

@@ -93,7 +93,7 @@ void add_causes(struct document *document, const struct analysis *analysis)
     if (!analysis->waiting && !analysis->idle)
         return;
     struct section *section = document_add_section(document, "causes", "Off the CPU: by cause");
-    if (!profile->view)
+    if (!profile->view || profile->view->has_idle_time)
         section_introduce(section,
                           "An idle thread has no work to do. Any other wait may hold work up.");
     add_cause_columns(section, analysis);
@@ -171,13 +171,14 @@ void add_wait_sites(struct document *document, const struct analysis *analysis)
     const struct profile *profile = analysis->profile;
     if (!analysis->waiting)
         return;
-    bool is_of_requests = view_is_of_requests(profile->view);
-    struct section *section = document_add_section(
-        document, "waits",
-        is_of_requests ? "Off the CPU: where requests wait" : "Off the CPU: where threads wait");
+    const char *waiters = view_is_of_requests(profile->view) ? "requests"
+                          : view_overlaps(profile->view)     ? "goroutines"
+                                                             : "threads";
+    AUTO_FREE char *heading = string_format("Off the CPU: where %s wait", waiters);
+    struct section *section = document_add_section(document, "waits", heading);
     if (profile_has_time_axis(profile))
         section_introduce(section, "Waiters is the mean number of %s that wait there at a time.",
-                          is_of_requests ? "requests" : "threads");
+                          waiters);
     add_site_columns(section, profile);
     add_length_columns(section);
     section_add_column(section, COLUMN_CODE, "stack");

@@ -1,7 +1,7 @@
 /*
- * example_recording cpi|ratio|classic|plain|untimed|large|vast|requests|job: streams a made-up
- * recording with known figures, so that the graph is tested with counters, and at size, on any
- * machine.
+ * example_recording cpi|ratio|classic|plain|untimed|large|vast|requests|job|runtimes: streams a
+ * made-up recording with known figures, so that the graph is tested with counters, and at size, on
+ * any machine.
  */
 #include <stdio.h>
 #include <unistd.h>
@@ -161,10 +161,35 @@ static void add_job(const struct example *example, struct recording *recording)
     add_time(example, row, 0);
 }
 
+/* One thread holds a GIL for a quarter of the time, and three goroutines wait for a mutex. */
+static void add_runtimes(const struct example *example)
+{
+    struct catalog *catalog = example->catalog;
+    struct frame holder = {
+        .name = catalog_add_string(catalog, "view"), .offset = FRAME_HOLDS_GIL, .kind = FRAME_JIT};
+    struct sample_row row = {
+        .thread = add_thread(catalog, 70, "server"),
+        .stack = catalog_add_stack(catalog, STACK_EMPTY, catalog_add_frame(catalog, &holder)),
+        .value = DURATION / 4};
+    add_time(example, row, 0);
+    row = (struct sample_row){
+        .thread = row.thread,
+        .state = STATE_SLEEPING,
+        .stack = add_stack(catalog, "main.serve|sync.(*Mutex).lockSlow|runtime.gopark"),
+        .counter = COUNTER_TASKS,
+        .value = 3 * DURATION / MICROSECOND,
+        .samples = 300};
+    example->sink->sample(example->sink, &row);
+}
+
 static void add_rows(struct example *example, struct recording *recording, const char *kind)
 {
     if (!strcmp(kind, "job")) {
         add_job(example, recording);
+        return;
+    }
+    if (!strcmp(kind, "runtimes")) {
+        add_runtimes(example);
         return;
     }
     if (!strcmp(kind, "large")) {

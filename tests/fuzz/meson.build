@@ -9,6 +9,7 @@ foreach name : [
   'jitdump',
   'perf_data',
   'perf_script',
+  'runtimes',
   'store',
   'trace_format',
   'turns',

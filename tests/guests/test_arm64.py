@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from guests import runtimes
 from guests.cross import cross_latmap, cross_program, libc_debug_files, sysroot
 from guests.machine import ARM64, Machine, Results
 from harness import laws
@@ -67,7 +68,7 @@ TRUTH = {name: job(Scenario(name, arguments="700").command) for name in TRUTH_PR
 # By the CPI, or None for a PMU that has no instructions event.
 JOBS: Mapping[int | None, Mapping[str, str]] = {
     2: stalls_job(3500),
-    4: stalls_job(7000) | STACKS | TRUTH,
+    4: stalls_job(7000) | STACKS | TRUTH | runtimes.JOBS,
     None: {"stalls": job(ATTACH_TO_STALLS)},
 }
 
@@ -83,7 +84,10 @@ def machine(cpi: int | None) -> Machine:
     clock = ["-icount", f"shift={int(math.log2(cpi))},sleep=off"] if cpi else []
     return Machine(
         ARM64,
-        files | libc_debug_files() | {"/usr/local/bin/latmap": cross_latmap()},
+        files
+        | libc_debug_files()
+        | runtimes.files("arm64")
+        | {"/usr/local/bin/latmap": cross_latmap()},
         sysroot(),
         environment={"LATMAP": "latmap"},
         # This processor signs return addresses, with a cipher that is quick to emulate.
@@ -228,3 +232,8 @@ def test_the_three_laws(boot: Boot, program: str) -> None:
     laws.check_no_invention(outcome.recording, outcome.truth)
     laws.check_function_times(outcome.recording, outcome.truth)
     laws.check_stacks_are_whole(outcome.recording)
+
+
+@pytest.mark.parametrize("scene", runtimes.JOBS)
+def test_runtimes_have_their_own_names(boot: Boot, scene: str) -> None:
+    runtimes.CHECKS[scene](folder_of(boot, scene))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import pytest
 
+from guests import runtimes
 from guests.attempt import Attempt
 from guests.debian import KERNELS
 from guests.x86 import X86Guest, guest_scenario, scenario_job
@@ -26,6 +27,7 @@ JOBS = {
         for name, milliseconds in PROGRAMS.items()
         for back_end in BACK_ENDS
     },
+    **runtimes.JOBS,
     "recursion": Scenario("recursion", record_options="--sched bpf").command,
     "service": "/shop.sh --sched bpf $SAMPLING --service shop",
     "no-types": """
@@ -80,6 +82,11 @@ def test_a_stack_of_two_megabytes_is_whole(guest: X86Guest) -> None:
         assert whole == recording.ms("at_the_bottom", state=state) > 0, describe(recording.stacks)
     # It spins for 300 ms, on a CPU that it shares with the recorder, and sleeps for 200.
     assert recording.ms("_start", "main", "at_the_bottom") == pytest.approx(500, rel=0.2)
+
+
+@pytest.mark.parametrize("scene", runtimes.JOBS)
+def test_runtimes_have_their_own_names(guest: X86Guest, scene: str) -> None:
+    runtimes.CHECKS[scene](guest.folder_of(JOBS, scene))
 
 
 def test_a_service_has_its_old_and_new_processes_and_no_others(guest: X86Guest) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
+from guests import runtimes
 from guests.debian import DEFAULT_KERNEL
 from guests.machine import X86_64, Machine, Results
 from harness.paths import LATMAP, program
@@ -49,6 +50,7 @@ def files_for(jobs: Mapping[str, str]) -> dict[str, Path]:
         **{f"/programs/{name}": program(name) for name in {"work_nap", *programs}},
         **{f"/usr/bin/{name}": Path("/usr/bin", name) for name in UTILITIES},
         **{str(path): path for path in map(debug_file, C_LIBRARY)},
+        **(runtimes.files("amd64") if jobs.keys() & runtimes.JOBS else {}),
     }
 
 

@@ -10,8 +10,6 @@ LATMAP = Path(os.environ.get("LATMAP", ROOT / "build/latmap")).absolute()
 SANITIZED_BUILD = ROOT / "build-sanitized"
 PROGRAMS = ROOT / "build-programs"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "latmap"
-# Debian 12's own Python is too old for -X perf.
-NEW_PYTHON = CACHE / "python/bin/python3"
 
 
 @cache

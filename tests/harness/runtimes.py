@@ -1,6 +1,20 @@
-"""What must hold for a program in any language that has one hot function and one wait."""
+"""Runtimes of chosen versions, and what must hold for a program in any language."""
 
+import json
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from harness.paths import CACHE, ROOT
+from harness.processes import Argument, latmap, run
 from harness.recording import Recording, Stack, describe, total_ms
+
+SOURCES = ROOT / "tests/programs/runtimes"
 
 NAMELESS = ("[unknown]", "[truncated]", "[no stack]", "[lost]")
 
@@ -9,10 +23,10 @@ def is_named(stack: Stack) -> bool:
     return not any(frame in NAMELESS for frame in stack.frames)
 
 
-def check_named(stacks: list[Stack]) -> None:
-    """At least 95% of the time has a whole stack, with no unknown frame."""
+def check_named(stacks: list[Stack], least_share: float = 0.95) -> None:
+    """So much of the time has a whole stack, with no unknown frame."""
     nameless = [stack for stack in stacks if not is_named(stack)]
-    assert total_ms(nameless) <= 0.05 * total_ms(stacks), describe(nameless)
+    assert total_ms(nameless) <= (1 - least_share) * total_ms(stacks), describe(nameless)
 
 
 def check_runtime(recording: Recording, own_ms: dict[str, float]) -> None:
@@ -23,3 +37,57 @@ def check_runtime(recording: Recording, own_ms: dict[str, float]) -> None:
         assert abs(found - expected) <= 0.1 * expected, (
             f"{pattern}: {found:.0f} ms, not {expected:.0f}{describe(recording.stacks)}"
         )
+
+
+def installed(package: str, program: str) -> Path:
+    """A program of a conda-forge package such as "python=3.13", or with "" the machine's own."""
+    if not package:
+        found = shutil.which(program) or pytest.skip(f"needs {program}: run scripts/setup.sh test")
+        return Path(found)
+    prefix = CACHE / package.replace("=", "-")
+    if not (prefix / "bin" / program).exists() and shutil.which("micromamba"):
+        create = ["micromamba", "create", "--yes", "--quiet", "--override-channels"]
+        subprocess.run(
+            [*create, "--channel", "conda-forge", "--prefix", prefix, package], timeout=600
+        )
+    if not (prefix / "bin" / program).exists():
+        pytest.skip(f"needs {package}, which micromamba would install from conda-forge")
+    return prefix / "bin" / program
+
+
+def versions(package: str, *numbers: str) -> list[Any]:
+    """The machine's own by default, and these too under --full."""
+    others = [pytest.param(f"{package}={number}", marks=pytest.mark.full) for number in numbers]
+    return [pytest.param("", id="own"), *others]
+
+
+def play(folder: Path, *command: Argument) -> tuple[Recording, dict[str, float]]:
+    """Records a scene, which must need no advice. Also returns what it has measured itself."""
+    result = latmap("record", "--sched", "bpf", "--", *command, cwd=folder)
+    assert not re.search("JIT code|cannot read this", result.stderr), result.stderr
+    return Recording(folder / "latmap.data"), json.loads(result.stdout)
+
+
+def lines_of(recording: Recording, function: str) -> set[tuple[str, int]]:
+    """The files and lines that the pprof export has for a function."""
+    with tempfile.NamedTemporaryFile(suffix=".pb.gz") as export:
+        recording.output("export", "-f", "pprof", "-o", export.name)
+        listing = run(["go", "tool", "pprof", "-raw", "-symbolize=none", export.name]).stdout
+    found = re.findall(rf" {re.escape(function)} (\S+?):(\d+)", listing)
+    return {(Path(file).name, int(line)) for file, line in found}
+
+
+def line_with(source: str, text: str) -> tuple[str, int]:
+    lines = (SOURCES / source).read_text().splitlines()
+    return source, next(number for number, line in enumerate(lines, 1) if text in line)
+
+
+def check_pairs(recording: Recording) -> None:
+    """Only outer_N calls inner_N, so a wrong name shows as a pair that does not match."""
+    numbers = set()
+    for stack in recording.stacks:
+        found = [re.search(r"(?:outer|inner)_(\d+)", frame) for frame in stack.frames]
+        own = {match[1] for match in found if match}
+        assert len(own) <= 1, describe([stack])
+        numbers |= own
+    assert len(numbers) > 100

@@ -19,18 +19,18 @@ from harness.services import SERVICES, Answers, Load
 pytestmark = pytest.mark.root
 
 PYTHON = {
-    "sleep": "clock_nanosleep",
-    "cpu": "(?i)pbkdf2|clock_gettime|_hashlib",
-    "lock": "clock_nanosleep|PyThread_acquire_lock",
+    "sleep": "application;.*clock_nanosleep",
+    "cpu": "application;compute",
+    "lock": "application;hold_lock",
 }
-# A native frame that shows the cause. Timers of Node and Go occupy no thread, so none shows those.
+# A frame that shows the cause. Timers of Node and Go occupy no thread, so none shows those.
 CAUSES = {
     "redis": {"sleep": "debugCommand", "cpu": "evalGenericCommand"},
     "postgres": {"sleep": "pg_sleep", "cpu": "ExecutorRun", "lock": "pg_sleep|ProcSleep"},
     "nginx": {"cpu": "deflate"},
     "gunicorn-forked": PYTHON,
     "gunicorn-threads": PYTHON,
-    "java": {"sleep": "pthread_cond_timedwait", "lock": "pthread_cond_timedwait|ObjectMonitor"},
+    "java": {"sleep": "Shop.serve;.*parkNanos", "lock": "Shop.holdLock|Shop.serve;.*ObjectMonitor"},
     "node": {"cpu": "(?i)pbkdf2"},
     "go": {"cpu": "main.compute"},
 }

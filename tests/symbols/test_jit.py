@@ -1,29 +1,20 @@
-"""Generated code: Node, Java, Python, and a toy that writes maps and jitdumps in awkward ways."""
+"""Maps and jitdumps: those of Node and Python, and of a toy that writes them awkwardly."""
 
 import json
 import platform
 import shutil
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
-from harness.paths import NEW_PYTHON, ROOT
 from harness.processes import Argument, latmap, run
 from harness.recording import Recording
-from harness.runtimes import check_named, check_runtime
+from harness.runtimes import SOURCES, check_named, check_runtime, installed
 
 pytestmark = pytest.mark.root
 
-SOURCES = ROOT / "tests/programs/runtimes"
 NODE_MAP = ["--perf-basic-prof", "--interpreted-frames-native-stack"]
-JAVA_MAP = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"]
-# In one second few methods would be compiled, and so have names.
-JAVA_COMPILED = ["-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:-Inline", "-XX:CompileCommand=quiet"] + [
-    f"-XX:CompileCommand=compileonly,{methods}"
-    for methods in ("Service::*", "*ThreadPoolExecutor::*", "*ReentrantLock::*")
-]
 TOY: list[Argument] = ["/usr/bin/python3", "-SI", SOURCES / "toy_jit.py"]
 needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the toy emits x86-64 code")
 
@@ -50,15 +41,6 @@ def record(folder: Path, *command: Argument, back_end: str = "bpf") -> Run:
     return Run(recording, json.loads(result.stdout), result.stderr)
 
 
-@pytest.fixture(scope="module")
-def java_service(tmp_path_factory: pytest.TempPathFactory) -> list[Argument]:
-    if not shutil.which("javac"):
-        pytest.skip("javac is not installed: run scripts/setup.sh test")
-    classes = tmp_path_factory.mktemp("classes")
-    run(["javac", "-J-XX:TieredStopAtLevel=1", "-d", classes, *SOURCES.glob("*.java")])
-    return ["-cp", classes, "Service"]
-
-
 @pytest.mark.parametrize(
     ("flag", "sched"), [("--perf-basic-prof", "tracepoints"), ("--perf-prof", "bpf")]
 )
@@ -67,79 +49,25 @@ def test_node(tmp_path: Path, flag: str, sched: str) -> None:
     node.check(r"\w+:.?hotLoop .*", r"\w+:.?knownWait .*")
 
 
-def test_node_without_a_map_is_told_the_flag(tmp_path: Path) -> None:
+def test_node_without_bpf_or_a_map_is_told_the_flag(tmp_path: Path) -> None:
     script = "for (let i = 0; i < 4e8; i++); console.log('{}')"
-    node = record(tmp_path, "node", "-e", script)
+    node = record(tmp_path, "node", "-e", script, back_end="tracepoints")
     assert " ".join(NODE_MAP) in " ".join(node.messages.split())
     assert any(NODE_MAP[0] in warning for warning in node.recording.report["warnings"])
 
 
-def test_java_is_named_by_the_map_that_it_writes_at_exit(
-    tmp_path: Path, java_service: list[Argument], back_end: str
-) -> None:
-    flags = ["-XX:+PreserveFramePointer", *JAVA_MAP, *JAVA_COMPILED]
-    java = record(tmp_path, "java", *flags, *java_service, back_end=back_end)
-    java.check(r".*Service\.hotLoop.*", r".*Service\.knownWait.*")
-    report = java.recording.output("report", "-f", "json")
-    for cause in ("thread pool", "Java lock", "Thread.sleep"):
-        assert cause in report
-
-
-def test_java_without_flags_is_told_both(tmp_path: Path, java_service: list[Argument]) -> None:
-    flags = ["-XX:-TieredCompilation", "-Xcomp", *JAVA_COMPILED[3:5]]
-    java = record(tmp_path, "java", *flags, *java_service)
-    assert "Compiler.perfmap" in java.messages and "+PreserveFramePointer" in java.messages
-
-
-def test_a_java_method_never_has_the_name_of_its_successor(
-    tmp_path: Path, java_service: list[Argument]
-) -> None:
-    flags = [
-        "-XX:+PreserveFramePointer",
-        *JAVA_MAP,
-        *JAVA_COMPILED[:4],
-        "-XX:SweeperThreshold=0.00001",
-    ]
-    flags += [
-        "-XX:+IgnoreUnrecognizedVMOptions",
-        "-XX:CompileCommand=compileonly,Replaced$*::apply*",
-    ]
-    java = record(tmp_path, "java", *flags, *java_service[:2], "Replaced")
-    assert (
-        0.5 * java.own["later"] < java.recording.ms(r".*Later\.apply.*") < 1.2 * java.own["later"]
-    )
-    assert java.recording.ms(r"\[unknown\]") > 0.75 * java.own["first"]
-
-
-def test_java_without_frame_pointers_skips_no_caller_unmarked(
-    tmp_path: Path, java_service: list[Argument]
-) -> None:
-    flags = [*JAVA_MAP, *JAVA_COMPILED[:4], "-XX:CompileCommand=compileonly,Service::*"]
-    java = record(tmp_path, "java", *flags, *java_service)
-    hot = r".*Service\.hotLoop.*"
-    assert java.recording.ms(r"\[truncated\]", hot) == java.recording.ms(hot) > 0
-    assert "+PreserveFramePointer" in java.messages
-
-
-@pytest.fixture
-def new_python() -> Path:
+def test_python_with_trampolines(tmp_path: Path, back_end: str) -> None:
     """Debian 12's Python is too old for -X perf."""
-    if not NEW_PYTHON.exists() and shutil.which("micromamba"):
-        create = ["micromamba", "create", "--yes", "--quiet", "--channel", "conda-forge"]
-        subprocess.run([*create, "--prefix", NEW_PYTHON.parents[1], "python=3.13"], timeout=300)
-    if not NEW_PYTHON.exists():
-        pytest.skip("needs Python 3.12 or later, which micromamba would install from conda-forge")
-    return NEW_PYTHON
-
-
-def test_python_with_trampolines(tmp_path: Path, new_python: Path) -> None:
-    python = record(tmp_path, new_python, "-SI", "-X", "perf", SOURCES / "service.py")
+    command: list[Argument] = [installed("python=3.13", "python3"), "-SI", "-X", "perf"]
+    python = record(tmp_path, *command, SOURCES / "service.py", back_end=back_end)
     python.check("py::hot_loop:.*", "py::known_wait:.*")
     assert python.recording.through("_start", "py::<module>:.*", "py::known_wait:.*")
 
 
-def test_debians_python_has_native_stacks(tmp_path: Path) -> None:
-    python = record(tmp_path, "/usr/bin/python3", "-SI", SOURCES / "service.py")
+def test_python_without_bpf_has_native_stacks(tmp_path: Path) -> None:
+    python = record(
+        tmp_path, "/usr/bin/python3", "-SI", SOURCES / "service.py", back_end="tracepoints"
+    )
     check_named(python.recording.stacks)
     waiting = python.recording.ms(".*clock_nanosleep.*")
     assert waiting == pytest.approx(python.own["wait"], rel=0.1)

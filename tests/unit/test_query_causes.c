@@ -47,6 +47,8 @@ TEST(test_shipped_rules_tell_waits_apart)
         {"main|aeMain|[redis-server+0x10]|epoll_wait", "poll/idle/event loop/aeMain"},
         {"ngx_process_events_and_timers|epoll_wait",
          "poll/idle/event loop/ngx_process_events_and_timers"},
+        {"JVM_Sleep.isra.0|pthread_cond_timedwait" FUTEX,
+         "timer/wait/Thread.sleep/JVM_Sleep.isra.0"},
         {"JVM_Sleep|os::PlatformEvent::park(long)|pthread_cond_timedwait" FUTEX,
          "timer/wait/Thread.sleep/JVM_Sleep"},
         {"run|ObjectMonitor::enter(JavaThread*)|pthread_cond_wait" FUTEX,

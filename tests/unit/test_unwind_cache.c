@@ -64,8 +64,8 @@ static bool check_walk(struct subject *subject, const struct raw_stack *raw)
     static frame_id frames[MAX_USER_FRAMES];
     static struct backtrace trace;
     struct code_map map = {subject->space, &subject->modules, (uint32_t)getpid()};
-    size_t count =
-        unwind_cache_walk(&subject->cache, &subject->names, &map, subject->layout, raw, frames);
+    size_t count = unwind_cache_walk(&subject->cache, &subject->names, &map, subject->layout, raw,
+                                     frames, (uint64_t[MAX_USER_FRAMES]){0});
     if (!count)
         return false;
     unwind(&map, raw, &trace);

@@ -31,7 +31,7 @@ struct usage {
 };
 
 /* A runtime whose own scheduling or locking the kernel does not see. */
-struct runtime {
+struct runtime_traits {
     const char *frame; /* a pattern that a frame of its waits matches */
     const char *tasks; /* what waits in it without a thread, such as "goroutines"; or NULL */
     bool moves_tasks;  /* any of its threads runs them, so no one thread is a limit */
@@ -64,7 +64,7 @@ struct pool {
     /* Of the threads that are no mere helpers. */
     double doubtful_share;   /* busiest_share if unsettled waits are work; 0 without any */
     string_id doubtful_site; /* 0 if those waits have no stack */
-    const char *tasks;       /* as in struct runtime */
+    const char *tasks;       /* as in struct runtime_traits */
     bool moves_tasks;
     double background_share; /* like busiest_share, of those that have no part in requests */
     double locked_cores;     /* used by the busiest process that has a global lock */

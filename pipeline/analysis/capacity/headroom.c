@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/runtimes/runtime_sums.h"
 #include "assumptions.h"
 #include "measured_limits.h"
 #include "usage_total.h"
@@ -278,6 +279,32 @@ static void add_lock(struct headroom *headroom, const struct profile *profile,
                             waiters >= TELLING_WAITERS ? factor : INFINITY, .subject = lock->site});
 }
 
+/* Workers that share the load have a GIL each, and the busier half of them stand for all. */
+static void add_gil(struct headroom *headroom, const struct profile *profile,
+                    const struct capacity *capacity, uint32_t index)
+{
+    const struct runtime_sums *sums = profile_runtimes(profile);
+    const struct capacity_input *input = &capacity->inputs.items[index];
+    double held = 0, busiest = 0, count = 0, awaited = 0;
+    for (size_t i = 0; sums && i < sums->gils.count; i++) {
+        const struct gil_use *gil = &sums->gils.items[i];
+        if (gil->key.input != index || (double)gil->held < busiest / 2)
+            continue;
+        busiest = fmax(busiest, (double)gil->held);
+        held += (double)gil->held;
+        awaited += (double)gil->awaited;
+        count++;
+    }
+    /* If nobody waits for it, its holder's own limit says the same. */
+    if (!(held > 0 && awaited > 0) || !input->usage.window)
+        return;
+    double busy = fmin(1, held / count / (double)input->usage.window);
+    struct limit limit = {LIMIT_LOCK,         index,
+                          string_copy("GIL"), string_format("held %.0f%% of the time", 100 * busy),
+                          1 / busy,           .ceiling = with_warm_caches(1 / busy)};
+    add_limit(headroom, limit);
+}
+
 /* Among equals the cause comes before its effect: a lock before the threads that wait for it. */
 static int precedence(const struct limit *limit)
 {
@@ -471,6 +498,7 @@ struct headroom *headroom_new(const struct profile *profile, const struct capaci
     for (uint32_t i = 0; i < capacity->inputs.count; i++) {
         add_cpus(headroom, capacity, i);
         add_quota(headroom, &capacity->inputs.items[i], i);
+        add_gil(headroom, profile, capacity, i);
     }
     ARRAY_FOR_EACH (lock, &capacity->locks)
         add_lock(headroom, profile, capacity, lock);

@@ -14,7 +14,7 @@ struct occupancy {
     string_id unsettled_site; /* the longest of those waits */
     string_id idle_site;      /* its longest idle wait, or failing that its longest unsettled one */
     enum thread_role role;
-    const struct runtime *runtime; /* NULL for a helper, or if none is known */
+    const struct runtime_traits *runtime; /* NULL for a helper, or if none is known */
     uint64_t process_running;
     bool is_background; /* there are requests, and it has no part in them */
     double held;        /* as in struct serving_thread */

@@ -57,7 +57,7 @@ static void add_member(struct pool *pool, const struct member *member,
         pool->doubtful_share = at_most;
         pool->doubtful_site = occupancy->unsettled_site;
     }
-    const struct runtime *runtime = occupancy->runtime;
+    const struct runtime_traits *runtime = occupancy->runtime;
     if (!runtime || !window)
         return;
     pool->tasks = pool->tasks ?: runtime->tasks;

@@ -3,7 +3,7 @@
 #include "analysis/causes/causes.h"
 #include "model/catalog_copy.h"
 
-static const struct runtime runtimes[] = {
+static const struct runtime_traits runtimes[] = {
     {"runtime.*", "goroutines", .moves_tasks = true},
     {"*tokio::runtime::*", "Tokio's tasks", .moves_tasks = true},
     {"*ForkJoinPool*", "virtual threads and fork-join tasks", .moves_tasks = true},
@@ -17,8 +17,11 @@ static bool has_label(const struct profile *profile, struct verdict verdict, con
     return !strcmp(profile_text(profile, verdict.label), label);
 }
 
-static enum wait_kind kind_of(struct verdict verdict)
+static enum wait_kind kind_of(const struct profile *profile, struct verdict verdict)
 {
+    /* How busy it is has been measured, and need not be guessed from its queue. */
+    if (has_label(profile, verdict, "GIL"))
+        return WAIT_WORK;
     if (verdict.is_idle || (verdict.is_observed && verdict.is_work && verdict.held_share < 1))
         return WAIT_IDLE;
     if (verdict.is_contention)
@@ -32,7 +35,7 @@ static enum wait_kind kind_of(struct verdict verdict)
 
 static enum thread_role role_of(const struct profile *profile, struct verdict verdict)
 {
-    if (has_label(profile, verdict, "JVM housekeeping"))
+    if (verdict.is_housekeeping)
         return THREAD_HOUSEKEEPER;
     if (verdict.is_event_loop)
         return THREAD_EVENT_LOOP;
@@ -45,7 +48,7 @@ static enum thread_role role_of(const struct profile *profile, struct verdict ve
     return THREAD_WORKER;
 }
 
-static const struct runtime *runtime_of(const struct profile *profile, path_id id)
+static const struct runtime_traits *runtime_of(const struct profile *profile, path_id id)
 {
     for (; id != PATH_EMPTY; id = paths_at(&profile->paths, id)->key.caller) {
         const char *name = profile_text(profile, paths_at(&profile->paths, id)->key.name);
@@ -63,7 +66,7 @@ struct site_time *site_times_add(struct table *sites, const struct profile *prof
     if (!verdict.is_matched && path != PATH_EMPTY &&
         paths_at(&profile->paths, path)->kind == FRAME_MARKER)
         verdict.site = 0; /* no rule could name it */
-    struct site_key key = {wait->key.thread, verdict.site, kind_of(verdict)};
+    struct site_key key = {wait->key.thread, verdict.site, kind_of(profile, verdict)};
     key.lock_label = key.kind == WAIT_CONTENDED ? verdict.label : 0;
     struct site_time *site = table_insert(sites, &key, is_new);
     site->time += wait->time;

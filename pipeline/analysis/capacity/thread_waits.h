@@ -61,7 +61,7 @@ struct site_time {
     enum thread_role role;
     bool is_observed; /* as in struct verdict */
     uint64_t held;    /* of an idle site's time, that for which it held a request after all */
-    const struct runtime *runtime;
+    const struct runtime_traits *runtime;
 };
 
 struct thread_waits {

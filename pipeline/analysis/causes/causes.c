@@ -11,7 +11,7 @@
 
 struct known_name {
     uint32_t first_hit, hit_count;
-    bool is_known, is_library, enters_kernel;
+    bool is_known, is_library, enters_kernel, collects, pauses;
 };
 
 struct known_module {
@@ -34,7 +34,8 @@ struct progress {
 
 /* The innermost frame outside the kernel, and the innermost outside libraries too, if any. */
 struct callers {
-    path_id user;
+    path_id user : 30;
+    bool collects : 1, pauses : 1;
     path_id own : 30;
     bool is_in_kernel : 1, is_known : 1;
 };
@@ -62,14 +63,20 @@ static struct causes *causes_of(const struct profile *profile)
 static struct known_name match_name(struct causes *causes, const char *name)
 {
     struct known_name known = {(uint32_t)causes->hits.count, .is_known = true};
+    /* A compiler's clone of a function, such as f.isra.0, is still that function. */
+    size_t length = signature_stable_length(name);
+    AUTO_FREE char *plain = name[length] ? string_format("%.*s", (int)length, name) : NULL;
     for (uint32_t i = 0; i < causes->rules.patterns.count; i++) {
         const struct rule_pattern *pattern = &causes->rules.patterns.items[i];
         bool may_match = *pattern->text == *name || *pattern->text == '*';
-        if (!may_match || !rule_pattern_matches(pattern->text, name))
+        if (!may_match || !(rule_pattern_matches(pattern->text, name) ||
+                            (plain && rule_pattern_matches(pattern->text, plain))))
             continue;
         enum rule_role role = causes->rules.list.items[pattern->rule].role;
         known.is_library |= role == ROLE_LIBRARY;
         known.enters_kernel |= role == ROLE_KERNEL;
+        known.collects |= role == ROLE_COLLECTOR;
+        known.pauses |= role == ROLE_PAUSE;
         if (role < ROLE_LIBRARY)
             ARRAY_PUSH(&causes->hits, i);
     }
@@ -130,11 +137,29 @@ static uint32_t first_rule(const struct profile *profile, enum state state, path
     return first;
 }
 
+/* Their functions' names say too little to be listed in rules. */
+static bool is_in_waiting_module(const struct profile *profile, const struct path *path)
+{
+    static const char *const files[] = {"*/lib/python3*/threading.py",
+                                        "*/lib/python3*/queue.py",
+                                        "*/lib/python3*/selectors.py",
+                                        "*/lib/python3*/socket.py",
+                                        "*/lib/python3*/ssl.py",
+                                        "*/lib/python3*/subprocess.py",
+                                        "*/lib/python3*/concurrent/futures/_base.py",
+                                        "node:*"};
+    const char *file = profile_text(profile, catalog_frame(profile->catalog, path->frame)->file);
+    for (size_t i = 0; path->kind == FRAME_JIT && i < COUNT_OF(files); i++)
+        if (rule_pattern_matches(files[i], file))
+            return true;
+    return false;
+}
+
 static bool is_in_library(const struct profile *profile, const struct path *path)
 {
-    static const char *const modules[] = {"libc.so*",   "libc-2.*",  "libpthread*",
-                                          "ld-linux*",  "ld-musl*",  "libstdc++*",
-                                          "libc++.so*", "libgcc_s*", "[vdso]"};
+    static const char *const modules[] = {"libc.so*", "libc-2.*",    "libpthread*", "ld-linux*",
+                                          "ld-musl*", "libstdc++*",  "libc++.so*",  "libgcc_s*",
+                                          "[vdso]",   "*.cpython-3*"};
     struct causes *causes = causes_of(profile);
     string_id module = catalog_frame(profile->catalog, path->frame)->module;
     ARRAY_EXTEND(&causes->modules, (size_t)module + 1);
@@ -143,7 +168,8 @@ static bool is_in_library(const struct profile *profile, const struct path *path
         known->is_library |=
             rule_pattern_matches(modules[i], basename(profile_text(profile, module)));
     known->is_known = true;
-    return known->is_library || name_of(profile, path).is_library;
+    return known->is_library || name_of(profile, path).is_library ||
+           is_in_waiting_module(profile, path);
 }
 
 /* The function whose code holds the frame: the frame itself, unless it was inlined. */
@@ -179,6 +205,8 @@ static struct callers extend_callers(const struct profile *profile, struct calle
 {
     const struct path *path = paths_at(&profile->paths, id);
     outer.is_known = true;
+    outer.collects |= name_of(profile, path).collects;
+    outer.pauses |= name_of(profile, path).pauses;
     outer.is_in_kernel =
         outer.is_in_kernel || path->kind == FRAME_KERNEL || name_of(profile, path).enters_kernel;
     if (outer.is_in_kernel || path->kind == FRAME_MARKER)
@@ -229,21 +257,22 @@ static struct verdict observe(struct verdict verdict, struct held_wait wait)
 
 static struct verdict verdict_of_rule(const struct profile *profile, const struct rule *rule)
 {
-    return (struct verdict){.cause = rule->cause,
-                            .is_idle = rule->role == ROLE_IDLE && !profile->view,
-                            .is_work = rule->role == ROLE_WORK,
-                            .is_contention = rule->role == ROLE_CONTENDED,
-                            .is_matched = true,
-                            .label = catalog_add_string(profile->catalog, rule->label),
-                            .is_event_loop =
-                                rule->cause == CAUSE_POLL &&
-                                (rule->role == ROLE_IDLE || !strcmp(rule->label, "epoll"))};
+    return (struct verdict){
+        .cause = rule->cause,
+        .is_idle = rule->role == ROLE_IDLE && (!profile->view || profile->view->has_idle_time),
+        .is_work = rule->role == ROLE_WORK,
+        .is_contention = rule->role == ROLE_CONTENDED,
+        .is_housekeeping = !strcmp(rule->label, "JVM housekeeping"),
+        .is_matched = true,
+        .label = catalog_add_string(profile->catalog, rule->label),
+        .is_event_loop = rule->cause == CAUSE_POLL &&
+                         (rule->role == ROLE_IDLE || !strcmp(rule->label, "epoll"))};
 }
 
 static struct verdict judge(const struct profile *profile, enum state state, path_id path)
 {
     struct callers callers = find_callers(profile, path);
-    path_id site_path = (path_id)callers.own ?: callers.user ?: path;
+    path_id site_path = (path_id)callers.own ?: (path_id)callers.user ?: path;
     string_id site = site_path == PATH_EMPTY ? 0 : paths_at(&profile->paths, site_path)->key.name;
     /* A runnable thread has been woken already, so it is never idle. */
     if (state == STATE_RUNNABLE)
@@ -326,4 +355,10 @@ path_id program_part(const struct profile *profile, path_id path)
         if (paths_at(&profile->paths, id)->key.name == site)
             return id;
     return user_part(profile, path);
+}
+
+struct runtime_work runtime_work_in(const struct profile *profile, path_id path)
+{
+    struct callers callers = find_callers(profile, path);
+    return (struct runtime_work){callers.collects, callers.pauses};
 }

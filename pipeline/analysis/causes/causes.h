@@ -7,12 +7,13 @@
 
 struct verdict {
     enum cause cause;
-    bool is_idle;       /* the thread waited for work, and no request waited for it */
-    bool is_work;       /* the wait is part of an operation */
-    bool is_contention; /* it queued for a held lock; a condition variable is not one */
-    bool is_matched;    /* by a rule; if not, the cause is CAUSE_OTHER and it is not idle */
-    string_id label;    /* the rule's words, such as "row lock"; 0 if it has none */
-    string_id site;     /* the program's own function that waited, not libc's or the kernel's */
+    bool is_idle;         /* the thread waited for work, and no request waited for it */
+    bool is_work;         /* the wait is part of an operation */
+    bool is_contention;   /* it queued for a held lock; a condition variable is not one */
+    bool is_housekeeping; /* of a thread of the runtime that has nothing to do with the load */
+    bool is_matched;      /* by a rule; if not, the cause is CAUSE_OTHER and it is not idle */
+    string_id label;      /* the rule's words, such as "row lock"; 0 if it has none */
+    string_id site;       /* the program's own function that waited, not libc's or the kernel's */
 
     bool is_observed;   /* requests, and no rule, decided between idleness and work */
     bool is_event_loop; /* it waits for many things at once */
@@ -21,6 +22,13 @@ struct verdict {
 
 /* For any state but running. The users' rules come first, then requests, then our rules. */
 struct verdict profile_verdict(const struct profile *profile, enum state state, path_id path);
+
+struct runtime_work {
+    bool collects, pauses;
+};
+
+/* By the rules `collector` and `pause`. */
+struct runtime_work runtime_work_in(const struct profile *profile, path_id path);
 
 /* The path as far as the last of the program's own functions, as with a verdict's site. */
 path_id program_part(const struct profile *profile, path_id path);

@@ -12,13 +12,23 @@
 
 extern const unsigned char shipped_rules[];
 
-static const char *const role_names[] = {"wait", "work", "idle", "contended", "library", "kernel"};
+static const char *const role_names[] = {"wait",    "work",   "idle",      "contended",
+                                         "library", "kernel", "collector", "pause"};
 
 const char *cause_name(enum cause cause)
 {
-    static const char *const names[CAUSE_COUNT] = {"lock",      "network", "disk",  "timer",
-                                                   "pipe",      "poll",    "child", "page fault",
-                                                   "run queue", "other"};
+    static const char *const names[CAUSE_COUNT] = {"lock",
+                                                   "network",
+                                                   "disk",
+                                                   "timer",
+                                                   "pipe",
+                                                   "poll",
+                                                   "child",
+                                                   "page fault",
+                                                   "run queue",
+                                                   "safepoint",
+                                                   "garbage collection",
+                                                   "other"};
     return names[cause];
 }
 
@@ -44,13 +54,13 @@ static bool take_words(char **text, const char *words)
 /* Each of these parsers returns what is wrong, or NULL. */
 static const char *parse_heading(char *text, struct rule *rule)
 {
-    for (rule->role = ROLE_LIBRARY; rule->role <= ROLE_KERNEL; rule->role++)
+    for (rule->role = ROLE_LIBRARY; rule->role <= ROLE_PAUSE; rule->role++)
         if (!strcasecmp(text, role_names[rule->role]))
             return NULL;
     while (!take_words(&text, cause_name(rule->cause)))
         if (++rule->cause == CAUSE_COUNT)
             return "a rule begins with its cause: lock, network, disk, timer, pipe, poll, child, "
-                   "page fault, run queue or other";
+                   "page fault, run queue, safepoint, garbage collection or other";
     for (rule->role = ROLE_WAIT; !take_words(&text, role_names[rule->role]); rule->role++)
         if (rule->role == ROLE_CONTENDED)
             return "the cause must be followed by wait, work, idle or contended";
@@ -70,7 +80,7 @@ static const char *parse_frames(struct rules *rules, char *text, struct rule *ru
         if (rule->step_count > MAX_RULE_STEPS)
             return "a rule can ask for 32 frames at most";
         if (rule->role >= ROLE_LIBRARY && step)
-            return "library and kernel take only names, separated by '|'";
+            return "library, kernel, collector and pause take only names, separated by '|'";
         for (names += step == STEP_FORBIDDEN; names;) {
             const char *name = trim(strsep(&names, "|"));
             if (!*name)

@@ -18,6 +18,8 @@ enum cause {
     CAUSE_CHILD,
     CAUSE_PAGE_FAULT,
     CAUSE_RUN_QUEUE,
+    CAUSE_SAFEPOINT,
+    CAUSE_COLLECTION,
     CAUSE_OTHER,
     CAUSE_COUNT,
 };
@@ -30,8 +32,10 @@ enum rule_role {
     ROLE_WORK,
     ROLE_IDLE,
     ROLE_CONTENDED,
-    ROLE_LIBRARY, /* its frames are never a wait's site */
-    ROLE_KERNEL,  /* nor are these, or any that they call */
+    ROLE_LIBRARY,   /* its frames are never a wait's site */
+    ROLE_KERNEL,    /* nor are these, or any that they call */
+    ROLE_COLLECTOR, /* these, and what they call, collect garbage */
+    ROLE_PAUSE,     /* while a thread is in these, its program's other threads are held */
 };
 
 struct rule {

@@ -96,4 +96,5 @@ static void destroy(struct consumer *consumer)
     free(view_of(consumer));
 }
 
-const struct view_ops critical_path_view = {create, finish, destroy, "time on the critical path"};
+const struct view_ops critical_path_view = {
+    create, finish, destroy, "time on the critical path", "The path", ""};

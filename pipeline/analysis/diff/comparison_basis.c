@@ -164,8 +164,7 @@ void basis_choose(struct comparison *comparison)
             run->profile->event ? period_of(runs, side) : least_weight_of(run->profile);
         comparison->is_exact[side] = fact_of(run, FACT_SCHED) && !lacks_scheduler_data(run) &&
                                      !fact_of(run, FACT_APPROXIMATE) && !run->profile->left_out &&
-                                     !run->profile->event &&
-                                     !view_is_of_requests(run->profile->view);
+                                     !run->profile->event && !view_overlaps(run->profile->view);
     }
     comparison->has_unlike_kernels = has_unlike_kernels(runs);
     const struct ratio *first = &before->ratio, *second = &after->ratio;

@@ -1,9 +1,8 @@
 #include "comparison_names.h"
 
-#include <ctype.h>
-
 #include "base/text.h"
 #include "decode/title.h"
+#include "query/signature.h"
 
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdef"
@@ -92,32 +91,12 @@ void common_group_names(const struct run runs[SIDE_COUNT], enum grouping groupin
     pair_renamed(runs, into, names);
 }
 
-/* Where a suffix begins that a compiler or a JIT numbers anew each time, or the name's end. */
-static size_t stable_length(const char *name)
-{
-    static const char *const numbered[] = {".isra.", ".constprop.", ".part.",  ".lto_priv.",
-                                           ".llvm.", ".cold.",      ".__uniq."};
-    size_t length = strlen(name), hash = strlen("::h") + 16;
-    if (length > hash && text_starts_with(name + length - hash, "::h") &&
-        strspn(name + length - 16, HEX_DIGITS) == 16)
-        return length - hash;
-    for (size_t i = 0; i < COUNT_OF(numbered); i++) {
-        const char *at = strstr(name, numbered[i]);
-        if (at && at > name && isdigit((unsigned char)at[strlen(numbered[i])]) &&
-            (size_t)(at - name) < length)
-            length = (size_t)(at - name);
-    }
-    const char *clone = strstr(name, " [clone .");
-    return clone && clone > name && (size_t)(clone - name) < length ? (size_t)(clone - name)
-                                                                    : length;
-}
-
 /* Java's Main$$Lambda$14/0x0000000800c03000.run becomes Main$$Lambda.run. */
 static void append_stable(struct buffer *into, const char *name)
 {
     const char *lambda = strstr(name, "$$Lambda");
     if (!lambda) {
-        buffer_append(into, name, stable_length(name));
+        buffer_append(into, name, signature_stable_length(name));
         return;
     }
     const char *rest = lambda + strlen("$$Lambda");

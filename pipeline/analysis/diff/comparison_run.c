@@ -100,7 +100,7 @@ static void set_variances(struct run_stack *stacks, const struct profile *profil
                           const struct watcher *watcher)
 {
     CLEANUP(table_free) struct table waits = waits_by_path(&watcher->waits, profile);
-    bool is_sampled = profile->is_untimed || view_is_of_requests(profile->view);
+    bool is_sampled = profile->is_untimed || view_overlaps(profile->view);
     for (uint32_t i = 0; i < profile->stacks.count; i++) {
         const struct profile_stack *stack = profile_stack(profile, i);
         struct wait_key key = {stack->key.thread, stack->key.state, stack->key.path};

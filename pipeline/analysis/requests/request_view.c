@@ -115,4 +115,13 @@ static void destroy(struct consumer *consumer)
     free(view_of(consumer));
 }
 
-const struct view_ops request_view = {create, finish, destroy, "request time", true};
+const struct view_ops request_view = {
+    create,
+    finish,
+    destroy,
+    "request time",
+    "Requests together",
+    " Two requests that wait behind the same work count it twice.",
+    .overlaps = true,
+    .is_of_requests = true,
+};

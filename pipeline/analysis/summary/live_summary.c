@@ -85,6 +85,8 @@ static void take_totals(struct sink *sink, const struct totals_row *row)
 static void take_sample(struct sink *sink, const struct sample_row *row)
 {
     struct live_summary *live_summary = live_summary_of(sink);
+    if (row->counter == COUNTER_TASKS)
+        return;
     struct sample_row ours = *row;
     ours.thread = stand_in_for(live_summary, row->thread);
     ours.stack = copy_stack(&live_summary->copy, row->stack);

@@ -72,7 +72,7 @@ static struct consumer *create(const struct selection *selection, struct catalog
     (void)catalog;
     struct schedule *schedule = NEW(struct schedule);
     *schedule = (struct schedule){.selection = selection};
-    if (!view_is_of_requests(selection->view))
+    if (!view_overlaps(selection->view))
         schedule->consumer = (struct consumer){keep_totals, keep_sample};
     return &schedule->consumer;
 }

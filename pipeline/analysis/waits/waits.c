@@ -151,7 +151,7 @@ static struct wait_figures *work_out_figures(const struct summary *summary)
 static int compare_sites(const void *left, const void *right)
 {
     const struct wait_site *a = left, *b = right;
-    return COMPARE(b->figures.time, a->figures.time) ?: COMPARE(a->path, b->path) ?: COMPARE(a->state, b->state);
+    return COMPARE(a->verdict.is_housekeeping, b->verdict.is_housekeeping) ?: COMPARE(b->figures.time, a->figures.time) ?: COMPARE(a->path, b->path) ?: COMPARE(a->state, b->state);
 }
 
 static void summary_free(struct summary *summary)

@@ -197,6 +197,16 @@ void sched_bpf_hint(struct sched_bpf *bpf, struct bpf_stack_place place, uint64_
         bpf_map_delete_elem(sched_bpf_map(bpf, "stack_hints"), &place);
 }
 
+void sched_bpf_set_walker(void *context, uint32_t pid, const struct walk_settings *settings)
+{
+    struct sched_bpf *bpf = context;
+    bpf->settings->has_walkers = true;
+    if (settings)
+        bpf_map_update_elem(sched_bpf_map(bpf, "walk_settings"), &pid, settings, BPF_ANY);
+    else
+        bpf_map_delete_elem(sched_bpf_map(bpf, "walk_settings"), &pid);
+}
+
 bool sched_bpf_join(struct sched_bpf *bpf, enum bpf_use use, int event, uint32_t cpu)
 {
     static const char *const programs[] = {[BPF_USE_CLOCK] = "on_clock",

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "collect/rings/stack_ring.h"
 #include "collect/target/target.h"
+#include "symbol/runtime/walk.h"
 
 /* What the program does with a perf event. */
 enum bpf_use {
@@ -45,6 +46,9 @@ MUST_CHECK struct error *sched_bpf_open_stacks(struct sched_bpf *bpf, uint64_t l
 
 /* Sets a hint for stack_top.h, or removes it if `value` is 0. */
 void sched_bpf_hint(struct sched_bpf *bpf, struct bpf_stack_place place, uint64_t value);
+
+/* A walk_listener, whose context is the program. */
+void sched_bpf_set_walker(void *bpf, uint32_t pid, const struct walk_settings *settings);
 
 /* The descriptor of one of its maps. */
 int sched_bpf_map(const struct sched_bpf *bpf, const char *name);

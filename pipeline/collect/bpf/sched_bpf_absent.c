@@ -46,6 +46,11 @@ void sched_bpf_hint(struct sched_bpf *bpf, struct bpf_stack_place place, uint64_
     abort();
 }
 
+void sched_bpf_set_walker(void *bpf, uint32_t pid, const struct walk_settings *settings)
+{
+    abort();
+}
+
 bool sched_bpf_join(struct sched_bpf *bpf, enum bpf_use use, int event, uint32_t cpu)
 {
     abort();

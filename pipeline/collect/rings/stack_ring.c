@@ -78,7 +78,8 @@ static void append_stack(const struct stack_ring *ring, struct entry entry, stru
     size_t frames = (size_t)stack->kernel_count + stack->user_count;
     struct stack_record *record = (struct stack_record *)buffer_reserve(
         into, sizeof(*record) + frames * sizeof(*chains) +
-                  stack->piece_count * (sizeof(struct stack_range) + BPF_PAGE));
+                  stack->piece_count *
+                      (sizeof(struct stack_range) + sizeof(struct bpf_stack_piece) + BPF_PAGE));
     *record = (struct stack_record){{RECORD_STACK}, .chain_limit = limit, .stack = *stack};
     void *after = mempcpy(record + 1, chains, stack->kernel_count * sizeof(*chains));
     struct stack_range *ranges =
@@ -90,15 +91,20 @@ static void append_stack(const struct stack_ring *ring, struct entry entry, stru
         const struct bpf_stack_piece *piece = entry.content;
         if (!piece || piece->owner != bpf_stack_name(stack))
             continue;
+        left--;
+        if (piece->address & PIECE_OF_RUNTIME) {
+            memcpy(bytes + copied + record->runtime_size, piece, runtime_piece_size(piece));
+            record->runtime_size += (uint32_t)runtime_piece_size(piece);
+            continue;
+        }
         if (piece->address != end)
             ranges[record->range_count++] = (struct stack_range){piece->address, .offset = copied};
         memcpy(bytes + copied, piece + 1, piece->size);
         ranges[record->range_count - 1].size += (uint32_t)piece->size;
         copied += (uint32_t)piece->size;
         end = piece->address + piece->size;
-        left--;
     }
-    record->size = (uint32_t)(bytes + copied - (char *)record);
+    record->size = (uint32_t)(bytes + copied - (char *)record) + record->runtime_size;
     into->size += record->size;
 }
 

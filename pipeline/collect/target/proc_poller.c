@@ -111,35 +111,54 @@ static void add_sleeper(struct proc_poller *proc_poller, struct task task, uint6
 {
     const struct sleeper *sleeper = &proc_poller->sleeper;
     size_t copy_size = sleeper->stack.size, text_size = sleeper->kernel_text.size;
-    struct wait_seen *seen = allocate(1, sizeof(*seen) + copy_size + text_size + 1);
+    const struct buffer *pieces = &proc_poller->runtime_pieces;
+    struct wait_seen *seen = allocate(1, sizeof(*seen) + pieces->size + copy_size + text_size + 1);
+    uint8_t *copy = pieces->size ? mempcpy(seen->bytes, pieces->bytes, pieces->size) : seen->bytes;
     seen->event = (struct event){EVENT_WAIT_SEEN,
                                  task.pid,
                                  task.tid,
                                  .time = until,
                                  .stack = &seen->stack,
                                  .wait_seen = {since, sleeper->state}};
-    seen->stack = (struct raw_stack){
-        .registers = sleeper->registers, .copy = seen->bytes, .copy_size = copy_size};
+    seen->stack = (struct raw_stack){.registers = sleeper->registers,
+                                     .copy = copy,
+                                     .copy_size = copy_size,
+                                     .runtime = {seen->bytes, pieces->size},
+                                     .tid = task.tid};
     if (copy_size)
-        memcpy(seen->bytes, sleeper->stack.bytes, copy_size);
+        memcpy(copy, sleeper->stack.bytes, copy_size);
     if (text_size)
-        seen->stack.kernel_text =
-            memcpy(seen->bytes + copy_size, sleeper->kernel_text.bytes, text_size);
+        seen->stack.kernel_text = memcpy(copy + copy_size, sleeper->kernel_text.bytes, text_size);
     stream_add(proc_poller->stream, &seen->event);
+}
+
+static bool capture(struct proc_poller *proc_poller, struct task task)
+{
+    struct sleeper *sleeper = &proc_poller->sleeper;
+    proc_poller->runtime_pieces.size = 0;
+    if (!sleeper_capture(task, proc_poller->stack_copy, sleeper))
+        return false;
+    struct runtime *runtime = runtimes_find(proc_poller->runtimes, task.pid, now());
+    if (runtime)
+        runtimes_walk_sleeper(runtime,
+                              &(struct raw_stack){.registers = sleeper->registers,
+                                                  .copy = (const uint8_t *)sleeper->stack.bytes,
+                                                  .copy_size = sleeper->stack.size},
+                              &proc_poller->runtime_pieces);
+    return true;
 }
 
 static void tell_wait(struct proc_poller *proc_poller, struct task task)
 {
     uint64_t since = now();
-    if (sleeper_capture(task, proc_poller->stack_copy, &proc_poller->sleeper))
+    if (capture(proc_poller, task))
         add_sleeper(proc_poller, task, since, now());
 }
 
 void proc_poller_look_back(struct proc_poller *proc_poller, struct task task, uint64_t time,
                            uint32_t time_slices)
 {
-    if (sleeper_capture(task, proc_poller->stack_copy, &proc_poller->sleeper) &&
-        procfs_time_slices(task) == time_slices)
+    if (capture(proc_poller, task) && procfs_time_slices(task) == time_slices)
         add_sleeper(proc_poller, task, time, time);
 }
 
@@ -249,4 +268,5 @@ void proc_poller_drop_leavers(struct proc_poller *proc_poller, const struct targ
 void proc_poller_free(struct proc_poller *proc_poller)
 {
     sleeper_free(&proc_poller->sleeper);
+    buffer_free(&proc_poller->runtime_pieces);
 }

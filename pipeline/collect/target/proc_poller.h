@@ -4,13 +4,16 @@
 #include "collect/rings/stream.h"
 #include "ledger/ledger.h"
 #include "proc_stack.h"
+#include "symbol/runtime/runtimes.h"
 #include "target.h"
 
-/* The caller sets the first two. */
+/* The caller sets the first three. */
 struct proc_poller {
     struct stream *stream;
     size_t stack_copy;
-    uint64_t deadline; /* of the current round */
+    struct runtimes *runtimes;
+    struct buffer runtime_pieces; /* the sleeper's */
+    uint64_t deadline;            /* of the current round */
     struct sleeper sleeper;
 };
 

@@ -2,6 +2,7 @@
 
 #include "decode/bpf_records.h"
 #include "ledger/cpu_check.h"
+#include "ledger/gil.h"
 #include "ledger/lifecycle.h"
 #include "ledger/requests/history.h"
 #include "ledger/requests/request_log.h"
@@ -234,6 +235,7 @@ static void add_wait(struct ledger *ledger, struct ledger_task *task, const stru
     place_ended_wait(task, ended, ended->end);
     struct wait *wait = take_ended_wait(ledger, task, event);
     wait->waker = ended->record.flags & WAIT_HAS_WAKER ? task->next_waker : NO_WAKER;
+    wait->waker = gil_waker_of(ledger, task, wait);
     bool is_whole = ended->record.flags & WAIT_IS_WHOLE || wait->written_to;
     bool is_lost = wait->stack == STACK_UNSEEN && !event->stack_id;
     if (is_lost && (ended->end - ended->start >= LONGEST_IMPUTED_WAIT ||

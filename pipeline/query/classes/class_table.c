@@ -31,7 +31,7 @@ static unsigned find_class(const struct class_table *table, const char *name)
 }
 
 /* Each of these parsers returns what is wrong, or NULL. */
-static const char *parse_frames(struct class_table *table, char *text)
+static const char *parse_frames(struct class_table *table, char *text, bool is_of_modules)
 {
     const char *name = strsep(&text, " ");
     if (!find_set(table, name)) {
@@ -42,7 +42,7 @@ static const char *parse_frames(struct class_table *table, char *text)
     AUTO_FREE regex_t *regex = NEW(regex_t);
     if (!text || regcomp(regex, text, REG_EXTENDED))
         return "a set's name must be followed by a POSIX extended regular expression";
-    ARRAY_PUSH(&table->patterns, {TAKE(regex), find_set(table, name)});
+    ARRAY_PUSH(&table->patterns, {TAKE(regex), find_set(table, name), is_of_modules});
     return NULL;
 }
 
@@ -94,12 +94,13 @@ static const char *parse_class_line(struct class_table *table, const char *keywo
 static const char *parse_line(struct class_table *table, char *text)
 {
     const char *keyword = strsep(&text, " ");
-    if (text && !strcmp(keyword, "frames"))
-        return parse_frames(table, text);
+    if (text && (!strcmp(keyword, "frames") || !strcmp(keyword, "modules")))
+        return parse_frames(table, text, *keyword == 'm');
     if (!strcmp(keyword, "class") || !strcmp(keyword, "about") || !strcmp(keyword, "ranks"))
         return parse_class_line(table, keyword, text);
     if (!text || strcmp(keyword, "advice") != 0)
-        return "a line is runtime, frames, class, about, ranks or advice, and then its text";
+        return "a line is runtime, frames, modules, class, about, ranks or advice, and then its "
+               "text";
     table->advice = text;
     return NULL;
 }
@@ -172,11 +173,13 @@ struct error *class_table_choose(const struct class_table *table, const char *na
     return NULL;
 }
 
-frame_sets class_table_sets(const struct class_table *table, const char *frame_name)
+frame_sets class_table_sets(const struct class_table *table, const char *frame_name,
+                            const char *module)
 {
     frame_sets sets = 0;
     ARRAY_FOR_EACH (pattern, &table->patterns)
-        if (!(sets & pattern->set) && !regexec(pattern->regex, frame_name, 0, NULL, 0))
+        if (!(sets & pattern->set) &&
+            !regexec(pattern->regex, pattern->is_of_modules ? module : frame_name, 0, NULL, 0))
             sets |= pattern->set;
     return sets;
 }
@@ -187,7 +190,8 @@ void class_table_append_label(const struct class_table *table, const char *frame
     size_t start = label->size;
     ARRAY_FOR_EACH (pattern, &table->patterns) {
         regmatch_t groups[MAX_LABEL_GROUPS + 1];
-        if (regexec(pattern->regex, frame_name, COUNT_OF(groups), groups, 0))
+        if (pattern->is_of_modules ||
+            regexec(pattern->regex, frame_name, COUNT_OF(groups), groups, 0))
             continue;
         for (size_t i = 1; i < COUNT_OF(groups); i++)
             if (groups[i].rm_eo > groups[i].rm_so)

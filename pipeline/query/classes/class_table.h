@@ -17,6 +17,7 @@ typedef uint32_t frame_sets;
 struct class_pattern {
     regex_t *regex;
     frame_sets set;
+    bool is_of_modules;
 };
 
 /* When a frame of `set` decides its stack's class. */
@@ -56,7 +57,8 @@ MUST_CHECK struct error *class_table_parse(const char *tables, const char *runti
 MUST_CHECK struct error *class_table_choose(const struct class_table *table, const char *names,
                                             unsigned *classes);
 
-frame_sets class_table_sets(const struct class_table *table, const char *frame_name);
+frame_sets class_table_sets(const struct class_table *table, const char *frame_name,
+                            const char *module);
 
 /* The groups of the first pattern that matches, joined by dots; without any, the whole name. */
 void class_table_append_label(const struct class_table *table, const char *frame_name,

@@ -82,8 +82,10 @@ struct stack_verdict classifier_verdict(struct classifier *classifier, stack_id 
         stack_id next = (stack_id)classifier->of_stack.count;
         frame_id frame = catalog_stack(catalog, next)->frame;
         for (frame_id id = (frame_id)classifier->of_frame.count; id <= frame; id++)
-            ARRAY_PUSH(&classifier->of_frame,
-                       class_table_sets(classifier->table, catalog_frame_name(catalog, id)));
+            ARRAY_PUSH(
+                &classifier->of_frame,
+                class_table_sets(classifier->table, catalog_frame_name(catalog, id),
+                                 catalog_string(catalog, catalog_frame(catalog, id)->module)));
         struct stack_verdict verdict = decide(classifier, next);
         ARRAY_PUSH(&classifier->of_stack, verdict);
     }

@@ -23,7 +23,7 @@ struct open_episode {
 struct loose_ends {
     struct sink sink;
     struct table open; /* in the present batch */
-    uint64_t lost[MAX_COUNTERS];
+    uint64_t lost[COUNTER_ID_COUNT];
 };
 
 static void note_sample(struct sink *sink, const struct sample_row *row)

@@ -9,7 +9,7 @@
 
 struct pending_name {
     struct pending_key {
-        uint64_t address, dump_version, method;
+        uint64_t address, dump_version;
     } key;
     uint64_t token, first_seen, last_seen, map_version;
     frame_id frame; /* 0 after catalog_collect */
@@ -30,15 +30,8 @@ static struct match find_in(const struct jit_file *file, uint64_t address, uint6
     return (struct match){&file->index, symbol, symbol && is_sure};
 }
 
-static struct match find_in_map(const struct jit_process *process, uint64_t address, uint64_t time,
-                                uint64_t method)
+static struct match find_in_map(const struct jit_process *process, uint64_t address, uint64_t time)
 {
-    if (method != JVM_UNREADABLE) {
-        struct match found = find_in(&process->map, address, time, true);
-        bool agrees = found.symbol &&
-                      method == jvm_method_of_name(jit_symbol_name(found.index, found.symbol));
-        return agrees ? found : (struct match){0};
-    }
     /*
      * A JVM's map is a snapshot. One from before the recording may yet be replaced by a newer one.
      */
@@ -47,17 +40,16 @@ static struct match find_in_map(const struct jit_process *process, uint64_t addr
     return find_in(&process->map, address, time, !is_dated);
 }
 
-static struct match find(const struct jit_process *process, uint64_t address, uint64_t time,
-                         uint64_t method)
+static struct match find(const struct jit_process *process, uint64_t address, uint64_t time)
 {
     struct match dumped =
         find_in(&process->dump, address, time, time <= process->dump.complete_until);
     if (dumped.is_sure)
         return dumped;
-    struct match mapped = find_in_map(process, address, time, method);
+    struct match mapped = find_in_map(process, address, time);
     if (mapped.symbol || dumped.symbol || !process->ancestor)
         return mapped.symbol ? mapped : dumped;
-    struct match inherited = find(process->ancestor, address, process->forked_at, method);
+    struct match inherited = find(process->ancestor, address, process->forked_at);
     inherited.is_sure = inherited.symbol != NULL;
     return inherited;
 }
@@ -98,13 +90,12 @@ static bool may_name_later(const struct jit_process *process)
 }
 
 /* NULL if there are too many. */
-static struct pending_name *add_pending(struct jit_process *process, uint64_t address,
-                                        uint64_t method)
+static struct pending_name *add_pending(struct jit_process *process, uint64_t address)
 {
     struct jit_context *context = process->context;
     if (!process->pending.entry_size)
         process->pending = TABLE_OF(struct pending_name, key);
-    struct pending_key key = {address, process->dump.version, method};
+    struct pending_key key = {address, process->dump.version};
     struct pending_name *pending = table_find(&process->pending, &key);
     if (pending || process->pending.count == MAX_PENDING_PER_PROCESS ||
         context->pending_count == MAX_PENDING)
@@ -126,10 +117,9 @@ static frame_id symbol_frame(struct jit_process *process, struct match match)
 frame_id jit_frame(struct jit_process *process, uint64_t address)
 {
     jit_process_catch_up(process);
-    uint64_t method = jit_process_method(process, address);
-    struct match match = find(process, address, process->context->time, method);
+    struct match match = find(process, address, process->context->time);
     struct pending_name *pending =
-        !match.is_sure && may_name_later(process) ? add_pending(process, address, method) : NULL;
+        !match.is_sure && may_name_later(process) ? add_pending(process, address) : NULL;
     if (pending) {
         pending->last_seen = process->context->time;
         return pending->frame = pending->frame ?: add_frame(process, match, pending->token);
@@ -140,7 +130,7 @@ frame_id jit_frame(struct jit_process *process, uint64_t address)
 frame_id jit_builtin_frame(struct jit_process *process, uint64_t address)
 {
     jit_process_catch_up(process);
-    struct match match = find(process, address, process->context->time, JVM_UNREADABLE);
+    struct match match = find(process, address, process->context->time);
     return match.symbol ? symbol_frame(process, match) : 0;
 }
 
@@ -154,7 +144,7 @@ static const char *late_name(const struct jit_process *process, const struct pen
     if (is_complete && last.symbol)
         /* The samples of two functions cannot be told apart any more. */
         return strcmp(name_of(first), name_of(last)) ? UNKNOWN_CODE : name_of(last);
-    struct match mapped = find_in_map(process, address, END_OF_TIME, pending->key.method);
+    struct match mapped = find_in_map(process, address, END_OF_TIME);
     if (mapped.is_sure)
         return name_of(mapped);
     return is_complete && first.symbol ? UNKNOWN_CODE : NULL;

@@ -61,8 +61,6 @@ void jit_process_release(struct jit_process *process)
     jit_file_free(&process->map);
     jit_file_free(&process->dump);
     table_free(&process->pending);
-    jvm_close(process->jvm);
-    free(process->jvm_library.path);
     free(process->dump_path);
     free(process);
 }
@@ -78,12 +76,6 @@ bool jit_process_map(struct jit_process *process, const struct mapping *mapping)
     /* A JVM may host anything, and another runtime's library does not make it less of one. */
     if (process->runtime != RUNTIME_JAVA)
         process->runtime = jit_runtime_of_file(path) ?: process->runtime;
-    if (jit_runtime_of_file(path) == RUNTIME_JAVA && !process->context->archive) {
-        free(process->jvm_library.path);
-        process->jvm_library.path = string_copy(path);
-        process->jvm_library.start = mapping->start;
-        process->jvm_library.offset = mapping->file_offset;
-    }
     if (fnmatch("jit-[0-9]*.dump", basename(path), 0))
         return false;
     free(process->dump_path);
@@ -96,31 +88,15 @@ bool jit_process_map(struct jit_process *process, const struct mapping *mapping)
     return true;
 }
 
-/* Called when generated code first runs, because the JVM has no code heaps until then. */
-static void open_jvm(struct jit_process *process)
+/* Node and Python open theirs at the start, or when they are told to, and then map code. */
+bool jit_process_has_names(struct jit_process *process)
 {
-    struct jit_context *context = process->context;
-    AUTO_FREE char *path = TAKE(process->jvm_library.path);
-    AUTO_CLOSE int root = process_roots_directory(context->roots, process->pid);
-    int library = process_roots_open(context->roots, process->pid,
-                                     root < 0 ? path : path_inside(root, path), -1);
-    jvm_close(process->jvm);
-    process->jvm =
-        jvm_open(process->pid, library, process->jvm_library.start, process->jvm_library.offset);
-}
-
-uint64_t jit_process_method(struct jit_process *process, uint64_t address)
-{
-    if (process->jvm_library.path)
-        open_jvm(process);
-    return process->jvm ? jvm_method_at(process->jvm, address, process->context->time)
-                        : JVM_UNREADABLE;
-}
-
-bool jit_process_hides_callers(struct jit_process *process, uint64_t address)
-{
-    return jit_process_method(process, address) != JVM_STUB && process->jvm &&
-           !jvm_keeps_frame_pointers(process->jvm);
+    if (process && process->has_code && process->context->time > process->read_at + SECOND / 10)
+        jit_process_catch_up(process);
+    for (; process; process = process->ancestor)
+        if (process->map.index.symbols.count || process->dump.descriptor >= 0)
+            return true;
+    return false;
 }
 
 static bool is_owner(const struct jit_process *process, uid_t owner)
@@ -180,8 +156,7 @@ static void read_file(struct jit_process *process, struct jit_file *file, const 
                        "%s is too long to read at once, so code after byte %llu has no names; "
                        "record for a shorter time",
                        path, (unsigned long long)file->offset);
-    if (process->runtime == RUNTIME_JAVA && !process->jvm && !process->jvm_library.path &&
-        !file->is_dump && file->index.symbols.count)
+    if (process->runtime == RUNTIME_JAVA && !file->is_dump && file->index.symbols.count)
         recording_warn(context->recording, "jvm_unread",
                        "the names in %s could not be checked against the running JVM, so a method "
                        "may have the name of one that replaced it; run latmap record as root on it",

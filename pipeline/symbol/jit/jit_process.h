@@ -6,7 +6,6 @@
 #include "model/recording.h"
 #include "symbol/process/archive.h"
 #include "symbol/process/process_root.h"
-#include "symbol/runtime/jvm.h"
 
 /* What all processes share. The pointers are borrowed. */
 struct jit_context {
@@ -30,11 +29,6 @@ struct jit_process {
     uint64_t read_at; /* the files are known as of this time */
     struct jit_file map, dump;
     char *dump_path;
-    struct jvm *jvm; /* or NULL */
-    struct {
-        char *path; /* NULL once it has been tried */
-        uint64_t start, offset;
-    } jvm_library;
 
     /* The nearest ancestor whose generated code it has inherited. */
     struct jit_process *ancestor;
@@ -53,11 +47,8 @@ void jit_process_release(struct jit_process *process);
 /* True if the mapping is only there to announce a jitdump. */
 bool jit_process_map(struct jit_process *process, const struct mapping *mapping);
 
-/* The Java method at an address of generated code, as in jvm.h. */
-uint64_t jit_process_method(struct jit_process *process, uint64_t address);
-
-/* Whether that code is known to keep no frame pointer, so that following one skips its callers. */
-bool jit_process_hides_callers(struct jit_process *process, uint64_t address);
+/* Whether it has written a map or a jitdump. `process` may be NULL. */
+bool jit_process_has_names(struct jit_process *process);
 
 /* Makes no system call if the files have been read since the context's time. */
 void jit_process_catch_up(struct jit_process *process);

@@ -12,10 +12,12 @@ static const struct {
     [RUNTIME_OTHER] = {"", "have its runtime write /tmp/perf-PID.map or a jitdump (.NET: "
                            "DOTNET_PerfMapEnabled=1; Erlang: +JPperf true; Ruby: --yjit-perf)"},
     [RUNTIME_NODE] = {"[Node JIT]",
-                      "start node with --perf-basic-prof --interpreted-frames-native-stack",
+                      "record Node 20, 22 or 24 with sudo, or start node with --perf-basic-prof "
+                      "--interpreted-frames-native-stack",
                       {"node", "nodejs", "libnode.so*"}},
     [RUNTIME_JAVA] = {"[Java JIT]",
-                      "run 'jcmd PID Compiler.perfmap' before the recording ends, or start java "
+                      "record Java 11, 17, 21 or 25 as its user or with sudo; or run 'jcmd PID "
+                      "Compiler.perfmap' before the recording ends, or start java "
                       "with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
                       {"libjvm.so"}},
     [RUNTIME_PYTHON] = {"[Python JIT]",

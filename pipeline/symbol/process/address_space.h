@@ -50,13 +50,20 @@ struct site {
         SITE_GENERATED,
         SITE_UNREADABLE, /* in a module whose file cannot be had */
         SITE_IN_MODULE,
+        SITE_OF_RUNTIME, /* it stands for all the frames that a generated_unwinder took */
     } kind;
     struct module *module;
     /* In the module if it has one (as a file offset if unreadable), or else in the process. */
     uint64_t address;
     uint64_t process_address; /* if it is from a stack */
+    uint64_t stack_pointer;   /* at least; 0 if it is not known */
     bool is_in_call;          /* the address is a return address minus one */
 };
+
+struct generated_step;
+
+/* Steps out of a runtime's generated code. False if the code is not the runtime's. */
+typedef bool generated_unwinder(void *runtime, struct generated_step *step);
 
 /* What it takes to find code in one process. */
 struct code_map {
@@ -65,6 +72,8 @@ struct code_map {
     uint32_t pid;
     bool has_trampolines;  /* Python's */
     bool has_known_frames; /* whether generated code keeps frame pointers needs no guess */
+    generated_unwinder *unwind_generated; /* or NULL */
+    void *runtime;
 };
 
 struct site code_map_locate(const struct code_map *map, uint64_t address);

@@ -20,6 +20,7 @@ struct unwinder {
     bool was_interrupted; /* so its pc is not a return address */
     bool has_changed_stack;
     uint64_t floor; /* its stack pointer is at least this */
+    size_t runtime_runs;
 };
 
 /* A signal handler or a coroutine returns to the very start of a trampoline. */
@@ -426,12 +427,35 @@ static const struct unwind_rule *add_innermost_frame(struct unwinder *unwinder)
     return add_frame(unwinder->map, unwinder->trace, pc - is_past_end, false);
 }
 
+/* False if the frame is not the runtime's. */
+static bool step_by_runtime(struct unwinder *unwinder, bool *goes_on)
+{
+    const struct code_map *map = unwinder->map;
+    struct site *site = &unwinder->trace->sites[unwinder->trace->count - 1];
+    if (site->kind != SITE_GENERATED || !map->unwind_generated)
+        return false;
+    struct generated_step step = {&unwinder->copy, unwinder->registers, unwinder->was_interrupted,
+                                  unwinder->floor, unwinder->runtime_runs};
+    if (!map->unwind_generated(map->runtime, &step))
+        return false;
+    site->kind = SITE_OF_RUNTIME;
+    unwinder->runtime_runs++;
+    if ((*goes_on = step.goes_on))
+        move_to_caller(unwinder, &step.registers,
+                       step.registers.value[unwinder->set->stack_pointer], false);
+    return true;
+}
+
 static void unwind_from(struct unwinder *unwinder, const struct unwind_rule *rule)
 {
-    while (rule && !unwinder->trace->is_whole) {
-        if (is_new_thread(unwinder, rule)) {
+    while (rule) {
+        bool goes_on = false;
+        unwinder->trace->sites[unwinder->trace->count - 1].stack_pointer = unwinder->floor;
+        if (unwinder->trace->is_whole || (step_by_runtime(unwinder, &goes_on) && !goes_on))
+            return;
+        if (!goes_on && is_new_thread(unwinder, rule)) {
             unwinder->trace->is_whole = true;
-        } else if (step(unwinder, rule)) {
+        } else if (goes_on || step(unwinder, rule)) {
             rule = add_frame(unwinder->map, unwinder->trace, unwinder->registers.pc,
                              !unwinder->was_interrupted);
         } else if (rule->kind == RULE_STACK_SWITCH) {

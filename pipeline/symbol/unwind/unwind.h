@@ -1,6 +1,7 @@
 /* From captured registers and stack bytes to the places in code that led there. */
 #pragma once
 
+#include "symbol/elf/expression.h"
 #include "symbol/process/address_space.h"
 
 /* Leaves room for kernel frames in a stack of MAX_STACK_DEPTH. */
@@ -12,6 +13,15 @@ struct backtrace {
     size_t spare;     /* how many more frames may be left out, which bounds the work */
     size_t count;
     struct site sites[MAX_USER_FRAMES]; /* innermost first */
+};
+
+struct generated_step {
+    const struct stack_copy *copy;
+    struct registers registers; /* become those of the first native caller */
+    bool was_interrupted;       /* so the pc is no return address */
+    uint64_t place;             /* the stack pointer is at least this */
+    size_t earlier_runs;        /* of generated frames, further in */
+    bool goes_on;               /* set if that caller was reached */
 };
 
 void unwind(const struct code_map *map, const struct raw_stack *raw, struct backtrace *trace);

@@ -73,7 +73,7 @@ static __always_inline bool send_sample(struct bpf_perf_event_data *context,
                        (void *)BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, regs)))
         find_used_stack(thread, is_nmi && limit > LONGEST_NMI_COPY ? LONGEST_NMI_COPY : limit,
                         &used);
-    uint64_t size = size_of_used(&used);
+    uint64_t size = size_of_used(&used) + thread->stack.walk_cost;
     uint64_t share = is_exact ? 1
                               : take_turn(&thread->stack.credits[below(turns, CREDIT_COUNT)], size,
                                           is_nmi ? BYTES_PER_NMI : BPF_USUAL_STACK + BPF_PAGE);

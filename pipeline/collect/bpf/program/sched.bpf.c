@@ -254,6 +254,8 @@ int on_fork(uint64_t *arguments)
     struct thread_state *thread = belongs && !thread_of(child) ? adopt(child, STATE_RUNNABLE) : 0;
     if (thread)
         note_stack_start(thread, child);
+    if (thread && forking)
+        walker_inherit(forking->pid, thread->pid);
     if (thread && !parent_belongs)
         send_task_stats(arguments, SCRATCH_FORK, child, thread, 0);
     return 0;
@@ -268,8 +270,10 @@ int on_rename(uint64_t *arguments)
         return 0;
     struct thread_state *thread = thread_of(task);
     uint32_t tid = number_of(task);
-    if (thread && is_in_exec(task))
+    if (thread && is_in_exec(task)) {
         thread->seeks_file = true;
+        walker_forget(thread);
+    }
     if (thread && thread->tid == tid) {
         if (is_in_exec(task))
             samplers_give_up(thread);

@@ -3,6 +3,7 @@
 
 #include "decode/bpf_records.h"
 #include "decode/thread_times.h"
+#include "symbol/runtime/walk.h"
 #include "task_access.h"
 #include "wait_budget.h"
 
@@ -22,6 +23,8 @@ struct known_stack {
     uint64_t start;                  /* its first stack pointer, or 0 */
     uint64_t thread_pointer, bottom; /* of the stack that the C library made for it */
     uint32_t credits[CREDIT_COUNT];  /* towards a deep copy, for the clock and for the counters */
+    struct walk_memo memo;
+    uint32_t walk_cost; /* of its runtime's latest walk, as so many bytes of a copy */
 };
 
 /* A thread's latest read or send on a connection that the target has accepted. */
