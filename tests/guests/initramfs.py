@@ -42,7 +42,9 @@ class Initramfs:
             self.add_library(name)
 
     def add_library(self, name: str) -> None:
-        self.add(f"{self.library_folders[0]}/{name}", self._library(name))
+        path = f"{self.library_folders[0]}/{name}"
+        if not self._place(path).exists():
+            self.add(path, self._library(name))
 
     def _library(self, name: str) -> Path:
         for folder in self.library_folders:

@@ -52,8 +52,8 @@ print(*(module.__dict__.get("__file__") for module in sys.modules.values()))"""
 
 @cache
 def files(architecture: str) -> dict[str, Path]:
-    package = [f"{PYTHON}-minimal"]
-    tree = debian.cached(architecture, PYTHON, lambda to: debian.unpack(architecture, package, to))
+    package = [f"{PYTHON}-minimal", "libexpat1"]
+    tree = debian.cached(architecture, f"{PYTHON}-alone", lambda to: debian.unpack(architecture, package, to))
     tasks = CACHE / "guests" / architecture / "tasks"
     build = [
         "go",
@@ -64,7 +64,8 @@ def files(architecture: str) -> dict[str, Path]:
         ROOT / "tests/programs/compiled/tasks.go",
     ]
     run(build, env=os.environ | {"CGO_ENABLED": "0", "GOARCH": architecture})
-    own = {"/usr/bin/python3": tree / "usr/bin" / PYTHON, "/till.py": SOURCES / "till.py"}
+    expat = next(tree.glob("**/libexpat.so.1"))
+    own = {f"/lib/{expat.parent.name}/{expat.name}": expat, "/usr/bin/python3": tree / "usr/bin" / PYTHON, "/till.py": SOURCES / "till.py"}
     return _modules() | own | {"/tasks": tasks}
 
 

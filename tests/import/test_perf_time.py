@@ -103,8 +103,9 @@ def test_charges_tell_run_queue_time_from_running_in_a_perf_data(tmp_path: Path)
         ["perf", "record", "-N", "-R", "-c1", "-o", "perf.data", "-e", events, "--", *rivals],
         cwd=tmp_path,
     )
-    threads = Recording(tmp_path / "perf.data").threads.values()
-    workers = [thread.ms for thread in threads if thread.comm == "fixed_work"]
+    # Not by tid, under which a worker's time before its exec can stand too.
+    threads = Recording(tmp_path / "perf.data").report["threads"]
+    workers = [thread["ms"] for thread in threads if thread["comm"] == "fixed_work"]
     assert len(workers) == 2
     for ms in workers:
         assert ms["running"] > 90

@@ -13,6 +13,7 @@ from harness.recording import Recording
 from harness.scenario import WORK_NAP, Host, Scenario
 
 CAUSES = {"lock", "network", "disk", "timer", "pipe", "poll", "child", "page fault", "run queue"}
+CAUSES |= {"safepoint", "garbage collection"}
 MUTEX = Scenario("mutex", record_options="--sched bpf")
 SCHED_OFF = Scenario("work_nap", record_options="--sched off", arguments="300")
 FORMULAS = ["=SUM(A1:A9)", "+1", "-[View draw]", "@cmd", '="a,b"']

@@ -21,7 +21,7 @@ PROMISED = {
     for name in names.split(", ")
 }
 COMMANDS = ["record", "render", "report", "export", "diff", "import", "doctor"]
-FOLDED = "main;JS:~f;Builtins_AddHandler;add_[i] {}\nmain;read;[sleeping] 500\n"
+FOLDED = "main;JS:~f;add_[i];Builtins_AddHandler {}\nmain;read;[sleeping] 500\n"
 # Between them, these have every key that only some inputs or flags bring.
 READINGS = [
     ["cpi", "--event", "cycles"],

@@ -48,7 +48,8 @@ def test_a_signal_ends_it_and_spares_the_target(tmp_path: Path, name: str) -> No
 @pytest.mark.parametrize("name", ["SIGINT", "SIGHUP"])
 def test_a_signal_sends_term_to_a_launched_command(tmp_path: Path, name: str) -> None:
     with recorder(tmp_path, "--", program("work_nap"), UNTIL_KILLED_MS) as running:
-        (command,) = children(running.pid)
+        # A worker that reads the target's files may be a child too.
+        (command,) = (pid for pid in children(running.pid) if name_of(pid) == "work_nap")
         running.send_signal(signal.Signals[name])
         assert finish(running).returncode == 128 + signal.SIGTERM
         assert not Path(f"/proc/{command}").exists()
@@ -64,6 +65,13 @@ def test_stray_user_signals_do_not_end_it(tmp_path: Path) -> None:
         running.send_signal(signal.SIGUSR2)
         assert finish(running).returncode == 0
     assert check_complete(tmp_path).window_ms >= 2490
+
+
+def name_of(pid: int) -> str:
+    try:
+        return Path(f"/proc/{pid}/comm").read_text().strip()
+    except OSError:
+        return ""
 
 
 def stolen_ms() -> float:
