@@ -1,10 +1,12 @@
 """A small Flask application: routing, a template, JSON, a database and a pause."""
 
+import importlib
 import re
 import sqlite3
 import time
 
-import flask  # type: ignore[import]
+# So that the type checker says the same with and without Flask.
+flask = importlib.import_module("flask")
 
 application = flask.Flask(__name__)
 PAGE = application.jinja_env.from_string(

@@ -129,7 +129,8 @@ void lifecycle_thread_seen(struct ledger *ledger, const struct event *event)
     if (!task)
         task = thread_table_add(ledger, event->pid, event->tid, event->thread_seen.parent_pid,
                                 event->time);
-    thread_table_name(ledger, task, event->thread_seen.name);
+    if (!task->has_runtimes_name)
+        thread_table_name(ledger, task, event->thread_seen.name);
     if (ledger->backend->assume_state)
         ledger->backend->assume_state(ledger, task, event->thread_seen.state, event->time);
     if (event->time < ledger->gap_until)

@@ -71,6 +71,7 @@ static process_id add_process_after_exec(struct ledger *ledger, uint32_t pid, ui
 void names_change(struct ledger *ledger, struct ledger_task *task, const struct event *event)
 {
     task->name_tries = 0;
+    task->has_runtimes_name = false;
     task->next_name_try = 0;
     if (!keeps_old_name(ledger, task, event)) {
         thread_table_name(ledger, task, event->comm.name);
@@ -116,6 +117,7 @@ void names_take_runtimes(struct ledger *ledger, struct ledger_task *task, const 
     if (!*event->thread_name)
         return;
     task->name_tries = NAME_TRIES;
+    task->has_runtimes_name = true;
     /* One that goes through several has each under an alias, which a later name must not replace.
      */
     if (!task->names.count || text_starts_with(event->thread_name, known))

@@ -149,8 +149,9 @@ struct ledger_task {
     uint64_t unseen_exit; /* running time after its last record */
     uint64_t longest_exit; /* how much more of that there can be, if its process ended with it */
     uint64_t on_cpu_since;
-    bool woken_on_cpu;  /* a wake-up can overtake the switch that it undoes */
-    uint8_t name_tries; /* see names_wants_runtimes */
+    bool woken_on_cpu;      /* a wake-up can overtake the switch that it undoes */
+    uint8_t name_tries;     /* see names_wants_runtimes */
+    bool has_runtimes_name; /* which the kernel's, from /proc, must not replace */
     uint64_t next_name_try;
     waker_id next_waker; /* a wake-up is reported before the wait that it ends */
     uint64_t polled_at;

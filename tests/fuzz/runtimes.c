@@ -77,7 +77,8 @@ static void make_native_frames(const struct runtime *runtime)
         struct frame frame = {
             .name = catalog_add_string(runtime->catalog, names[word / 8 % COUNT_OF(names)]),
             .module = catalog_add_string(runtime->catalog, runtime->module->path)};
-        sites[i] = (struct site){word & 1 ? SITE_GENERATED : SITE_IN_MODULE, runtime->module, word};
+        sites[i] = (struct site){word & 1 ? SITE_GENERATED : SITE_IN_MODULE,
+                                 .module = runtime->module, word};
         native.frames[i] = catalog_add_frame(runtime->catalog, &frame);
         native.sites[i] = &sites[i];
         native.stack_pointers[i] = BASE + i * sizeof(memory.words) / 64;

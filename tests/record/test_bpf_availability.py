@@ -65,7 +65,9 @@ def test_a_build_without_bpf_records(
     build = minimal_package(tmp_path_factory.getbasetemp()).build
     installed = meson_install(build, tmp_path / "installed") / "bin/latmap"
     assert "libbpf" not in run(["readelf", "--dynamic", installed]).stdout
-    outcome = perform(BRIEF, tmp_path, installed, program(BRIEF.program).parent)
+    # The build may run at idle priority, at which a recorder would starve.
+    usual: list[Argument] = ["chrt", "--other", "0"]
+    outcome = perform(BRIEF, tmp_path, installed, program(BRIEF.program).parent, usual)
     check_fell_back(outcome, "built without BPF")
     check_insisting_fails([installed], tmp_path, "install clang and libbpf")
 

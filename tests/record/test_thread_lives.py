@@ -121,8 +121,10 @@ def test_the_sum_over_brief_threads_that_are_reaped_late_needs_no_allowance(
 
 
 def shell_cpu_ms(times: str) -> float:
-    """From what bash's `times` prints."""
-    return 1e3 * sum(60 * int(m) + float(s) for m, s in re.findall(r"(\d+)m([\d.]+)s", times))
+    """From what bash's `times` prints. It cuts each figure to a millisecond, so half is missing."""
+    return sum(
+        6e4 * int(m) + 1e3 * float(s) + 0.5 for m, s in re.findall(r"(\d+)m([\d.]+)s", times)
+    )
 
 
 @pytest.mark.paranoid_2

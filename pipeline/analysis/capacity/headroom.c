@@ -302,6 +302,8 @@ static void add_gil(struct headroom *headroom, const struct profile *profile,
     struct limit limit = {LIMIT_LOCK,         index,
                           string_copy("GIL"), string_format("held %.0f%% of the time", 100 * busy),
                           1 / busy,           .ceiling = with_warm_caches(1 / busy)};
+    /* Then its waiters keep their pool occupied too, and more threads would not help. */
+    limit.is_queued = busy > 0.9 && awaited / count > (double)input->usage.window / 2;
     add_limit(headroom, limit);
 }
 

@@ -211,7 +211,7 @@ struct site code_map_locate(const struct code_map *map, uint64_t address)
              elf_file_address(&site.module->file, file_offset, &site.address))
         site.kind = SITE_IN_MODULE;
     else
-        site = (struct site){SITE_UNREADABLE, site.module, file_offset};
+        site = (struct site){SITE_UNREADABLE, .module = site.module, file_offset};
     return site;
 }
 

@@ -52,12 +52,12 @@ struct site {
         SITE_IN_MODULE,
         SITE_OF_RUNTIME, /* it stands for all the frames that a generated_unwinder took */
     } kind;
+    bool is_in_call; /* the address is a return address minus one */
     struct module *module;
     /* In the module if it has one (as a file offset if unreadable), or else in the process. */
     uint64_t address;
     uint64_t process_address; /* if it is from a stack */
     uint64_t stack_pointer;   /* at least; 0 if it is not known */
-    bool is_in_call;          /* the address is a return address minus one */
 };
 
 struct generated_step;

@@ -4,30 +4,40 @@
 
 #include "base/units.h"
 
+static bool is_surrogate(uint32_t unit, uint32_t first)
+{
+    return unit - first < 0x400;
+}
+
+/* glibc has only wide characters built in. A small image lacks its modules for the others. */
+static size_t widen(const uint8_t *bytes, size_t length, unsigned width, uint32_t *wide)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < length; i++) {
+        uint32_t unit = 0;
+        memcpy(&unit, bytes + i * width, width);
+        if (count && is_surrogate(wide[count - 1], 0xd800) && is_surrogate(unit, 0xdc00))
+            unit = 0x10000 + ((wide[--count] - 0xd800) << 10) + (unit - 0xdc00);
+        wide[count++] = unit;
+    }
+    return count;
+}
+
 bool characters_read(struct remote *remote, uint64_t address, uint64_t length, unsigned width,
                      char *text)
 {
-    char bytes[RUNTIME_NAME_SIZE * sizeof(uint32_t)], *from = bytes, *to = text;
-    size_t size = lesser(length, RUNTIME_NAME_SIZE) * width, room = RUNTIME_NAME_SIZE - 1;
-    if (size > sizeof(bytes) || !remote_read(remote, address, bytes, size))
+    uint8_t bytes[RUNTIME_NAME_SIZE * sizeof(uint32_t)];
+    uint32_t wide[RUNTIME_NAME_SIZE];
+    length = lesser(length, RUNTIME_NAME_SIZE);
+    if (width > sizeof(*wide) || !remote_read(remote, address, bytes, length * width))
         return false;
-    /* Nearly all names are ASCII, and glibc loads a module for each call with anything else. */
-    size_t plain = 0;
-    while (width == 1 && plain < lesser(size, room) && !(bytes[plain] & 0x80))
-        plain++;
-    to = mempcpy(to, bytes, plain);
-    *to = '\0';
-    if (plain == lesser(size, room))
-        return true;
-    from += plain, size -= plain, room -= plain;
-    iconv_t converter = iconv_open("UTF-8//IGNORE", width == 1   ? "LATIN1"
-                                                    : width == 2 ? "UTF-16LE"
-                                                                 : "UTF-32LE");
+    size_t size = widen(bytes, length, width, wide) * sizeof(*wide), room = RUNTIME_NAME_SIZE - 1;
+    iconv_t converter = iconv_open("UTF-8//IGNORE", "WCHAR_T");
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): iconv's own way to fail */
     if (converter == (iconv_t)-1)
         return false;
-    iconv(converter, &from, &size, &to, &room);
+    iconv(converter, &(char *){(char *)wide}, &size, &text, &room);
     iconv_close(converter);
-    *to = '\0';
+    *text = '\0';
     return true;
 }

@@ -156,7 +156,7 @@ void runtimes_forget(struct runtimes *runtimes, uint32_t pid)
     const struct process_runtime *process = table_find(&runtimes->processes, &pid);
     if (!process)
         return;
-    if (process->runtime->walk.walker)
+    if (runtimes->listener && process->runtime->walk.walker)
         runtimes->listener(runtimes->listener_context, pid, NULL);
     close_runtime(process->runtime);
     table_remove(&runtimes->processes, &pid);

@@ -58,7 +58,8 @@ static bool inspect(const struct elf_file *file, Elf *elf, struct runtime_facts 
 
 static void open_go(struct runtime *runtime)
 {
-    if (runtime->facts.words[0] < FIRST_WITH_SWITCH_FRAMES && ARCH_NATIVE == ARCH_X86_64)
+    if (runtime->facts.words[0] < FIRST_WITH_SWITCH_FRAMES &&
+        runtime->module->file.architecture == ARCH_X86_64)
         runtime->walk.walker = WALKER_GO;
     go_of(runtime)->entries = TABLE_OF(struct entry_point, address);
     go_of(runtime)->random = clock_read(CLOCK_MONOTONIC);
