@@ -48,7 +48,7 @@ core = declare_dependency(
   dependencies: core_dependencies)
 
 subdir('cmd')
-latmap = executable('latmap', command_sources, dependencies: core, install: true,
+latmap = executable('latmap', command_sources, dependencies: [core, dependency('ncursesw')], install: true,
   link_args: get_option('fuzzers') ? ['-fsanitize=fuzzer-no-link'] : [])
 
 subdir('bench/replay')

@@ -12,6 +12,7 @@ enum exit_status {
 #define DEFAULT_WORKDIR "latmap.data"
 
 int command_record(int argc, char **argv);
+int command_top(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 
 int command_render(int argc, char **argv);

@@ -1,6 +1,7 @@
 #include <math.h>
 #include <pthread.h>
 
+#include "analysis/causes/causes.h"
 #include "analysis/critical_path/path_view.h"
 #include "analysis/diff/comparison_build.h"
 #include "cmd/common/graph_options.h"
@@ -40,7 +41,8 @@ static const struct argp_option options[] = {
 
 struct diff_request {
     struct run runs[SIDE_COUNT];
-    double limit; /* NAN without a gate */
+    struct selection selections[SIDE_COUNT]; /* they borrow all but their times */
+    double limit;                            /* NAN without a gate */
     bool is_exceeded;
 };
 
@@ -136,9 +138,14 @@ static struct error *check_complete(const struct diff_request *own)
 static struct error *load_run(const struct reading_request *request, const char *path,
                               struct run *run)
 {
+    /* Each side has its own end, and its own day. */
+    struct diff_request *own = request->command->own_input;
+    struct selection *selection = &own->selections[run - own->runs];
+    *selection = request->selection;
+    TRY(selection_settle_times(selection, &path, 1, &request->import));
     CLEANUP(query_cleanup)
     struct query *query =
-        query_for_output(&request->selection, ANALYSES(&variance_analysis, &request_sums_analysis));
+        query_for_output(selection, ANALYSES(&variance_analysis, &request_sums_analysis));
     /* Per second, every critical path is a second long. */
     if (request->selection.view == &critical_path_view && !(run->operations > 0))
         run->operations = 1;
@@ -198,6 +205,7 @@ static struct error *compare(struct reading_request *request, const struct forma
     TRY(check_complete(own));
     CLEANUP(comparison_cleanup) struct comparison *comparison = NULL;
     TRY(comparison_new(own->runs, request->options.grouping, &comparison));
+    profile_add_causes(comparison->merged, &request->selection);
     struct gate gate = {0};
     if (!isnan(own->limit))
         gate = comparison_gate(comparison, own->limit,

@@ -12,6 +12,7 @@ struct command {
 
 static const struct command commands[] = {
     {"record", command_record, "Record a process, a command, a cgroup or the whole system"},
+    {"top", command_top, "Show where the time goes now, second by second"},
     {"render", command_render, "Draw a recording as a flame graph"},
     {"report", command_report, "Say what limits a service, and where its time goes"},
     {"export", command_export,

@@ -9,7 +9,7 @@ static const char help[] =
     "), a perf.data, 'perf script' text, folded stacks, or - for standard input; several merge.\v"
     "Examples:\n"
     "  latmap render > latency.svg\n"
-    "  latmap render --hide-idle --by thread -o busy.png\n"
+    "  latmap render --show-idle --all-frames --by thread -o all.png\n"
     "  latmap render --state running --min-busy 50ms -o stalls.svg\n"
     "  latmap render --wakers -o wakers.svg\n"
     "  latmap render --filter 'fsync|futex' --reverse -o waits.svg";

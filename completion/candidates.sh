@@ -62,7 +62,7 @@ offer_value() {
     *--hide=*) offer words other interpreter entry-trampoline misattributed jit compiler ;;
     *--service=*) offer_services ;;
     *--user=*) offer words && compgen -u ;;
-    'record --'*pid=*) offer_processes ;;
+    'record --'*pid=* | 'top --pid='*) offer_processes ;;
     *=FILE) offer files ;;
     *=DIR | *=PATH) offer directories ;;
     *) offer words ;;
@@ -100,7 +100,7 @@ for word in "${@:3:$#-3}"; do
     elif [[ $word == -* ]] && ! $flags_ended; then
         look_up "$word"
         [[ $value != =* ]] || awaits_value=true
-    elif [[ $command == record ]]; then
+    elif [[ $command == record || $command == top ]]; then
         # The rest of the line belongs to the recorded command.
         offer files
         exit
@@ -115,7 +115,7 @@ elif [[ $current == --*=* ]] && ! $flags_ended; then
     offer_value
 elif [[ $current == -* || $command == doctor ]] && ! $flags_ended; then
     offer_flags
-elif [[ $command == record ]]; then
+elif [[ $command == record || $command == top ]]; then
     offer programs
 else
     offer files

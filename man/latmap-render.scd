@@ -29,7 +29,7 @@ Several inputs are merged.
 
 ```
 latmap render > latency.svg
-latmap render --hide-idle --wakers -o waits.svg
+latmap render --wakers -o waits.svg
 latmap render --slower-than p99 -o tail.svg
 latmap render perf.data -o spikes.html
 ```

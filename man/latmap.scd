@@ -25,6 +25,9 @@ so it can be read on another machine.
 *latmap-record*(1)
 	Record a process, a command, a cgroup or the whole system.
 
+*latmap-top*(1)
+	Show where the time goes now, second by second.
+
 *latmap-render*(1)
 	Draw a recording as a flame graph.
 
@@ -68,7 +71,8 @@ so it can be read on another machine.
 
 # VALUES
 
-_TIME_ is like 250ms, 30s, 5m or 2h, or plain seconds. _SIZE_ is like 100M or
+_TIME_ is like 250ms, 30s, 5m or 2h, or plain seconds. *--from* and *--to* also
+take -5m, 10:30 or '2026-03-02 14:00'. _SIZE_ is like 100M or
 2G. _REGEX_ is a POSIX extended regular expression.
 
 # EXIT STATUS

@@ -5,6 +5,7 @@
 #include "analysis/requests/request_sums.h"
 #include "analysis/requests/request_tracks.h"
 #include "analysis/runtimes/runtime_sums.h"
+#include "analysis/summary/line_times.h"
 #include "analysis/timeline/marks.h"
 #include "analysis/timeline/schedule.h"
 #include "analysis/timeline/slices.h"
@@ -16,17 +17,24 @@
 
 #define PICTURE .has_notes = true, .is_binary = true, .probe = picture_probe
 
+#define GRAPH                                                                                      \
+    .sums_threads = true,                                                                          \
+    .analyses = ANALYSES(&request_sums_analysis, &line_times_analysis, &runtime_sums_analysis),    \
+    .job_analyses = ANALYSES(&request_sums_analysis, &line_times_analysis, &runtime_sums_analysis, \
+                             &job_analysis)
+
 static const struct analysis_ops *const for_reports[] = {
     &load_log_analysis,     &overlap_analysis, &stretches_analysis,    &wait_log_analysis,
     &request_sums_analysis, &job_analysis,     &runtime_sums_analysis, NULL,
 };
 
 const struct format formats[] = {
-    {"render", "svg", ".svg", write_svg, .has_notes = true, .sums_threads = true},
-    {"render", "png", ".png", .try_write = write_png, PICTURE, .sums_threads = true},
-    {"render", "pdf", ".pdf", .try_write = write_pdf, PICTURE, .sums_threads = true},
+    {"render", "svg", ".svg", write_svg, .has_notes = true, GRAPH},
+    {"render", "png", ".png", .try_write = write_png, PICTURE, GRAPH},
+    {"render", "pdf", ".pdf", .try_write = write_pdf, PICTURE, GRAPH},
     {"render", "html", ".html", write_page, .has_notes = true,
-     .analyses = ANALYSES(&slices_analysis, &request_sample_analysis, &request_sums_analysis),
+     .analyses = ANALYSES(&slices_analysis, &request_sample_analysis, &request_sums_analysis,
+                          &line_times_analysis, &runtime_sums_analysis, &job_analysis),
      .sums_threads = true},
     {"report", "text", ".txt", write_report_text, .has_notes = true, .analyses = for_reports,
      .sums_threads = true},

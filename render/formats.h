@@ -14,7 +14,8 @@ struct format {
     diff_writer *write_diff;      /* likewise, for the diff command */
     struct error *(*probe)(void); /* refuses before any input is read; may be NULL */
 
-    const struct analysis_ops *const *analyses; /* beyond those of every output; may be NULL */
+    const struct analysis_ops *const *analyses;     /* beyond those of every output; may be NULL */
+    const struct analysis_ops *const *job_analyses; /* in their place for a job; likewise */
 
     bool has_notes; /* it has room for the warnings, and for how much was left out */
     bool is_binary;

@@ -19,6 +19,7 @@ core_sources += files(
   'flamegraph/diff_graph.c',
   'flamegraph/diff_header.c',
   'flamegraph/geometry.c',
+  'flamegraph/graph.c',
   'flamegraph/graph_data.c',
   'flamegraph/header.c',
   'flamegraph/layout.c',
@@ -36,6 +37,7 @@ core_sources += files(
   'report/class_sections.c',
   'report/event_sections.c',
   'report/function_sections.c',
+  'report/headline.c',
   'report/job_findings.c',
   'report/job_json.c',
   'report/job_sections.c',
@@ -54,6 +56,7 @@ core_sources += files(
   'report/wakers_json.c',
   'report/wakers_section.c',
   'summary.c',
+  'top/board.c',
 )
 
 subdir('page')

@@ -19,11 +19,16 @@ struct output_options {
     enum weight_unit unit;
     const char *title;
     unsigned width;
-    bool reverse;
+    bool reverse, show_idle, all_frames;
     bool wakers;       /* continue each wait into its waker's stack */
     bool demands_time; /* `unit` was asked for and is one of time */
     double operations; /* done in the selected range; 0 if not given */
 };
+
+static inline enum grouping picture_grouping(const struct output_options *options)
+{
+    return options->grouping == BY_NAME && !options->all_frames ? BY_POOL : options->grouping;
+}
 
 /* A writer leaves write errors in `out`, for whoever closes it. */
 typedef void format_writer(FILE *out, const struct profile *profile,

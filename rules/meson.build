@@ -2,6 +2,7 @@
 core_sources += custom_target('shipped_rules', output: 'shipped_rules.c', capture: true,
   command: [embed, 'shipped_rules', '@INPUT@'],
   input: [
+    'startup.rules',
     'interruptions.rules',
     'postgresql.rules',
     'redis.rules',

@@ -2,7 +2,9 @@
 
 #include "analysis/causes/causes.h"
 #include "analysis/causes/held_waits.h"
+#include "analysis/causes/idle_filter.h"
 #include "analysis/summary/jit_advice.h"
+#include "query/moments.h"
 
 struct query *query_for_output(const struct selection *selection,
                                const struct analysis_ops *const *more)
@@ -10,6 +12,8 @@ struct query *query_for_output(const struct selection *selection,
     struct query *query = query_new(selection);
     query_add(query, &causes_analysis);
     query_add(query, &held_waits_analysis);
+    if (selection->hide_idle)
+        query_add(query, &idle_filter_analysis);
     query_add(query, &jit_advice_analysis);
     for (; more && *more; more++)
         query_add(query, *more);
@@ -57,4 +61,31 @@ struct error *profile_load(const char *const *inputs, size_t input_count,
     TRY(query_check_event(query));
     *profile = query_finish(query);
     return NULL;
+}
+
+struct error *selection_settle_times(struct selection *selection, const char *const *inputs,
+                                     size_t input_count, const struct import_options *options)
+{
+    if (!moment_needs_extent(&selection->from) && !moment_needs_extent(&selection->to))
+        return NULL;
+    struct extent_in_time in_utc = {UINT64_MAX, 0, true}, since_start = {0};
+    for (size_t i = 0; i < input_count; i++) {
+        if (!input_can_be_read_again(inputs[i]))
+            return error_new(ERROR_USAGE,
+                             "a time such as -5m or 10:30 depends on when the input ends, which a "
+                             "pipe does not tell in time; save it to a file, or give a date");
+        CLEANUP(profile_cleanup) struct profile *profile = NULL;
+        TRY(profile_load(&inputs[i], 1, options, &(struct selection){.merges_threads = true}, NULL,
+                         &profile));
+        const struct recording *notes = &profile->notes;
+        since_start.end = greater(since_start.end, notes->begin + profile->duration);
+        in_utc.begin = lesser(in_utc.begin, notes->start_utc + notes->begin);
+        in_utc.end = greater(in_utc.end, notes->start_utc + notes->begin + profile->duration);
+        in_utc.is_utc &= notes->start_utc != 0;
+    }
+    struct extent_in_time extent = in_utc.is_utc ? in_utc : since_start;
+    TRY(moment_settle("--from", extent, &selection->from));
+    TRY(moment_settle("--to", extent, &selection->to));
+    return extent.is_utc || selection->to.kind != MOMENT_UTC ? selection_check_order(selection)
+                                                             : NULL;
 }

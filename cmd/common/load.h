@@ -18,3 +18,8 @@ MUST_CHECK struct error *profile_load(const char *const *inputs, size_t input_co
                                       const struct selection *selection,
                                       const struct analysis_ops *const *analyses,
                                       struct profile **profile);
+
+/* Before any of the above: works out times such as -5m and 10:30, for which it reads the inputs. */
+MUST_CHECK struct error *selection_settle_times(struct selection *selection,
+                                                const char *const *inputs, size_t input_count,
+                                                const struct import_options *options);

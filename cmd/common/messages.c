@@ -5,17 +5,33 @@
 #include "base/text.h"
 #include "cmd/commands.h"
 
+/* NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): so is standard error */
+static struct {
+    message_taker *take;
+    void *context;
+} taker;
+
+void say_to(message_taker *take, void *context)
+{
+    taker.take = take;
+    taker.context = context;
+}
+
 void say(const char *format, ...)
 {
     AUTO_FREE char *text = FORMAT_ARGUMENTS(format);
     AUTO_FREE char *line = text_clean_copy(text);
-    fprintf(stderr, "latmap: %s\n", line);
+    if (taker.take)
+        taker.take(taker.context, line);
+    else
+        fprintf(stderr, "latmap: %s\n", line);
 }
 
 void say_warnings(const struct recording *recording)
 {
     ARRAY_FOR_EACH (warning, &recording->warnings)
-        say("%s", warning->text);
+        if (!text_starts_with(warning->text, NO_CPI))
+            say("%s", warning->text);
 }
 
 int conclude(struct error *error)

@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include "analysis/requests/request_sums.h"
 #include "base/text.h"
 #include "cmd/commands.h"
 #include "import_options.h"
@@ -158,10 +159,16 @@ struct error *explain_no_data(const struct profile *profile)
     if (!profile->window && !profile->is_unordered) {
         /* The warnings say which range is covered, if that is not all of it. */
         say_warnings(&profile->notes);
+        time_t start = (time_t)((profile->notes.start_utc + profile->notes.begin) / SECOND);
+        struct tm calendar;
+        char clock[64] = "";
+        if (profile->notes.start_utc && localtime_r(&start, &calendar))
+            strftime(clock, sizeof(clock), " and began at %F %T %Z", &calendar);
         return error_new(ERROR_NO_DATA,
                          "no data: --from and --to select nothing of the recording, which is %s ms "
-                         "long; choose a range inside it, from %.3fs to %.3fs",
-                         figure_ms(profile->duration).text, (double)profile->notes.begin / 1e9,
+                         "long%s; choose a range inside it, from %.3fs to %.3fs",
+                         figure_ms(profile->duration).text, clock,
+                         (double)profile->notes.begin / 1e9,
                          (double)(profile->notes.begin + profile->duration) / 1e9);
     }
     uint64_t least;
@@ -221,8 +228,37 @@ static struct error *check_request(const struct reading_request *request,
                                   "--unit, or say with --input-unit what a folded weight is");
 }
 
+static bool can_be_read_again(const struct reading_request *request)
+{
+    ARRAY_FOR_EACH (input, &request->inputs)
+        if (!input_can_be_read_again(*input))
+            return false;
+    return true;
+}
+
+/* A job's finding needs every row, and only reading the input tells whether it is a job. */
+static struct error *load(struct reading_request *request, const struct format *format,
+                          struct profile **profile)
+{
+    const char *const *inputs = request->inputs.items;
+    size_t count = request->inputs.count;
+    TRY(selection_settle_times(&request->selection, inputs, count, &request->import));
+    if (!format->job_analyses || (!request->selection.view && can_be_read_again(request))) {
+        TRY(profile_load(inputs, count, &request->import, &request->selection, format->analyses,
+                         profile));
+        if (!format->job_analyses || !recording_ran_to_end(&(*profile)->notes) ||
+            (*profile)->event || profile_requests(*profile))
+            return NULL;
+        profile_free(TAKE(*profile));
+    }
+    return profile_load(inputs, count, &request->import, &request->selection, format->job_analyses,
+                        profile);
+}
+
 static struct error *read_and_write(struct reading_request *request, const struct format *format)
 {
+    /* A picture sets idle time aside by itself, and keeps it a click away. */
+    request->selection.hide_idle &= strcmp(format->command, "render") != 0;
     request->selection.keeps_lines = format->needs_lines;
     request->selection.merges_threads =
         format->sums_threads &&
@@ -230,8 +266,7 @@ static struct error *read_and_write(struct reading_request *request, const struc
     request->selection.keeps_threads = request->options.grouping == BY_THREAD;
     request->selection.keeps_wakers = request->options.wakers;
     CLEANUP(profile_cleanup) struct profile *profile = NULL;
-    TRY(profile_load(request->inputs.items, request->inputs.count, &request->import,
-                     &request->selection, format->analyses, &profile));
+    TRY(load(request, format, &profile));
     if (!time_sum(profile->time))
         return explain_no_data(profile);
     TRY(check_request(request, format, profile));
@@ -273,6 +308,8 @@ static struct error *check_output(const struct reading_request *request)
 static struct error *carry_out(struct reading_request *request)
 {
     const struct format *format = formats;
+    if (request->selection.hide_idle && request->options.show_idle)
+        return error_new(ERROR_USAGE, "give only one of --hide-idle and --show-idle");
     TRY(check_output(request));
     TRY(choose_format(request, &format));
     if (format->is_binary && writes_to_terminal(request))

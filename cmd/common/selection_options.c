@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "option_values.h"
+#include "query/moments.h"
 #include "query/selection.h"
 
 enum {
@@ -43,9 +44,12 @@ static const struct argp_option options[] = {
     {"tid", OPTION_TID, "N[,N...]", 0, "Keep these threads", 2},
     {"comm", OPTION_COMM, "REGEX", 0, "Keep threads whose name matches", 2},
     {"cmdline", OPTION_CMDLINE, "REGEX", 0, "Keep processes whose title (argv[0]) matches", 2},
-    {"hide-idle", OPTION_HIDE_IDLE, NULL, 0, "Drop threads that ran for under 1% of their time", 2},
+    {"hide-idle", OPTION_HIDE_IDLE, NULL, 0, "Drop waits for work, as pictures do by default", 3},
     {"state", OPTION_STATE, "S[,S...]", 0, "Keep these states: " STATE_NAMES, 3},
-    {"from", OPTION_FROM, "TIME", 0, "Begin at this time since the start, or ISO 8601 time", 3},
+    {"from", OPTION_FROM, "TIME", 0,
+     "Begin at a time since the start (2.5s) or before the end (-5m), at 10:30, or at '2026-03-02 "
+     "14:00'",
+     3},
     {"to", OPTION_TO, "TIME", 0, "End at this time", 3},
     {"min-wait", OPTION_MIN_WAIT, "TIME", 0, "Drop waits shorter than this", 3},
     {"max-wait", OPTION_MAX_WAIT, "TIME", 0, "Drop waits longer than this", 3},
@@ -96,16 +100,6 @@ static struct error *parse_states(const char *text, unsigned *states)
         *states |= 1U << state;
     }
     return NULL;
-}
-
-static struct error *parse_moment(const char *flag, const char *text, struct moment *moment)
-{
-    if (moment_parse(text, moment))
-        return NULL;
-    return error_new(ERROR_USAGE,
-                     "%s takes a time such as 250ms or 30s, or a date and time that exist, such as "
-                     "2025-03-01T14:30:00Z; not '%s'",
-                     flag, text);
 }
 
 static struct error *parse_length(const char *flag, const char *text, uint64_t *length)
@@ -174,7 +168,7 @@ static struct error *choose_hidden(struct selection *selection)
     if (!selection->classes)
         return error_new(ERROR_USAGE, "--hide drops classes, so it needs --classify, as in "
                                       "--classify v8 --hide other,compiler,jit; to drop stacks by "
-                                      "name use --exclude, and for idle threads --hide-idle");
+                                      "name use --exclude, and for idle time --hide-idle");
     return class_table_choose(selection->classes,
                               buffer_text(&selection->hidden_names) + strlen(","),
                               &selection->hidden_classes);
@@ -182,9 +176,7 @@ static struct error *choose_hidden(struct selection *selection)
 
 static struct error *check(const struct selection *selection)
 {
-    if (selection->to.kind != MOMENT_UNSET && selection->from.kind == selection->to.kind &&
-        selection->from.nanoseconds >= selection->to.nanoseconds)
-        return error_new(ERROR_USAGE, "--from must be earlier than --to");
+    TRY(selection_check_order(selection));
     if (selection->max_wait && selection->min_wait > selection->max_wait)
         return error_new(ERROR_USAGE, "--min-wait must not be longer than --max-wait");
     if (selection->event && view_overlaps(selection->view))
@@ -213,9 +205,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     case OPTION_STATE:
         return option_result(parse_states(text, &selection->states));
     case OPTION_FROM:
-        return option_result(parse_moment("--from", text, &selection->from));
+        return option_result(moment_parse("--from", text, &selection->from));
     case OPTION_TO:
-        return option_result(parse_moment("--to", text, &selection->to));
+        return option_result(moment_parse("--to", text, &selection->to));
     case OPTION_MIN_WAIT:
         return option_result(parse_length("--min-wait", text, &selection->min_wait));
     case OPTION_MAX_WAIT:

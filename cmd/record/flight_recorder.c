@@ -59,22 +59,19 @@ static void take_requests(struct sink *sink, const struct requests_row *row)
     }
 }
 
-struct flight_recorder *flight_recorder_new(const struct record_request *request, int directory,
-                                            uint64_t free_space, struct catalog *catalog,
+struct flight_recorder *flight_recorder_new(const struct record_request *request,
+                                            struct catalog *catalog,
                                             const struct recording *recording, struct tee *tee)
 {
     struct flight_recorder *flight = NEW(struct flight_recorder);
-    *flight =
-        (struct flight_recorder){request,
-                                 directory,
-                                 catalog,
-                                 recording,
-                                 backlog_new(catalog, MEMORY_LIMIT),
-                                 .listener = {take_alarm},
-                                 .request_sink = {.requests = take_requests},
-                                 .request_start = UINT64_MAX,
-                                 .size_limit = request->max_size ?: disk_default_limit(free_space),
-                                 .reserve = disk_reserve(free_space)};
+    *flight = (struct flight_recorder){request,
+                                       -1,
+                                       catalog,
+                                       recording,
+                                       backlog_new(catalog, MEMORY_LIMIT),
+                                       .listener = {take_alarm},
+                                       .request_sink = {.requests = take_requests},
+                                       .request_start = UINT64_MAX};
     ARRAY_PUSH(&tee->branches, backlog_sink(flight->backlog));
     const struct snapshot_request *wanted = &request->snapshot;
     if (wanted->limits[EPISODE_WAIT] || wanted->limits[EPISODE_BUSY]) {
@@ -85,6 +82,18 @@ struct flight_recorder *flight_recorder_new(const struct record_request *request
     if (wanted->request_limit)
         ARRAY_PUSH(&tee->branches, &flight->request_sink);
     return flight;
+}
+
+void flight_recorder_save_in(struct flight_recorder *flight, int directory, uint64_t free_space)
+{
+    flight->directory = directory;
+    flight->size_limit = flight->request->max_size ?: disk_default_limit(free_space);
+    flight->reserve = disk_reserve(free_space);
+}
+
+const struct backlog *flight_recorder_backlog(const struct flight_recorder *flight)
+{
+    return flight->backlog;
 }
 
 struct burst *flight_recorder_triggers(struct flight_recorder *flight)
@@ -205,9 +214,10 @@ struct error *flight_recorder_finish(struct flight_recorder *flight, const char 
     if (flight->saving && snapshot_is_over(flight->saving, true))
         end_saving_and_go_on(flight);
     uint64_t end = backlog_end(flight->backlog);
-    if (!end)
+    if (!end || (!ending && !flight->burst.is_pending))
         return NULL;
-    burst_add(&flight->burst, TRIGGER_END, end, "%s", ending);
+    if (ending)
+        burst_add(&flight->burst, TRIGGER_END, end, "%s", ending);
     take_snapshot(flight);
     start_saving(flight);
     snapshot_is_over(flight->saving, true);

@@ -217,6 +217,8 @@ static struct error *check_together(const struct record_request *request)
         return error_new(ERROR_USAGE, "--user says who runs -- COMMAND; it does not pick a target");
     if (request->no_children && targets && !request->pids.count)
         return error_new(ERROR_USAGE, "--no-children goes with -p or -- COMMAND");
+    if (request->is_top && record_request_streams(request))
+        return error_new(ERROR_USAGE, "top saves workdirs, which -o - cannot carry; give -o DIR");
     if (request->folded && record_request_streams(request))
         return error_new(ERROR_USAGE,
                          "--folded and -o - both write to standard output; give -o DIR");
@@ -312,16 +314,17 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     }
 }
 
-bool record_request_parse(int argc, char **argv, struct record_request *request)
+static const struct argp_child children[] = {
+    {&snapshot_parser}, {&naming_parser, 0, "Debug information:"}, {0}};
+
+const struct argp record_parser = {options, parse_option, "[-- COMMAND...]", help, children};
+
+struct record_request record_request_defaults(void)
 {
-    static const struct argp_child children[] = {
-        {&snapshot_parser}, {&naming_parser, 0, "Debug information:"}, {0}};
-    static const struct argp parser = {options, parse_option, "[-- COMMAND...]", help, children};
-    *request = (struct record_request){
+    return (struct record_request){
         .recorder = {.stack_limit = MAX_STACK_LIMIT, .stack_copy = DEFAULT_STACK_COPY},
         .output = DEFAULT_WORKDIR,
         .cpu = -1};
-    return !argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, request);
 }
 
 void record_request_free(struct record_request *request)

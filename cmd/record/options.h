@@ -21,6 +21,7 @@ struct record_request {
     const char *output;
     uint64_t max_size; /* in bytes; 0 for no limit */
     bool folded, names_output;
+    bool is_top; /* a flight recorder with a screen, whose selection is the snapshot's */
     number_list pids;
     const char *cgroup, *service;
     bool whole_system, no_children;
@@ -33,8 +34,9 @@ struct record_request {
 extern const struct argp snapshot_parser;
 void snapshot_request_free(struct snapshot_request *request);
 
-/* False after printing what is wrong. */
-bool record_request_parse(int argc, char **argv, struct record_request *request);
+/* Its input is a request, which starts out as the next gives it. */
+extern const struct argp record_parser;
+struct record_request record_request_defaults(void);
 
 void record_request_free(struct record_request *request);
 

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analysis/requests/request_sums.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cmd/common/messages.h"
@@ -51,9 +52,8 @@ static struct error *open_directory(struct record_outputs *outputs, struct catal
     int directory = outputs->workdir.descriptor;
     TRY(measure_disk(request, &outputs->directory, request->output, directory));
     uint64_t free_space = outputs->directory.free_at_start;
-    if (request->snapshot.window) {
-        outputs->flight =
-            flight_recorder_new(request, directory, free_space, catalog, recording, &outputs->tee);
+    if (outputs->flight) {
+        flight_recorder_save_in(outputs->flight, directory, free_space);
         return NULL;
     }
     struct store_writer *writer = store_writer_to_directory(directory, catalog, recording);
@@ -86,6 +86,10 @@ struct error *record_outputs_open(struct record_outputs *outputs,
 {
     outputs->request = request;
     outputs->recording = recording;
+    if (request->snapshot.window)
+        outputs->flight = flight_recorder_new(request, catalog, recording, &outputs->tee);
+    if (request->is_top)
+        return NULL;
     struct stat status;
     if ((request->folded || record_request_streams(request)) && !fstat(STDOUT_FILENO, &status) &&
         S_ISREG(status.st_mode))
@@ -104,6 +108,22 @@ struct error *record_outputs_open(struct record_outputs *outputs,
     outputs->live_summary = live_summary_new(catalog, recording);
     ARRAY_PUSH(&outputs->tee.branches, live_summary_sink(outputs->live_summary));
     return NULL;
+}
+
+void record_outputs_open_late(struct record_outputs *outputs)
+{
+    struct error *error = open_directory(outputs, NULL);
+    if (outputs->workdir.renamed)
+        say("the earlier recording is now %s", outputs->workdir.renamed);
+    if (!error)
+        return;
+    conclude(error);
+    workdir_close(&outputs->workdir);
+    outputs->workdir = (struct workdir){.descriptor = -1};
+    outputs->directory = (struct watched_output){0};
+    struct burst *triggers = flight_recorder_triggers(outputs->flight);
+    burst_free(triggers);
+    *triggers = (struct burst){0};
 }
 
 uint64_t record_outputs_bytes(const struct record_outputs *outputs)
@@ -205,7 +225,7 @@ struct error *record_outputs_explain(const struct record_outputs *outputs, struc
                      record_outputs_bytes(outputs) ? "; what was written before still opens" : "");
 }
 
-void record_outputs_say_next(const struct record_outputs *outputs, bool is_job)
+void record_outputs_say_next(const struct record_outputs *outputs, const struct profile *summary)
 {
     const struct record_request *request = outputs->request;
     if (!outputs->writer)
@@ -214,7 +234,20 @@ void record_outputs_say_next(const struct record_outputs *outputs, bool is_job)
         quoted_for_shell(record_request_streams(request) ? "FILE" : request->output);
     say("wrote %s KB. Next: latmap render %s > latency.svg",
         figure_count((record_outputs_bytes(outputs) + KIB - 1) / KIB).text, name);
-    if (is_job && recording_back_end(outputs->recording) != BACK_END_OFF)
+    const struct request_sums *requests = profile_requests(summary);
+    if (requests && requests->all.latencies.count)
+        say("or, for why requests are slow: latmap report %s, and latmap render --slower-than p99 "
+            "%s > tail.svg",
+            name, name);
+    if (recording_fact(outputs->recording, FACT_TASKS))
+        say("or, for where goroutines wait: latmap render --tasks %s > goroutines.svg", name);
+    const char *events = recording_fact(outputs->recording, FACT_EVENTS) ?: "";
+    AUTO_FREE char *first_event = string_format("%.*s", (int)strcspn(events, " "), events);
+    AUTO_FREE char *event = quoted_for_shell(first_event);
+    if (*events)
+        say("or, sized by an event: latmap render --event %s %s > event.svg", event, name);
+    if (recording_ran_to_end(outputs->recording) && !requests &&
+        recording_back_end(outputs->recording) != BACK_END_OFF)
         say("or, for what decided when it ended: latmap render --critical-path %s > path.svg",
             name);
 }

@@ -41,6 +41,10 @@ MUST_CHECK struct error *record_outputs_open(struct record_outputs *outputs,
                                              const struct record_request *request,
                                              struct catalog *catalog, struct recording *recording);
 
+/* `latmap top` makes its directory at the first trigger. If it cannot, it says so and drops that.
+ */
+void record_outputs_open_late(struct record_outputs *outputs);
+
 uint64_t record_outputs_bytes(const struct record_outputs *outputs);
 
 /* Whether the recording must end, because its disk is nearly full or its output is gone. */
@@ -54,6 +58,6 @@ MUST_CHECK struct error *record_outputs_finish(struct record_outputs *outputs,
 struct error *record_outputs_explain(const struct record_outputs *outputs, struct error *failure);
 
 /* What was written, and the next command to type. */
-void record_outputs_say_next(const struct record_outputs *outputs, bool is_job);
+void record_outputs_say_next(const struct record_outputs *outputs, const struct profile *summary);
 
 void record_outputs_close(struct record_outputs *outputs);

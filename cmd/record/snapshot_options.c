@@ -47,8 +47,7 @@ static const struct argp_option options[] = {
     {"tid", OPTION_TID, "N[,N...]", 0, "Those of these threads"},
     {"state", OPTION_STATE, "S[,S...]", 0,
      "Waits in these states: runnable, sleeping, io, blocked, stopped, unknown"},
-    {"hide-idle", OPTION_HIDE_IDLE, NULL, 0,
-     "Not waits for work, nor those of threads that have run for under 1% of their time"},
+    {"hide-idle", OPTION_HIDE_IDLE, NULL, 0, "Not waits for work"},
     {"rules", OPTION_RULES, "FILE", 0, "Not waits that these rules, or latmap's own, call idle"},
     {0},
 };

@@ -125,3 +125,10 @@ bool input_allows_thread(const char *path, const struct import_options *options)
         source_open(descriptor, path, &source) ?: source_peek(source, RECOGNITION_SIZE, &start);
     return !error && !perf_data_recognise(start);
 }
+
+bool input_can_be_read_again(const char *path)
+{
+    struct stat status;
+    return strcmp(path, "-") != 0 &&
+           (stat(path, &status) || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
+}

@@ -10,3 +10,6 @@ MUST_CHECK struct error *input_read(const struct input_job *job);
  * child processes and shared caches, so this holds for files that have their names already.
  */
 bool input_allows_thread(const char *path, const struct import_options *options);
+
+/* Not standard input, nor a pipe. */
+bool input_can_be_read_again(const char *path);

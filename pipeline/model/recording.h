@@ -54,6 +54,10 @@
 /* Present if colour compares a stack's share of cycles samples with its share of clock samples. */
 #define FACT_CLASSIC_COLOUR "classic_colour"
 
+/* A warning that begins so is kept, but shown only in a picture's legend, as FACT_NO_CPI. */
+#define NO_CPI "CPI is unavailable: "
+#define FACT_NO_CPI "no_cpi"
+
 /* The key of the warning of lost time. With a space and an event's name, of lost occurrences. */
 #define WARNING_LOST "lost"
 

@@ -9,8 +9,12 @@ struct moment {
         MOMENT_UNSET,
         MOMENT_SINCE_START,
         MOMENT_UTC,
+        /* These two become one of the others before any input is read. */
+        MOMENT_BEFORE_END,
+        MOMENT_TIME_OF_DAY,
     } kind;
     uint64_t nanoseconds;
+    const char *text; /* as it was typed */
 };
 
 /* Since the recording's start; `to` is not part of it. */

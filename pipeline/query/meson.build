@@ -6,6 +6,7 @@ core_sources += files(
   'event_choice.c',
   'event_weights.c',
   'fan_out.c',
+  'moments.c',
   'paths.c',
   'patterns.c',
   'profile.c',

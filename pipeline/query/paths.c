@@ -177,6 +177,8 @@ bool paths_selected(const struct paths *paths, stack_id stack, enum state state,
 {
     if (paths->cut && state == STATE_RUNNING)
         return paths->cut[stack].is_selected;
+    if (paths->hidden_states && paths->hidden_states[paths->of_stack[stack]] & 1U << state)
+        return false;
     return !selection_picks_stacks(selection) ||
            is_kept(selection, paths_at(paths, paths->of_stack[stack])->matches);
 }
@@ -238,4 +240,5 @@ void paths_free(struct paths *paths)
     trie_free(&paths->trie);
     free(paths->of_stack);
     free(paths->cut);
+    free(paths->hidden_states);
 }

@@ -29,7 +29,8 @@ struct cut_stack {
 
 struct paths {
     struct trie trie;
-    path_id *of_stack; /* by stack_id */
+    path_id *of_stack;      /* by stack_id */
+    uint8_t *hidden_states; /* by path_id, a bit for each; only with --hide-idle */
     /* These are only set with --classify. */
     const struct class_table *classes; /* the selection's */
     struct cut_stack *cut;             /* by stack_id */
@@ -41,14 +42,15 @@ typedef ARRAY(string_id) name_list;
 /* Covers every stack in the catalog, to which it adds the shortened names. */
 void paths_build(struct paths *paths, struct catalog *catalog, const struct selection *selection);
 
-/* Whether --filter, --exclude and --hide keep it. Patterns see the uncut stack, and its class. */
+/* Whether --filter, --exclude, --hide and --hide-idle keep it. Patterns see the uncut stack, and
+ * its class. */
 bool paths_selected(const struct paths *paths, stack_id stack, enum state state,
                     const struct selection *selection);
 
 /* Replaces the content of `names` with the path's, root first. */
 void paths_names(const struct paths *paths, path_id id, name_list *names);
 
-/* The same answer as paths_selected, while the catalog still grows. The caller sets the first two.
+/* The same but for --hide-idle, while the catalog still grows. The caller sets the first two.
  */
 struct stack_filter {
     struct catalog *catalog;

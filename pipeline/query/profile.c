@@ -20,6 +20,27 @@ static char *group_name(const struct profile *profile, const struct profile_thre
                                  : string_copy(comm);
 }
 
+static void merge_pools(const struct profile *profile, string_id *names)
+{
+    struct pool {
+        string_id pattern, first_name;
+        bool has_several;
+    };
+    CLEANUP(table_free) struct table pools = TABLE_OF(struct pool, pattern);
+    AUTO_FREE string_id *patterns = allocate(profile->threads.count + 1, sizeof(*patterns));
+    for (thread_id id = 0; id < profile->threads.count; id++) {
+        if (!names[id] || !time_sum(profile->threads.items[id].time))
+            continue;
+        patterns[id] = name_without_numbers(profile->catalog, profile_text(profile, names[id]));
+        struct pool *pool = table_insert(&pools, &patterns[id], NULL);
+        pool->first_name = pool->first_name ?: names[id];
+        pool->has_several |= pool->first_name != names[id];
+    }
+    for (thread_id id = 0; id < profile->threads.count; id++)
+        if (patterns[id] && ((const struct pool *)table_find(&pools, &patterns[id]))->has_several)
+            names[id] = patterns[id];
+}
+
 string_id *profile_group_names(const struct profile *profile, enum grouping grouping)
 {
     string_id *names = allocate(profile->threads.count + 1, sizeof(*names));
@@ -31,6 +52,8 @@ string_id *profile_group_names(const struct profile *profile, enum grouping grou
         if (!profile->paths.classes || strcmp(name, "[unnamed]") != 0)
             names[id] = catalog_add_string(profile->catalog, name);
     }
+    if (grouping == BY_POOL)
+        merge_pools(profile, names);
     return names;
 }
 

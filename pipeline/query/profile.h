@@ -69,6 +69,7 @@ enum grouping {
     BY_THREAD,
     BY_PROCESS,
     BY_NONE,
+    BY_POOL, /* as BY_NAME, but names that differ only in a number are one */
 };
 
 /* The name of each thread's group, by thread_id; 0 if it has none. The caller frees the array. */
@@ -104,12 +105,6 @@ static inline bool stack_has_waker(const struct profile_stack_key *stack)
 
 /* The frame that stands between a wait and its waker's stack. */
 string_id waker_separator(const struct profile *profile, string_id waker_name);
-
-/* Whether a thread, or a group of them, ran for under 1% of its time. */
-static inline bool is_idle(uint64_t running, uint64_t observed)
-{
-    return running < observed / 100;
-}
 
 /* What a stack adds to the ratio that colours it. */
 struct ratio_counts profile_stack_counts(const struct profile *profile,

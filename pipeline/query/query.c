@@ -1,6 +1,7 @@
 #include "query.h"
 
 #include "attribute/attribution.h"
+#include "base/text.h"
 #include "completeness.h"
 #include "event_choice.h"
 #include "event_weights.h"
@@ -110,7 +111,10 @@ static void merge_notes(struct recording *merged, const struct recording *input)
         merge_fact(merged, fact);
     /* Keyed by their text, so that one input's warning never replaces another's. */
     ARRAY_FOR_EACH (warning, &input->warnings)
-        recording_warn(merged, warning->text, "%s", warning->text);
+        if (text_starts_with(warning->text, NO_CPI))
+            recording_set_fact(merged, FACT_NO_CPI, "%s", warning->text + strlen(NO_CPI));
+        else
+            recording_warn(merged, warning->text, "%s", warning->text);
     if (!merged->start_utc || (input->start_utc && input->start_utc < merged->start_utc))
         merged->start_utc = input->start_utc;
 }

@@ -14,7 +14,7 @@ struct thread_status {
     bool has_ended;       /* so it is retired in this round, unless it is pinned */
     bool is_pinned;       /* an output may show it by itself */
     bool is_group;        /* of an earlier round. It is always retired again, into a new one */
-    bool is_selected;     /* by its names and by --hide-idle; known only if it has ended */
+    bool is_selected;     /* by its names; known only if it has ended */
     uint8_t lacks_stacks; /* a bit for each state whose stacks are yet to be imputed */
     uint64_t kind;        /* only threads of one kind merge */
 };

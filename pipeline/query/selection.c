@@ -2,55 +2,14 @@
 
 #include "base/units.h"
 
-/* Reads ":SS.fff", of which both parts are optional. */
-static const char *parse_seconds(const char *text, struct tm *calendar, uint64_t *fraction)
+struct error *selection_check_order(const struct selection *selection)
 {
-    if (*text != ':')
-        return text;
-    text = strptime(text, ":%S", calendar);
-    if (!text || (*text != '.' && *text != ','))
-        return text;
-    if (text[1] < '0' || text[1] > '9')
-        return NULL;
-    uint64_t place = SECOND;
-    for (text++; *text >= '0' && *text <= '9'; text++) {
-        place /= 10;
-        *fraction += (uint64_t)(*text - '0') * place;
-    }
-    return text;
-}
-
-static bool parse_calendar_time(const char *text, uint64_t *utc)
-{
-    struct tm calendar = {.tm_isdst = -1}, zone = {0};
-    uint64_t fraction = 0;
-    text = strptime(text, "%Y-%m-%d", &calendar);
-    bool has_time = text && (*text == 'T' || *text == ' ');
-    if (has_time) {
-        text = strptime(text + 1, "%H:%M", &calendar);
-        text = text ? parse_seconds(text, &calendar, &fraction) : NULL;
-    }
-    const char *end = text && *text ? strptime(text, "%z", &zone) : text;
-    if (!end || *end || labs(zone.tm_gmtoff) >= 24L * 3600)
-        return false;
-    /* These two move a time that does not exist, such as 31 February, to one that does. */
-    struct tm real = calendar;
-    time_t seconds = *text ? timegm(&real) - zone.tm_gmtoff : mktime(&real);
-    *utc = (uint64_t)seconds * SECOND + fraction;
-    /* Where the clocks skip midnight, a date alone still means the start of that day. */
-    bool exists =
-        real.tm_mday == calendar.tm_mday &&
-        (!has_time || (real.tm_hour == calendar.tm_hour && real.tm_min == calendar.tm_min));
-    return exists && seconds >= 0 && (uint64_t)seconds < UINT64_MAX / SECOND;
-}
-
-bool moment_parse(const char *text, struct moment *moment)
-{
-    moment->kind = MOMENT_SINCE_START;
-    if (parse_duration(text, &moment->nanoseconds))
-        return true;
-    moment->kind = MOMENT_UTC;
-    return parse_calendar_time(text, &moment->nanoseconds);
+    const struct moment *from = &selection->from, *to = &selection->to;
+    bool is_comparable =
+        from->kind == to->kind && (to->kind == MOMENT_SINCE_START || to->kind == MOMENT_UTC);
+    return is_comparable && from->nanoseconds >= to->nanoseconds
+               ? error_new(ERROR_USAGE, "--from must be earlier than --to")
+               : NULL;
 }
 
 struct error *selection_range(const struct selection *selection, const struct recording *recording,

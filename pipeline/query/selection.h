@@ -34,8 +34,8 @@ struct selection {
     bool keeps_wakers;  /* the output shows who ended each wait */
 };
 
-/* A duration, or an ISO 8601 date and time, which is local unless it names its zone. */
-bool moment_parse(const char *text, struct moment *moment);
+/* As far as that can be told without the inputs. */
+MUST_CHECK struct error *selection_check_order(const struct selection *selection);
 
 MUST_CHECK struct error *selection_range(const struct selection *selection,
                                          const struct recording *recording,

@@ -24,9 +24,7 @@ static void add_totals(struct consumer *consumer, const struct totals_row *whole
     struct tally *tally = CONTAINER_OF(consumer, struct tally, consumer);
     struct thread_sum *thread = sum_of(tally, whole->thread);
     thread->observed += time_sum(inside->time);
-    /* A view holds only time that something waited for, so none of its threads is idle. */
-    thread->running +=
-        tally->selection->view ? time_sum(inside->time) : inside->time[STATE_RUNNING];
+    thread->running += inside->time[STATE_RUNNING];
     thread->is_recent = true;
     tally->is_too_large |=
         __builtin_add_overflow(tally->recorded, time_sum(whole->time), &tally->recorded);
@@ -80,8 +78,6 @@ static bool add_thread(const struct tally *tally, struct profile *profile, threa
                {process->key.number, thread->key.number, thread->name, process->title, sum.observed,
                 sum.running, .is_group = sum.is_group,
                 .is_main = thread_is_main(sum, profile->catalog, id)});
-    if (tally->selection->hide_idle && is_idle(sum.running, sum.observed))
-        return false;
     return selection_keeps_thread(tally->selection, profile->catalog, id);
 }
 

@@ -25,7 +25,7 @@ struct task {
 
 struct group_key {
     string_id name, title;
-    uint32_t is_main, is_idle;
+    uint32_t is_main;
     uint64_t kind;
 };
 
@@ -106,11 +106,9 @@ static bool is_selected(const struct thread_gc *gc, thread_id id)
 {
     const struct catalog *catalog = gc->profile->catalog;
     const struct thread *thread = catalog_thread(catalog, id);
-    struct thread_sum sum = tally_thread(gc->tally, id);
-    return !(gc->selection->hide_idle && is_idle(sum.running, sum.observed)) &&
-           selection_keeps_task(
-               gc->selection, 0, 0, catalog_string(catalog, thread->name),
-               catalog_string(catalog, catalog_process(catalog, thread->process)->title));
+    return selection_keeps_task(
+        gc->selection, 0, 0, catalog_string(catalog, thread->name),
+        catalog_string(catalog, catalog_process(catalog, thread->process)->title));
 }
 
 static void add_weight(struct task *task, enum state state, uint64_t weight)
@@ -229,7 +227,6 @@ static void renumber_thread(struct thread_gc *gc, struct round *round, thread_id
     }
     struct thread_sum sum = tally_thread(gc->tally, id);
     struct group_key group = {thread.name, .is_main = thread_is_main(sum, &round->old, id),
-                              .is_idle = is_idle(sum.running, sum.observed),
                               .kind = round->retirement.threads[id].kind};
     ARRAY_PUSH(&ids->threads, add_group(catalog, round, id, group));
     ARRAY_PUSH(&ids->namesakes, add_group(catalog, round, id, (struct group_key){thread.name}));

@@ -2,12 +2,17 @@
 
 #include <math.h>
 
-colour colour_of_state(enum state state)
+const char *tree_state_name(unsigned state)
 {
-    static const colour colours[STATE_COUNT] = {
+    return state == TREE_IDLE ? "idle" : state_name(state);
+}
+
+colour colour_of_state(unsigned state)
+{
+    static const colour colours[TREE_STATE_COUNT] = {
         [STATE_RUNNING] = 0xffc94d, [STATE_RUNNABLE] = 0x6fe6ff, [STATE_SLEEPING] = 0x52b4ff,
         [STATE_IO] = 0x1f84ff,      [STATE_BLOCKED] = 0x0b4ff0,  [STATE_STOPPED] = 0x9fc2ff,
-        [STATE_UNKNOWN] = 0x7aa8e6,
+        [STATE_UNKNOWN] = 0x7aa8e6, [TREE_IDLE] = 0xcfd3da,
     };
     return colours[state];
 }
@@ -21,6 +26,7 @@ colour colour_of_kind(uint32_t kind)
         return classes[kind - NODE_CLASS];
     switch (kind) {
     case FRAME_KERNEL:
+    case NODE_KERNEL:
         return 0xe39a1c;
     case FRAME_JIT:
         return 0xf5ea7a;

@@ -14,7 +14,9 @@ typedef uint32_t colour;
 #define SCALE_REACH 4.0
 
 /* For running, the shade of user code. */
-colour colour_of_state(enum state state);
+/* These two also take TREE_IDLE. */
+const char *tree_state_name(unsigned state);
+colour colour_of_state(unsigned state);
 
 /* For running time with no ratio, and for wakers. `kind` is a call_node's. */
 colour colour_of_kind(uint32_t kind);

@@ -248,3 +248,11 @@ void append_fitted(struct buffer *into, const char *text, size_t columns)
     buffer_append(into, text, length);
     buffer_append_text(into, "..");
 }
+
+char *phrase_no_cpi(const struct profile *profile)
+{
+    const char *reason = recording_fact(&profile->notes, FACT_NO_CPI);
+    if (!reason || view_overlaps(profile->view))
+        return NULL;
+    return string_format("No CPI: %.*s; see 'latmap doctor'.", (int)strcspn(reason, ";"), reason);
+}

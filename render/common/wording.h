@@ -44,6 +44,9 @@ struct figure figure_estimate(const struct ratio *ratio, const struct ratio_coun
 /* "CPI", or "page-faults per task-clock". */
 char *phrase_ratio_name(const struct profile *profile);
 
+/* For a legend: why there is no CPI. NULL if the input does not say. */
+char *phrase_no_cpi(const struct profile *profile);
+
 /* "10.0 s, 4 threads", or as much of that as is known. */
 char *phrase_extent(const struct profile *profile);
 

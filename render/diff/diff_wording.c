@@ -125,7 +125,8 @@ static char *phrase_culprit(const struct comparison *comparison, struct culprit 
         const char *name = profile_text(merged, paths_at(&merged->paths, id)->key.name);
         if (!strcmp(name, "main") || is_startup_code(name))
             break;
-        buffer_append_text(&text, callers++ ? " < " : " (called from ");
+        buffer_append_text(&text,
+                           callers++ ? " < " : " (all its calls; most of the change is under ");
         append_fitted(&text, name, NAME_COLUMNS);
     }
     buffer_append_text(&text, callers ? ")" : "");

@@ -33,7 +33,7 @@ static colour fill_of(const struct comparison *comparison, const struct diff_nod
 }
 
 size_t diff_bands(const struct comparison *comparison, const struct diff_node *node,
-                  struct diff_band bands[STATE_COUNT])
+                  struct diff_band bands[TREE_STATE_COUNT])
 {
     double whole = 0, rest[PART_COUNT];
     for (enum part part = 0; part < PART_COUNT; part++)
@@ -156,7 +156,7 @@ static void set_bands(json_object *change, const struct comparison *comparison,
                       const struct diff_node *node)
 {
     json_object *list = json_set_array(change, "bands");
-    struct diff_band bands[STATE_COUNT];
+    struct diff_band bands[TREE_STATE_COUNT];
     for (size_t i = 0, count = diff_bands(comparison, node, bands); i < count; i++) {
         json_object *band = json_new_array();
         json_push(band, json_integer(bands[i].part));

@@ -1,5 +1,7 @@
 #include "diff_graph.h"
 
+#include "analysis/causes/folding.h"
+
 static void add_widths(struct diff_graph *graph, enum part part)
 {
     const struct comparison *comparison = graph->comparison;
@@ -10,12 +12,27 @@ static void add_widths(struct diff_graph *graph, enum part part)
         widths[call_tree_node(&graph->tree, id)->key.parent] += widths[id];
 }
 
-struct diff_graph diff_graph_build(const struct diff *diff, bool reverse)
+static bool is_idle(const struct comparison *comparison, uint32_t stack)
+{
+    for (enum part part = 0; part < PART_IDLE; part++)
+        if (comparison_stack_width(comparison, stack, part) > 0)
+            return false;
+    return true;
+}
+
+struct diff_graph diff_graph_build(const struct diff *diff, const struct output_options *options)
 {
     const struct comparison *comparison = diff->comparison;
-    struct diff_graph graph = {
-        diff, comparison,
-        call_tree_build(comparison->merged, BY_NAME, reverse ? TREE_REVERSED : 0)};
+    struct diff_graph graph = {diff, comparison};
+    AUTO_FREE bool *idle_stacks = allocate(comparison->merged->stacks.count, sizeof(*idle_stacks));
+    for (uint32_t i = 0; i < comparison->merged->stacks.count; i++) {
+        idle_stacks[i] = is_idle(comparison, i);
+        graph.hides_idle |= !idle_stacks[i] && !options->show_idle;
+    }
+    CLEANUP(folding_free)
+    struct folding folding = folding_of(comparison->merged, options->all_frames);
+    folding.idle_stacks = idle_stacks;
+    graph.tree = call_tree_fold(&folding, BY_NAME, options->reverse ? TREE_REVERSED : 0);
     graph.sums.capacity = graph.tree.nodes.count;
     for (uint32_t i = 0; i < comparison->merged->stacks.count; i++)
         sums_array_add(&graph.sums, graph.tree.stack_ends[i], &comparison->stacks, i);

@@ -25,12 +25,14 @@ struct diff_graph {
     const struct diff *diff;
     const struct comparison *comparison;
     struct call_tree tree;
+    bool hides_idle;
     /* These are by node_id: see diff_graph_node. A part that no stack has is NULL. */
     struct sums_array sums;
     double *widths[PART_COUNT];
 };
 
-struct diff_graph diff_graph_build(const struct diff *diff, bool reverse);
+/* The merged profile must have the causes. */
+struct diff_graph diff_graph_build(const struct diff *diff, const struct output_options *options);
 struct diff_node diff_graph_node(const struct diff_graph *graph, node_id id);
 void diff_graph_free(struct diff_graph *graph);
 
@@ -42,7 +44,7 @@ struct diff_band {
 
 /* Changes first. Returns how many. */
 size_t diff_bands(const struct comparison *comparison, const struct diff_node *node,
-                  struct diff_band bands[STATE_COUNT]);
+                  struct diff_band bands[TREE_STATE_COUNT]);
 
 /* What follows the name in a label, such as " +45%" or " gone". Empty if nothing changed. */
 struct figure diff_tag(const struct comparison *comparison, const struct diff_node *node);

@@ -60,7 +60,7 @@ static void put_legend(struct pen *pen)
                   "a frame is its change.");
 }
 
-unsigned diff_header_lay_out(struct layout *layout, const char *title)
+unsigned diff_header_lay_out(struct layout *layout, const struct layout_request *request)
 {
     static const char *const titles[] = {[BASIS_SECOND] = "Before and after, per second",
                                          [BASIS_OPERATION] = "Before and after, per operation",
@@ -68,7 +68,7 @@ unsigned diff_header_lay_out(struct layout *layout, const char *title)
                                          [BASIS_REQUEST] = "Before and after, per request"};
     const struct comparison *comparison = layout->diff->comparison;
     struct pen pen = pen_at_top(layout);
-    put_title(&pen, title ?: titles[comparison->basis]);
+    put_title(&pen, request->title ?: titles[comparison->basis]);
     put_run(&pen, "Before", &comparison->runs[BEFORE]);
     put_run(&pen, "After", &comparison->runs[AFTER]);
     AUTO_FREE char *requests = phrase_request_changes(comparison);

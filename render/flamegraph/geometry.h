@@ -15,6 +15,8 @@
 #define THINNEST_FRAME 0.5     /* thinner ones are not drawn, but count in their callers */
 #define MOST_FRAMES 4000       /* more would slow zooming, so the thinnest are left out */
 #define MOST_WIDE_FRAMES 10000 /* of WIDE_FRAME or more; the deepest are left out */
+#define MARK_LINE 2            /* around the frames that the finding is about */
+#define LEAST_MARKED_WIDTH 6
 #define THINNEST_STEP 1.5
 #define LABEL_INSET 4
 #define LABEL_BASELINE 12.5
@@ -34,6 +36,7 @@ enum text_style {
     TEXT_PLAIN,
     TEXT_MUTED,
     TEXT_WARNING,
+    TEXT_FINDING,
 };
 
 struct box {
@@ -53,18 +56,32 @@ struct placed_frame {
 };
 
 struct diff_graph;
+struct diff_node;
+
+struct layout_request {
+    const char *title; /* NULL for the recording's target */
+    unsigned width;
+    unsigned controls_height;
+    const struct diff_graph *diff; /* borrowed; paints and labels the tree, which is its own */
+    const char *finding;           /* these two may be NULL */
+    const struct table *marks;
+    bool hides_idle;
+};
 
 struct layout {
     const struct profile *profile;
     const struct call_tree *tree;
     unsigned width, height;
     ARRAY(struct box) boxes; /* of the header, like the captions */
+    size_t bar_boxes;        /* the first so many are the bar of states */
     ARRAY(struct caption) captions;
     unsigned controls_top, graph_top; /* between them is the room that was asked for */
     ARRAY(struct placed_frame) frames;
     bool is_cut;                   /* narrow stacks go on above the top row */
     bool cuts_names;               /* in tooltips */
     const struct diff_graph *diff; /* NULL unless two runs are compared */
+    const struct table *marks;     /* a set of string_id; may be NULL */
+    bool hides_idle;
 };
 
 static inline double width_of(uint64_t part, uint64_t whole, double whole_width)
@@ -74,4 +91,15 @@ static inline double width_of(uint64_t part, uint64_t whole, double whole_width)
 
 /* The boxes that paint a frame, one for each of its states in proportion. Returns how many. */
 size_t layout_bands(const struct layout *layout, const struct placed_frame *frame,
-                    struct box bands[STATE_COUNT]);
+                    struct box bands[TREE_STATE_COUNT]);
+
+/* A node's sums, and their total, without idle time if that is hidden. */
+struct node_sums layout_sums(const struct layout *layout, node_id id);
+uint64_t layout_time(const struct layout *layout, node_id id);
+
+/* The same for a differential graph. */
+struct diff_node layout_change(const struct layout *layout, node_id id);
+
+/* The four sides of the line around a frame. False if it has none. */
+bool layout_mark(const struct layout *layout, const struct placed_frame *frame,
+                 struct box sides[4]);

@@ -76,7 +76,8 @@ static void set_colours(json_object *data, const struct profile *profile)
     AUTO_FREE char *ratio_name = phrase_ratio_name(profile);
     json_set(data, "ratioName", json_text(profile->ratio.kind == RATIO_NONE ? NULL : ratio_name));
     json_set_palette(data);
-    json_set(data, "idleKind", json_integer(NODE_IDLE_GROUP));
+    json_set(data, "kernelKind", json_integer(NODE_KERNEL));
+    json_set(data, "groupKind", json_integer(NODE_GROUP));
     json_object *waker_kinds = json_set_array(data, "wakerKinds");
     json_push(waker_kinds, json_integer(NODE_WAKER));
     json_push(waker_kinds, json_integer(NODE_WAKER_FRAME));
@@ -89,6 +90,7 @@ static void set_geometry(json_object *data, const struct layout *layout)
     json_set(geometry, "height", json_number(layout->height));
     json_set(geometry, "controlsTop", json_number(layout->controls_top));
     json_set(geometry, "graphTop", json_number(layout->graph_top));
+    json_set(geometry, "leastMarkedWidth", json_number(LEAST_MARKED_WIDTH));
     json_set(geometry, "margin", json_number(MARGIN));
     json_set(geometry, "rowHeight", json_number(ROW_HEIGHT));
     json_set(geometry, "frameHeight", json_number(FRAME_HEIGHT));
@@ -106,20 +108,78 @@ static void set_geometry(json_object *data, const struct layout *layout)
 }
 
 /* A bit for each state that has time. */
-static unsigned states_of(const struct profile *profile)
+static unsigned states_of(const struct call_tree *tree)
 {
+    struct node_sums sums = call_tree_sums(tree, NODE_ROOT);
     unsigned states = 0;
-    for (enum state state = 0; state < STATE_COUNT; state++)
-        states |= profile->time[state] ? 1U << state : 0;
+    for (unsigned state = 0; state < TREE_STATE_COUNT; state++)
+        states |= sums.time[state] ? 1U << state : 0;
     return states;
 }
 
-void graph_data_append(struct buffer *json, const struct layout *layout, size_t budget)
+static json_object *header_json(const struct layout *layout)
+{
+    json_object *header = json_new_object();
+    json_set(header, "width", json_integer(layout->width));
+    json_set(header, "height", json_integer(layout->controls_top));
+    json_set(header, "barBoxes", json_integer(layout->bar_boxes));
+    json_object *boxes = json_set_array(header, "boxes");
+    ARRAY_FOR_EACH (box, &layout->boxes) {
+        json_object *item = json_new_object();
+        json_set(item, "x", json_rounded(box->x, "%.2f"));
+        json_set(item, "y", json_rounded(box->y, "%.2f"));
+        json_set(item, "width", json_rounded(box->width, "%.2f"));
+        json_set(item, "height", json_rounded(box->height, "%.2f"));
+        json_set(item, "fill", json_colour(box->fill));
+        json_push(boxes, item);
+    }
+    json_object *captions = json_set_array(header, "captions");
+    ARRAY_FOR_EACH (caption, &layout->captions) {
+        json_object *item = json_new_object();
+        json_set(item, "x", json_rounded(caption->x, "%.2f"));
+        json_set(item, "y", json_rounded(caption->baseline, "%.2f"));
+        json_set(item, "style", json_integer(caption->style));
+        json_set(item, "text", json_text(caption->text));
+        json_push(captions, item);
+    }
+    return header;
+}
+
+/* The script takes the widest that fits the window, so that it need not lay out text. */
+static void set_headers(json_object *data, const struct layout *layout,
+                        struct layout_request request, bool follows_window)
+{
+    static const unsigned narrower[] = {940, 740, 540, MIN_WIDTH};
+    json_object *headers = json_set_array(data, "headers");
+    json_push(headers, header_json(layout));
+    for (size_t i = 0; follows_window && i < COUNT_OF(narrower); i++) {
+        request.width = narrower[i];
+        CLEANUP(layout_free)
+        struct layout header = layout_header(layout->profile, layout->tree, &request);
+        json_push(headers, header_json(&header));
+    }
+}
+
+static void set_marks(json_object *data, const struct layout *layout, const struct tree_code *code)
+{
+    json_object *marks = json_set_array(data, "marks");
+    for (uint32_t i = 0; layout->marks && i < code->names.count; i++)
+        if (!is_waker_kind(name_at(code, i)->key.kind) &&
+            table_find(layout->marks, &name_at(code, i)->key.text))
+            json_push(marks, json_integer(i));
+}
+
+void graph_data_append(struct buffer *json, const struct layout *layout,
+                       const struct layout_request *request, bool follows_window, size_t budget)
 {
     const struct profile *profile = layout->profile;
     CLEANUP(tree_code_free) struct tree_code code = tree_code_build(layout, budget);
     AUTO_JSON json_object *data = json_new_object();
     set_geometry(data, layout);
+    set_headers(data, layout, *request, follows_window);
+    set_marks(data, layout, &code);
+    json_set(data, "reversed", json_flag(layout->tree->is_reversed));
+    json_set(data, "hidesIdle", json_flag(layout->hides_idle));
     set_colours(data, profile);
     set_names(data, profile, &code);
     set_locations(data, profile, &code);
@@ -128,7 +188,7 @@ void graph_data_append(struct buffer *json, const struct layout *layout, size_t 
     if (layout->diff)
         set_diff(data, layout->diff->comparison, &code);
     json_set(data, "untimed", json_flag(profile->is_untimed));
-    json_set(data, "usedStates", json_integer(states_of(profile)));
+    json_set(data, "usedStates", json_integer(states_of(layout->tree)));
     json_set(data, "unit", json_integer(code.unit));
     json_set(data, "lightest", json_integer(code.lightest));
     json_set(data, "recentCallees", json_integer(RECENT_CALLEES));

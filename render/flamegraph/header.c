@@ -35,38 +35,43 @@ static void put_facts(struct pen *pen, bool with_target)
 static void put_states(struct pen *pen)
 {
     struct layout *layout = pen->layout;
-    const uint64_t *time = layout->profile->time;
-    struct placed_frame whole = {NODE_ROOT, MARGIN, pen->baseline + 11, line_width(pen)};
-    struct box bands[STATE_COUNT];
-    size_t band_count = layout_bands(layout, &whole, bands), band = 0;
-    pen->baseline = whole.y + BAR_HEIGHT - 2;
+    const struct profile *profile = layout->profile;
+    struct layout whole = *layout;
+    whole.hides_idle = false;
+    struct placed_frame bar = {NODE_ROOT, MARGIN, pen->baseline + 11, line_width(pen)};
+    struct box bands[TREE_STATE_COUNT];
+    layout->bar_boxes = layout_bands(&whole, &bar, bands);
+    for (size_t i = 0; i < layout->bar_boxes; i++) {
+        bands[i].height = BAR_HEIGHT;
+        ARRAY_PUSH(&layout->boxes, bands[i]);
+    }
+    pen->baseline = bar.y + BAR_HEIGHT - 2;
     new_line(pen);
-    for (enum state state = 0; state < STATE_COUNT && band < band_count; state++) {
-        if (!time[state])
+    struct node_sums sums = layout_sums(&whole, NODE_ROOT);
+    for (unsigned state = 0, band = 0; state < TREE_STATE_COUNT; state++) {
+        if (!sums.time[state])
             continue;
-        bool is_rough = state == STATE_RUNNING && !layout->profile->is_untimed &&
-                        recording_fact(&layout->profile->notes, FACT_APPROXIMATE);
-        AUTO_FREE char *text =
-            string_format("%s %s%s (%s)", state_name(state), is_rough ? "about " : "",
-                          figure_weight(layout->profile, time[state]).text,
-                          figure_percent(time[state], time_sum(time)).text);
-        bands[band].height = BAR_HEIGHT;
-        ARRAY_PUSH(&layout->boxes, bands[band]);
+        bool is_rough = state == STATE_RUNNING && !profile->is_untimed &&
+                        recording_fact(&profile->notes, FACT_APPROXIMATE);
+        AUTO_FREE char *text = string_format(
+            "%s %s%s (%s)", state == TREE_IDLE ? "idle, waiting for work" : state_name(state),
+            is_rough ? "about " : "", figure_weight(profile, sums.time[state]).text,
+            figure_percent(sums.time[state], time_sum(profile->time)).text);
         put_swatch(pen, bands[band++].fill, text);
     }
 }
 
+/* A mark under its place on the scale, and its value centred under that. */
 static void put_scale_tick(struct pen *pen, double left, double position)
 {
     struct figure value;
     snprintf(value.text, sizeof(value.text), "%.3g",
              scale_centre(pen->layout->profile) *
                  pow(SCALE_REACH, position * scale_direction(pen->layout->profile)));
-    double along = (position + 1) / 2;
-    double x = left + along * (SCALE_STEPS * SCALE_STEP_WIDTH -
-                               text_width(value.text, strlen(value.text)));
-    ARRAY_PUSH(&pen->layout->captions,
-               {x, pen->baseline + 15, TEXT_MUTED, string_copy(value.text)});
+    double x = left + ((position + 1) / 2 * (SCALE_STEPS - 1) + 0.5) * SCALE_STEP_WIDTH;
+    ARRAY_PUSH(&pen->layout->boxes, {x - 0.5, pen->baseline + 1, 1, 4, COLOUR_MUTED});
+    ARRAY_PUSH(&pen->layout->captions, {x - text_width(value.text, strlen(value.text)) / 2,
+                                        pen->baseline + 16, TEXT_MUTED, string_copy(value.text)});
 }
 
 static char *scale_heading(const struct profile *profile)
@@ -107,7 +112,7 @@ static void put_kinds(struct pen *pen, const char *heading)
     put_text(pen, TEXT_PLAIN, heading, 8);
     put_swatch(pen, colour_of_kind(FRAME_USER), "user");
     put_swatch(pen, colour_of_kind(FRAME_KERNEL), "kernel");
-    put_swatch(pen, colour_of_kind(FRAME_JIT), "JIT");
+    put_swatch(pen, colour_of_kind(FRAME_JIT), "JIT or interpreted");
     if (catalog_has_inlined(pen->layout->profile->catalog))
         put_swatch(pen, colour_of_kind(FRAME_INLINED), "inlined");
 }
@@ -115,10 +120,16 @@ static void put_kinds(struct pen *pen, const char *heading)
 static void put_running_legend(struct pen *pen)
 {
     const double ticks_height = 13,
-                 kinds_width = catalog_has_inlined(pen->layout->profile->catalog) ? 380 : 310;
+                 kinds_width = catalog_has_inlined(pen->layout->profile->catalog) ? 470 : 400;
     if (pen->layout->profile->ratio.kind == RATIO_NONE) {
         new_line(pen);
-        put_kinds(pen, view_overlaps(pen->layout->profile->view) ? "On CPU:" : "On CPU (no CPI):");
+        put_kinds(pen, "On CPU:");
+        AUTO_FREE char *note = phrase_no_cpi(pen->layout->profile);
+        make_room(pen, text_width(note ?: "", strlen(note ?: "")));
+        if (note && pen->x > MARGIN)
+            put_text(pen, TEXT_MUTED, note, 0);
+        else if (note)
+            continue_paragraph(pen, TEXT_MUTED, note);
         return;
     }
     put_scale(pen);
@@ -140,12 +151,17 @@ static void put_waker_legend(struct pen *pen)
     put_swatch(pen, colour_of_kind(NODE_WAKER_FRAME), "its stack then, innermost function first");
 }
 
-unsigned header_lay_out(struct layout *layout, const char *title)
+unsigned header_lay_out(struct layout *layout, const struct layout_request *request)
 {
+    const char *title = request->title;
     const struct profile *profile = layout->profile;
     struct pen pen = pen_at_top(layout);
     put_title(&pen, title ? title : phrase_target(profile));
     put_facts(&pen, title != NULL);
+    if (request->finding) {
+        pen.baseline += 4;
+        put_paragraph(&pen, TEXT_FINDING, request->finding);
+    }
     put_states(&pen);
     if (profile->time[STATE_RUNNING])
         put_running_legend(&pen);

@@ -15,15 +15,17 @@
 static bool place_frames(struct layout *layout, double thinnest, size_t most)
 {
     const struct call_tree *tree = layout->tree;
-    uint64_t total = call_tree_node(tree, NODE_ROOT)->total;
+    uint64_t total = layout_time(layout, NODE_ROOT);
     double full_width = layout->width - 2 * MARGIN;
     layout->frames.count = 0;
     ARRAY_PUSH(&layout->frames, {NODE_ROOT, MARGIN, 0, full_width});
     for (size_t i = 0; i < layout->frames.count; i++) {
         struct placed_frame parent = layout->frames.items[i];
+        if (call_tree_node(tree, parent.node)->kind == NODE_KERNEL)
+            continue;
         for (node_id id = call_tree_node(tree, parent.node)->first_child; id;
              id = call_tree_node(tree, id)->next_sibling) {
-            double width = width_of(call_tree_node(tree, id)->total, total, full_width);
+            double width = width_of(layout_time(layout, id), total, full_width);
             if (width >= thinnest)
                 ARRAY_PUSH(&layout->frames, {id, parent.x, 0, width});
             parent.x += width;
@@ -63,14 +65,24 @@ static bool has_huge_names(const struct layout *layout)
     return bytes > MOST_NAME_BYTES;
 }
 
+struct layout layout_header(const struct profile *profile, const struct call_tree *tree,
+                            const struct layout_request *request)
+{
+    struct layout layout = {profile,
+                            tree,
+                            request->width,
+                            .diff = request->diff,
+                            .marks = request->marks,
+                            .hides_idle = request->hides_idle};
+    layout.controls_top = (layout.diff ? diff_header_lay_out : header_lay_out)(&layout, request);
+    layout.graph_top = layout.controls_top + request->controls_height;
+    return layout;
+}
+
 struct layout layout_build(const struct profile *profile, const struct call_tree *tree,
                            const struct layout_request *request)
 {
-    struct layout layout = {profile, tree, request->width, .diff = request->diff};
-    layout.controls_top =
-        (layout.diff ? diff_header_lay_out : header_lay_out)(&layout, request->title);
-    layout.graph_top = layout.controls_top + request->controls_height;
-
+    struct layout layout = layout_header(profile, tree, request);
     double thinnest = THINNEST_FRAME;
     while (thinnest < WIDE_FRAME && !place_frames(&layout, thinnest, MOST_FRAMES))
         thinnest *= THINNEST_STEP;
@@ -95,7 +107,7 @@ colour layout_label(const struct layout *layout, const struct placed_frame *fram
     const char *name = name_of(layout, frame->node);
     struct figure tag = {""};
     if (layout->diff) {
-        struct diff_node change = diff_graph_node(layout->diff, frame->node);
+        struct diff_node change = layout_change(layout, frame->node);
         tag = diff_tag(layout->diff->comparison, &change);
     }
     if (columns < (double)(strlen(tag.text) + FEWEST_COLUMNS_BEFORE_TAG))
@@ -105,7 +117,7 @@ colour layout_label(const struct layout *layout, const struct placed_frame *fram
 
     double middle =
         frame->x + LABEL_INSET + fmin(columns, (double)text_columns(name)) * COLUMN_WIDTH / 2;
-    struct box bands[STATE_COUNT];
+    struct box bands[TREE_STATE_COUNT];
     size_t count = layout_bands(layout, frame, bands);
     for (size_t i = 0; i < count; i++)
         if (middle < bands[i].x + bands[i].width)

@@ -3,16 +3,13 @@
 
 #include "geometry.h"
 
-struct layout_request {
-    const char *title; /* NULL for the recording's target */
-    unsigned width;
-    unsigned controls_height;
-    const struct diff_graph *diff; /* borrowed; paints and labels the tree, which is its own */
-};
-
 /* Borrows `profile` and `tree`. */
 struct layout layout_build(const struct profile *profile, const struct call_tree *tree,
                            const struct layout_request *request);
+
+/* The same with only its header, and `request`'s width. */
+struct layout layout_header(const struct profile *profile, const struct call_tree *tree,
+                            const struct layout_request *request);
 
 /* Appends as much of a frame's name as fits, which may be nothing, and returns its colour. */
 colour layout_label(const struct layout *layout, const struct placed_frame *frame,

@@ -6,6 +6,7 @@
 #define LINE_HEIGHT 20
 #define TITLE_SIZE 18
 #define TEXT_SIZE 12
+#define FINDING_WIDENING 1.3 /* it is larger, and bold */
 
 struct pen pen_at_top(struct layout *layout)
 {
@@ -70,15 +71,24 @@ static size_t line_length(const char *text, double width)
     return length;
 }
 
-void put_paragraph(struct pen *pen, enum text_style style, const char *text)
+void continue_paragraph(struct pen *pen, enum text_style style, const char *text)
 {
-    while (*text) {
-        size_t length = line_length(text, line_width(pen));
+    double width = line_width(pen) / (style == TEXT_FINDING ? FINDING_WIDENING : 1);
+    for (bool is_first = true; *text; is_first = false) {
+        size_t length = line_length(text, width);
         AUTO_FREE char *line = string_format("%.*s", (int)length, text);
-        new_line(pen);
+        if (!is_first)
+            new_line(pen);
         put_text(pen, style, line, 0);
         text += length + (text[length] == ' ');
     }
+}
+
+void put_paragraph(struct pen *pen, enum text_style style, const char *text)
+{
+    if (*text)
+        new_line(pen);
+    continue_paragraph(pen, style, text);
 }
 
 void put_swatch(struct pen *pen, colour fill, const char *text)

@@ -23,6 +23,8 @@ void new_line(struct pen *pen);
 void make_room(struct pen *pen, double width);
 void put_text(struct pen *pen, enum text_style style, const char *text, double gap);
 void put_paragraph(struct pen *pen, enum text_style style, const char *text);
+/* The same, on a line that has just been begun. */
+void continue_paragraph(struct pen *pen, enum text_style style, const char *text);
 void put_swatch(struct pen *pen, colour fill, const char *text);
 void put_title(struct pen *pen, const char *title);
 void put_note(struct pen *pen, const char *text);

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "diff_graph.h"
+#include "graph.h"
 #include "graph_data.h"
 #include "render/common/locations.h"
 #include "render/common/wording.h"
@@ -48,14 +49,17 @@ static void write_header(FILE *out, const struct layout *layout)
     static const colour inks[] = {[TEXT_TITLE] = COLOUR_INK,
                                   [TEXT_PLAIN] = COLOUR_INK,
                                   [TEXT_MUTED] = COLOUR_MUTED,
-                                  [TEXT_WARNING] = COLOUR_WARNING};
+                                  [TEXT_WARNING] = COLOUR_WARNING,
+                                  [TEXT_FINDING] = COLOUR_INK};
     fputs("<g id=\"header\">\n", out);
     ARRAY_FOR_EACH (box, &layout->boxes)
         write_box(out, box);
     ARRAY_FOR_EACH (caption, &layout->captions) {
         fprintf(out, "\n<text x=\"%.8g\" y=\"%g\" fill=\"#%06x\"%s>", rounded(caption->x),
                 caption->baseline, inks[caption->style],
-                caption->style == TEXT_TITLE ? " id=\"title\"" : "");
+                caption->style == TEXT_TITLE     ? " id=\"title\""
+                : caption->style == TEXT_FINDING ? " class=\"finding\""
+                                                 : "");
         write_escaped(out, caption->text);
         fputs("</text>", out);
     }
@@ -66,11 +70,13 @@ static void write_header(FILE *out, const struct layout *layout)
 static void write_hint(FILE *out, const struct layout *layout, bool reverse)
 {
     unsigned baseline = layout->controls_top + 16;
+    bool lacks_idle = layout->hides_idle && layout->tree->waits[TREE_IDLE];
     fprintf(out, "<g id=\"hint\" fill=\"#%06x\"><text x=\"%d\" y=\"%u\">Width is ", COLOUR_MUTED,
             MARGIN, baseline);
     write_escaped(out, measure_of(layout->profile));
-    fprintf(out, ". Callers are %s.</text><text x=\"%d\" y=\"%u\">%s</text></g>\n",
-            reverse ? "above" : "below", MARGIN, baseline + 18,
+    fprintf(out, "%s. Callers are %s.</text><text x=\"%d\" y=\"%u\">%s</text></g>\n",
+            lacks_idle ? ", idleness aside" : "", reverse ? "above" : "below", MARGIN,
+            baseline + 18,
             layout->is_cut ? "Narrow stacks go higher: zoom in a browser."
                            : "Open in a browser to zoom and search.");
 }
@@ -83,21 +89,23 @@ static void append_tooltip(struct buffer *text, const struct layout *layout,
     const char *inlined = node->kind == FRAME_INLINED ? "\nInlined into its caller." : "";
     layout_name(layout, id, text);
     if (layout->diff) {
-        struct diff_node change = diff_graph_node(layout->diff, id);
+        struct diff_node change = layout_change(layout, id);
         diff_append_tooltip(text, layout->diff->comparison, &change);
         buffer_append_text(text, inlined);
         return;
     }
-    struct node_sums sums = call_tree_sums(layout->tree, id);
-    uint64_t time = node->total;
+    struct node_sums sums = layout_sums(layout, id);
+    uint64_t time = layout_time(layout, id);
     buffer_printf(text, " (%s, %s)", figure_weight(profile, time).text,
-                  figure_percent(time, time_sum(profile->time)).text);
-    for (enum state state = 0; state < STATE_COUNT; state++)
+                  figure_percent(time, layout_time(layout, NODE_ROOT)).text);
+    for (unsigned state = 0; state < TREE_STATE_COUNT; state++)
         if (sums.time[state])
-            buffer_printf(text, "\n%s %s (%s)", state_name(state),
+            buffer_printf(text, "\n%s %s (%s of this frame)", tree_state_name(state),
                           figure_weight(profile, sums.time[state]).text,
                           figure_percent(sums.time[state], time).text);
     buffer_append_text(text, inlined);
+    if (node->kind == NODE_KERNEL)
+        buffer_append_text(text, "\nClick for the kernel's functions.");
     CLEANUP(buffer_free) struct buffer location = {0};
     if (node->kind < NODE_GROUP && append_location(&location, profile, locations, node->key.name))
         buffer_printf(text, "\n%s", buffer_text(&location));
@@ -110,7 +118,7 @@ static void append_tooltip(struct buffer *text, const struct layout *layout,
 }
 
 size_t seamless_bands(const struct layout *layout, const struct placed_frame *frame,
-                      struct box bands[STATE_COUNT])
+                      struct box bands[TREE_STATE_COUNT])
 {
     size_t count = layout_bands(layout, frame, bands), kept = 0;
     for (size_t i = 0; i < count; i++) {
@@ -125,7 +133,7 @@ size_t seamless_bands(const struct layout *layout, const struct placed_frame *fr
 
 static void write_bands(FILE *out, const struct layout *layout, const struct placed_frame *frame)
 {
-    struct box bands[STATE_COUNT];
+    struct box bands[TREE_STATE_COUNT];
     size_t count = seamless_bands(layout, frame, bands);
     for (size_t i = 0; i < count; i++)
         write_box(out, &bands[i]);
@@ -154,10 +162,17 @@ static void write_frames(FILE *out, const struct layout *layout)
         }
         fputs("</g>\n", out);
     }
+    fputs("</g>\n<g id=\"marks\">", out);
+    ARRAY_FOR_EACH (frame, &layout->frames) {
+        struct box sides[4];
+        for (size_t i = layout_mark(layout, frame, sides) ? COUNT_OF(sides) : 0; i--;)
+            write_box(out, &sides[i]);
+    }
     fputs("</g>\n", out);
 }
 
-static void write_frames_and_script(FILE *out, const struct layout *layout)
+static void write_frames_and_script(FILE *out, const struct layout *layout,
+                                    const struct layout_request *request, bool follows_window)
 {
     AUTO_FREE char *frames = NULL;
     size_t size = 0;
@@ -169,7 +184,7 @@ static void write_frames_and_script(FILE *out, const struct layout *layout)
     fwrite(frames, 1, size, out);
 
     CLEANUP(buffer_free) struct buffer json = {0};
-    graph_data_append(&json, layout,
+    graph_data_append(&json, layout, request, follows_window,
                       LEAST_DATA_BUDGET + excess(SIZE_BUDGET - LEAST_DATA_BUDGET, size));
     fputs("<metadata id=\"data\">", out);
     write_escaped(out, buffer_text(&json));
@@ -177,11 +192,12 @@ static void write_frames_and_script(FILE *out, const struct layout *layout)
 }
 
 static void write_tree(FILE *out, const struct profile *profile, const struct call_tree *tree,
-                       const struct output_options *options, const struct diff_graph *diff)
+                       const struct output_options *options, struct layout_request request)
 {
-    unsigned width = options->width ? options->width : DEFAULT_WIDTH;
-    unsigned lines = width < ONE_LINE_CONTROLS_WIDTH ? 4 : 2;
-    struct layout_request request = {options->title, width, lines * CONTROLS_LINE_HEIGHT, diff};
+    request.title = options->title;
+    request.width = options->width ?: DEFAULT_WIDTH;
+    request.controls_height =
+        (request.width < ONE_LINE_CONTROLS_WIDTH ? 4 : 2) * CONTROLS_LINE_HEIGHT;
     CLEANUP(layout_free) struct layout layout = layout_build(profile, tree, &request);
 
     fprintf(out,
@@ -192,27 +208,21 @@ static void write_tree(FILE *out, const struct profile *profile, const struct ca
             layout.width, layout.height, layout.width, layout.height, graph_style, COLOUR_PAPER);
     write_header(out, &layout);
     write_hint(out, &layout, options->reverse);
-    write_frames_and_script(out, &layout);
+    write_frames_and_script(out, &layout, &request, !options->width);
     fputs("</svg>\n", out);
-}
-
-struct call_tree graph_tree(const struct profile *profile, const struct output_options *options)
-{
-    unsigned shape =
-        (options->reverse ? TREE_REVERSED : 0) | (options->wakers ? TREE_WITH_WAKERS : 0);
-    return call_tree_build(profile, options->grouping, shape);
 }
 
 void write_svg(FILE *out, const struct profile *profile, const struct output_options *options)
 {
-    CLEANUP(call_tree_free) struct call_tree tree = graph_tree(profile, options);
-    write_tree(out, profile, &tree, options, NULL);
+    CLEANUP(graph_free) struct graph graph = graph_build(profile, options);
+    write_tree(out, profile, &graph.tree, options, graph_request(&graph));
 }
 
 struct error *write_diff_svg(FILE *out, const struct diff *diff,
                              const struct output_options *options)
 {
-    CLEANUP(diff_graph_free) struct diff_graph graph = diff_graph_build(diff, options->reverse);
-    write_tree(out, diff->comparison->merged, &graph.tree, options, &graph);
+    CLEANUP(diff_graph_free) struct diff_graph graph = diff_graph_build(diff, options);
+    write_tree(out, diff->comparison->merged, &graph.tree, options,
+               (struct layout_request){.diff = &graph, .hides_idle = graph.hides_idle});
     return NULL;
 }

@@ -32,6 +32,7 @@ struct encoder {
     const struct profile *profile;
     const struct call_tree *tree;
     const struct diff_graph *diff;
+    const struct layout *layout;
     struct tree_code code;
     size_t table_bytes;
     struct known_name *known;      /* by string_id: spares hashing for the kind that it last had */
@@ -145,7 +146,7 @@ static uint64_t subtract_children(const struct encoder *encoder, const struct ca
     for (node_id id = first_kept(encoder, node->first_child); id;
          id = first_kept(encoder, call_tree_node(encoder->tree, id)->next_sibling)) {
         struct node_sums sums = call_tree_sums(encoder->tree, id);
-        for (enum state state = 0; state < STATE_COUNT; state++)
+        for (unsigned state = 0; state < TREE_STATE_COUNT; state++)
             own->time[state] -= sums.time[state];
         children++;
     }
@@ -158,14 +159,14 @@ static void encode_figures(struct encoder *encoder, node_id id, bool has_ratio)
     struct node_sums own = call_tree_sums(encoder->tree, id);
     uint64_t children = subtract_children(encoder, node, &own);
     unsigned states = 0;
-    for (enum state state = 0; state < STATE_COUNT; state++)
+    for (unsigned state = 0; state < TREE_STATE_COUNT; state++)
         states |= own.time[state] ? 1U << state : 0;
 
     struct buffer *nodes = &encoder->code.nodes;
     tree_code_append_number(nodes, children * 4 + (states ? 2 : 0) + has_ratio);
     if (states)
         tree_code_append_number(nodes, states);
-    for (enum state state = 0; state < STATE_COUNT; state++)
+    for (unsigned state = 0; state < TREE_STATE_COUNT; state++)
         if (own.time[state])
             tree_code_append_number(nodes, in_units(&encoder->code, own.time[state]));
     if (encoder->diff)
@@ -237,7 +238,8 @@ static bool total_names(struct encoder *encoder, size_t budget)
         ARRAY_EXTEND(&uses, (size_t)name + 1);
         ARRAY_PUSH(&chain, name);
         if (!uses.items[name]++)
-            ((struct coded_name *)table_at(&encoder->code.names, name))->total += node->total;
+            ((struct coded_name *)table_at(&encoder->code.names, name))->total +=
+                layout_time(encoder->layout, id);
         id = call_tree_next(encoder->tree, id);
     } while (id != NODE_ROOT && encoder->table_bytes <= budget);
     ARRAY_FREE(&chain);
@@ -327,6 +329,7 @@ struct tree_code tree_code_build(const struct layout *layout, size_t budget)
         profile,
         tree,
         layout->diff,
+        layout,
         {.names = TABLE_OF(struct coded_name, key),
          .shades = SET_OF(struct coded_shade),
          .unit = choose_unit(profile, tree)},

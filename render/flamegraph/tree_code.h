@@ -25,7 +25,8 @@ struct coded_name {
         string_id text;
         uint32_t kind;
     } key;
-    uint64_t total; /* if `has_totals`: of all stacks that have it, over `unit` */
+    uint64_t
+        total; /* if `has_totals`: of all stacks that have it and are first drawn, over `unit` */
 };
 
 struct coded_shade {

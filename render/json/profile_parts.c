@@ -151,9 +151,9 @@ void json_set_notes(json_object *object, const struct profile *profile)
 void json_set_palette(json_object *object)
 {
     json_object *states = json_set_array(object, "states");
-    for (enum state state = 0; state < STATE_COUNT; state++) {
+    for (unsigned state = 0; state < TREE_STATE_COUNT; state++) {
         json_object *paint = json_new_object();
-        json_set(paint, "name", json_text(state_name(state)));
+        json_set(paint, "name", json_text(tree_state_name(state)));
         json_set(paint, "fill", json_colour(colour_of_state(state)));
         json_push(states, paint);
     }

@@ -14,6 +14,7 @@ struct page {
     const struct profile *profile;
     const struct output_options *options;
     page_parts parts;
+    struct folding folding;
     struct page_tree tree;
     number_list threads; /* their ids, those that ran longest first */
     uint32_t *lane_of;   /* by thread_id: its place in `threads` */

@@ -1,10 +1,11 @@
-#include "analysis/causes/causes.h"
+#include "analysis/causes/folding.h"
 #include "base/text.h"
 #include "content.h"
 #include "render/common/locations.h"
 #include "render/common/palette.h"
 #include "render/common/wording.h"
 #include "render/json/profile_parts.h"
+#include "render/report/headline.h"
 
 /* Catalogs allow far longer ones, of which a few hundred would fill the page. */
 #define NAME_COLUMNS 1000
@@ -28,6 +29,19 @@ static void set_heading(json_object *facts, const struct page *page)
         json_push(notes, json_text(left_out));
     ARRAY_FOR_EACH (warning, &profile->notes.warnings)
         json_push(notes, json_text(warning->text));
+}
+
+static void set_finding(json_object *facts, const struct page *page)
+{
+    CLEANUP(headline_free) struct headline headline = picture_headline(page->profile);
+    CLEANUP(table_free) struct table marks = headline_marks(&headline, &page->folding);
+    json_set(facts, "finding", json_text(headline.sentence));
+    json_object *names = json_set_array(facts, "marks");
+    for (uint32_t i = 0; i < marks.count; i++) {
+        const void *name = table_find(&page->names, table_at(&marks, i));
+        if (name)
+            json_push(names, json_integer(table_index(&page->names, name)));
+    }
 }
 
 static void set_axes(json_object *facts, const struct profile *profile)
@@ -57,6 +71,8 @@ static void set_colours(json_object *facts, const struct profile *profile)
     AUTO_FREE char *name = phrase_ratio_name(profile);
     json_set(facts, "ratioKind", json_text(kinds[profile->ratio.kind]));
     json_set(facts, "ratioName", json_text(name));
+    AUTO_FREE char *no_cpi = phrase_no_cpi(profile);
+    json_set(facts, "noCpi", json_text(no_cpi));
     json_set(facts, "scaleCentre", json_rounded(scale_centre(profile), "%.17g"));
     json_set(facts, "scaleReach", json_number(SCALE_REACH));
     json_object *stops = json_set_array(facts, "scaleStops");
@@ -72,6 +88,7 @@ static void set_kinds(json_object *facts)
     json_set(kinds, "kernel", json_integer(FRAME_KERNEL));
     json_set(kinds, "jit", json_integer(FRAME_JIT));
     json_set(kinds, "state", json_integer(NODE_STATE));
+    json_set(kinds, "kernelWork", json_integer(NODE_KERNEL));
     json_set(kinds, "waker", json_integer(NODE_WAKER));
     json_set(kinds, "wakerFrame", json_integer(NODE_WAKER_FRAME));
     json_set(kinds, "group", json_integer(NODE_GROUP));
@@ -109,7 +126,6 @@ static json_object *thread_json(const struct profile *profile, const struct prof
     json_set(json, "tid", json_integer(thread->tid));
     json_set(json, "name",
              json_text(thread->comm ? profile_text(profile, thread->comm) : "[unnamed]"));
-    json_set(json, "idle", json_flag(is_idle(thread->ran, thread->observed)));
     return json;
 }
 
@@ -118,19 +134,14 @@ static json_object *stall_json(const struct page *page, const struct page_stall 
     const struct profile *profile = page->profile;
     const struct slices *slices = profile_slices(profile);
     const struct episode_row *episode = &stalls_at(&slices->stalls, stall->id)->episode;
-    const struct grid_key *key = &stall->heaviest->key;
-    bool waits_idly =
-        key->state != STATE_RUNNING &&
-        profile_verdict(profile, key->state, profile->paths.of_stack[key->stack]).is_idle;
+    uint32_t cell = table_index(&slices->stacks.cells, stall->heaviest);
     json_object *json = json_new_object();
     json_set(json, "start", json_integer(episode->start));
     json_set(json, "length", json_integer(episode->length));
     json_set(json, "thread", json_integer(page->lane_of[episode->thread]));
     json_set(json, "busy", json_flag(episode->kind == EPISODE_BUSY));
-    json_set(json, "idle", json_flag(waits_idly));
-    json_set(
-        json, "node",
-        json_integer(page->tree.stack_ends[table_index(&slices->stacks.cells, stall->heaviest)]));
+    json_set(json, "idle", json_flag(page->tree.is_idle[cell]));
+    json_set(json, "node", json_integer(page->tree.stack_ends[cell]));
     return json;
 }
 
@@ -139,6 +150,10 @@ void page_append_facts(struct buffer *into, const struct page *page)
     AUTO_JSON json_object *facts = json_new_object();
     set_heading(facts, page);
     json_set(facts, "reversed", json_flag(page->options->reverse));
+    json_set(facts, "allFrames", json_flag(page->options->all_frames));
+    json_set(facts, "showsIdle",
+             json_flag(page->options->show_idle || profile_is_only_idle(page->profile)));
+    set_finding(facts, page);
     set_axes(facts, page->profile);
     set_colours(facts, page->profile);
     set_kinds(facts);

@@ -1,4 +1,5 @@
 /* render -f html: one file with the slices of a recording, and a script that selects from them. */
+#include "analysis/causes/folding.h"
 #include "base/gzip_writer.h"
 #include "content.h"
 
@@ -68,6 +69,7 @@ static void number_names(struct page *page)
 static void page_free(struct page *page)
 {
     page_tree_free(&page->tree);
+    folding_free(&page->folding);
     ARRAY_FREE(&page->parts);
     table_free(&page->labels);
     ARRAY_FREE(&page->threads);
@@ -83,10 +85,11 @@ static void append_content(struct buffer *into, const struct profile *profile,
     struct page page = {profile,
                         options,
                         page_parts_of(profile),
+                        folding_of(profile, options->all_frames),
                         .names = SET_OF(string_id),
                         .stalls = TABLE_OF(struct page_stall, id),
                         .labels = SET_OF(string_id)};
-    page.tree = page_tree_build(profile, &page.parts, options);
+    page.tree = page_tree_build(&page.folding, &page.parts, options);
     number_threads(&page);
     number_stalls(&page);
     number_names(&page);

@@ -1,8 +1,8 @@
 #include "content.h"
 
-/* A cell's measure is its state, or one of these. */
+/* A cell's measure is its state, TREE_IDLE, or one of these. */
 enum {
-    MEASURE_DIVIDEND = STATE_COUNT,
+    MEASURE_DIVIDEND = TREE_STATE_COUNT,
     MEASURE_DIVISOR,
 };
 
@@ -108,7 +108,8 @@ static void push_cell(page_rows *rows, const struct page *page, uint32_t index)
         [COLUMN_NODE] = page->tree.stack_ends[index],
     }};
     if (key->counter == COUNTER_TIME)
-        push_count(rows, row, key->state, (struct event_count){.count = cell->value});
+        push_count(rows, row, page->tree.is_idle[index] ? TREE_IDLE : key->state,
+                   (struct event_count){.count = cell->value});
 
     /* As a profile of two counters, which are the ratio's. */
     struct ratio ratio = page->profile->ratio;

@@ -14,7 +14,7 @@ struct grower {
     const struct profile *profile;
     struct page_tree *tree;
     string_id *group_names;
-    string_id state_names[STATE_COUNT];
+    const struct folding *folding;
     struct table placed;
     ARRAY(path_id) outward;
 };
@@ -40,28 +40,40 @@ static node_id grow_path(struct grower *grower, node_id base, path_id leaf)
         ARRAY_PUSH(&grower->outward, id);
     placed->node = base;
     while (grower->outward.count) {
-        const struct path *path = paths_at(paths, grower->outward.items[--grower->outward.count]);
-        placed->node = branch(grower->tree, placed->node, path->key.name, node_kind_of(path));
+        path_id id = grower->outward.items[--grower->outward.count];
+        const struct path *path = paths_at(paths, id);
+        unsigned flags = folding_flags(grower->folding, id);
+        if (flags & FOLD_ENTERS_KERNEL)
+            placed->node =
+                branch(grower->tree, placed->node, grower->folding->kernel_name, NODE_KERNEL);
+        if (!(flags & FOLD_IS_STARTUP))
+            placed->node = branch(grower->tree, placed->node, path->key.name, node_kind_of(path));
     }
     return placed->node;
 }
 
-static node_id grow_stack(struct grower *grower, struct profile_stack_key stack, bool with_waker)
+static node_id grow_stack(struct grower *grower, struct profile_stack_key stack, bool with_waker,
+                          bool *is_idle)
 {
     const struct profile *profile = grower->profile;
     struct page_tree *tree = grower->tree;
     string_id group = grower->group_names[stack.thread];
     node_id node = group ? branch(tree, NODE_ROOT, group, NODE_GROUP) : NODE_ROOT;
-    node = grow_path(grower, node, stack.path);
-    if (stack.state != STATE_RUNNING)
-        node = branch(tree, node, grower->state_names[stack.state], NODE_STATE);
+    struct folded_stack folded = folding_apply(grower->folding, stack.state, stack.path);
+    *is_idle = folded.state == TREE_IDLE;
+    node = grow_path(grower, node, folded.path);
+    if (folded.end)
+        node = branch(tree, node, folded.end, NODE_STATE);
+    /* The root stands for a cell that is left out. */
+    if (node == NODE_ROOT)
+        node = branch(tree, node, paths_at(&profile->paths, stack.path)->key.name, FRAME_USER);
     if (!with_waker || !stack_has_waker(&stack))
         return node;
     node = branch(tree, node, waker_separator(profile, stack.waker_name), NODE_WAKER);
-    for (const struct path *path = paths_at(&profile->paths, stack.waker_path);
-         path != paths_at(&profile->paths, PATH_EMPTY);
-         path = paths_at(&profile->paths, path->key.caller))
-        node = branch(tree, node, path->key.name, NODE_WAKER_FRAME);
+    for (path_id id = stack.waker_path; id != PATH_EMPTY;
+         id = paths_at(&profile->paths, id)->key.caller)
+        if (!(folding_flags(grower->folding, id) & (FOLD_IS_STARTUP | FOLD_IN_KERNEL)))
+            node = branch(tree, node, paths_at(&profile->paths, id)->key.name, NODE_WAKER_FRAME);
     return node;
 }
 
@@ -110,7 +122,7 @@ static void fold_lightest(struct page_tree *tree, const struct profile *profile,
     string_id rare = catalog_add_string(profile->catalog, RARE_STACKS);
     struct page_tree kept = {
         trie_new(sizeof(struct page_node), page_tree_node(tree, NODE_ROOT)->key.name),
-        tree->stack_ends, tree->part_ends};
+        tree->stack_ends, tree->part_ends, tree->is_idle};
     AUTO_FREE node_id *moved_to = allocate(tree->nodes.count, sizeof(*moved_to));
     for (node_id id = NODE_ROOT + 1; id < tree->nodes.count; id++) {
         const struct page_node *node = page_tree_node(tree, id);
@@ -131,27 +143,29 @@ static void fold_lightest(struct page_tree *tree, const struct profile *profile,
     *tree = kept;
 }
 
-struct page_tree page_tree_build(const struct profile *profile, const page_parts *parts,
+struct page_tree page_tree_build(const struct folding *folding, const page_parts *parts,
                                  const struct output_options *options)
 {
+    const struct profile *profile = folding->profile;
     const struct grid *grid = &profile_slices(profile)->stacks;
     struct page_tree tree = {
         trie_new(sizeof(struct page_node), catalog_add_string(profile->catalog, "all")),
         allocate(grid->cells.count + parts->count + 1, sizeof(*tree.stack_ends))};
     tree.part_ends = tree.stack_ends + grid->cells.count;
-    struct grower grower = {profile, &tree, profile_group_names(profile, options->grouping),
-                            .placed = TABLE_OF(struct placed_path, key)};
-    profile_state_frames(profile, grower.state_names);
+    struct grower grower = {profile, &tree, profile_group_names(profile, picture_grouping(options)),
+                            folding, .placed = TABLE_OF(struct placed_path, key)};
+    tree.is_idle = allocate(grid->cells.count + 1, sizeof(*tree.is_idle));
     for (uint32_t i = 0; i < grid->cells.count; i++) {
         const struct grid_key *cell = &grid_cell(grid, i)->key;
         if (page_shows_thread(profile, cell->thread))
             tree.stack_ends[i] = grow_stack(
                 &grower,
                 profile_stack_key(profile, cell->thread, cell->state, cell->stack, cell->waker),
-                options->wakers);
+                options->wakers, &tree.is_idle[i]);
     }
     for (size_t i = 0; i < parts->count; i++)
-        tree.part_ends[i] = grow_stack(&grower, parts->items[i].slice.stack, options->wakers);
+        tree.part_ends[i] =
+            grow_stack(&grower, parts->items[i].slice.stack, options->wakers, &(bool){false});
     free(grower.group_names);
     table_free(&grower.placed);
     ARRAY_FREE(&grower.outward);
@@ -166,4 +180,5 @@ void page_tree_free(struct page_tree *tree)
 {
     trie_free(&tree->nodes);
     free(tree->stack_ends);
+    free(tree->is_idle);
 }

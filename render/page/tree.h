@@ -19,9 +19,10 @@ struct page_tree {
     struct trie nodes;
     node_id *stack_ends; /* by the index of a cell; NODE_ROOT if the selection drops its thread */
     node_id *part_ends;  /* the end of the same array, for the parts of requests */
+    bool *is_idle;       /* by the index of a cell */
 };
 
-struct page_tree page_tree_build(const struct profile *profile, const page_parts *parts,
+struct page_tree page_tree_build(const struct folding *folding, const page_parts *parts,
                                  const struct output_options *options);
 
 void page_tree_free(struct page_tree *tree);

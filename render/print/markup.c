@@ -68,14 +68,14 @@ void markup_write_chart(FILE *out, const struct chart *chart)
 static void write_frame(FILE *out, const struct layout *layout, const struct placed_frame *frame)
 {
     const struct profile *profile = layout->profile;
-    const struct call_node *node = call_tree_node(layout->tree, frame->node);
+    uint64_t time = layout_time(layout, frame->node);
     CLEANUP(buffer_free) struct buffer name = {0};
     layout_name(layout, frame->node, &name);
     markup_write_text(out, "<g><title>", buffer_text(&name), "");
-    markup_write_text(out, " (", figure_weight(profile, node->total).text, ", ");
-    markup_write_text(out, "", figure_percent(node->total, time_sum(profile->time)).text,
+    markup_write_text(out, " (", figure_weight(profile, time).text, ", ");
+    markup_write_text(out, "", figure_percent(time, layout_time(layout, NODE_ROOT)).text,
                       ")</title>");
-    struct box bands[STATE_COUNT];
+    struct box bands[TREE_STATE_COUNT];
     size_t count = seamless_bands(layout, frame, bands);
     for (size_t i = 0; i < count; i++)
         write_box(out, &bands[i]);
@@ -90,8 +90,9 @@ static void write_frame(FILE *out, const struct layout *layout, const struct pla
 void markup_write_graph(FILE *out, const struct profile *profile, enum grouping grouping)
 {
     struct output_options options = {.grouping = grouping, .width = GRAPH_WIDTH};
-    CLEANUP(call_tree_free) struct call_tree tree = graph_tree(profile, &options);
-    CLEANUP(layout_free) struct layout layout = still_graph_layout(profile, &tree, &options);
+    CLEANUP(graph_free) struct graph graph = graph_build(profile, &options);
+    headline_free(&graph.headline); /* the report has just said it */
+    CLEANUP(layout_free) struct layout layout = still_graph_layout(&graph, &options);
     /* The page has its own title and margins. */
     unsigned top = (unsigned)layout.captions.items[0].baseline + 6;
     fprintf(out, "<svg class=\"graph\" viewBox=\"%d %u %u %u\">\n", MARGIN, top,
@@ -107,5 +108,10 @@ void markup_write_graph(FILE *out, const struct profile *profile, enum grouping 
                         caption->text);
     ARRAY_FOR_EACH (frame, &layout.frames)
         write_frame(out, &layout, frame);
+    ARRAY_FOR_EACH (frame, &layout.frames) {
+        struct box sides[4];
+        for (size_t i = layout_mark(&layout, frame, sides) ? COUNT_OF(sides) : 0; i--;)
+            write_box(out, &sides[i]);
+    }
     fputs("</svg>\n", out);
 }

@@ -111,27 +111,26 @@ static double scale_that_fits(const struct layout *layout, struct extent page)
                 (page.height - SHEET_MARGIN - FOOTER_HEIGHT) / (layout->height - 2 * MARGIN));
 }
 
-static struct layout lay_out_graph(const struct profile *profile, const struct call_tree *tree,
-                                   struct extent page, double scale)
+static struct layout lay_out_graph(const struct graph *graph, struct extent page, double scale)
 {
     double width = fmin(MAX_WIDTH, (page.width - 2 * SHEET_MARGIN) / scale + 2 * MARGIN);
     struct output_options options = {.title = "Flame graph", .width = (unsigned)width};
-    return still_graph_layout(profile, tree, &options);
+    return still_graph_layout(graph, &options);
 }
 
 void draw_graph_page(struct sheet *sheet, const struct profile *profile, enum grouping grouping)
 {
-    CLEANUP(call_tree_free)
-    struct call_tree tree = graph_tree(profile, &(struct output_options){grouping});
+    CLEANUP(graph_free)
+    struct graph graph = graph_build(profile, &(struct output_options){grouping});
     struct extent page = {A4_LONG, A4_SHORT};
-    CLEANUP(layout_free) struct layout layout = lay_out_graph(profile, &tree, page, GRAPH_SCALE);
+    CLEANUP(layout_free) struct layout layout = lay_out_graph(&graph, page, GRAPH_SCALE);
     double height = layout.height - 2 * MARGIN;
     if (scale_that_fits(&layout, page) < LEAST_SIDEWAYS_SCALE)
         page = (struct extent){A4_SHORT, A4_LONG};
     /* A graph that has to shrink is laid out wider, so that it still spans the page. */
     double scale = fmin(GRAPH_SCALE, (page.height - SHEET_MARGIN - FOOTER_HEIGHT) / height);
     layout_free(&layout);
-    layout = lay_out_graph(profile, &tree, page, scale);
+    layout = lay_out_graph(&graph, page, scale);
     scale = scale_that_fits(&layout, page);
 
     sheet_turn(sheet, page);

@@ -12,6 +12,7 @@
 
 /* As in web/svg/graph.css. */
 #define TITLE_SIZE 18
+#define FINDING_SIZE 14
 #define CAPTION_SIZE 12
 #define LABEL_SIZE 11
 
@@ -20,6 +21,8 @@ static void draw_caption(struct canvas *canvas, const struct layout *layout,
 {
     bool is_title = caption->style == TEXT_TITLE;
     struct font_style style = {is_title ? TITLE_SIZE : CAPTION_SIZE, COLOUR_INK, is_title};
+    if (caption->style == TEXT_FINDING)
+        style = (struct font_style){FINDING_SIZE, COLOUR_INK, true};
     if (caption->style == TEXT_MUTED || caption->style == TEXT_WARNING)
         style.ink = caption->style == TEXT_MUTED ? COLOUR_MUTED : COLOUR_WARNING;
     /* The layout only estimated the font's widths. Shrink the text a little rather than cut it. */
@@ -55,11 +58,16 @@ void draw_layout(struct canvas *canvas, const struct layout *layout)
     ARRAY_FOR_EACH (caption, &layout->captions)
         draw_caption(canvas, layout, caption);
     ARRAY_FOR_EACH (frame, &layout->frames) {
-        struct box bands[STATE_COUNT];
+        struct box bands[TREE_STATE_COUNT];
         size_t count = seamless_bands(layout, frame, bands);
         for (size_t i = 0; i < count; i++)
             canvas_fill(canvas, bands[i]);
         draw_label(canvas, layout, frame);
+    }
+    ARRAY_FOR_EACH (frame, &layout->frames) {
+        struct box sides[4];
+        for (size_t i = layout_mark(layout, frame, sides) ? COUNT_OF(sides) : 0; i--;)
+            canvas_fill(canvas, sides[i]);
     }
 }
 

@@ -187,7 +187,7 @@ double requests_per_second(const struct analysis *analysis, uint64_t count)
         return operation_costs(analysis->capacity, analysis->headroom, (double)count).rate;
     const struct profile *profile = profile_timed(analysis->profile);
     /* Only capacity knows whether several inputs ran together or one after another. */
-    if (profile->view && profile->threads.count &&
+    if (profile->threads.count &&
         input_of_thread(profile, (thread_id)profile->threads.count - 1) > 1)
         return NAN;
     uint64_t window = profile->request_window;

@@ -36,8 +36,7 @@ static char *phrase_run(const struct profile *profile, const struct job_run *run
     return buffer_text(&text);
 }
 
-static void add_path_finding(struct document *document, const struct profile *profile,
-                             const struct job *job)
+char *phrase_critical_path(const struct profile *profile, const struct job *job)
 {
     size_t count = 1;
     while (count < lesser(job->stages.count, NAMED_IN_A_SENTENCE) &&
@@ -50,11 +49,9 @@ static void add_path_finding(struct document *document, const struct profile *pr
         buffer_printf(&text, " (%s)",
                       figure_share(share_of(job->stages.items[i].time, job->time)).text);
     }
-    document_add_finding(document, "critical_path",
-                         "The critical path takes %s%s, and is led by %s.",
+    return string_format("The critical path takes %s%s, and is led by %s.",
                          figure_duration(job->time).text,
                          job->inputs > 1 ? " in all inputs together" : "", buffer_text(&text));
-    document_add_key_figure(document, figure_duration(job->time).text, "critical path");
 }
 
 static void add_least_time_finding(struct document *document, const struct analysis *analysis,
@@ -154,7 +151,7 @@ void add_job_findings(struct document *document, const struct analysis *analysis
     const struct job *job = reported_job(analysis);
     if (!job)
         return;
-    add_path_finding(document, analysis->profile, job);
+    document_add_key_figure(document, figure_duration(job->time).text, "critical path");
     add_least_time_finding(document, analysis, job);
     add_parallelism_findings(document, analysis->profile, job);
 }

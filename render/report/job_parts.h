@@ -8,6 +8,9 @@
 report_part add_job_findings, add_job_sections;
 void set_job_members(json_object *report, const struct analysis *analysis);
 
+/* Its length, and its leading stages. The caller frees it. */
+char *phrase_critical_path(const struct profile *profile, const struct job *job);
+
 /* NULL for a server. With --ops, the user has asked how many operations it could do instead. */
 static inline const struct job *reported_job(const struct analysis *analysis)
 {

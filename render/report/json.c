@@ -95,15 +95,7 @@ static json_object *threads_json(const struct profile *profile)
 static json_object *findings_json(const struct analysis *analysis)
 {
     CLEANUP(document_free) struct document document = {0};
-    if (analysis->profile->event) {
-        add_event_findings(&document, analysis);
-    } else {
-        add_request_findings(&document, analysis);
-        add_job_findings(&document, analysis);
-        add_capacity_findings(&document, analysis);
-        add_runtime_findings(&document, analysis);
-        add_time_findings(&document, analysis);
-    }
+    add_findings(&document, analysis);
     json_object *list = json_new_array();
     ARRAY_FOR_EACH (finding, &document.findings)
         json_push(list, json_text(finding->sentence));

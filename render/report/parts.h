@@ -26,3 +26,6 @@ static inline bool is_notable(uint64_t part, uint64_t whole)
 {
     return part && part >= whole / 200;
 }
+
+/* All of them, the headline first. */
+report_part add_findings;

@@ -1,6 +1,7 @@
 #include "report.h"
 
 #include "base/units.h"
+#include "headline.h"
 #include "job_parts.h"
 #include "latency_curve.h"
 #include "parts.h"
@@ -39,6 +40,33 @@ static void add_title(struct document *document, const struct analysis *analysis
     if (trigger)
         buffer_printf(&subtitle, ". %s", trigger);
     document_set_title(document, title ?: phrase_target(profile), buffer_text(&subtitle));
+}
+
+static void add_headline(struct document *document, const struct analysis *analysis)
+{
+    CLEANUP(headline_free) struct headline headline = headline_of(analysis);
+    const char *section = reported_job(analysis) ? "critical_path"
+                          : headline.is_of_tasks ? "goroutines"
+                          : analysis->requests   ? "requests"
+                          : headline.is_of_waits ? "waits"
+                          : headline.name        ? "own_functions"
+                                                 : "states";
+    if (headline.sentence)
+        document_add_finding(document, section, "%s", headline.sentence);
+}
+
+void add_findings(struct document *document, const struct analysis *analysis)
+{
+    add_headline(document, analysis);
+    if (analysis->profile->event) {
+        add_event_findings(document, analysis);
+        return;
+    }
+    add_request_findings(document, analysis);
+    add_job_findings(document, analysis);
+    add_capacity_findings(document, analysis);
+    add_runtime_findings(document, analysis);
+    add_time_findings(document, analysis);
 }
 
 static void add_warnings(struct document *document, const struct analysis *analysis)
@@ -86,39 +114,16 @@ static void drop_blank_columns(struct section *section)
 struct document report_document(const struct profile *profile, const struct output_options *options)
 {
     static report_part *const parts[] = {
-        add_request_findings,
-        add_job_findings,
-        add_capacity_findings,
-        add_runtime_findings,
-        add_time_findings,
-        add_warnings,
-        add_requests,
-        add_tail,
-        add_slowest,
-        add_job_sections,
-        add_classes,
-        add_headroom,
-        add_latency_curve,
-        add_capacity,
-        add_operations,
-        add_inputs,
-        add_states,
-        add_pools,
-        add_own_functions,
-        add_total_functions,
-        add_counters,
-        add_goroutines,
-        add_causes,
-        add_wait_sites,
-        add_idle_sites,
-        add_stretches,
-        add_wakers,
-        add_threads,
+        add_findings,        add_warnings,  add_requests,   add_tail,          add_slowest,
+        add_job_sections,    add_classes,   add_headroom,   add_latency_curve, add_capacity,
+        add_operations,      add_inputs,    add_states,     add_pools,         add_own_functions,
+        add_total_functions, add_counters,  add_goroutines, add_causes,        add_wait_sites,
+        add_idle_sites,      add_stretches, add_wakers,     add_threads,
     };
     /* Capacity and waits are matters of time, and so are in the report without --event. */
     static report_part *const event_parts[] = {
-        add_event_findings, add_warnings,        add_event_totals,  add_classes,
-        add_own_functions,  add_total_functions, add_event_threads, add_counters,
+        add_findings,      add_warnings,        add_event_totals,  add_classes,
+        add_own_functions, add_total_functions, add_event_threads, add_counters,
     };
     CLEANUP(analysis_free) struct analysis analysis = analyse(profile, options);
     struct document document = {0};

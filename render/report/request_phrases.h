@@ -25,3 +25,8 @@ const char *why_no_requests(const struct profile *profile);
 char *phrase_latencies(const struct listener_sums *sums);
 char *phrase_untimed(const struct listener_sums *sums);
 char *phrase_sampled(const struct listener_sums *sums);
+
+struct analysis;
+
+/* Its count, rate, p50 and p99, without a full stop. The caller frees it. */
+char *phrase_listener(const struct analysis *analysis, const struct listener_sums *listener);

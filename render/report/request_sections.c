@@ -12,17 +12,18 @@ static struct figure figure_percentile(const struct listener_sums *listener, dou
     return figure_ms(latency_percentile(&listener->latencies, share));
 }
 
-static void add_listener_finding(struct document *document, const struct analysis *analysis,
-                                 const struct listener_sums *listener)
+char *phrase_listener(const struct analysis *analysis, const struct listener_sums *listener)
 {
-    CLEANUP(buffer_free) struct buffer address = {0};
-    append_name(&address, analysis->profile, listener->address);
+    struct buffer text = {0};
+    append_name(&text, analysis->profile, listener->address);
     uint64_t count = listener->latencies.count;
-    document_add_finding(
-        document, "requests", "%s answered %s request%s, %s a second: p50 %s ms, p99 %s ms.",
-        buffer_text(&address), figure_count(count).text, count == 1 ? "" : "s",
-        figure_decimal(requests_per_second(analysis, count)).text,
-        figure_percentile(listener, 0.5).text, figure_percentile(listener, 0.99).text);
+    double rate = requests_per_second(analysis, count);
+    buffer_printf(&text, " answered %s request%s", figure_count(count).text, count == 1 ? "" : "s");
+    if (!isnan(rate))
+        buffer_printf(&text, ", %s a second", figure_decimal(rate).text);
+    buffer_printf(&text, ": p50 %s ms, p99 %s ms", figure_percentile(listener, 0.5).text,
+                  figure_percentile(listener, 0.99).text);
+    return buffer_text(&text);
 }
 
 void add_request_findings(struct document *document, const struct analysis *analysis)
@@ -30,9 +31,12 @@ void add_request_findings(struct document *document, const struct analysis *anal
     const struct request_sums *sums = analysis->requests;
     if (!sums)
         return;
-    for (uint32_t i = 0; i < lesser(sums->listeners.count, NAMED_IN_A_SENTENCE); i++)
+    /* The headline has the busiest. */
+    for (uint32_t i = 1; i < lesser(sums->listeners.count, NAMED_IN_A_SENTENCE); i++) {
+        AUTO_FREE char *listener = phrase_listener(analysis, &sums->listeners.items[i]);
         if (sums->listeners.items[i].latencies.count)
-            add_listener_finding(document, analysis, &sums->listeners.items[i]);
+            document_add_finding(document, "requests", "%s.", listener);
+    }
     if (analysis->tail.share) {
         AUTO_FREE char *tail = phrase_tail(analysis->profile, &analysis->tail);
         document_add_finding(document, "tail", "%s", tail);

@@ -59,22 +59,38 @@ static void add_collection_finding(struct document *document, const struct profi
                          figure_weight(profile, sums->paused).text, reason);
 }
 
+const struct task_wait *contended_tasks(const struct profile *profile)
+{
+    const struct runtime_sums *sums = profile_has_rates(profile) ? profile_runtimes(profile) : NULL;
+    for (size_t i = 0; sums && i < sums->task_waits.count; i++) {
+        const struct task_wait *wait = &sums->task_waits.items[i];
+        if (wait->verdict.is_contention && share_of_window(profile, wait->time) >= TELLING_WAITERS)
+            return wait;
+    }
+    return NULL;
+}
+
+void append_contended_tasks(struct buffer *text, const struct profile *profile,
+                            const struct task_wait *wait)
+{
+    buffer_printf(text, "on average %s goroutines wait for a contended %s in ",
+                  figure_decimal(share_of_window(profile, wait->time)).text,
+                  label_of(profile, &wait->verdict));
+    append_name(text, profile, wait->key.site);
+    buffer_append_text(text, ", which --tasks shows");
+}
+
 static void add_task_findings(struct document *document, const struct profile *profile,
                               const struct runtime_sums *sums)
 {
-    ARRAY_FOR_EACH (wait, &sums->task_waits) {
-        double waiters = share_of_window(profile, wait->time);
-        if (!wait->verdict.is_contention || waiters < TELLING_WAITERS)
-            continue;
-        CLEANUP(buffer_free) struct buffer site = {0};
-        append_name(&site, profile, wait->key.site);
-        document_add_finding(document, "goroutines",
-                             "On average %s goroutines wait for a contended %s in %s; --tasks "
-                             "shows their stacks.",
-                             figure_decimal(waiters).text, label_of(profile, &wait->verdict),
-                             buffer_text(&site));
-        break;
-    }
+    const struct task_wait *wait = contended_tasks(profile);
+    CLEANUP(buffer_free) struct buffer text = {0};
+    if (wait)
+        append_contended_tasks(&text, profile, wait);
+    /* The headline may have said it. */
+    if (wait && !(document->findings.count &&
+                  strstr(document->findings.items->sentence, buffer_text(&text) + 1)))
+        document_add_finding(document, "goroutines", "O%s.", buffer_text(&text) + 1);
     uint64_t runnable = sums->task_time[STATE_RUNNABLE];
     if (share_of_window(profile, runnable) >= 1)
         document_add_finding(document, "goroutines",

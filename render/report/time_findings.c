@@ -207,8 +207,6 @@ static void add_unknown_finding(struct document *document, const struct analysis
     if (total == profile->time[STATE_RUNNING] && !profile->left_out && !profile->view)
         document_add_finding(document, "states",
                              "The input holds no waits, so this report covers only the CPU.");
-    else if (analysis->idle > total - total / 100 && !profile->left_out)
-        document_add_finding(document, "idle", "The threads were idle nearly throughout.");
 }
 
 void add_time_findings(struct document *document, const struct analysis *analysis)

@@ -1,13 +1,13 @@
 # SVG has no module scripts, so each output gets its files joined into one, in this order.
 flamegraph_scripts = files('flamegraph/layout.js', 'flamegraph/colours.js', 'flamegraph/drawing.js',
   'flamegraph/wording.js', 'flamegraph/elements.js', 'flamegraph/tooltip.js',
-  'flamegraph/search.js')
-svg_scripts = files('svg/tree.js', 'svg/wording.js', 'svg/frames.js', 'svg/tooltip.js',
+  'flamegraph/search.js', 'flamegraph/neighbours.js')
+svg_scripts = files('svg/tree.js', 'svg/wording.js', 'svg/frames.js', 'svg/tooltip.js', 'svg/header.js',
   'svg/controls.js')
 page_scripts = []
 foreach name : ['data', 'words', 'dom', 'colours', 'view', 'sums', 'frames', 'graph', 'functions',
   'map', 'length_map', 'cpu_map', 'thread_map', 'request_map', 'request_timeline',
-  'stalls', 'header', 'main']
+  'stalls', 'header', 'history', 'main']
   page_scripts += files('page' / name + '.js')
 endforeach
 

@@ -1,7 +1,7 @@
 /*
- * example_recording cpi|ratio|classic|plain|untimed|large|vast|requests|job|runtimes: streams a
- * made-up recording with known figures, so that the graph is tested with counters, and at size, on
- * any machine.
+ * example_recording cpi|ratio|classic|plain|shop|untimed|large|vast|requests|job|runtimes: streams
+ * a made-up recording with known figures, so that the graph is tested with counters, and at size,
+ * on any machine.
  */
 #include <stdio.h>
 #include <unistd.h>
@@ -95,10 +95,10 @@ static void add_server(const struct example *example)
     }
 }
 
-static void add_idle_pool(const struct example *example)
+static void add_idle_pool(const struct example *example, const char *frames)
 {
     struct sample_row row = {.state = STATE_SLEEPING, .value = DURATION};
-    row.stack = add_stack(example->catalog, WORKER "wait_for_job");
+    row.stack = add_stack(example->catalog, frames);
     for (uint32_t i = 0; i < IDLE_THREADS; i++) {
         row.thread = add_thread(example->catalog, 100 + i, "pool");
         add_time(example, row, 0);
@@ -200,9 +200,10 @@ static void add_rows(struct example *example, struct recording *recording, const
         add_unlike_stacks(example);
         return;
     }
-    if (!strcmp(kind, "plain")) {
+    if (!strcmp(kind, "plain") || !strcmp(kind, "shop")) {
         recording_warn(recording, "count", "CPI is unavailable: this machine has no counters");
-        add_idle_pool(example);
+        /* A rule knows only the second for idle. */
+        add_idle_pool(example, !strcmp(kind, "plain") ? WORKER "wait_for_job" : WORKER "accept");
     } else if (!strcmp(kind, "untimed")) {
         example->is_untimed = true;
         recording_set_fact(recording, FACT_UNTIMED, "yes");

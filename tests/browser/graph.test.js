@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { withFile } from "./chromium.js";
+import { withFile } from "./browser.js";
 
 const FULL_WIDTH = 1168;
 
@@ -70,7 +70,7 @@ test("without scripts there is a header and no dead control", () =>
     "plain",
     async (page) => {
       const header = await page.locator("#header").textContent();
-      for (const part of ["server (pid 70)", "10.00 s", "io 3,000 ms", "CPI is unavailable"]) {
+      for (const part of ["server (pid 70)", "10.00 s", "io 3,000 ms", "No CPI"]) {
         assert.ok(header.includes(part), part);
       }
       assert.equal(await page.locator("button, input").count(), 0);
@@ -103,8 +103,8 @@ test("a tooltip has the time, the share, the states and CPI", () =>
     assert.deepEqual(await page.locator("#tooltip > *").allTextContents(), [
       "parse",
       "2,100 ms, 10.5% of all",
-      "running 1,500 ms (71.4%)",
-      "runnable 600.0 ms (28.6%)",
+      "running 1,500 ms (71.4% of this frame)",
+      "runnable 600.0 ms (28.6% of this frame)",
       "CPI: 0.250 (95% range 0.236 to 0.265)",
     ]);
     await page.mouse.move(0, 0);
@@ -119,7 +119,7 @@ test("zooming brings up thin frames, below the header, until it is reset", () =>
     await zoomTo(page, "lookup");
     assertNear((await frameNamed(page, "chase_pointers")).widths[0], FULL_WIDTH);
     assert.equal(await frameNamed(page, "parse"), undefined);
-    await page.click("#reset-zoom");
+    await page.click("#reset");
     assert.deepEqual(await framesOf(page), whole);
 
     await zoomTo(page, "handle");
@@ -164,13 +164,6 @@ test("search counts each stack once, drawn or not", () =>
     assert.equal(await page.locator(".match").count(), 0);
   }));
 
-test("one click shows the busy threads among a hundred idle ones", () =>
-  withGraph("plain", async (page) => {
-    await page.click("#hide-idle");
-    assert.equal(await frameNamed(page, "pool"), undefined);
-    assertNear((await frameNamed(page, "server")).widths[0], FULL_WIDTH / 2);
-  }));
-
 test("a waker stands on its wait, and follows it through search, zoom and views", () =>
   withGraph("wakers", async (page) => {
     const names = ["futex_wait", "woken by server", "futex_wake", "log_line"];
@@ -206,7 +199,7 @@ test("a narrow graph keeps its header and controls inside it", () =>
     assert.equal(await page.textContent("#title"), "A <narrow> one");
     await zoomTo(page, "pool");
     const top = Math.min(...(await framesOf(page)).map((frame) => frame.y));
-    for (const part of await page.locator("#header text, button, input, #status").all()) {
+    for (const part of await page.locator("#header text, button:visible, input, #status").all()) {
       const box = await part.boundingBox();
       assert.ok(box.x + box.width <= 400 && box.y + box.height <= top, await part.textContent());
     }
@@ -248,8 +241,8 @@ test("a differential graph zooms and hides idleness, and keeps its colours", () 
     }
     await zoomTo(page, "serve");
     await assertDoubled();
-    await page.click("#reset-zoom");
-    await page.click("#hide-idle");
+    await page.click("#reset");
+    await page.click("#show-idle");
     assert.equal(await frameNamed(page, "aeMain"), undefined);
     await assertDoubled();
   }));

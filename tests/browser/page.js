@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 
-import { withFile } from "./chromium.js";
+import { withFile } from "./browser.js";
 
 /* global location, requestAnimationFrame */
 
@@ -116,7 +116,8 @@ export async function assertAgreesWithExport(page, input, options, slack = 0) {
 
 export async function assertAgreesWithReport(page, input) {
   const legend = await textOf(page, "#states");
-  for (const [state, ms] of Object.entries(latmapJson("report", input).ms)) {
+  const { ms: states, idle_ms: idle } = latmapJson("report", input);
+  for (const [state, ms] of Object.entries({ ...states, sleeping: states.sleeping - idle, idle })) {
     const shown = legend.match(`${state} (?:about )?([\\d,.]+) ms`)?.[1] ?? "0";
     assertShown(Number(shown.replaceAll(",", "")), ms, state);
   }

@@ -50,12 +50,13 @@ test("drags on the CPU map and on threads select, and the address keeps the view
     await shared.drawn(page);
     await drag(page, "#threads", { x: 20, y: 10 }, { x: 20, y: 50 });
     assert.equal(await textOf(page, "#selected"), "2 threads: 12,000 ms");
+    await drag(page, "#threads", { x: 160, y: 10 }, { x: 160, y: 50 });
     await page.keyboard.press("ArrowRight");
     await page.keyboard.press("Shift+ArrowRight");
     await page.keyboard.press("Enter");
     await page.keyboard.press("r");
     await page.keyboard.press("t");
-    assert.match(await textOf(page, "#selected"), /^\w+ \(\d+\), 0.1 s to 0.3 s: /);
+    assert.equal(await textOf(page, "#selected"), "2 threads, 0.1 s to 0.3 s: 400.0 ms");
     await page.waitForURL(/theme=dark/);
     const before = await page.innerText("#page");
     await page.reload();
@@ -80,7 +81,7 @@ test("the list of stalls selects one exactly", () =>
       await textOf(page, "#selected"),
       "One wait of 300 ms at 2 s, in worker (70): 300.0 ms",
     );
-    assert.match(await textOf(page, "#heaviest"), /\(100.0%\): fsync ← planted_wait/);
+    assert.match(await textOf(page, "#heaviest"), /with 100.0% of that: fsync ← planted_wait/);
   }));
 
 test("the graph has the SVG's colours, and zooms, reverses, searches and sorts", () =>
@@ -168,7 +169,7 @@ test("a page sized by an event maps it, and its parts add up", () =>
 
 test("the script words and colours each frame as the SVG's writer does", async () => {
   for (const name of ["cpi", "classic"]) {
-    const svg = execFileSync(process.env.LATMAP, ["render", `${process.env.PAGES}/${name}`]);
+    const svg = execFileSync(process.env.LATMAP, ["render", "--all-frames", `${process.env.PAGES}/${name}`]);
     const groups = `${svg}`.matchAll(/<g><title>([^<]*)<\/title><rect [^>]*fill="(#\w+)"/g);
     const drawn = new Set([...groups].map(([, title, fill]) => `${title}\n${fill}`));
     await withPage(name, async (page) => {

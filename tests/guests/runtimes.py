@@ -53,7 +53,9 @@ print(*(module.__dict__.get("__file__") for module in sys.modules.values()))"""
 @cache
 def files(architecture: str) -> dict[str, Path]:
     package = [f"{PYTHON}-minimal", "libexpat1"]
-    tree = debian.cached(architecture, f"{PYTHON}-alone", lambda to: debian.unpack(architecture, package, to))
+    tree = debian.cached(
+        architecture, f"{PYTHON}-alone", lambda to: debian.unpack(architecture, package, to)
+    )
     tasks = CACHE / "guests" / architecture / "tasks"
     build = [
         "go",
@@ -65,7 +67,11 @@ def files(architecture: str) -> dict[str, Path]:
     ]
     run(build, env=os.environ | {"CGO_ENABLED": "0", "GOARCH": architecture})
     expat = next(tree.glob("**/libexpat.so.1"))
-    own = {f"/lib/{expat.parent.name}/{expat.name}": expat, "/usr/bin/python3": tree / "usr/bin" / PYTHON, "/till.py": SOURCES / "till.py"}
+    own = {
+        f"/lib/{expat.parent.name}/{expat.name}": expat,
+        "/usr/bin/python3": tree / "usr/bin" / PYTHON,
+        "/till.py": SOURCES / "till.py",
+    }
     return _modules() | own | {"/tasks": tasks}
 
 

@@ -158,8 +158,8 @@ def test_cycles_without_instructions_give_a_whole_graph_and_no_cpi(boot: Boot) -
     outcome = Outcome(boot(None).folder("stalls"))
     graph = Graph(outcome.recording)
     assert outcome.recording.report["cpi"] is None
-    assert "CPI is unavailable: this machine cannot sample instructions" in graph.text
-    assert "CPI is unavailable" in outcome.messages
+    assert "No CPI: this machine cannot sample instructions" in graph.text
+    assert "CPI" not in outcome.messages
     assert not [name for name in HOT_FUNCTIONS if "CPI" in graph.box(name).tooltip]
     laws.check_times_add_up(outcome.recording)
     laws.check_stacks_are_whole(outcome.recording.select("--exclude", "^do_exit$"))

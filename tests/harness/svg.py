@@ -25,6 +25,23 @@ class Graph:
     def text(self) -> str:
         return "\n".join("".join(text.itertext()) for text in self.root.iter(f"{SVG}text"))
 
+    def _group(self, identifier: str) -> ElementTree.Element:
+        return next(group for group in self.root.iter() if group.get("id") == identifier)
+
+    @property
+    def names(self) -> set[str]:
+        titles = self._group("frames").iter(f"{SVG}title")
+        return {(title.text or "").partition("\n")[0].rpartition(" (")[0] for title in titles}
+
+    @property
+    def finding(self) -> str:
+        lines = self._group("header").iter(f"{SVG}text")
+        return " ".join(line.text or "" for line in lines if line.get("class") == "finding")
+
+    @property
+    def marked_frames(self) -> int:
+        return len(self._group("marks")) // 4
+
     def box(self, name: str) -> Box:
         """The first box of the frame with this name."""
         for group in self.root.iter():
@@ -37,8 +54,7 @@ class Graph:
         """The colour of the scale at the tick with this label. Ticks are evenly spaced."""
         ticks = ["0.25", "0.5", "1", "2", "4"]
         assert "\n".join(["efficient", *ticks, "stalled"]) in self.text
-        (header,) = (group for group in self.root.iter() if group.get("id") == "header")
-        rects = list(header.iter(f"{SVG}rect"))
+        rects = list(self._group("header").iter(f"{SVG}rect"))
         [(step_width, _)] = Counter(rect.get("width") for rect in rects).most_common(1)
         steps = [rect.get("fill", "") for rect in rects if rect.get("width") == step_width]
         place = ticks.index(tick) / (len(ticks) - 1) * (len(steps) - 1)

@@ -13,6 +13,8 @@ from harness.truth import Truth
 
 MADE_UP = ROOT / "tests/browser/page.test.js"
 REAL = ROOT / "tests/browser/page_real.test.js"
+# So that they compare with the exports.
+WHOLE = ["--show-idle", "--all-frames"]
 INPUTS = ["busy", "cpi", "classic", "vast", "untimed", "requests"]
 PAGES = {name: [name] for name in INPUTS} | {
     "wakers": ["cpi", "--wakers", "--reverse"],
@@ -50,7 +52,7 @@ def made_up_results(folder: Path) -> str:
     for kind in INPUTS:
         write_example(folder, kind)
     for name, arguments in PAGES.items():
-        latmap("render", *arguments, "-o", f"{name}.html", cwd=folder)
+        latmap("render", *arguments, *WHOLE, "-o", f"{name}.html", cwd=folder)
     return drive(MADE_UP, PAGES=str(folder))
 
 
@@ -60,7 +62,7 @@ def real_results(folder: Path, recorder: Process) -> str:
     assert result.returncode == 0, result.stderr
     truth = Truth(result.stdout)
     times = {name: truth.wall_ms(name) for name in ("ask_slow_backend", "rebuild_index")}
-    latmap("render", "hiccups", "-f", "html", "-o", "hiccups.html", cwd=folder)
+    latmap("render", "hiccups", *WHOLE, "-f", "html", "-o", "hiccups.html", cwd=folder)
     return drive(REAL, PAGES=str(folder), TIMES=json.dumps(times))
 
 

@@ -76,10 +76,11 @@ def test_pixels_have_the_places_and_colours_of_the_svg(
         rects = frame.findall(f"{SVG}rect")
         edges = [sides(rect)[0] for rect in rects] + [sides(rects[0])[0] + sides(rects[0])[2]]
         for rect, left, right in zip(rects, edges, edges[1:], strict=False):
-            if right - left < 5:
+            if right - left < 7:
                 continue
-            for x in (left + 2, right - 2):
-                pixel = image.getpixel((int(x), int(sides(rect)[1]) - lift + 1))
+            # Inside the finding's outline.
+            for x in (left + 3, right - 3):
+                pixel = image.getpixel((int(x), int(sides(rect)[1]) - lift + 2))
                 assert "#" + bytes(pixel).hex() == rect.get("fill"), frame.findtext(f"{SVG}title")
             checked.add(rect.get("fill"))
         if label := frame.findtext(f"{SVG}text"):

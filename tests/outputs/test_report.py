@@ -75,7 +75,7 @@ def test_a_contended_lock_is_the_first_finding(host: Host) -> None:
     assert wait["waiters"] == pytest.approx(waited / recording.window_ms, rel=0.01)
     # Without --ops, a command that ran to its end is reported as a job.
     as_service = recording.select("--ops", "1000")
-    capacity, first = report["capacity"], as_service.report["findings"][0]
+    capacity, first = report["capacity"], as_service.report["findings"][1]
     if capacity["headroom"] is None:
         # The threads stood in the run queue instead, wherever they were. Of two waiters at most,
         # a mean of 1.25 asleep would be a queue at the lock for half of the time.
@@ -101,7 +101,7 @@ def test_a_sleep_that_no_rule_settles_gives_only_a_ceiling(host: Host) -> None:
     assert "--rules" in capacity["why_unknown"]
     assert high == pytest.approx(1.1 / capacity["cores_mean"], rel=0.1)
     assert costs["highest_rate_range"] == [None, pytest.approx(high * costs["rate"])]
-    assert "at most" in recording.report["findings"][1]
+    assert "at most" in recording.report["findings"][2]
     assert tables(recording)["headroom"][0]["times the load"] == pytest.approx(high)
 
 
@@ -167,8 +167,9 @@ def test_samples_promise_nothing_about_time(tmp_path: Path) -> None:
     recording = folded(tmp_path, "main;parse 70\nmain;hash 30\n", "--ops", "5")
     check_reads_well(recording)
     report = recording.report
-    assert "not known" in report["findings"][0]
-    assert "parse (70%) and hash (30%)" in report["findings"][1]
+    assert report["findings"][0] == "The largest share of the samples, 70%, is in parse."
+    assert "not known" in report["findings"][1]
+    assert "parse (70%) and hash (30%)" in report["findings"][2]
     assert report["capacity"]["headroom"] is report["capacity"]["cores_mean"] is None
     assert report["operations"]["cpu_ms"] is None
     assert not re.search(r"\b(ms|cores)\b", recording.output("report"))

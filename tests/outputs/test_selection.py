@@ -1,6 +1,7 @@
 """Selection and units, on real recordings."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -54,11 +55,13 @@ def test_an_empty_selection_says_why(recording: Recording) -> None:
     assert lines_about("filter|select", result.stderr)
 
 
-def test_one_flag_finds_the_busy_thread_among_idle_ones(host: Host) -> None:
+def test_hiding_idle_time_needs_a_reason_to_call_it_so(host: Host, tmp_path: Path) -> None:
     recording = host.outcome(Scenario("idle_pool", arguments="700")).recording
     assert len(recording.named("idle")) == 100
-    remaining = {stack.comm for stack in recording.select("--hide-idle").stacks}
-    assert remaining - {"idle_pool"} == {"busy"}
+    (tmp_path / "rules").write_text("timer idle: idle\n")
+    for flags, is_kept in ([], True), (["--rules", tmp_path / "rules"], False):
+        stacks = recording.select("--hide-idle", "--comm", "^idle$", *flags).stacks
+        assert any(stack.ms > 300 for stack in stacks) == is_kept
 
 
 def test_a_stalled_event_loop_is_found_by_its_busy_stretch(host: Host) -> None:

@@ -20,8 +20,8 @@ PROMISED = {
     for subject in subjects.split(", ")
     for name in names.split(", ")
 }
-COMMANDS = ["record", "render", "report", "export", "diff", "import", "doctor"]
-FOLDED = "main;JS:~f;add_[i];Builtins_AddHandler {}\nmain;read;[sleeping] 500\n"
+COMMANDS = ["record", "top", "render", "report", "export", "diff", "import", "doctor"]
+FOLDED = "main;JS:~f;add_[i];Builtins_AddHandler;sum_[i] {}\nmain;read;[sleeping] 500\n"
 # Between them, these have every key that only some inputs or flags bring.
 READINGS = [
     ["cpi", "--event", "cycles"],

@@ -51,8 +51,8 @@ def test_a_file_gets_no_status_line(host: Host) -> None:
 
 
 @pytest.mark.root
-def test_the_summary_has_states_cpi_and_top_stacks(host: Host) -> None:
-    for subject in ("ms .*running", "ms .*sleeping", "CPI", "sleep_for", "spin_for"):
+def test_the_summary_has_states_and_top_stacks(host: Host) -> None:
+    for subject in ("ms .*running", "ms .*sleeping", "sleep_for", "spin_for"):
         assert lines_about(subject, host.outcome(WORK_NAP).messages), subject
 
 
@@ -75,9 +75,10 @@ def test_the_summarys_next_command_works(tmp_path: Path) -> None:
 @pytest.mark.records
 def test_cpi_is_given_or_said_once_to_be_missing(host: Host) -> None:
     recording = host.outcome(WORK_NAP).recording
-    notes = lines_about("CPI", "\n".join(recording.report["warnings"]))
-    assert len(notes) == (1 if recording.report["cpi"] is None else 0)
-    assert lines_about("CPI", Graph(recording).text)
+    has_cpi = recording.report["cpi"] is not None
+    assert not lines_about("CPI", "\n".join(recording.report["warnings"]))
+    assert bool(lines_about("CPI", host.outcome(WORK_NAP).messages)) == has_cpi
+    assert ("No CPI" if not has_cpi else "by CPI") in Graph(recording).text
 
 
 @pytest.mark.root

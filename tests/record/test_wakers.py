@@ -77,7 +77,7 @@ def test_folded_wakers_only_lengthen_lines(outcome_of: OutcomeOf) -> None:
 def test_a_hostile_waker_name_stays_text(outcome_of: OutcomeOf) -> None:
     recording = outcome_of("pipe_pair").recording
     separator = f"woken by {wakers.HOSTILE_NAME}"
-    graph = Graph(recording, "--wakers")
+    graph = Graph(recording, "--wakers", "--all-frames")
     assert graph.box(separator).fills != graph.box("[sleeping]").fills
     assert not list(graph.root.iter(f"{SVG}b"))
     assert any(separator.replace(";", ":") in line for line in folded(recording, "--wakers"))

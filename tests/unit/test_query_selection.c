@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "feed.h"
+#include "query/moments.h"
 #include "query/signature.h"
 
 TEST(only_the_parameter_list_is_stripped)
@@ -74,19 +75,19 @@ TEST(threads_are_selected_by_their_last_name)
     assert_int_equal(time_in(feed_finish(&feed), "work"), 5);
 }
 
-TEST(idleness_is_judged_before_the_other_selections)
+TEST(a_time_of_day_is_the_one_in_the_recording)
 {
-    FEED(feed);
-    feed.selection.hide_idle = true;
-    feed.selection.states = 1U << STATE_SLEEPING;
-    for (uint32_t running = 9; running <= 11; running += 2) {
-        thread_id thread = add_thread(feed.catalog, running, "t");
-        feed_time(&feed, thread, STATE_RUNNING, "work", running);
-        feed_time(&feed, thread, STATE_SLEEPING, "nap", 1000 - running);
-    }
-    const struct profile *profile = feed_finish(&feed);
-    assert_int_equal(time_sum(profile->time), 989);
-    assert_int_equal(profile->left_out, 1011);
+    const uint64_t hour = 3600 * SECOND, midnight = 1699920000 * SECOND;
+    struct extent_in_time extent = {midnight + 23 * hour, midnight + 30 * hour, true};
+    struct moment moment;
+    assert_ok(moment_parse("--from", "02:00Z", &moment));
+    assert_ok(moment_settle("--from", extent, &moment));
+    assert_int_equal(moment.nanoseconds, midnight + 26 * hour);
+
+    extent.end += 24 * hour;
+    assert_ok(moment_parse("--from", "02:00Z", &moment));
+    CLEANUP(error_cleanup) struct error *error = moment_settle("--from", extent, &moment);
+    assert_non_null(strstr(error->message, "2023-11-15T02:00:00+0000 or 2023-11-16T02:00:00+0000"));
 }
 
 TEST(each_length_limit_applies_to_its_own_kind_of_time)
@@ -100,17 +101,23 @@ TEST(each_length_limit_applies_to_its_own_kind_of_time)
     assert_false(selection_keeps_time(&busy, STATE_RUNNING, 9));
 }
 
+static bool parses(const char *text, struct moment *moment)
+{
+    CLEANUP(error_cleanup) struct error *error = moment_parse("--from", text, moment);
+    return !error;
+}
+
 TEST(times_of_day_count_from_the_start_of_the_recording)
 {
     struct selection selection = {0};
     struct time_range range;
-    assert_true(moment_parse("2023-11-14T22:13:21.25Z", &selection.from));
-    assert_true(moment_parse("2023-11-14T23:14+01:00", &selection.to));
+    assert_true(parses("2023-11-14T22:13:21.25Z", &selection.from));
+    assert_true(parses("2023-11-14T23:14+01:00", &selection.to));
     assert_ok(selection_range(&selection, &(struct recording){1700000000 * SECOND}, &range));
     assert_int_equal(range.from, 1250 * MILLISECOND);
     assert_int_equal(range.to, 40 * SECOND);
-    assert_false(moment_parse("2023-11-14T25:00", &selection.from));
-    assert_false(moment_parse("yesterday", &selection.from));
+    assert_false(parses("2023-11-14T25:00", &selection.from));
+    assert_false(parses("yesterday", &selection.from));
 }
 
 TEST(a_time_that_does_not_exist_is_refused)
@@ -127,16 +134,16 @@ TEST(a_time_that_does_not_exist_is_refused)
                                         "2026-01-01T10:00+24:00",
                                         "2026-01-01T10:00+01:60",
                                         "2026-03-29T02:30"};
-    static const char *const right[] = {"2028-02-29",       "2000-02-29T23:59:59.5-11:30",
-                                        "2026-03-29T03:00", "2026-03-29T02:30Z",
-                                        "2026-10-25T02:30", "2026-07-01"};
+    static const char *const right[] = {
+        "2028-02-29",        "2000-02-29T23:59:59.5-11:30", "2026-03-29T03:00",
+        "2026-03-29T02:30Z", "2026-10-25T02:30+02:00",      "2026-07-01"};
     struct moment moment;
     setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);
     for (size_t i = 0; i < COUNT_OF(wrong); i++)
-        if (moment_parse(wrong[i], &moment))
+        if (parses(wrong[i], &moment))
             fail_msg("%s was accepted", wrong[i]);
     for (size_t i = 0; i < COUNT_OF(right); i++)
-        if (!moment_parse(right[i], &moment))
+        if (!parses(right[i], &moment))
             fail_msg("%s was refused", right[i]);
     unsetenv("TZ");
 }
@@ -188,7 +195,7 @@ int main(void)
         cmocka_unit_test(overloads_merge_unless_signatures_are_full),
         cmocka_unit_test(patterns_keep_whole_stacks_and_count_the_rest),
         cmocka_unit_test(threads_are_selected_by_their_last_name),
-        cmocka_unit_test(idleness_is_judged_before_the_other_selections),
+        cmocka_unit_test(a_time_of_day_is_the_one_in_the_recording),
         cmocka_unit_test(each_length_limit_applies_to_its_own_kind_of_time),
         cmocka_unit_test(times_of_day_count_from_the_start_of_the_recording),
         cmocka_unit_test(a_time_that_does_not_exist_is_refused),

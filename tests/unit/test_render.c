@@ -142,7 +142,7 @@ static void feed_random_stacks(struct feed *feed, uint64_t *seed)
 
 static void check_paint(const struct layout *layout, const struct placed_frame *frame)
 {
-    struct box bands[STATE_COUNT];
+    struct box bands[TREE_STATE_COUNT];
     double painted = 0;
     for (size_t i = 0, count = layout_bands(layout, frame, bands); i < count; i++)
         painted += bands[i].width;

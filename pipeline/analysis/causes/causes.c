@@ -12,6 +12,7 @@
 struct known_name {
     uint32_t first_hit, hit_count;
     bool is_known, is_library, enters_kernel, collects, pauses;
+    bool is_startup;
 };
 
 struct known_module {
@@ -77,6 +78,7 @@ static struct known_name match_name(struct causes *causes, const char *name)
         known.enters_kernel |= role == ROLE_KERNEL;
         known.collects |= role == ROLE_COLLECTOR;
         known.pauses |= role == ROLE_PAUSE;
+        known.is_startup |= role == ROLE_STARTUP;
         if (role < ROLE_LIBRARY)
             ARRAY_PUSH(&causes->hits, i);
     }
@@ -207,8 +209,7 @@ static struct callers extend_callers(const struct profile *profile, struct calle
     outer.is_known = true;
     outer.collects |= name_of(profile, path).collects;
     outer.pauses |= name_of(profile, path).pauses;
-    outer.is_in_kernel =
-        outer.is_in_kernel || path->kind == FRAME_KERNEL || name_of(profile, path).enters_kernel;
+    outer.is_in_kernel = outer.is_in_kernel || enters_kernel(profile, id);
     if (outer.is_in_kernel || path->kind == FRAME_MARKER)
         return outer;
     outer.user = id;
@@ -301,6 +302,25 @@ struct verdict profile_verdict(const struct profile *profile, enum state state, 
     return known->verdict;
 }
 
+struct path_parts parts_of_path(const struct profile *profile, path_id path)
+{
+    struct callers callers = find_callers(profile, path);
+    return (struct path_parts){callers.own, callers.user};
+}
+
+bool enters_kernel(const struct profile *profile, path_id id)
+{
+    const struct path *path = paths_at(&profile->paths, id);
+    return path->kind == FRAME_KERNEL || name_of(profile, path).enters_kernel;
+}
+
+bool is_startup(const struct profile *profile, path_id id)
+{
+    const struct path *path = paths_at(&profile->paths, id);
+    return name_of(profile, path).is_startup ||
+           text_starts_with(profile_text(profile, path->key.name), "[libc.so.6+");
+}
+
 static struct consumer *create(const struct selection *selection, struct catalog *catalog)
 {
     (void)catalog;
@@ -344,8 +364,13 @@ struct profile *profile_for_verdicts(const struct selection *selection)
 {
     struct profile *profile = NEW(struct profile);
     profile->catalog = catalog_new();
-    ARRAY_PUSH(&profile->analyses, {&causes_analysis, create(selection, profile->catalog)});
+    profile_add_causes(profile, selection);
     return profile;
+}
+
+void profile_add_causes(struct profile *profile, const struct selection *selection)
+{
+    ARRAY_PUSH(&profile->analyses, {&causes_analysis, create(selection, profile->catalog)});
 }
 
 path_id program_part(const struct profile *profile, path_id path)

@@ -30,6 +30,17 @@ struct runtime_work {
 /* By the rules `collector` and `pause`. */
 struct runtime_work runtime_work_in(const struct profile *profile, path_id path);
 
+/* The innermost frame of the program's own, and the innermost outside the kernel; or PATH_EMPTY. */
+struct path_parts {
+    path_id own, user;
+};
+
+struct path_parts parts_of_path(const struct profile *profile, path_id path);
+
+/* These two are of the path's last frame. */
+bool enters_kernel(const struct profile *profile, path_id id);
+bool is_startup(const struct profile *profile, path_id id);
+
 /* The path as far as the last of the program's own functions, as with a verdict's site. */
 path_id program_part(const struct profile *profile, path_id path);
 
@@ -38,6 +49,9 @@ path_id program_part(const struct profile *profile, path_id path);
  * the stacks into it, and build its paths.
  */
 struct profile *profile_for_verdicts(const struct selection *selection);
+
+/* For a profile that no query has made. */
+void profile_add_causes(struct profile *profile, const struct selection *selection);
 
 /* The rules, and what they have matched so far. */
 extern const struct analysis_ops causes_analysis;

@@ -12,8 +12,8 @@
 
 extern const unsigned char shipped_rules[];
 
-static const char *const role_names[] = {"wait",    "work",   "idle",      "contended",
-                                         "library", "kernel", "collector", "pause"};
+static const char *const role_names[] = {"wait",   "work",      "idle",  "contended", "library",
+                                         "kernel", "collector", "pause", "startup"};
 
 const char *cause_name(enum cause cause)
 {
@@ -54,7 +54,7 @@ static bool take_words(char **text, const char *words)
 /* Each of these parsers returns what is wrong, or NULL. */
 static const char *parse_heading(char *text, struct rule *rule)
 {
-    for (rule->role = ROLE_LIBRARY; rule->role <= ROLE_PAUSE; rule->role++)
+    for (rule->role = ROLE_LIBRARY; rule->role < COUNT_OF(role_names); rule->role++)
         if (!strcasecmp(text, role_names[rule->role]))
             return NULL;
     while (!take_words(&text, cause_name(rule->cause)))
@@ -80,7 +80,8 @@ static const char *parse_frames(struct rules *rules, char *text, struct rule *ru
         if (rule->step_count > MAX_RULE_STEPS)
             return "a rule can ask for 32 frames at most";
         if (rule->role >= ROLE_LIBRARY && step)
-            return "library, kernel, collector and pause take only names, separated by '|'";
+            return "library, kernel, collector, pause and startup take only names, separated by "
+                   "'|'";
         for (names += step == STEP_FORBIDDEN; names;) {
             const char *name = trim(strsep(&names, "|"));
             if (!*name)

@@ -36,6 +36,7 @@ enum rule_role {
     ROLE_KERNEL,    /* nor are these, or any that they call */
     ROLE_COLLECTOR, /* these, and what they call, collect garbage */
     ROLE_PAUSE,     /* while a thread is in these, its program's other threads are held */
+    ROLE_STARTUP,   /* pictures leave these out at the root of a stack */
 };
 
 struct rule {

@@ -153,8 +153,21 @@ static string_id common_name(const struct namer *namer, const struct path *path,
 
 struct known_name {
     string_id name;
+    frame_id frame;
     bool is_nameless;
 };
+
+/* What tells the program's own code from a library's. */
+static frame_id common_frame(const struct namer *namer, const struct path *path, string_id name)
+{
+    const struct frame *frame = catalog_frame(namer->profile->catalog, path->frame);
+    return catalog_add_frame(
+        namer->into,
+        &(struct frame){
+            .name = name,
+            .module = catalog_add_string(namer->into, profile_text(namer->profile, frame->module)),
+            .file = catalog_add_string(namer->into, profile_text(namer->profile, frame->file))});
+}
 
 path_id *common_paths(const struct run runs[SIDE_COUNT], enum side side, struct profile *merged)
 {
@@ -175,8 +188,10 @@ path_id *common_paths(const struct run runs[SIDE_COUNT], enum side side, struct 
         }
         struct known_name at_root = {0};
         struct known_name *name = path->key.caller == PATH_EMPTY ? &at_root : &known[path->frame];
-        if (!name->name)
+        if (!name->name) {
             name->name = common_name(&namer, path, &name->is_nameless);
+            name->frame = common_frame(&namer, path, name->name);
+        }
         path_id caller = common[path->key.caller];
         /* How many nameless frames lie in a row changes with inlining. */
         if (name->is_nameless && paths_at(&merged->paths, caller)->key.name == name->name) {
@@ -184,7 +199,9 @@ path_id *common_paths(const struct run runs[SIDE_COUNT], enum side side, struct 
             continue;
         }
         common[id] = trie_insert(&merged->paths.trie, caller, name->name, NULL);
-        ((struct path *)trie_at(&merged->paths.trie, common[id]))->kind = path->kind;
+        struct path *copy = trie_at(&merged->paths.trie, common[id]);
+        copy->kind = path->kind;
+        copy->frame = name->frame;
     }
     table_free(&namer.other_builds);
     return common;

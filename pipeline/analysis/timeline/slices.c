@@ -44,11 +44,6 @@ static void add_to_bounded_grid(const struct slices *slices, struct grid *grid, 
     *limit = next_limit(grid, slices->most_cells / 8);
 }
 
-static bool drops_threads(const struct selection *selection)
-{
-    return selection_picks_threads(selection) || selection->hide_idle;
-}
-
 static void keep(struct slicer *slicer, const struct placed_row *placed)
 {
     struct slices *slices = &slicer->slices;
@@ -73,7 +68,8 @@ static void keep(struct slicer *slicer, const struct placed_row *placed)
     }
     if (row->counter != COUNTER_TIME)
         return;
-    struct grid_key key = {.thread = drops_threads(slicer->selection) ? row->thread : NO_THREAD};
+    struct grid_key key = {.thread = selection_picks_threads(slicer->selection) ? row->thread
+                                                                                : NO_THREAD};
     if (is_running)
         add_to_bounded_grid(slices, &slices->cpu, &slicer->cpu_limit, key, &kept);
     key.state = is_running ? STATE_RUNNING : STATE_SLEEPING;
@@ -164,7 +160,7 @@ static struct consumer *create(const struct selection *selection, struct catalog
     slicer->placement.deliver = take_placed;
     slicer->selection = selection;
     slicer->fitter =
-        (struct fitter){catalog, !selection->keeps_threads && !drops_threads(selection)};
+        (struct fitter){catalog, !selection->keeps_threads && !selection_picks_threads(selection)};
     slicer->filter = (struct stack_filter){catalog, selection};
     return &slicer->consumer;
 }

@@ -26,7 +26,6 @@ struct ended {
 /* Keyed so that it outlasts the catalog's ids. */
 struct watched_thread {
     struct task_key key;
-    uint64_t running, observed;
     bool is_in_batch;
     struct track tracks[EPISODE_KIND_COUNT];
 };
@@ -76,10 +75,7 @@ static bool needs_stack(const struct stall_watch *watch, enum episode_kind kind)
 
 static void take_totals(struct sink *sink, const struct totals_row *row)
 {
-    struct watched_thread *thread = thread_of(watch_of(sink), row->thread);
-    thread->running += row->time[STATE_RUNNING];
-    thread->observed += row->span;
-    thread->is_in_batch = true;
+    thread_of(watch_of(sink), row->thread)->is_in_batch = true;
 }
 
 static bool state_is_selected(const struct stall_watch *watch, const struct sample_row *row)
@@ -206,11 +202,6 @@ static bool is_selected(struct stall_watch *watch, const struct stall_alarm *ala
     /* An open wait's stack comes from /proc, a moment later. */
     if (alarm->is_open && episode->stack == STACK_UNSEEN && episode->length < STACK_TIMEOUT &&
         needs_stack(watch, episode->kind))
-        return false;
-    /* Idleness is judged by the time before the wait, or a deadlock would make any thread idle. */
-    const struct watched_thread *times = thread_of(watch, episode->thread);
-    if (watch->selection->hide_idle && episode->kind == EPISODE_WAIT &&
-        (!times->running || is_idle(times->running, excess(times->observed, episode->length))))
         return false;
     return stack_filter_keeps(&watch->filter, episode->stack,
                               episode->kind == EPISODE_BUSY ? STATE_RUNNING : STATE_SLEEPING) &&

@@ -158,8 +158,8 @@ static void warn_of_counter(const struct counter_multiplexing *counter,
                       running / 100 > attr->sample_period;
     if (must_count && !counter->samples)
         recording_warn(recording, event->name,
-                       "CPI is unavailable: the %s counter opened but gave no samples; stop other "
-                       "profilers, or check the VM's virtual PMU",
+                       NO_CPI "the %s counter opened but gave no samples; stop other "
+                              "profilers, or check the VM's virtual PMU",
                        event->name);
     else if (counter->throttled > running / 100)
         recording_warn(recording, event->name,

@@ -7,8 +7,8 @@ struct error *plan_count(struct planning *planning)
     const struct plan *plan = planning->plan;
     const struct feature_state *counters = &planning->request.features->state[FEATURE_COUNTERS];
     if (!plan->pair.count) {
-        recording_warn(planning->recording, feature_name(FEATURE_COUNTERS),
-                       "CPI is unavailable: %s; %s", counters->cause, counters->fix);
+        recording_warn(planning->recording, feature_name(FEATURE_COUNTERS), NO_CPI "%s; %s",
+                       counters->cause, counters->fix);
         return NULL;
     }
     if (planning->request.options->ratio)

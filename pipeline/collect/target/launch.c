@@ -58,6 +58,11 @@ static int hold_then_run(void *argument, int output)
     }
     if (options->output_to_stderr)
         dup2(STDERR_FILENO, STDOUT_FILENO);
+    for (int stream = 0; options->leaves_terminal && stream <= STDERR_FILENO; stream++) {
+        AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+        if (isatty(stream))
+            dup2(nothing, stream);
+    }
     if (read_fully(channel, &go, 1) != 1)
         return STATUS_FAILED;
     sigprocmask(SIG_SETMASK, options->signal_mask, NULL);

@@ -12,6 +12,7 @@ struct launch_options {
     bool output_to_stderr;       /* because our own standard output carries data */
     const sigset_t *signal_mask; /* the one that the command starts with */
     const struct user *user;
+    bool leaves_terminal; /* to our screen: what would go there goes to /dev/null */
 };
 
 struct launch {

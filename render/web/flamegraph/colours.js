@@ -1,8 +1,10 @@
-/* exported RUNNING, blend, isDark, stateBands */
+/* exported IDLE, RUNNING, blend, isDark, stateBands */
 
 // These follow render/common/palette.c.
 
 const RUNNING = 0;
+/** Waits for work count as one more state. */
+const IDLE = 7;
 
 /** @typedef {{states: {name: string, fill: string}[], kindFills: string[]}} Palette */
 

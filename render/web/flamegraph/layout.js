@@ -10,6 +10,7 @@ const ROOT = 0;
  * @typedef {object} Tree
  * @property {(node: T) => number} timeOf With its descendants.
  * @property {(node: T) => T[]} childrenOf From left to right.
+ * @property {(node: T) => boolean} isClosed Whether its children appear only once it is zoomed to.
  */
 
 /**
@@ -37,7 +38,7 @@ function placeFrames(tree, path, area, thinnestAt) {
     const parent = places[i];
     const depth = parent.depth + 1;
     const thinnest = thinnestAt(places.length, depth);
-    if (parent.width < thinnest) continue;
+    if (parent.width < thinnest || (i >= path.length && tree.isClosed(parent.node))) continue;
     let { x } = parent;
     for (const node of tree.childrenOf(parent.node)) {
       const width = (area.width * tree.timeOf(node)) / zoomedTime;

@@ -1,4 +1,4 @@
-/* exported findNames */
+/* exported findNames, searchHint */
 
 /**
  * Which names a search finds: as a regular expression, or as plain text such as "operator[]".
@@ -15,5 +15,21 @@ function findNames(names, search) {
     return names.map((name, index) => found[index] || pattern.test(name));
   } catch {
     return found;
+  }
+}
+
+/**
+ * Empty unless the search is no regular expression, and finds nothing as text either.
+ * @param {string} search
+ * @param {ArrayLike<boolean | number>} found
+ */
+function searchHint(search, found) {
+  try {
+    new RegExp(search);
+    return "";
+  } catch (error) {
+    const reason = `${error}`.replace(/.*: /s, "").toLowerCase();
+    const hint = `Not a regular expression (${reason}), and no name has that text.`;
+    return Array.from(found).some(Boolean) ? "" : hint;
   }
 }

@@ -9,20 +9,23 @@
  * @param {object} frame
  * @param {(Band & {state: number, name: string})[]} frame.bands
  * @param {boolean} frame.isInlined
+ * @param {boolean} frame.isKernel Whether it stands for the kernel's functions.
  * @param {boolean} frame.isWaker
  * @param {string} [frame.location]
  * @param {?string} frame.ratioName
  * @param {string} [frame.ratio] Missing if there are too few samples.
  * @returns {Line[]}
  */
-function describeFrame(units, { bands, isInlined, isWaker, location, ratioName, ratio }) {
+function describeFrame(units, frame) {
+  const { bands, isInlined, isKernel, isWaker, location, ratioName, ratio } = frame;
   const total = bands.reduce((sum, { weight }) => sum + weight, 0);
   const states = bands.map(({ name, weight, fill }) => ({
-    text: `${name} ${weightText(units, weight)} (${percentText(weight, total)})`,
+    text: `${name} ${weightText(units, weight)} (${percentText(weight, total)} of this frame)`,
     fill,
   }));
   const notes = [
     isInlined && "Inlined into its caller.",
+    isKernel && "Click for the kernel's functions.",
     location,
     isWaker && "This is a waker: the time is that of the waits it ended.",
     ratioName && bands[0]?.state === RUNNING && `${ratioName}: ${ratio || "too few samples"}`,

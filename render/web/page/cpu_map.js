@@ -7,8 +7,11 @@ class CpuMap extends TimeMap {
   /** In cores, or in events for each nanosecond, by column and then from the bottom. */
   use = new Float64Array(0);
 
-  /** @param {Span} window */
-  measure(window) {
+  /**
+   * @param {Span} window
+   * @param {View} view
+   */
+  measure(window, view) {
     const { cpu, cpuSlice } = this.data;
     this.divide(window, 2, roundStep(Math.max(1e9, 5 * cpuSlice), cpuSlice));
     const parts = this.step / cpuSlice;
@@ -16,7 +19,7 @@ class CpuMap extends TimeMap {
     this.rowHeight = Math.floor(250 / this.rows);
     const step = this.step / this.rows;
     const grid = { from: this.from, step, columns: this.columns * this.rows, lines: 1 };
-    this.use = spreadOver(cpu, cpuSlice, grid, () => 0).map((time) => time / step);
+    this.use = spreadOver(cpu, cpuSlice, grid, () => -Number(view.side === "off")).map((time) => time / step);
   }
 
   /** @param {CanvasRenderingContext2D} pen */

@@ -1,8 +1,9 @@
+/* global IDLE */
 /* exported DIVIDEND, DIVISOR, SAMPLES, STATES, STRIDE, readData, spreadOver */
 
 // Reads what render/page/content.h describes. Times are nanoseconds since the recording's start.
 
-const STATES = 7;
+const STATES = 8; // with IDLE
 /** Sums are STRIDE numbers: time by state, the ratio's two counts, and their samples. */
 const DIVIDEND = STATES;
 const DIVISOR = STATES + 1;
@@ -27,7 +28,12 @@ const STRIDE = STATES + 4;
  * @property {?string} host
  * @property {number} startUtcSeconds
  * @property {string[]} notes
+ * @property {?string} finding
+ * @property {number[]} marks The names that it is about.
+ * @property {?string} noCpi
  * @property {boolean} reversed
+ * @property {boolean} allFrames
+ * @property {boolean} showsIdle At first.
  * @property {boolean} mergedThreads If so, stacks cannot be selected by thread.
  * @property {boolean} ofRequests Whether the weights are request time.
  * @property {boolean} untimed
@@ -49,11 +55,11 @@ const STRIDE = STATES + 4;
  * @property {{name: string, fill: string}[]} states
  * @property {string[]} kindFills
  * @property {Record<"user" | "kernel" | "jit" | "inlined" | "state" | "waker" | "wakerFrame" |
- *   "group", number>} kinds
+ *   "group" | "kernelWork", number>} kinds
  * @property {string} rareName
  * @property {string[]} names In alphabetical order.
  * @property {string[]} locations By name, if there are any.
- * @property {{tid: number, name: string, idle: boolean}[]} threads
+ * @property {{tid: number, name: string}[]} threads
  * @property {Stall[]} stalls
  * @property {string[]} labels Of listeners, and of the threads and wakers of requests.
  * @property {string[]} requestFindings
@@ -155,7 +161,8 @@ function readTables(reader) {
     value: reader.fill(new Float64Array(places.count)),
   };
   const [cpu, lengths, threadStates] = [reader, reader, reader].map(readOutline);
-  return { nodes, cells, cpu, lengths, threadStates, ...readRequests(reader) };
+  const hasIdle = cells.measure.includes(IDLE);
+  return { nodes, cells, hasIdle, cpu, lengths, threadStates, ...readRequests(reader) };
 }
 
 /** @param {string} base64 */

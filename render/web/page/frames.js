@@ -40,6 +40,11 @@ class Frames {
   /** @param {number} tip */
   firstLink(tip) {
     const { nodes, kinds } = this.data;
+    if (nodes.kind[tip] === kinds.kernel && !this.data.allFrames) {
+      let work = tip;
+      while (work && nodes.kind[work] !== kinds.kernelWork) work = nodes.parent[work];
+      return work || tip;
+    }
     if (nodes.kind[tip] !== kinds.wakerFrame) return tip;
     let link = this.firstLinks.get(tip);
     if (link) return link;
@@ -108,6 +113,11 @@ class Frames {
     frame.sums = this.newSums();
     for (let i = 0; i < stacks.length; i += 2) addSums(frame.sums, 0, this.sums.own, stacks[i]);
     frame.time = timeOf(frame.sums);
+  }
+
+  /** @param {Frame} frame */
+  isClosed(frame) {
+    return frame.kind === this.data.kinds.kernelWork && !frame.stacks.length;
   }
 
   /** @param {Frame} frame */

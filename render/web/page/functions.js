@@ -1,8 +1,13 @@
-/* global ROOT, RUNNING, STRIDE, addSums, amountText, byId, element, ratioOf, ratioText, timeOf,
-   unitText */
+/* global ROOT, RUNNING, STRIDE, addSums, amountText, byId, element, neighbourLists, ratioOf,
+   ratioText, timeOf, unitText */
 /* exported FunctionTable */
 
 const FIRST_ROWS = 25;
+
+/** @param {string} text */
+function exactSearch(text) {
+  return `^${text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`;
+}
 
 /** The selection's time by function. */
 class FunctionTable {
@@ -16,6 +21,7 @@ class FunctionTable {
     this.choose = choose;
     this.own = new Float64Array(data.names.length);
     this.total = new Float64Array(data.names.length * STRIDE);
+    this.isListed = this.findListed();
     this.isOutermost = this.findOutermost();
     this.rowLimit = FIRST_ROWS;
     const totalOf = (/** @type {number} */ name) => timeOf(this.total, name);
@@ -42,17 +48,30 @@ class FunctionTable {
     });
   }
 
+  /** The program's functions and the calls that they make, but not the kernel's work for those. */
+  findListed() {
+    const { nodes, kinds, allFrames, names } = this.sums.data;
+    const { count, parent, kind, name } = nodes;
+    const [isListed, isKernelWork] = [new Uint8Array(count), new Uint8Array(count)];
+    for (let node = ROOT + 1; node < count; node++) {
+      isKernelWork[node] = isKernelWork[parent[node]] | Number(kind[node] === kinds.kernelWork);
+      const isCall = kind[node] === kinds.state && !allFrames && names[name[node]][0] !== "[";
+      isListed[node] = Number(!isKernelWork[node] && (kind[node] < kinds.state || isCall));
+    }
+    return isListed;
+  }
+
   /** A function that recurses counts once, at its outermost frame. */
   findOutermost() {
     const { firstChild, nextSibling, data } = this.sums;
-    const { count, name, kind, parent } = data.nodes;
+    const { count, name, parent } = data.nodes;
     const isOutermost = new Uint8Array(count);
     const open = new Uint32Array(data.names.length);
     for (let node = firstChild[ROOT]; node;) {
-      if (kind[node] < data.kinds.state) isOutermost[node] = Number(!open[name[node]]++);
+      if (this.isListed[node]) isOutermost[node] = Number(!open[name[node]]++);
       let next = firstChild[node];
       for (; !next && node; node = parent[node]) {
-        if (kind[node] < data.kinds.state) open[name[node]]--;
+        if (this.isListed[node]) open[name[node]]--;
         next = nextSibling[node];
       }
       node = next;
@@ -62,7 +81,7 @@ class FunctionTable {
 
   sum() {
     const { data, tips, isUsed, own, total } = this.sums;
-    const { count, name, kind, parent } = data.nodes;
+    const { count, name, parent } = data.nodes;
     this.own.fill(0);
     this.total.fill(0);
     for (let node = ROOT; node < count; node++) {
@@ -70,7 +89,7 @@ class FunctionTable {
     }
     for (const tip of tips) {
       let leaf = tip;
-      while (leaf && kind[leaf] >= data.kinds.state) leaf = parent[leaf];
+      while (leaf && !this.isListed[leaf]) leaf = parent[leaf];
       this.own[name[leaf]] += timeOf(own, tip);
     }
   }
@@ -112,10 +131,10 @@ class FunctionTable {
   row(name, search) {
     const { data } = this.sums;
     const text = data.names[name];
-    const exactly = `^${text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`;
+    const exactly = exactSearch(text);
     const button = element("button", { id: `function-${name}`, title: text }, text);
     button.addEventListener("click", () =>
-      this.choose({ search: search === exactly ? "" : exactly }),
+      this.choose(search === exactly ? { search: "", subject: "" } : { search: exactly, subject: text }),
     );
     const figures = this.columns.map(({ key, of }) =>
       key === "ratio" ? ratioText(of(name)) : amountText(data, of(name)),
@@ -123,11 +142,35 @@ class FunctionTable {
     return element("tr", {}, ...[button, ...figures].map((cell) => element("td", {}, cell)));
   }
 
+  /** @param {string} subject */
+  showNeighbours(subject) {
+    const { data, total } = this.sums;
+    const { names, nodes, kinds } = data;
+    byId("neighbours").hidden = !subject;
+    if (!subject) return;
+    const tree = {
+      ...{ parent: nodes.parent, names },
+      nameOf: (/** @type {number} */ node) => nodes.name[node],
+      timeOf: (/** @type {number} */ node) => timeOf(total, node),
+      isWaker: (/** @type {number} */ node) => [kinds.waker, kinds.wakerFrame].includes(nodes.kind[node]),
+    };
+    const close = element("button", { id: "close-neighbours", class: "link" }, "Close");
+    close.addEventListener("click", () => this.choose({ search: "", subject: "" }));
+    const location = data.locations[names.indexOf(subject)] ?? "";
+    byId("neighbours").replaceChildren(
+      element("p", {}, element("b", {}, subject), ` ${location} `, close),
+      ...neighbourLists(data, tree, subject, (name) =>
+        this.choose({ search: exactSearch(name), subject: name }),
+      ),
+    );
+  }
+
   /**
    * @param {View} view
    * @param {?Uint8Array} matches
    */
-  show({ sort, search }, matches) {
+  show({ sort, search, subject }, matches) {
+    this.showNeighbours(subject);
     const ranked = this.ranked(sort, matches);
     const label = `Function (${unitText(this.sums.data)})`;
     const columns = [{ key: "name", label, hint: "" }, ...this.columns];

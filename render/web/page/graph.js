@@ -72,10 +72,18 @@ class Graph {
     event.preventDefault();
     this.cursor = moves[event.key] ?? at;
     this.paint();
-    const lines = this.describe(this.cursor.node);
-    byId("frame").replaceChildren(...lines.flatMap((line) => [line, " · "]).slice(0, -1));
+    this.showCursor(this.cursor);
     const holder = byId("graph-holder");
     holder.scrollTop = this.cursor.depth * ROW_HEIGHT - holder.clientHeight / 2;
+    const top = this.canvas.getBoundingClientRect().top + this.cursor.depth * ROW_HEIGHT;
+    const room = innerHeight - byId("frame").offsetHeight - 2 * ROW_HEIGHT;
+    scrollBy(0, Math.min(0, top - ROW_HEIGHT) + Math.max(0, top - room));
+  }
+
+  /** @param {Placed} cursor */
+  showCursor(cursor) {
+    const lines = this.describe(cursor.node);
+    byId("frame").replaceChildren(...lines.flatMap((line) => [line, " · "]).slice(0, -1));
   }
 
   /**
@@ -97,6 +105,7 @@ class Graph {
     const lines = describeFrame(data, {
       bands: bandsOf(data, frame),
       isInlined: kind === data.kinds.inlined,
+      isKernel: this.frames.isClosed(frame),
       isWaker: isWakerFrame(data, frame),
       location: kind < data.kinds.group ? data.locations[frame.name] : undefined,
       ratioName: data.ratioKind && data.ratioName,
@@ -133,7 +142,10 @@ class Graph {
     });
     for (const place of this.placed) place.depth -= skipped;
     this.zoomed = path[path.length - 1];
-    this.cursor = this.cursor && this.placed[path.length - 1];
+    const { cursor } = this;
+    const isSame = (/** @type {Placed} */ place) =>
+      place.node.name === cursor?.node.name && this.pathOf(place) === this.pathOf(cursor);
+    this.cursor = cursor && (this.placed.find(isSame) ?? this.placed[path.length - 1]);
   }
 
   /**
@@ -163,9 +175,15 @@ class Graph {
     const matchFill = themeColour("match");
     pen.font = "11px ui-monospace, monospace";
     if (this.root.time) for (const place of this.placed) this.paintFrame(pen, place, matchFill);
-    if (!this.cursor) return;
     pen.strokeStyle = themeColour("ink");
     pen.lineWidth = 2;
+    const marks = new Set(this.data.marks);
+    for (const { node, x, depth, width } of this.placed) {
+      if (!marks.has(node.name) || width < WIDE_FRAME || isWakerFrame(this.data, node)) continue;
+      pen.strokeRect(x + 1, depth * ROW_HEIGHT, width - 2, ROW_HEIGHT - 1);
+    }
+    if (!this.cursor) return;
+    pen.strokeStyle = matchFill;
     pen.strokeRect(this.cursor.x, this.cursor.depth * ROW_HEIGHT, this.cursor.width, ROW_HEIGHT - 1);
   }
 
@@ -184,5 +202,6 @@ class Graph {
       : measureText(this.data);
     const callers = view.reverse ? "below" : "above";
     byId("frame").textContent = `Width is ${width}. Callers are ${callers}. Click a frame to zoom.`;
+    if (this.cursor && document.activeElement === this.canvas) this.showCursor(this.cursor);
   }
 }

@@ -1,4 +1,4 @@
-/* global DIVIDEND, DIVISOR, ROOT, RUNNING, bandsOf, byId, classText, element, latencyText,
+/* global DIVIDEND, DIVISOR, IDLE, ROOT, RUNNING, bandsOf, byId, classText, element, latencyText,
    lengthText, momentText, percentText, rangeText, ratioText, stackText, swatch, threadText, timeOf,
    weightText */
 /* exported showHeader, showResolution, showSummary */
@@ -41,13 +41,14 @@ function showColours(data, whole) {
   const { kinds, kindFills } = data;
   const items = [];
   if (whole[RUNNING]) {
-    items.push(...(data.ratioKind ? scaleLegend(data, whole) : ["On CPU (no CPI):"]));
+    items.push(...(data.ratioKind ? scaleLegend(data, whole) : ["On CPU:"]));
     items.push(swatch(kindFills[kinds.user], "user"), swatch(kindFills[kinds.kernel], "kernel"));
-    items.push(swatch(kindFills[kinds.jit], "JIT"));
+    items.push(swatch(kindFills[kinds.jit], "JIT or interpreted"));
     if (data.nodes.kind.includes(kinds.inlined)) {
       items.push(swatch(kindFills[kinds.inlined], "inlined"));
     }
   }
+  if (whole[RUNNING] && data.noCpi) items.push(element("span", { class: "muted" }, data.noCpi));
   if (data.nodes.kind.includes(kinds.waker)) {
     items.push("Wakers:", swatch(kindFills[kinds.waker], "what ended the wait"));
     items.push(swatch(kindFills[kinds.wakerFrame], "its stack then, innermost function first"));
@@ -90,6 +91,7 @@ function showHeader(data, whole) {
   const facts = [data.target, data.extent, data.host, data.startUtcSeconds && `${date} UTC`];
   document.title = byId("title").textContent = data.title;
   byId("facts").textContent = facts.filter(Boolean).join(" · ");
+  byId("finding").textContent = data.finding;
   byId("notes").replaceChildren(...data.notes.map((note) => element("p", {}, `Note: ${note}`)));
   const reason = data.event
     ? "has no record of its threads' time"
@@ -106,6 +108,16 @@ function showHeader(data, whole) {
   if (data.event) showEventControls(data.event);
   if (data.ofRequests) showRequestControls();
   showColours(data, whole);
+  byId("bar").replaceChildren(
+    ...data.states.flatMap(({ name, fill }, state) => {
+      const share = percentText(whole[state], timeOf(whole));
+      const title = `${name}: ${weightText(data, whole[state])}, ${share} of all`;
+      const style = `flex-grow:${whole[state] / timeOf(whole)};background:${fill}`;
+      const isWide = whole[state] > timeOf(whole) / 8;
+      const label = state === IDLE && isWide ? `idle, waiting for work: ${share}` : "";
+      return whole[state] ? [element("i", { id: `bar-${name}`, title, style }, label)] : [];
+    }),
+  );
 }
 
 /** @param {Sums} sums Of everything. */
@@ -166,7 +178,8 @@ function selectionText(data, { time, waits, busy, threads, stall: number, latenc
 function emptyText(sums, view) {
   const hidden = sums.timeWithoutToggles(view);
   if (!hidden) return "Nothing was recorded here. Select a coloured part of a map.";
-  const remedies = [view.side !== "all" && "choose All time", view.hideIdle && "turn off Hide idle threads"];
+  const lacksIdle = view.hideIdle && sums.data.hasIdle;
+  const remedies = [view.side !== "all" && "choose All time", lacksIdle && "choose Show idle time"];
   const remedy = remedies.filter(Boolean).join(" and ");
   return `This view hides all ${weightText(sums.data, hidden)} of the selection: ${remedy}.`;
 }
@@ -181,16 +194,16 @@ function showSummary(sums, view, graph) {
   const { root } = graph;
   const selected = selectionText(data, view);
   const side = { on: ", on the CPU", off: ", off the CPU" }[view.side] ?? "";
-  const idle = view.hideIdle ? ", without idle threads" : "";
+  const idle = view.hideIdle && data.hasIdle && view.side !== "on" ? ", idleness aside" : "";
   byId("selected").textContent =
     `${selected || "Everything"}${side}${idle}: ${weightText(data, root.time)}`;
   byId("clear").hidden = !selected;
 
   const node = sums.heaviest();
-  const share = graph.shareText(timeOf(sums.own, node));
+  const share = graph.shareText(timeOf(sums.own, node), " of that");
   if (root.time) {
     byId("heaviest").replaceChildren(
-      `Largest stack (${share}): `,
+      `Largest stack, with ${share}: `,
       element("b", {}, stackText(data, node)),
     );
   } else {

@@ -1,5 +1,5 @@
-/* global RUNNING, TimeMap, classText, heatRamp, lengthText, longestStall, rangeText, showKey,
-   spreadOver, themeColour, weightText */
+/* global RUNNING, STATES, TimeMap, classText, heatRamp, lengthText, longestStall, rangeText,
+   selectionOfStall, showKey, showsMeasure, spreadOver, themeColour, weightText */
 /* exported HEAT_DECADES, LengthMap, classOf */
 
 /** Colour goes by the logarithm of time, over so many powers of ten. */
@@ -25,6 +25,9 @@ class LengthMap extends TimeMap {
     /** @type {boolean} */
     this.isBusy = id === "busy";
     this.sums = new Float64Array(0);
+    this.isHidden = false;
+    /** @type {?{stall: Stall, left: number, right: number, y: number}} */
+    this.ring = null;
     let used = 0;
     const { count, lengthClass } = data.lengths;
     for (let i = 0; i < count; i++) if (this.holds(i)) used |= 1 << lengthClass[i];
@@ -45,14 +48,23 @@ class LengthMap extends TimeMap {
     return this.isBusy === (this.data.lengths.measure[cell] === RUNNING);
   }
 
-  /** @param {Span} window */
-  measure(window) {
-    const { lengths, lengthSlice, classStarts } = this.data;
-    this.divide(window, 4, lengthSlice);
-    const rowOf = classStarts.map((_, lengthClass) => this.classes.indexOf(lengthClass));
-    this.sums = spreadOver(lengths, lengthSlice, { ...this, lines: this.rows }, (cell) =>
-      this.holds(cell) ? rowOf[lengths.lengthClass[cell]] : -1,
-    );
+  /**
+   * @param {Span} window
+   * @param {View} view
+   */
+  measure(window, view) {
+    const { data } = this;
+    // Only the stacks, which may be coarser, tell idle time from the rest.
+    const needsStacks = !this.isBusy && view.hideIdle && data.hasIdle;
+    const [table, slice] = needsStacks ? [data.cells, data.slice] : [data.lengths, data.lengthSlice];
+    this.divide(window, 4, slice);
+    const rowOf = data.classStarts.map((_, lengthClass) => this.classes.indexOf(lengthClass));
+    const shows = Array.from({ length: STATES }, (_, state) => showsMeasure(view, state));
+    this.sums = spreadOver(table, slice, { ...this, lines: this.rows }, (cell) => {
+      const state = table.measure[cell];
+      return shows[state] && this.isBusy === (state === RUNNING) ? rowOf[table.lengthClass[cell]] : -1;
+    });
+    this.isHidden = view.side === (this.isBusy ? "off" : "on");
   }
 
   /** @param {CanvasRenderingContext2D} pen */
@@ -78,7 +90,8 @@ class LengthMap extends TimeMap {
       }
     });
     const meaning = this.isBusy ? "From waking to the next sleep." : "Off the CPU.";
-    showKey(this.id, ramp, `${meaning} ${most ? "Less" : "None were recorded."}`, "more time");
+    const none = this.isHidden ? "Choose All time to see them." : "There are none.";
+    showKey(this.id, ramp, `${meaning} ${most ? "Less" : none}`, "more time");
     this.ringLongest(pen);
   }
 
@@ -88,6 +101,7 @@ class LengthMap extends TimeMap {
    */
   ringLongest(pen) {
     const stall = this.view && longestStall(this.data, this.view, this.isBusy);
+    this.ring = null;
     if (!stall) return;
     const y = (this.classes.indexOf(classOf(this.data, stall.length)) + 0.5) * this.rowHeight;
     const [x, end] = [this.xOf(stall.start), this.xOf(stall.start + stall.length)];
@@ -96,6 +110,14 @@ class LengthMap extends TimeMap {
     pen.beginPath();
     pen.roundRect(x - 10, y - 9, end - x + 20, 18, 9);
     pen.stroke();
+    this.ring = { stall, left: x - 10, right: end + 10, y };
+  }
+
+  /** @param {MouseEvent} event */
+  clicked({ offsetX, offsetY }) {
+    const { ring } = this;
+    if (!ring || offsetX < ring.left - 1 || offsetX > ring.right + 1) return null;
+    return Math.abs(offsetY - ring.y) <= 10 ? selectionOfStall(this.data, ring.stall) : null;
   }
 
   /** @param {Spot} spot */

@@ -1,6 +1,6 @@
 /* global NO_SELECTION, ROOT, THREADS_AT_ONCE, CpuMap, FunctionTable, Graph, LengthMap, RequestMap,
-   Sums, ThreadMap, addressOf, byId, findNames, press, readData, selectedSpan, selectsRequests,
-   showHeader, showLongest, showResolution, showSlowest, showStalls, showSummary, showTimeline,
+   Sums, ThreadMap, ViewHistory, addressOf, byId, findNames, press, readData, searchHint,
+   selectedSpan, selectionKey, showHeader, showLongest, showResolution, showSlowest, showStalls, showSummary, showTimeline,
    viewFromAddress, weightText */
 
 const darkScheme = matchMedia("(prefers-color-scheme: dark)");
@@ -33,9 +33,9 @@ class Viewer {
     };
     this.searchBox = /** @type {HTMLInputElement} */ (byId("search"));
     this.isDue = false;
-    this.addressTimer = 0;
+    this.history = new ViewHistory(data, this.view);
     this.summedFor = this.framedFor = "";
-    this.sumFor(viewFromAddress(data, ""));
+    this.sumFor({ ...viewFromAddress(data, ""), hideIdle: false });
     showHeader(data, this.sums.totalAt(ROOT));
     showResolution(this.sums);
     this.listenToButtons();
@@ -48,14 +48,15 @@ class Viewer {
    */
   choose(change) {
     Object.assign(this.view, change);
-    if (this.data.mergedThreads) Object.assign(this.view, { threads: null, hideIdle: false });
-    if (selectsRequests(this.view)) this.view.hideIdle = false;
+    if (this.data.mergedThreads) this.view.threads = null;
     if (!this.isDue) requestAnimationFrame(() => this.draw());
     this.isDue = true;
-    const keepAddress = () => history.replaceState(null, "", addressOf(this.data, this.view));
-    // Browsers refuse more than a few changes a second, which a drag or a held key would make.
-    clearTimeout(this.addressTimer);
-    this.addressTimer = setTimeout(keepAddress, 100);
+    this.history.keepSoon();
+  }
+
+  /** The theme, and the map that is open, are no part of what a reset undoes. */
+  firstView() {
+    return { ...viewFromAddress(this.data, ""), theme: this.view.theme, map: this.view.map };
   }
 
   isDark() {
@@ -81,8 +82,8 @@ class Viewer {
       theme: () => ({ theme: this.isDark() ? "light" : "dark" }),
       reverse: (view) => ({ reverse: !view.reverse, zoom: "" }),
       clear: () => NO_SELECTION,
-      "hide-idle": (view) => ({ hideIdle: !view.hideIdle }),
-      "reset-zoom": () => ({ zoom: "" }),
+      "show-idle": (view) => ({ hideIdle: !view.hideIdle }),
+      reset: () => this.firstView(),
       "zoom-time": () => ({ window: this.timeToZoomTo() }),
       "all-time": () => ({ window: null }),
       "earlier-threads": (view) => ({
@@ -99,6 +100,7 @@ class Viewer {
         button.onclick = () => this.choose({ [key]: button.value });
       }
     }
+    document.getElementById("bar-idle")?.addEventListener("click", () => byId("show-idle").click());
     byId("help-button").onclick = () => {
       byId("help-button").setAttribute(
         "aria-expanded",
@@ -109,7 +111,10 @@ class Viewer {
   }
 
   listenToWindow() {
-    addEventListener("hashchange", () => this.choose(viewFromAddress(this.data, location.hash)));
+    addEventListener("hashchange", () => {
+      this.choose(viewFromAddress(this.data, location.hash));
+      this.history.takeAsKept();
+    });
     addEventListener("keydown", (event) => this.takeKey(event));
     darkScheme.addEventListener("change", () => this.draw());
     let width = document.body.clientWidth;
@@ -132,7 +137,7 @@ class Viewer {
     if (button) byId(button).click();
     if (event.key === "Escape") {
       this.choose(
-        zoom ? { zoom: "" } : search ? { search: "" } : { ...NO_SELECTION, window: null },
+        zoom ? { zoom: "" } : search ? { search: "", subject: "" } : { ...NO_SELECTION, window: null },
       );
     }
     if (event.key !== "/") return;
@@ -143,8 +148,7 @@ class Viewer {
 
   /** @param {View} view */
   sumFor(view) {
-    const selection = Object.entries(view).filter(([name]) => name in NO_SELECTION);
-    const key = JSON.stringify([selection, view.side, view.hideIdle]);
+    const key = JSON.stringify([selectionKey(view), view.side, view.hideIdle]);
     if (key === this.summedFor) return;
     this.summedFor = key;
     this.sums.select(view);
@@ -162,10 +166,10 @@ class Viewer {
     for (const side of byId("sides").querySelectorAll("button"))
       press(side, side.value === view.side);
     press(byId("reverse"), view.reverse);
-    press(byId("hide-idle"), view.hideIdle);
+    press(byId("show-idle"), !view.hideIdle);
     byId("invitation").textContent = INVITATIONS[view.map];
-    byId("hide-idle").hidden = data.mergedThreads || !data.threads.some((thread) => thread.idle);
-    byId("reset-zoom").hidden = !view.zoom;
+    byId("show-idle").hidden = !data.hasIdle;
+    byId("reset").hidden = addressOf(data, view) === addressOf(data, this.firstView());
     // These keep their room, so that a map never moves under a drag.
     byId("zoom-time").toggleAttribute("disabled", !this.timeToZoomTo());
     byId("all-time").toggleAttribute("disabled", !view.window);
@@ -200,7 +204,7 @@ class Viewer {
     showTimeline(data, view);
     const matched = matches ? sums.timeThrough(matches) : 0;
     const found = `Matched ${weightText(data, matched)} (${graph.shareText(matched)})`;
-    byId("matched").textContent = matches ? found : "";
+    byId("matched").textContent = matches ? searchHint(view.search, matches) || found : "";
     // The tables' buttons are new.
     if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   }

@@ -1,5 +1,5 @@
 /* global NO_SELECTION, blend, byId, clamp, element, hideTooltip, momentText, prepareCanvas,
-   selectedSpan, showTooltip, themeColour */
+   selectedSpan, selectionKey, showTooltip, themeColour */
 /* exported TimeMap, heatRamp, roundStep, showKey */
 
 const AXIS_HEIGHT = 16;
@@ -62,6 +62,7 @@ class TimeMap {
     this.anchor = { column: 0, row: 0 };
     this.cursor = this.anchor;
     this.isDragging = false;
+    this.selectedKey = "";
     this.listen();
   }
 
@@ -82,7 +83,11 @@ class TimeMap {
       this.cursor = cursor;
       this.select();
     });
-    canvas.addEventListener("pointerup", () => this.isDragging && this.select());
+    canvas.addEventListener("pointerup", (event) => {
+      const chosen = this.isDragging && this.cursor === this.anchor && this.clicked(event);
+      if (chosen) this.choose(chosen);
+      else if (this.isDragging) this.select();
+    });
     canvas.addEventListener("lostpointercapture", () => (this.isDragging = false));
     canvas.addEventListener("pointerleave", hideTooltip);
     canvas.addEventListener("keydown", (event) => this.takeKey(event));
@@ -113,9 +118,32 @@ class TimeMap {
     const down = Number(event.key === "ArrowDown") - Number(event.key === "ArrowUp");
     if ((!across && !down) || event.altKey) return;
     event.preventDefault();
-    this.cursor = this.inside(this.cursor.column + across, this.cursor.row + down);
-    if (!event.shiftKey) this.anchor = this.cursor;
+    if (this.view && this.selectedKey !== selectionKey(this.view)) this.adopt(this.view);
+    const [anchor, cursor] = [this.anchor, this.cursor].map(({ column, row }) => ({
+      column: column < 0 ? column : column + across,
+      row: row < 0 ? row : row + down,
+    }));
+    const fits = (/** @type {Spot} */ { column, row }, /** @type {Spot} */ old) =>
+      (old.column < 0 || (column >= 0 && column < this.columns)) &&
+      (old.row < 0 || (row >= 0 && row < this.rows));
+    if (fits(cursor, this.cursor) && (event.shiftKey || fits(anchor, this.anchor))) {
+      this.cursor = cursor;
+      if (!event.shiftKey) this.anchor = anchor;
+    }
     this.select();
+  }
+
+  /**
+   * The arrows go on from what is selected, however it came to be.
+   * @param {View} view
+   */
+  adopt(view) {
+    const time = selectedSpan(this.data, view);
+    if (!time) return;
+    const [top, bottom] = this.rowsOf(view, this.data.stalls[view.stall - 1]) ?? [0, this.rows];
+    const [first, end] = time.map((moment) => (moment - this.from) / this.step);
+    this.anchor = this.inside(Math.floor(first), top);
+    this.cursor = this.inside(Math.ceil(end) - 1, bottom - 1);
   }
 
   select() {
@@ -124,6 +152,7 @@ class TimeMap {
     const between = (one, other) =>
       one < 0 ? null : [Math.min(one, other), Math.max(one, other) + 1];
     const chosen = this.selectionOf(between(a.column, b.column), between(a.row, b.row));
+    this.selectedKey = selectionKey({ ...NO_SELECTION, ...chosen });
     this.choose({ ...NO_SELECTION, ...chosen, zoom: "" });
   }
 
@@ -215,7 +244,7 @@ class TimeMap {
   show(view) {
     const { data, canvas, picture } = this;
     this.view = view;
-    const key = `${[view.window, view.firstThread, view.hideIdle, canvas.clientWidth, themeColour("paper")]}`;
+    const key = `${[view.window, view.firstThread, view.hideIdle, view.side, canvas.clientWidth, themeColour("paper")]}`;
     const isStale = key !== this.paintedFor;
     if (isStale) this.measure(view.window ?? [data.begin, data.end], view);
     const height = this.rows * this.rowHeight;
@@ -257,6 +286,11 @@ class TimeMap {
   }
 
   // Each kind of map replaces these.
+
+  /** @type {(event: MouseEvent) => ?Partial<View>} What a click chooses in place of a cell. */
+  clicked() {
+    return null;
+  }
 
   /** @type {(window: Span, view: View) => void} Sets the columns and rows, and sums the cells. */
   measure() {}

@@ -1,5 +1,5 @@
 /* global NO_SELECTION, byId, classOf, element, lengthText, momentText, stackText, threadText */
-/* exported longestStall, showLongest, showStalls */
+/* exported longestStall, selectionOfStall, showLongest, showStalls */
 
 const LISTED_STALLS = 50;
 
@@ -9,7 +9,7 @@ const LISTED_STALLS = 50;
  * @returns {Partial<View>}
  */
 function selectionOfStall(data, stall) {
-  const cleared = { ...NO_SELECTION, zoom: "", side: "all", hideIdle: false };
+  const cleared = { ...NO_SELECTION, zoom: "", side: "all", ...(stall.idle && { hideIdle: false }) };
   const lengthClass = classOf(data, stall.length);
   if (!stall.busy || data.classStarts[lengthClass + 1]) {
     return { ...cleared, stall: data.stalls.indexOf(stall) + 1 };
@@ -33,7 +33,8 @@ function rankStalls(data, view) {
   const [from, to] = view.window ?? [0, Infinity];
   return data.stalls
     .filter((stall) => stall.start < to && stall.start + stall.length > from)
-    .filter((stall) => !view.hideIdle || !data.threads[stall.thread].idle)
+    .filter((stall) => !view.hideIdle || !stall.idle)
+    .filter((stall) => view.side !== (stall.busy ? "off" : "on"))
     .sort((a, b) => Number(a.idle) - Number(b.idle) || b.length - a.length);
 }
 

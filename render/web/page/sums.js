@@ -1,4 +1,5 @@
-/* global ROOT, RUNNING, SAMPLES, STATES, STRIDE, selectsRequests, shareIn */
+/* global ROOT, RUNNING, SAMPLES, STATES, STRIDE, selectsRequests, shareIn,
+   showsMeasure */
 /* exported Sums, addSums, timeOf */
 
 const RUN_LENGTH = 1024;
@@ -57,11 +58,12 @@ class Sums {
    * Whether the view keeps a cell, by its measure * 32 + its class of length.
    * @param {View} view
    */
-  keptKinds({ waits, busy, side }) {
+  keptKinds(view) {
+    const { waits, busy } = view;
     return new Uint8Array(STRIDE * 32).map((_, index) => {
       const [measure, lengthClass] = [index >> 5, index & 31];
       const isOnCpu = measure === RUNNING || measure >= STATES;
-      if (side === (isOnCpu ? "off" : "on")) return 0;
+      if (!showsMeasure(view, measure)) return 0;
       const classes = isOnCpu ? busy : waits;
       return Number(
         classes ? lengthClass >= classes[0] && lengthClass < classes[1] : !waits && !busy,
@@ -97,9 +99,7 @@ class Sums {
     const { cells, slice, threads } = this.data;
     const [from, to] = view.time ? view.time.map((time) => time / slice) : [-Infinity, Infinity];
     const [first, end] = view.threads ?? [0, threads.length];
-    const keepsThread = Uint8Array.from(threads, ({ idle }, i) =>
-      Number(i >= first && i < end && !(idle && view.hideIdle)),
-    );
+    const keepsThread = Uint8Array.from(threads, (_, i) => Number(i >= first && i < end));
     const filter = { from, to, keepsKind: this.keptKinds(view), keepsThread, onlyStall: view.stall };
     // Engines optimise a function that is called often far better than one long loop.
     for (let i = 0; i < cells.count && cells.slot[i] < to; i += RUN_LENGTH) {
@@ -120,7 +120,7 @@ class Sums {
     });
     parts.request.forEach((request, part) => {
       const [state, node] = [parts.state[part], parts.node[part]];
-      if (!factors[request] || view.side === (state === RUNNING ? "off" : "on")) return;
+      if (!factors[request] || !showsMeasure(view, state)) return;
       this.own[node * STRIDE + state] += parts.length[part] * factors[request];
       this.isUsed[node] = 1;
     });

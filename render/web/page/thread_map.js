@@ -1,8 +1,9 @@
-/* global STATES, TimeMap, byId, lengthText, percentText, rangeText, spreadOver, swatch,
-   threadText */
+/* global IDLE, STATES, TimeMap, byId, lengthText, percentText, rangeText, showsMeasure, spreadOver,
+   swatch, threadText */
 /* exported THREADS_AT_ONCE, ThreadMap */
 
 const THREADS_AT_ONCE = 32;
+const SLEEPING = 2;
 
 /** A lane for each thread. Each column of it is divided among the states, by the ledger. */
 class ThreadMap extends TimeMap {
@@ -24,6 +25,29 @@ class ThreadMap extends TimeMap {
     this.sums = spreadOver(threadStates, stateSlice, grid, (cell) => {
       const row = threadStates.thread[cell] - this.first;
       return row < this.rows ? row * STATES + threadStates.measure[cell] : -1;
+    });
+    if (this.data.hasIdle && !this.data.mergedThreads) this.setIdleApart(grid);
+    for (let line = 0; line < grid.lines; line++) {
+      if (showsMeasure(view, line % STATES)) continue;
+      this.sums.fill(0, line * this.columns, (line + 1) * this.columns);
+    }
+  }
+
+  /**
+   * The ledger knows only that a thread slept; its stacks tell whether it was idle.
+   * @param {{from: number, step: number, columns: number, lines: number}} grid
+   */
+  setIdleApart(grid) {
+    const { cells, slice } = this.data;
+    const idle = spreadOver(cells, slice, grid, (cell) => {
+      const row = cells.thread[cell] - this.first;
+      return cells.measure[cell] === IDLE && row >= 0 && row < this.rows ? row * STATES + IDLE : -1;
+    });
+    idle.forEach((time, at) => {
+      if (!time) return;
+      const sleeping = at - (IDLE - SLEEPING) * this.columns;
+      this.sums[at] = Math.min(time, this.sums[sleeping]);
+      this.sums[sleeping] -= this.sums[at];
     });
   }
 

@@ -1,4 +1,6 @@
-/* exported NO_SELECTION, addressOf, selectedSpan, selectsRequests, viewFromAddress */
+/* global IDLE, RUNNING, STATES */
+/* exported NO_SELECTION, addressOf, selectedSpan, selectionKey, selectsRequests, showsMeasure,
+   viewFromAddress */
 
 /** @typedef {[number, number]} Span From the first, up to but without the second. */
 
@@ -20,6 +22,7 @@
  * @property {boolean} reverse
  * @property {string} zoom The numbers of the names on the way to a frame, joined by dots.
  * @property {string} search
+ * @property {string} subject The function whose callers and callees are listed.
  * @property {string} sort A column, after a minus sign if it goes the other way.
  * @property {string} theme
  */
@@ -31,9 +34,25 @@ const NO_SELECTION = {
   ...{ latency: null, request: 0 },
 };
 
+/** @param {Partial<View>} view */
+function selectionKey(view) {
+  const chosen = new Map(Object.entries(view));
+  return JSON.stringify(Object.keys(NO_SELECTION).map((name) => chosen.get(name)));
+}
+
 /** @param {View} view */
 function selectsRequests(view) {
   return Boolean(view.latency || view.request);
+}
+
+/**
+ * Whether the toggles leave a state, or a count.
+ * @param {View} view
+ * @param {number} measure
+ */
+function showsMeasure({ side, hideIdle }, measure) {
+  const isOnCpu = measure === RUNNING || measure >= STATES;
+  return side !== (isOnCpu ? "off" : "on") && !(hideIdle && measure === IDLE);
 }
 
 /**
@@ -57,9 +76,9 @@ function selectedSpan({ stalls, requests }, view) {
 function firstView(data) {
   return {
     ...NO_SELECTION,
-    ...{ side: "all", hideIdle: false, window: null, firstThread: 0 },
+    ...{ side: "all", hideIdle: !data.showsIdle, window: null, firstThread: 0 },
     map: data.event ? "cpu" : data.requests.start.length ? "requests" : "lengths",
-    ...{ reverse: data.reversed, zoom: "", search: "", sort: "own", theme: "" },
+    ...{ reverse: data.reversed, zoom: "", search: "", subject: "", sort: "own", theme: "" },
   };
 }
 
@@ -105,7 +124,7 @@ function viewFromAddress(data, hash) {
   if (!maps.includes(view.map)) view.map = firstView(data).map;
   if (!["on", "off"].includes(view.side)) view.side = "all";
   if (!["light", "dark"].includes(view.theme)) view.theme = "";
-  return data.mergedThreads ? { ...view, threads: null, hideIdle: false } : view;
+  return data.mergedThreads ? { ...view, threads: null } : view;
 }
 
 /**

@@ -66,6 +66,8 @@ function stackText(data, node) {
   for (let at = node; at; at = nodes.parent[at]) if (nodes.kind[at] < kinds.state) chain.push(at);
   const outside = chain.filter((at) => nodes.kind[at] !== kinds.kernel);
   const shown = outside.length ? outside : chain;
+  const isCall = nodes.kind[node] === kinds.state && data.names[nodes.name[node]][0] !== "[";
+  if (isCall) shown.unshift(node);
   const names = shown.slice(0, 5).map((at) => data.names[nodes.name[at]].slice(0, 80));
   return names.join(" ← ") + (shown.length > names.length ? " ← …" : "");
 }

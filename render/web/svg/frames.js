@@ -9,8 +9,8 @@ function rounded(pixels) {
   return Math.round(pixels * 100) / 100;
 }
 
-/** Among more frames than this, those without a label get no <title>: the card shows the same. */
-const MOST_TITLES = 500;
+/** Among more frames than this, an element for each would be slow, so narrow ones share a few. */
+const MOST_ELEMENTS = 300;
 
 /** Paints the frames as SVG elements. Which are drawn follows render/flamegraph/layout.c. */
 class Frames {
@@ -22,10 +22,14 @@ class Frames {
     this.tree = tree;
     this.holder = holder;
     this.geometry = tree.data.geometry;
-    this.height = this.geometry.height;
+    this.height = 0;
+    this.marks = document.getElementById("marks");
     this.isCut = false;
     /** @type {Map<Element, Place<number>>} */
     this.places = new Map();
+    /** @type {Place<number>[]} */
+    this.narrowPlaces = [];
+    this.narrowHolder = svgElement("g", { id: "narrow-frames" });
     holder.classList.add("live");
   }
 
@@ -58,32 +62,55 @@ class Frames {
     return kept;
   }
 
-  /** @param {number} zoomed */
-  draw(zoomed) {
-    const { graphTop, rowHeight, margin, height } = this.geometry;
+  /**
+   * The graph grows at its top, so scrolling as far keeps the frames under the pointer.
+   * @param {number} zoomed
+   * @param {number} leastHeight
+   */
+  draw(zoomed, leastHeight) {
+    const { graphTop, rowHeight, margin } = this.geometry;
     const places = this.cutNarrowTowers(this.tree.time[zoomed] > 0 ? this.place(zoomed) : []);
     const rows = (places.at(-1)?.depth ?? 0) + 1;
-    this.resize(Math.max(height, graphTop + rows * rowHeight + margin));
-    const isCrowded = places.length > MOST_TITLES;
-    this.places = new Map(places.map((place) => [this.drawFrame(place, isCrowded), place]));
+    const [lastHeight, lastScroll] = [this.height, window.scrollY];
+    this.height = Math.max(leastHeight, graphTop + rows * rowHeight + margin);
+    document.documentElement.setAttribute("height", `${this.height}`);
+    const least = places.length > MOST_ELEMENTS ? this.geometry.wideFrame : 0;
+    this.narrowPlaces = places.filter(({ width }) => width < least);
+    const wide = places.filter(({ width }) => width >= least);
+    this.places = new Map(wide.map((place) => [this.drawFrame(place), place]));
     const drawn = document.createDocumentFragment();
     for (const [group, { node }] of this.places) {
       if (node < zoomed) group.classList.add("below-zoom");
       drawn.append(group);
     }
+    if (least) drawn.append(this.narrowHolder);
     this.holder.replaceChildren(drawn);
+    this.marks?.replaceChildren(
+      ...this.markedPlaces().map((place) => svgElement("rect", { ...this.box(place), class: "mark" })),
+    );
+    if (lastHeight && lastHeight !== this.height) {
+      window.scrollTo(window.scrollX, lastScroll + this.height - lastHeight);
+    }
+  }
+
+  markedPlaces() {
+    const { data, nameIndex } = this.tree;
+    const marks = new Set(data.marks);
+    return [...this.places.values(), ...this.narrowPlaces].filter(
+      ({ node, width }) => width >= this.geometry.leastMarkedWidth && marks.has(nameIndex[node]),
+    );
   }
 
   /**
-   * Zooming can bring up deeper frames. Scrolling as far keeps the others under the pointer.
-   * @param {number} height
+   * A tall graph has next to nothing at its top. This shows its root, unless that would leave the
+   * finding's frame, or else the highest wide one, out of sight.
    */
-  resize(height) {
-    const growth = height - this.height;
-    this.height = height;
-    document.documentElement.setAttribute("height", `${height}`);
-    document.documentElement.setAttribute("viewBox", `0 0 ${this.geometry.width} ${height}`);
-    if (growth > 0) window.scrollBy(0, growth);
+  scrollToSubject() {
+    const { graphTop, rowHeight, width } = this.geometry;
+    const marked = this.markedPlaces().sort((a, b) => b.width - a.width)[0];
+    const subject = marked ?? [...this.places.values()].reverse().find((each) => each.width > width / 4);
+    const top = subject ? this.box(subject).y - graphTop - 4 * rowHeight : this.height;
+    window.scrollTo(0, top);
   }
 
   /** @param {Place<number>} place */
@@ -104,18 +131,14 @@ class Frames {
     return svgElement("title", {}, text);
   }
 
-  /**
-   * @param {Place<number>} place
-   * @param {boolean} isCrowded
-   */
-  drawFrame(place, isCrowded) {
+  /** @param {Place<number>} place */
+  drawFrame(place) {
     const { tree, geometry } = this;
     const { node } = place;
     const { y, height } = this.box(place);
     const bands = tree.bands(node);
     const { rects, label } = shapeFrame(geometry, place, bands, tree.name(node), tree.tag(node));
-    const frame = svgElement("g", {});
-    if (label || !isCrowded) frame.appendChild(this.titleOf(node));
+    const frame = svgElement("g", {}, this.titleOf(node));
     for (const { x, width, fill } of rects) {
       frame.appendChild(
         svgElement("rect", { x: rounded(x), y, width: rounded(width), height, fill }),
@@ -129,18 +152,55 @@ class Frames {
     return frame;
   }
 
-  /** @param {boolean[] | null} marked by name index; null when there is no search */
-  highlight(marked) {
-    this.holder.classList.toggle("searching", marked !== null);
-    for (const [group, { node }] of this.places) {
-      group.classList.toggle("match", node !== ROOT && !!marked?.[this.tree.nameIndex[node]]);
+  /**
+   * One path for each colour.
+   * @param {(node: number) => boolean} isPale
+   */
+  drawNarrow(isPale) {
+    /** @type {Map<string, string>} */
+    const outlines = new Map();
+    for (const place of this.narrowPlaces) {
+      const { y, width, height, x: start } = this.box(place);
+      let x = start;
+      for (const { fill, weight } of this.tree.bands(place.node)) {
+        const length = (width * weight) / this.tree.time[place.node];
+        const paint = isPale(place.node) ? `${fill}59` : fill;
+        const band = `M${rounded(x)} ${y}h${rounded(length)}v${height}H${rounded(x)}z`;
+        outlines.set(paint, (outlines.get(paint) ?? "") + band);
+        x += length;
+      }
     }
+    const paths = [...outlines].map(([fill, d]) => svgElement("path", { fill, d }));
+    this.narrowHolder.replaceChildren(...paths);
+  }
+
+  /**
+   * Also after each drawing.
+   * @param {boolean[] | null} marked by name index; null when there is no search
+   */
+  highlight(marked) {
+    const { tree } = this;
+    /** @param {number} node */
+    const matches = (node) =>
+      !!marked &&
+      node !== ROOT &&
+      (marked[tree.nameIndex[node]] || (tree.isClosed(node) && tree.timeAbove(marked, node) > 0));
+    this.holder.classList.toggle("searching", marked !== null);
+    for (const [group, { node }] of this.places) group.classList.toggle("match", matches(node));
+    this.drawNarrow((node) => !!marked && !matches(node));
   }
 
   /** @param {Event} event */
-  frameAt({ target }) {
-    const group = target instanceof Element ? target.closest("g") : null;
-    const place = group && this.places.get(group);
+  frameAt(event) {
+    const group = event.target instanceof Element ? event.target.closest("g") : null;
+    let place = group && this.places.get(group);
+    if (group === this.narrowHolder && event instanceof MouseEvent) {
+      const { left, top } = document.documentElement.getBoundingClientRect();
+      const { margin, rowHeight } = this.geometry;
+      const [x, y] = [event.clientX - left, event.clientY - top];
+      const depth = Math.ceil((this.height - margin - y) / rowHeight) - 1;
+      place = this.narrowPlaces.find((each) => each.depth === depth && each.x + each.width > x);
+    }
     return group && place ? { group, place } : null;
   }
 }

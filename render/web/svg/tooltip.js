@@ -10,19 +10,18 @@ class Tooltip {
   constructor(frames, base) {
     this.frames = frames;
     this.base = base;
-    this.width = Math.min(560, frames.geometry.width);
     this.outline = svgElement("g", { id: "outline" });
     this.card = element("div", { id: "tooltip", role: "tooltip" });
-    const size = { width: this.width, height: 400 };
+    const size = { width: 560, height: 400 };
     this.holder = svgElement("foreignObject", { id: "tooltip-holder", ...size }, this.card);
-    /** @type {{group: Element, title: Element | null} | null} */
+    /** @type {{group: Element, place: Place<number>, title: Element | null} | null} */
     this.shown = null;
     this.hide();
     document.documentElement.append(this.outline, this.holder);
     frames.holder.addEventListener("mouseleave", () => this.hide());
     frames.holder.addEventListener("mousemove", (event) => {
       const frame = frames.frameAt(event);
-      if (frame && frame.group !== this.shown?.group) this.show(frame.group, frame.place);
+      if (frame && frame.place !== this.shown?.place) this.show(frame.group, frame.place);
       if (frame && event instanceof MouseEvent) this.moveTo(event);
     });
   }
@@ -34,7 +33,7 @@ class Tooltip {
   show(group, place) {
     this.hide();
     // The browser would show the frame's <title> on top of the card.
-    this.shown = { group, title: group.querySelector("title") };
+    this.shown = { group, place, title: group.querySelector("title") };
     this.shown.title?.remove();
     const { name, share, lines } = describe(this.frames.tree, place.node);
     this.card.replaceChildren(
@@ -43,19 +42,19 @@ class Tooltip {
       ...lines.map((line) => element("div", {}, lineContent(line))),
     );
     this.outline.replaceChildren(svgElement("rect", this.frames.box(place)));
+    this.holder.setAttribute("width", `${Math.min(560, this.frames.geometry.width)}`);
     this.holder.style.display = "";
   }
 
   /** @param {MouseEvent} event */
   moveTo(event) {
     const picture = document.documentElement.getBoundingClientRect();
-    const scale = this.frames.geometry.width / picture.width;
     const { left, top } = placeTooltip(event, this.card, {
       right: Math.min(picture.right, window.innerWidth),
       bottom: Math.min(picture.bottom, window.innerHeight),
     });
-    this.holder.setAttribute("x", `${Math.max(0, (left - picture.left) * scale)}`);
-    this.holder.setAttribute("y", `${Math.max(0, (top - picture.top) * scale)}`);
+    this.holder.setAttribute("x", `${Math.max(0, left - picture.left)}`);
+    this.holder.setAttribute("y", `${Math.max(0, top - picture.top)}`);
   }
 
   hide() {

@@ -1,4 +1,4 @@
-/* global ROOT, RUNNING, stateBands */
+/* global IDLE, ROOT, RUNNING, stateBands */
 /* exported CallTree */
 
 /**
@@ -8,7 +8,12 @@
  * @property {string | null} ratioName
  * @property {{name: string, fill: string}[]} states
  * @property {string[]} kindFills
- * @property {number} idleKind
+ * @property {HeaderLayout[]} headers The widest first. With several, the graph follows the window.
+ * @property {number[]} marks The names that the finding is about.
+ * @property {boolean} hidesIdle At first.
+ * @property {boolean} reversed
+ * @property {number} kernelKind
+ * @property {number} groupKind
  * @property {number[]} wakerKinds
  * @property {string[]} names
  * @property {string[]} locations By name, as far as there are any.
@@ -36,7 +41,7 @@
  * @typedef {Record<"width" | "height" | "controlsTop" | "graphTop" | "margin" | "rowHeight" |
  *   "frameHeight" | "frameGap" | "thinnest" | "labelInset" | "labelBaseline" | "columnWidth" |
  *   "alwaysDrawnDepth" | "spareRows" | "wideFrame" | "mostFrames" | "mostWideFrames" |
- *   "thinnestStep", number>} Geometry
+ *   "thinnestStep" | "leastMarkedWidth", number>} Geometry
  */
 
 const ONE_CHILD = 4;
@@ -127,17 +132,13 @@ class CallTree {
    */
   show(showsState, hidesIdle) {
     const { time, timeByState, ownTimes, parent } = this;
-    const hidden = new Uint8Array(time.length);
-    for (let node = ROOT + 1; hidesIdle && node < time.length; node++) {
-      hidden[node] = hidden[parent[node]] || Number(this.isIdle(node));
-    }
     this.showsPart = (part) =>
       showsState(part ? RUNNING + 1 : RUNNING) && !(hidesIdle && part === this.data.diff?.idlePart);
     time.fill(0);
     for (const column of timeByState) column.fill(0);
     for (let i = 0; i < ownTimes.length; i += 3) {
       const node = ownTimes[i];
-      if (hidden[node] || !showsState(ownTimes[i + 1])) continue;
+      if ((hidesIdle && ownTimes[i + 1] === IDLE) || !showsState(ownTimes[i + 1])) continue;
       time[node] += ownTimes[i + 2];
       timeByState[ownTimes[i + 1]][node] = ownTimes[i + 2];
     }
@@ -172,6 +173,16 @@ class CallTree {
     for (let node = top; node > ROOT; node = this.parent[node]) {
       if (marked[this.nameIndex[node]]) return timeOf(top);
     }
+    return this.timeAbove(marked, top, timeOf);
+  }
+
+  /**
+   * The same, by only the descendants of `top`.
+   * @param {boolean[]} marked by name index
+   * @param {number} top
+   * @param {(node: number) => number} timeOf
+   */
+  timeAbove(marked, top, timeOf = (node) => this.time[node]) {
     let sum = 0;
     for (let node = top + 1; node < this.end[top]; ) {
       const isMarked = marked[this.nameIndex[node]];
@@ -255,10 +266,8 @@ class CallTree {
   }
 
   /** @param {number} node */
-  isIdle(node) {
-    const bands = this.change(node)?.bands;
-    if (bands) return bands.every(([part]) => part === this.data.diff?.idlePart);
-    return this.kind(node) === this.data.idleKind;
+  isClosed(node) {
+    return this.kind(node) === this.data.kernelKind;
   }
 
   /**

@@ -30,6 +30,7 @@ function describe(tree, node) {
   const lines = describeFrame(data, {
     bands: change ? [] : tree.stateBands(node),
     isInlined: tree.kind(node) === data.inlinedKind,
+    isKernel: !change && tree.isClosed(node),
     isWaker: !change && tree.isWaker(node),
     location: data.locations[tree.nameIndex[node]],
     ratioName: data.ratioName,

@@ -1,15 +1,19 @@
-// One Chromium for all the tests of a file.
+// One browser for all the tests of a file: Chromium, or the Firefox that $FIREFOX names.
 import assert from "node:assert/strict";
 import { after, before } from "node:test";
 import { pathToFileURL } from "node:url";
 
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 let browser;
 const tabs = new Map();
 let visits = 0;
 
 before(async () => {
+  if (process.env.FIREFOX) {
+    browser = await firefox.launch({ channel: "moz-firefox", executablePath: process.env.FIREFOX });
+    return;
+  }
   browser = await chromium.launch({
     executablePath: process.env.CHROMIUM,
     chromiumSandbox: process.getuid() !== 0,
