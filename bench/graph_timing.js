@@ -2,7 +2,7 @@
 // and the slowest search, in ms from the event until the next picture has been drawn.
 import { pathToFileURL } from "node:url";
 
-import { chromium } from "playwright-core";
+import { withTab } from "./browser.js";
 
 /* global document, MouseEvent, requestAnimationFrame */
 async function timeInPage(searches) {
@@ -18,7 +18,7 @@ async function timeInPage(searches) {
   const click = (frame) => timed(frame, new MouseEvent("click", { bubbles: true }));
   const zooms = [];
   for (const index of [4, 8, 40, 200]) {
-    zooms.push(await click(frames[Math.min(index, frames.length - 1)]), await click(frames[0]));
+    zooms.push(await click(frames[Math.min(index, frames.length - 2)]), await click(frames[0]));
   }
   const box = document.getElementById("search");
   const finds = [];
@@ -31,15 +31,7 @@ async function timeInPage(searches) {
 }
 
 const [graph, ...searches] = process.argv.slice(2);
-const browser = await chromium.launch({
-  executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium",
-  chromiumSandbox: process.getuid() !== 0,
-  args: ["--disable-background-networking"],
-});
-try {
-  const page = await browser.newPage({ viewport: { width: 1280, height: 1000 } });
+await withTab({ width: 1280, height: 1000 }, async (page) => {
   await page.goto(pathToFileURL(graph).href);
   console.log(JSON.stringify(await page.evaluate(timeInPage, searches)));
-} finally {
-  await browser.close();
-}
+});

@@ -2,7 +2,7 @@
 // slowest redraw, in ms until the next picture has been drawn.
 import { pathToFileURL } from "node:url";
 
-import { chromium } from "playwright-core";
+import { withTab } from "./browser.js";
 
 /* global document, location, requestAnimationFrame, addEventListener, MutationObserver */
 function watchOpening() {
@@ -32,13 +32,7 @@ async function timeViews(seconds) {
 }
 
 const [file, seconds] = process.argv.slice(2);
-const browser = await chromium.launch({
-  executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium",
-  chromiumSandbox: process.getuid() !== 0,
-  args: ["--disable-background-networking"],
-});
-try {
-  const page = await browser.newPage({ viewport: { width: 1366, height: 900 } });
+await withTab({ width: 1366, height: 900 }, async (page) => {
   await page.addInitScript(watchOpening);
   await page.goto(pathToFileURL(file).href);
   const open = await page.evaluate(() => globalThis.opened);
@@ -48,6 +42,4 @@ try {
   const texts = ["#resolution", "#selected", "#heaviest"].map((id) => page.textContent(id));
   const [resolution, stall, stack] = await Promise.all(texts);
   console.log(JSON.stringify({ open, redraws, resolution, stall, stack }));
-} finally {
-  await browser.close();
-}
+});
