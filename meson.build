@@ -33,6 +33,7 @@ subdir('pipeline/attribute')
 subdir('pipeline/compact')
 subdir('pipeline/query')
 subdir('pipeline/analysis')
+subdir('pipeline/remote')
 subdir('pipeline/collect')
 subdir('pipeline/import')
 subdir('render')
@@ -60,7 +61,8 @@ documents = get_option('datadir') / 'doc/latmap'
 install_data('README.md', 'CHANGELOG.md', 'LICENSE', install_dir: documents)
 install_subdir('rules', install_dir: documents, exclude_files: ['meson.build'])
 install_subdir('docs', install_dir: documents)
-install_data('examples/latmap-flight@.service', 'examples/slow_requests.c',
+install_data('examples/latmap@.service', 'examples/latmap-flight@.service',
+  'examples/alerts.yml', 'examples/slow_requests.c',
   install_dir: documents / 'examples')
 
 if get_option('unit_tests')
