@@ -12,7 +12,7 @@ function withGraph(name, use, options = {}) {
 }
 
 function framesOf(page) {
-  return page.locator("#frames > g").evaluateAll((groups) =>
+  return page.locator("#frames > g:not(#narrow-frames)").evaluateAll((groups) =>
     groups.map((group) => ({
       title: group.querySelector("title")?.textContent ?? "",
       label: group.querySelector("text")?.textContent ?? "",
