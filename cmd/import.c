@@ -2,7 +2,7 @@
 #include "cmd/common/messages.h"
 #include "cmd/common/option_values.h"
 #include "commands.h"
-#include "compact/rollups.h"
+#include "compact/compactor.h"
 #include "import/to_workdir.h"
 #include "symbol/elf/debug_file.h"
 
@@ -52,7 +52,9 @@ static struct error *import(const struct import_request *request)
     AUTO_FREE char *renamed = NULL;
     TRY(import_to_workdir(request->input, &request->options, request->output, &recording,
                           &renamed));
-    rollups_make_all(request->output, ROLLUP_LEAST_RECORDS);
+    /* Another tool's samples may be counted and not weighed, which thinning would upset. */
+    if (recording_fact(&recording, FACT_RECORDER))
+        compactor_make_rollups(request->output, recording.start_utc);
     if (renamed)
         say("the earlier recording is now %s", renamed);
     say_warnings(&recording);

@@ -15,8 +15,8 @@ static const char help[] =
     "  sudo latmap top -p 1234 -d 1m > minute.txt";
 
 static const char *const recording_flags[] = {
-    "pid",      "all",       "cgroup", "service",     "no-children", "user", "duration",
-    "overhead", "frequency", "sched",  "no-requests", "call-graph",  NULL};
+    "pid",      "all",      "cgroup",    "service", "program",     "no-children", "user",
+    "duration", "overhead", "frequency", "sched",   "no-requests", "call-graph",  NULL};
 
 static const char *const selecting_flags[] = {
     "filter",          "exclude",  "tid",      "comm",  "cmdline", "hide-idle", "state",

@@ -3,6 +3,7 @@
 #include "analysis/causes/causes.h"
 #include "analysis/causes/held_waits.h"
 #include "analysis/causes/idle_filter.h"
+#include "analysis/critical_path/path_view.h"
 #include "analysis/summary/jit_advice.h"
 #include "query/moments.h"
 
@@ -28,6 +29,15 @@ static struct error *unlike_units(const char *in_samples, const char *in_time)
                      in_samples, in_time);
 }
 
+/* Rollups merge threads, and know nothing of the order of waits. */
+static struct rollup_policy policy_for(const struct selection *selection)
+{
+    if (selection->needs_every_row || selection->pids.count || selection->tids.count ||
+        selection->view == &critical_path_view)
+        return (struct rollup_policy){0};
+    return (struct rollup_policy){DETAIL_BUDGET, selection->from, selection->to};
+}
+
 struct error *query_read(struct query *query, const char *const *inputs, size_t input_count,
                          const struct import_options *options)
 {
@@ -40,7 +50,8 @@ struct error *query_read(struct query *query, const char *const *inputs, size_t 
                                 .options = options,
                                 .catalog = query_catalog(query),
                                 .recording = &recording,
-                                .sink = query_begin_input(query, &recording)};
+                                .sink = query_begin_input(query, &recording),
+                                .rollups = policy_for(query_selection(query))};
         TRY(input_read(&job));
         bool is_untimed = recording_fact(&recording, FACT_UNTIMED);
         if (i && is_untimed != was_untimed)

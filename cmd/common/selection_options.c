@@ -33,6 +33,8 @@ enum {
     OPTION_HIDE,
     OPTION_CRITICAL_PATH,
     OPTION_TASKS,
+    OPTION_LABEL,
+    OPTION_NO_ROLLUPS,
 };
 
 #define STATE_NAMES "running, runnable, sleeping, io, blocked, stopped, unknown"
@@ -44,6 +46,8 @@ static const struct argp_option options[] = {
     {"tid", OPTION_TID, "N[,N...]", 0, "Keep these threads", 2},
     {"comm", OPTION_COMM, "REGEX", 0, "Keep threads whose name matches", 2},
     {"cmdline", OPTION_CMDLINE, "REGEX", 0, "Keep processes whose title (argv[0]) matches", 2},
+    {"label", OPTION_LABEL, "KEY=VALUE", 0,
+     "Keep recordings with this label, such as service=nginx or host=web-1", 2},
     {"hide-idle", OPTION_HIDE_IDLE, NULL, 0, "Drop waits for work, as pictures do by default", 3},
     {"state", OPTION_STATE, "S[,S...]", 0, "Keep these states: " STATE_NAMES, 3},
     {"from", OPTION_FROM, "TIME", 0,
@@ -51,6 +55,8 @@ static const struct argp_option options[] = {
      "14:00'",
      3},
     {"to", OPTION_TO, "TIME", 0, "End at this time", 3},
+    {"no-rollups", OPTION_NO_ROLLUPS, NULL, 0,
+     "Read every row of a long range, however long that takes", 3},
     {"min-wait", OPTION_MIN_WAIT, "TIME", 0, "Drop waits shorter than this", 3},
     {"max-wait", OPTION_MAX_WAIT, "TIME", 0, "Drop waits longer than this", 3},
     {"min-busy", OPTION_MIN_BUSY, "TIME", 0,
@@ -232,6 +238,11 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         return option_result(choose_view(selection, &task_view));
     case OPTION_CRITICAL_PATH:
         return option_result(choose_view(selection, &critical_path_view));
+    case OPTION_LABEL:
+        return option_result(labels_parse(&selection->labels, text));
+    case OPTION_NO_ROLLUPS:
+        selection->needs_every_row = true;
+        return 0;
     case OPTION_HIDE_IDLE:
         selection->hide_idle = true;
         return 0;

@@ -30,6 +30,7 @@ static const char help[] =
 enum {
     OPTION_CGROUP = 0x100,
     OPTION_SERVICE,
+    OPTION_PROGRAM,
     OPTION_NO_CHILDREN,
     OPTION_FORCE_CPU,
     OPTION_USER,
@@ -41,6 +42,7 @@ enum {
     OPTION_NO_REQUESTS,
     OPTION_MAX_SIZE,
     OPTION_OVERHEAD,
+    OPTION_LABEL,
 };
 
 static const struct argp_option options[] = {
@@ -48,7 +50,9 @@ static const struct argp_option options[] = {
     {"pid", 'p', "PID[,PID...]", 0, "Processes, with all their threads and descendants"},
     {"all", 'a', 0, 0, "The whole system"},
     {"cgroup", OPTION_CGROUP, "PATH", 0, "A cgroup and those below it"},
-    {"service", OPTION_SERVICE, "UNIT", 0, "The cgroup of a systemd unit"},
+    {"service", OPTION_SERVICE, "UNIT", 0, "The cgroup of a systemd unit, across its restarts"},
+    {"program", OPTION_PROGRAM, "PATH", 0,
+     "Every process that runs this file, now or later, and its descendants"},
     {"no-children", OPTION_NO_CHILDREN, 0, 0, "Leave out descendants"},
     {"force-cpu", OPTION_FORCE_CPU, "N", 0, "Run COMMAND on this CPU only"},
     {"user", OPTION_USER, "NAME", 0,
@@ -65,6 +69,8 @@ static const struct argp_option options[] = {
     {"overhead", OPTION_OVERHEAD, "PERCENT", 0,
      "Sample less often if latmap would cost more than this share of the target's CPU time, or of "
      "one CPU if that is more"},
+    {"label", OPTION_LABEL, "KEY=VALUE", 0,
+     "Tell this recording from others in a fleet (default: its host and service)"},
     {0, 0, 0, 0, "Collectors:", 3},
     {"event", 'e', "EVENT[,EVENT...]", 0,
      "Also sample these, by perf's names: page-faults, cycles:u, sched:sched_switch, "
@@ -199,13 +205,13 @@ static struct error *parse_cpu(const char *text, int *cpu)
 
 static struct error *check_together(const struct record_request *request)
 {
-    int targets =
-        (request->pids.count > 0) + request->whole_system + !!request->cgroup + !!request->service;
+    int targets = (request->pids.count > 0) + request->whole_system + !!request->cgroup +
+                  !!request->service + !!request->program;
     if (targets > 1)
-        return error_new(ERROR_USAGE, "give only one of -p, -a, --cgroup and --service");
+        return error_new(ERROR_USAGE, "give only one of -p, -a, --cgroup, --service and --program");
     if (!targets && !request->command)
         return error_new(ERROR_USAGE, "nothing to record: give -p PID, -a, --cgroup PATH, "
-                                      "--service UNIT or -- COMMAND");
+                                      "--service UNIT, --program PATH or -- COMMAND");
     if (!targets && request->recorder.naming.servers)
         return error_new(ERROR_USAGE,
                          "--debuginfod fetches before the start, when a command has no files yet; "
@@ -283,6 +289,11 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     case OPTION_SERVICE:
         request->service = text;
         return 0;
+    case OPTION_PROGRAM:
+        request->program = text;
+        return 0;
+    case OPTION_LABEL:
+        return option_result(labels_parse(&request->labels, text));
     case OPTION_NO_REQUESTS:
         request->recorder.no_requests = true;
         return 0;
@@ -330,6 +341,7 @@ struct record_request record_request_defaults(void)
 void record_request_free(struct record_request *request)
 {
     ARRAY_FREE(&request->pids);
+    labels_free(&request->labels);
     debug_finder_free(request->recorder.naming.finder);
     ARRAY_FOR_EACH (option, &request->recorder.events)
         ARRAY_FREE(&option->filters);

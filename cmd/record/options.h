@@ -23,7 +23,8 @@ struct record_request {
     bool folded, names_output;
     bool is_top; /* a flight recorder with a screen, whose selection is the snapshot's */
     number_list pids;
-    const char *cgroup, *service;
+    const char *cgroup, *service, *program;
+    struct labels labels;
     bool whole_system, no_children;
     int cpu;          /* -1 for any */
     const char *user; /* who runs the command, or NULL */

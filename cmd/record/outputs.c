@@ -11,6 +11,7 @@
 #include "cmd/common/output_file.h"
 #include "render/common/wording.h"
 #include "signals.h"
+#include "store/continuation.h"
 #include "store/disk_space.h"
 
 #define CHECK_INTERVAL (100 * MILLISECOND)
@@ -44,11 +45,21 @@ static uint64_t room_for_tail(uint64_t free_space)
     return limit < ROOM_FOR_LONG_BATCHES ? 0 : lesser(limit / 16, LARGEST_TAIL);
 }
 
+/* A recording with an end of its own is a new one, as the same command has always made. */
+static bool may_continue(const struct record_request *request)
+{
+    bool has_end = request->recorder.duration || request->command;
+    return request->names_output && !request->snapshot.window &&
+           (request->program || ((request->service || request->cgroup) && !has_end));
+}
+
 static struct error *open_directory(struct record_outputs *outputs, struct catalog *catalog)
 {
     const struct record_request *request = outputs->request;
     struct recording *recording = outputs->recording;
-    TRY(workdir_create(request->output, &outputs->workdir));
+    struct continuation earlier = {recording};
+    TRY(workdir_create_or_continue(request->output, &outputs->workdir,
+                                   may_continue(request) ? continuation_prepare : NULL, &earlier));
     int directory = outputs->workdir.descriptor;
     TRY(measure_disk(request, &outputs->directory, request->output, directory));
     uint64_t free_space = outputs->directory.free_at_start;
@@ -58,6 +69,12 @@ static struct error *open_directory(struct record_outputs *outputs, struct catal
     }
     struct store_writer *writer = store_writer_to_directory(directory, catalog, recording);
     outputs->writer = writer;
+    if (earlier.next_segment) {
+        say("continuing the recording in %s", request->output);
+        store_writer_continue(writer, earlier.next_segment);
+        /* Or each restart would shrink the default limit. */
+        free_space += lesser(workdir_size(directory), UNKNOWN_FREE_SPACE - free_space);
+    }
     uint64_t for_segments = disk_default_limit(free_space) - room_for_tail(free_space);
     outputs->compactor = request->max_size
                              ? compactor_new(directory, request->max_size, writer, recording)

@@ -49,6 +49,8 @@ static struct error *choose_target(struct run *run)
         return target_of_cgroup(&run->target, request->cgroup);
     if (request->service)
         return target_of_service(&run->target, request->service);
+    if (request->program)
+        return target_of_program(&run->target, request->program);
     if (request->whole_system)
         target_of_system(&run->target);
     else if (request->command)
@@ -96,6 +98,10 @@ static struct error *begin(struct run *run)
     if (request->command)
         TRY(hold_command(run));
     TRY(choose_target(run));
+    if (run->target.absence && request->is_top)
+        return TAKE(run->target.absence);
+    if (request->labels.pairs.count)
+        labels_store(&request->labels, &run->recording);
     run->target.command = request->command;
     run->target.user = request->user;
     if (run->target.kind == TARGET_LAUNCHED)
@@ -109,6 +115,8 @@ static struct error *begin(struct run *run)
     TRY(record_outputs_open(&run->outputs, request, run->catalog, &run->recording));
     TRY(recorder_start(run->recorder, tee_sink(&run->outputs.tee)));
     run->origin = clock_read(CLOCK_MONOTONIC);
+    if (run->target.absence)
+        say("waiting: %s", run->target.absence->message);
     if (!request->command)
         return NULL;
     struct error *error = launch_release(&run->launch, request->command[0], &run->user);
@@ -194,6 +202,7 @@ static struct error *keep_recording(struct run *run)
         struct recorder_wait wait = recorder_next_wait(run->recorder);
         struct pollfd waits[] = {{wait.records, POLLIN},
                                  {wait.target, POLLIN},
+                                 {wait.service, POLLIN},
                                  {run->signals.descriptor, POLLIN},
                                  {exit_watch_descriptor(&run->exit_watch), POLLIN},
                                  {launch_descriptor(&run->launch), POLLIN},
@@ -220,6 +229,8 @@ static struct error *sum_up(struct run *run)
             ERROR_FAILED,
             "%s exited before the recording began; start it with: latmap record -- COMMAND",
             run->target.description);
+    if (!profile->threads.count && run->target.absence)
+        return TAKE(run->target.absence);
     write_summary(stderr, profile);
     fputc('\n', stderr);
     jit_advise(profile, &run->recording);

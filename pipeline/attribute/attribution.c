@@ -299,7 +299,7 @@ struct attribution *attribution_new(struct attribution_options options,
     struct attribution *attribution = NEW(struct attribution);
     *attribution = (struct attribution){
         .sink = {take_totals, take_sample, take_episode, take_histogram, settle_batch,
-                 pass_host_metrics, .requests = pass_requests, .takes_rollups = true},
+                 pass_host_metrics, .requests = pass_requests},
         .read_filter = {tell_need, credit_unread, count_event},
         .holder = {.sample = hold_or_pass},
         .options = options,

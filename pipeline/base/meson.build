@@ -3,6 +3,7 @@ core_sources += files(
   'bounded_file.c',
   'buffer.c',
   'child.c',
+  'dynamic_library.c',
   'error.c',
   'file.c',
   'gzip_writer.c',

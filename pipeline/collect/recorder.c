@@ -99,7 +99,7 @@ static size_t guess_busy_cpus(const struct recorder *recorder)
     return busy < recorder->listed_threads ? busy : recorder->listed_threads;
 }
 
-struct error *recorder_attach(const struct recorder_options *options, const struct target *target,
+struct error *recorder_attach(const struct recorder_options *options, struct target *target,
                               struct catalog *catalog, struct recording *recording,
                               struct recorder **result)
 {
@@ -108,6 +108,7 @@ struct error *recorder_attach(const struct recorder_options *options, const stru
     list_cpus(recorder);
     sched_policy_use_batch(0);
     note_host(recorder);
+    recorder->service_watch = service_watch_begin(target);
     TRY(make_plan(recorder));
     TRY(call_watch_new(options, target, &recorder->cpus, &recorder->call_watch));
     TRY(open_rings(recorder));
@@ -141,6 +142,37 @@ struct error *recorder_attach(const struct recorder_options *options, const stru
     return NULL;
 }
 
+/* Returns whether the machine has been started anew since the recording's earlier part. */
+static bool note_boot(struct recording *recording)
+{
+    CLEANUP(buffer_free) struct buffer boot = {0};
+    file_read(&boot, "/proc/sys/kernel/random/boot_id");
+    char *id = buffer_text(&boot);
+    id[strcspn(id, "\n")] = '\0';
+    bool is_new = strcmp(recording_fact(recording, FACT_BOOT) ?: "", id) != 0;
+    recording_set_fact(recording, FACT_BOOT, "%s", id);
+    return is_new;
+}
+
+static struct error *set_clock(struct recorder *recorder)
+{
+    struct recording *recording = recorder->recording;
+    recorder->origin = clock_read(CLOCK_MONOTONIC);
+    uint64_t now = clock_read(CLOCK_REALTIME);
+    if (target_is_service(recorder->target))
+        restart_watch_begin(&recorder->restart_watch, recording);
+    if (!recording->start_utc) {
+        recording->start_utc = now;
+        return NULL;
+    }
+    /* The time of day may have been set back meanwhile. */
+    uint64_t offset = greater(excess(now, recording->start_utc), recording->end + MILLISECOND);
+    recording_annotate(
+        recording, (struct annotation){recording->end, offset - recording->end, ANNOTATION_GAP});
+    recording->begin = recording->end = recorder->shift.offset = offset;
+    return recorder->shift.forwarder.sink.flush(&recorder->shift.forwarder.sink, 0);
+}
+
 static void start_ledger(struct recorder *recorder, struct sink *sink)
 {
     const struct target *target = recorder->target;
@@ -149,6 +181,11 @@ static void start_ledger(struct recorder *recorder, struct sink *sink)
     recorder->kernel_tick = (uint64_t)tick.tv_nsec;
     struct ledger_options options = {
         .origin = recorder->origin,
+        .birth_offset = recorder->shift.offset,
+        /* Within one boot, a thread that outlives a recorder stays the same thread. */
+        .first_birth = target_is_service(target) && note_boot(recorder->recording)
+                           ? recorder->shift.offset
+                           : 0,
         .has_switches = recorder->plan.has_switches,
         .has_last_switches = recorder->plan.has_last_switches,
         .has_wakes = recorder->plan.has_wakes,
@@ -188,6 +225,10 @@ static void meet_runtimes(struct recorder *recorder)
 struct error *recorder_start(struct recorder *recorder, struct sink *sink)
 {
     struct sched_bpf *kernel = recorder->plan.sched_bpf;
+    if (recorder->recording->start_utc) {
+        recorder->shift = time_shift_to(sink, 0);
+        sink = &recorder->shift.forwarder.sink;
+    }
     /* A probe for a new process or library is set only once its record has come. */
     recorder->drain_interval =
         kernel && !recorder->call_watch ? TASK_STATS_DRAIN_INTERVAL : DRAIN_INTERVAL;
@@ -224,15 +265,14 @@ struct error *recorder_start(struct recorder *recorder, struct sink *sink)
     host_metrics_prepare(&recorder->host_metrics, "", is_whole_system ? NULL : &threads, sink);
     ARRAY_FREE(&threads);
 
-    recorder->origin = clock_read(CLOCK_MONOTONIC);
-    recorder->recording->start_utc = clock_read(CLOCK_REALTIME);
+    TRY(set_clock(recorder));
     recorder->batch_due = recorder->origin + BATCH_LENGTH;
     recorder->batch_end = NEVER;
     recorder->end =
         recorder->options.duration ? recorder->origin + recorder->options.duration : NEVER;
     recorder->shedding = shedding_start(recorder->origin, recorder->end);
     /* CPU-wide events miss a process whose parent the scan had not reached yet. */
-    recorder->scan_at = recorder->target->kind == TARGET_PROCESSES ? recorder->origin : 0;
+    recorder->scan_at = kind == TARGET_PROCESSES || kind == TARGET_PROGRAM ? recorder->origin : 0;
     start_ledger(recorder, sink);
     recorder->task_sampler = (struct task_sampler){
         &recorder->stream, symbolizer_runtimes(recorder->symbolizer), recorder->origin};
@@ -287,6 +327,8 @@ void recorder_free(struct recorder *recorder)
     symbolizer_free(recorder->symbolizer);
     stack_hints_free(&recorder->stack_hints);
     stats_reader_free(&recorder->stats_reader);
+    service_watch_free(&recorder->service_watch);
+    restart_watch_free(&recorder->restart_watch);
     task_sampler_free(&recorder->task_sampler);
     proc_poller_free(&recorder->proc_poller);
     host_metrics_free(&recorder->host_metrics);

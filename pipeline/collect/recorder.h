@@ -14,18 +14,18 @@ struct recorder;
  * gets the facts, and a warning for each thing that is missing.
  */
 MUST_CHECK struct error *recorder_attach(const struct recorder_options *options,
-                                         const struct target *target, struct catalog *catalog,
+                                         struct target *target, struct catalog *catalog,
                                          struct recording *recording, struct recorder **recorder);
 
 /* What the user should hear at once: that a trigger symbol has not been found yet. Or NULL. */
 const char *recorder_caveat(const struct recorder *recorder);
 
-/* Time 0 is when this returns. */
+/* Time 0 is when this returns, unless the recording has a clock: then it goes on after a gap. */
 MUST_CHECK struct error *recorder_start(struct recorder *recorder, struct sink *sink);
 
 /* recorder_work has something to do when a descriptor is readable or the timeout has passed. */
 struct recorder_wait {
-    int records, target; /* descriptors, or -1 */
+    int records, target, service; /* descriptors, or -1 */
     int timeout_ms;
 };
 struct recorder_wait recorder_next_wait(const struct recorder *recorder);

@@ -30,6 +30,17 @@ static bool is_own(const struct recorder *recorder, const struct event *event)
            ledger_knows_thread(recorder->ledger, event->tid);
 }
 
+static void note_exec(struct recorder *recorder, const struct event *event)
+{
+    const struct target *target = recorder->target;
+    restart_watch_note_exec(&recorder->restart_watch, event->pid);
+    /* Without BPF, only /proc tells that a process has joined. */
+    if (target->kind == TARGET_PROGRAM && !recorder->plan.sched_bpf && !recorder->scan_at &&
+        !ledger_knows_thread(recorder->ledger, event->tid) &&
+        program_file_is_run_by(&target->program, event->pid))
+        recorder->scan_at = event->time;
+}
+
 static struct error *add_event(struct recorder *recorder, const struct event *event)
 {
     /* These come from /proc too, and load binaries for stacks that there is no time for. */
@@ -46,6 +57,8 @@ static struct error *add_event(struct recorder *recorder, const struct event *ev
     call_watch_add(recorder->call_watch, recorder->ledger, event);
     multiplexing_add(&recorder->multiplexing, event, is_own(recorder, event),
                      recorder->kernel_tick);
+    if (event->kind == EVENT_COMM && event->comm.is_exec)
+        note_exec(recorder, event);
     if (event->kind == EVENT_GAP && event->gap.ring_kind == RING_TIME)
         recorder->scan_at = event->gap.until;
     adaptive_period_note(&recorder->adaptive_period, event);
@@ -123,7 +136,11 @@ static struct error *close_batch(struct recorder *recorder, uint64_t until)
     bool is_early = !recorder->is_done && until < recorder->batch_end;
     if (!is_early)
         recorder->batch_end = NEVER;
-    recorder->recording->end = until - recorder->origin;
+    uint64_t offset = recorder->shift.offset;
+    recorder->recording->end = until - recorder->origin + offset;
+    if (target_is_service(recorder->target))
+        restart_watch_work(&recorder->restart_watch, recorder->ledger, recorder->recording->end,
+                           recorder_elapsed(recorder) + offset);
     if (recorder->is_done)
         call_watch_finish(recorder->call_watch, recorder->recording);
     overhead_close_batch(&recorder->overhead, until,
@@ -141,7 +158,7 @@ static struct error *close_batch(struct recorder *recorder, uint64_t until)
     if (recorder->task_sampler.tasks.are_known && !recording_fact(recorder->recording, FACT_TASKS))
         recording_set_fact(recorder->recording, FACT_TASKS, "goroutines");
     if (!recorder->is_done)
-        TRY(catalog_gc_consider(&recorder->catalog_gc, recorder->recording->end));
+        TRY(catalog_gc_consider(&recorder->catalog_gc, until - recorder->origin));
     if (recorder->is_done) {
         multiplexing_warn(&recorder->multiplexing, &recorder->plan,
                           ledger_figures(recorder->ledger)->time[STATE_RUNNING],
@@ -261,8 +278,9 @@ static struct error *catch_up(struct recorder *recorder)
 static enum process_news pressing_news(const struct recorder *recorder)
 {
     /* A process that joins these is not known to be the target's until its records are read. */
-    enum target_kind kind = recorder->target->kind;
-    return kind == TARGET_CGROUP || kind == TARGET_SYSTEM ? NEWS_OF_ANY_PROCESS : NEWS_OF_TARGET;
+    return target_is_service(recorder->target) || recorder->target->kind == TARGET_SYSTEM
+               ? NEWS_OF_ANY_PROCESS
+               : NEWS_OF_TARGET;
 }
 
 static bool has_pressing_runtime(const struct recorder *recorder)
@@ -309,7 +327,9 @@ static void follow_up(struct recorder *recorder, uint64_t now)
         symbolizer_set_time(recorder->symbolizer, now);
     if (recorder->scan_at && recorder->scan_at <= now) {
         recorder->scan_at = 0;
-        proc_poller_scan(&recorder->proc_poller, recorder->target, recorder->ledger, 0);
+        recorder->has_strangers =
+            proc_poller_scan(&recorder->proc_poller, recorder->target, recorder->ledger, 0) &&
+            target_is_service(recorder->target);
     }
     reconciler_work(&recorder->reconciler);
     samplers_catch_up(recorder->samplers, now);
@@ -319,8 +339,28 @@ static void follow_up(struct recorder *recorder, uint64_t now)
                                                      PROC_POLLER_BUDGET * (is_early ? 4 : 1));
 }
 
+static struct error *follow_service(struct recorder *recorder)
+{
+    uint64_t now = clock_read(CLOCK_MONOTONIC);
+    bool has_moved = service_watch_check(&recorder->service_watch, now);
+    struct sched_bpf *kernel = recorder->plan.sched_bpf;
+    if (recorder->has_ended || !(has_moved || recorder->has_strangers))
+        return NULL;
+    recorder->has_strangers = false;
+    if (kernel) {
+        sched_bpf_aim(kernel, recorder->target);
+        TRY(sched_bpf_adopt(kernel, recorder->target));
+        stats_reader_rouse(&recorder->stats_reader);
+    }
+    if (!has_moved)
+        return NULL;
+    recorder->scan_at = now;
+    return event_list_reopen_cgroup(&recorder->event_list);
+}
+
 struct error *recorder_work(struct recorder *recorder)
 {
+    TRY(follow_service(recorder));
     request_watch_work(recorder->request_watch, recorder->ledger,
                        recorder->overhead.budget.for_cost);
     if (!recorder->has_ended)
@@ -377,10 +417,10 @@ struct recorder_wait recorder_next_wait(const struct recorder *recorder)
     /* In this order: if the target wakes in between, either the alarm or the timeout tells. */
     bool is_idle = stats_reader_is_idle(&recorder->stats_reader);
     uint64_t now = clock_read(CLOCK_MONOTONIC), left = excess(next_waking(recorder, now), now);
-    return (struct recorder_wait){drain_descriptor(recorder->stream.drain),
-                                  is_idle ? sched_bpf_alarm_descriptor(recorder->plan.sched_bpf)
-                                          : -1,
-                                  (int)((left + MILLISECOND - 1) / MILLISECOND)};
+    return (struct recorder_wait){
+        drain_descriptor(recorder->stream.drain),
+        is_idle ? sched_bpf_alarm_descriptor(recorder->plan.sched_bpf) : -1,
+        recorder->service_watch.changes, (int)((left + MILLISECOND - 1) / MILLISECOND)};
 }
 
 void recorder_stop(struct recorder *recorder, bool is_urgent)

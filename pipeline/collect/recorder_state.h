@@ -12,8 +12,11 @@
 #include "collect/perf/multiplexing.h"
 #include "collect/perf/reconciler.h"
 #include "collect/rings/shedding.h"
+#include "collect/target/restart_watch.h"
+#include "collect/target/service_watch.h"
 #include "collect/target/task_sampler.h"
 #include "collect/trigger/call_watch.h"
+#include "model/time_shift.h"
 
 #define DRAIN_INTERVAL (10 * MILLISECOND)
 /* With task stats kept in the kernel, nothing in /proc has to be caught while it lasts. */
@@ -22,7 +25,7 @@
 
 struct recorder {
     struct recorder_options options;
-    const struct target *target;
+    struct target *target;
     struct catalog *catalog;
     struct recording *recording;
     struct features features;
@@ -39,6 +42,9 @@ struct recorder {
     struct stream stream;
     struct proc_poller proc_poller;
     struct task_sampler task_sampler;
+    struct service_watch service_watch;
+    struct restart_watch restart_watch;
+    struct time_shift shift; /* from the origin to the clock of a recording that is continued */
     struct stats_reader stats_reader;
     struct stack_hints stack_hints;
     struct request_watch *request_watch; /* or NULL */
@@ -59,6 +65,7 @@ struct recorder {
     struct call_watch *call_watch; /* or NULL */
     bool was_interrupted;          /* the stream has events left from before `complete_until` */
     bool has_queries_left;         /* the ledger asked more of /proc than there was time for */
-    bool was_late;                 /* with the latest flush */
+    bool has_strangers; /* /proc has shown threads of a service that the BPF program may not know */
+    bool was_late;      /* with the latest flush */
     bool has_ended, is_done;
 };

@@ -5,19 +5,6 @@
 #include "attribute/clip.h"
 #include "attribute/thread_shares.h"
 
-struct sample_sum {
-    struct sum_key {
-        thread_id thread;
-        stack_id stack;
-        waker_id waker;
-        uint32_t episode;
-        uint8_t state, counter, flags, band;
-    } key;
-    uint64_t start, span, value, samples;
-    double waits; /* time over length, summed: the mean length keeps this */
-    uint64_t longest, longest_value;
-};
-
 struct histogram_sum {
     struct histogram_key {
         thread_id thread;
@@ -33,9 +20,6 @@ struct site {
     } key;
     uint64_t longest;
 };
-
-/* Of merged threads, on average. Only a forged segment has more, and must not take endless rows. */
-#define MOST_AT_ONCE 65536
 
 void slice_init(struct slice *slice, uint64_t begin, unsigned band_shift)
 {
@@ -114,11 +98,6 @@ void slice_add_sample(struct slice *slice, const struct sample_row *row, uint32_
     add_sum(&slice->samples, &sum);
 }
 
-static thread_id new_id_of(const number_list *new_ids, thread_id id)
-{
-    return id < new_ids->count ? new_ids->items[id] : id;
-}
-
 static waker_id new_waker_id(struct catalog *catalog, const number_list *new_ids, waker_id id)
 {
     struct waker waker = *catalog_waker(catalog, id);
@@ -180,6 +159,8 @@ void slice_regroup(struct slice *slice, const struct attribution *attribution,
     for (uint32_t i = 0; i < old.count; i++) {
         struct sample_sum *sum = table_at(&old, i);
         thread_id new_id = new_id_of(new_ids, sum->key.thread);
+        if (!sum->value && !sum->samples)
+            continue;
         if (new_id == sum->key.thread)
             restore_weight(attribution_share(attribution, new_id, sum->key.state), sum);
         if (sum->key.episode && !slice->episodes.items[sum->key.episode - 1].is_kept)
@@ -225,11 +206,6 @@ static void emit_totals(const struct slice *slice, struct totals_row rest, struc
 static struct site *site_of(struct table *sites, const struct sample_sum *sum)
 {
     return table_insert(sites, &(struct site_key){sum->key.thread, sum->key.stack}, NULL);
-}
-
-static bool is_wait_time(const struct sample_sum *sum)
-{
-    return sum->key.state != STATE_RUNNING && sum->key.counter == COUNTER_TIME;
 }
 
 /* The longest wait of each thread and stack keeps a row of its own, and so its length. */

@@ -17,16 +17,39 @@ struct slice_episode {
     bool is_kept;
 };
 
+struct sample_sum {
+    struct sum_key {
+        thread_id thread;
+        stack_id stack;
+        waker_id waker;
+        uint32_t episode;
+        uint8_t state, counter, flags, band;
+    } key;
+    uint64_t start, span, value, samples;
+    double waits; /* time over length, summed: the mean length keeps this */
+    uint64_t longest, longest_value;
+};
+
 struct slice {
     uint64_t begin, until;
     unsigned band_shift;                  /* 2 to this power bands of length become one */
     ARRAY(struct slice_thread *) threads; /* by thread_id; NULL if absent */
     ARRAY(struct slice_episode) episodes;
-    struct table samples, histograms;
+    struct table samples, histograms; /* the first of struct sample_sum */
     ARRAY(struct histogram_row) full_histograms;
     struct host_metrics_row host_metrics;
     struct request_summary requests;
 };
+
+static inline bool is_wait_time(const struct sample_sum *sum)
+{
+    return sum->key.state != STATE_RUNNING && sum->key.counter == COUNTER_TIME;
+}
+
+static inline thread_id new_id_of(const number_list *new_ids, thread_id id)
+{
+    return id < new_ids->count ? new_ids->items[id] : id;
+}
 
 void slice_init(struct slice *slice, uint64_t begin, unsigned band_shift);
 struct slice_thread *slice_thread_of(struct slice *slice, thread_id id);

@@ -5,10 +5,12 @@
 #include "compactor.h"
 
 #include <errno.h>
+#include <unistd.h>
 
+#include "base/file.h"
 #include "merge.h"
-#include "rollups.h"
-#include "store/workdir.h"
+#include "store/format.h"
+#include "store/rollup_set.h"
 
 struct compactor {
     struct segment_keeper keeper;
@@ -20,8 +22,8 @@ struct compactor {
     uint64_t open_bytes;
     struct merge merge;
     bool is_default;
-    struct store_writer *writer;
-    struct rollups *rollups; /* NULL once segments may be merged */
+    rollup_list rollups;
+    bool may_lack_rollups; /* files have changed since it last found none to make */
 };
 
 static uint64_t used(const struct compactor *compactor)
@@ -29,7 +31,45 @@ static uint64_t used(const struct compactor *compactor)
     uint64_t sum = size_on_disk(compactor->open_bytes);
     ARRAY_FOR_EACH (segment, &compactor->ended)
         sum += size_on_disk(segment->bytes);
+    ARRAY_FOR_EACH (rollup, &compactor->rollups)
+        sum += size_on_disk(rollup->bytes);
     return sum;
+}
+
+static void delete_stale_rollups(struct compactor *compactor)
+{
+    size_t kept = 0;
+    ARRAY_FOR_EACH (rollup, &compactor->rollups)
+        if (rollup_fits(rollup, &compactor->ended))
+            compactor->rollups.items[kept++] = *rollup;
+        else
+            workdir_delete_rollup(compactor->directory, rollup->name);
+    compactor->rollups.count = kept;
+    compactor->may_lack_rollups = true;
+}
+
+static void adopt_rollup(struct compactor *compactor, struct merge_result result)
+{
+    struct kept_rollup rollup = compactor->merge.rollup;
+    if (result.bytes && workdir_adopt_rollup(compactor->directory, rollup.name))
+        rollup.bytes = result.bytes;
+    else
+        workdir_delete_draft(compactor->directory);
+    ARRAY_PUSH(&compactor->rollups, rollup);
+    delete_stale_rollups(compactor);
+}
+
+/* If it cannot be started, the next file that ends brings another try. */
+static void start_rollup(struct compactor *compactor)
+{
+    if (!compactor->may_lack_rollups)
+        return;
+    compactor->may_lack_rollups = false;
+    CLEANUP(rollup_plan_free)
+    struct rollup_plan plan =
+        rollup_plan_choose(&compactor->ended, &compactor->rollups, compactor->recording->start_utc);
+    if (plan.inputs.count)
+        merge_start_rollup(&compactor->merge, compactor->directory, &plan, compactor->budget.merge);
 }
 
 static struct error *delete_segment(struct compactor *compactor, size_t index)
@@ -73,44 +113,49 @@ static struct error *adopt_draft(struct compactor *compactor, struct merge_resul
         workdir_delete_draft(compactor->directory);
         return NULL;
     }
-    *last = (struct kept_segment){result.last, compactor->merge.level, result.begin, result.bytes};
+    *last = (struct kept_segment){result.last, compactor->merge.level, result.begin, last->until,
+                                  result.bytes};
     for (size_t i = (size_t)(last - compactor->ended.items);
          i-- && compactor->ended.items[i].number >= result.first;)
         TRY(delete_segment(compactor, i));
+    delete_stale_rollups(compactor);
     return NULL;
 }
 
-/* Merging makes rollups stale, and both write the workdir's one draft. */
 static void begin_compacting(struct compactor *compactor)
 {
     compactor->keeper.compacts = true;
-    store_writer_set_watcher(compactor->writer, NULL);
-    rollups_free(TAKE(compactor->rollups));
-    workdir_delete_rollups(compactor->directory);
     recording_warn(
         compactor->recording, "default size",
         "the recording came near the default --max-size, a quarter of the free space, so "
         "older time is coarser; give a larger one to keep the detail");
 }
 
+/* Merges and rollups take turns, as both write the workdir's one draft. */
 static struct error *compact_if_due(struct compactor *compactor)
 {
-    if (!compactor->keeper.compacts && !merge_is_due(compactor->budget, used(compactor)))
-        return NULL;
-    if (!compactor->keeper.compacts)
+    if (!compactor->keeper.compacts && merge_is_due(compactor->budget, used(compactor)))
         begin_compacting(compactor);
     struct merge_result result;
-    if (merge_has_ended(&compactor->merge, &result))
-        TRY(adopt_draft(compactor, result));
-    while (compactor->ended.count && used(compactor) > compactor->budget.kept)
+    if (merge_has_ended(&compactor->merge, false, &result)) {
+        if (compactor->merge.rollup.name.seconds)
+            adopt_rollup(compactor, result);
+        else
+            TRY(adopt_draft(compactor, result));
+    }
+    while (compactor->ended.count && used(compactor) > compactor->budget.kept) {
         TRY(delete_segment(compactor, 0));
+        delete_stale_rollups(compactor);
+    }
     if (compactor->merge.pid)
         return NULL;
     /* If a merge cannot be started, the next batch tries again. */
-    struct merge_plan plan =
-        merge_plan_choose(&compactor->ended, compactor->budget, used(compactor));
-    if (plan.count && !merge_start(&compactor->merge, compactor->directory, &compactor->ended, plan,
-                                   compactor->budget.merge))
+    struct merge_plan plan = merge_plan_choose(&compactor->ended, compactor->budget,
+                                               used(compactor), compactor->recording->start_utc);
+    if (!plan.count)
+        start_rollup(compactor);
+    else if (!merge_start(&compactor->merge, compactor->directory, &compactor->ended, plan,
+                          compactor->budget.merge))
         warn_of_failure(compactor, strerror(errno));
     return NULL;
 }
@@ -133,32 +178,78 @@ static struct error *admit(struct segment_keeper *keeper, uint64_t bytes)
     return compact_if_due(compactor);
 }
 
-static void note_end(struct segment_keeper *keeper, uint32_t number, uint64_t begin)
+static void note_end(struct segment_keeper *keeper, uint32_t number, uint64_t begin, uint64_t until)
 {
     struct compactor *compactor = CONTAINER_OF(keeper, struct compactor, keeper);
-    ARRAY_PUSH(&compactor->ended, {number, 0, begin, compactor->open_bytes});
+    ARRAY_PUSH(&compactor->ended, {number, 0, begin, until, compactor->open_bytes});
     compactor->open_bytes = 0;
+    compactor->may_lack_rollups = true;
+}
+
+/* Takes charge of what the directory holds already. A segment without an end can only be dropped.
+ */
+static void take_stock(struct compactor *compactor)
+{
+    int directory = compactor->directory;
+    CLEANUP(segment_set_free) struct segment_set segments = {0};
+    CLEANUP(error_cleanup)
+    struct error *unlisted = segment_set_open(&segments, directory, "the workdir");
+    segment_set_measure(&segments, directory);
+    uint64_t reached = 0;
+    ARRAY_FOR_EACH (file, &segments.files) {
+        struct file_extent extent = file->extent;
+        AUTO_CLOSE int descriptor = workdir_open_own_segment(directory, file->number);
+        unsigned level =
+            extent.flags & BLOCK_COARSE
+                ? (unsigned)lesser((extent.flags >> BLOCK_LEVEL_SHIFT) ?: 1, LAST_LEVEL)
+                : 0;
+        if (!extent.ends_recording)
+            ARRAY_PUSH(&compactor->ended,
+                       {file->number, level, extent.begin ?: reached, extent.until ?: reached,
+                        (uint64_t)lseek(descriptor, 0, SEEK_END) * (descriptor >= 0),
+                        .is_stuck = !extent.bytes});
+        reached = greater(reached, extent.until);
+        compactor->keeper.compacts |= (extent.flags & BLOCK_COMPACTED) != 0;
+    }
+    CLEANUP(rollup_set_free) rollup_set usable = rollup_set_find(directory, &segments);
+    CLEANUP(table_free) struct table kept = SET_OF(struct rollup_name);
+    ARRAY_FOR_EACH (rollup, &usable) {
+        ARRAY_PUSH(&compactor->rollups, {rollup->name, rollup->extent.begin, rollup->extent.until,
+                                         rollup->extent.bytes});
+        table_insert(&kept, &rollup->name, NULL);
+    }
+    rollup_names all = workdir_list_rollups(directory);
+    ARRAY_FOR_EACH (name, &all)
+        if (!table_find(&kept, name))
+            workdir_delete_rollup(directory, *name);
+    ARRAY_FREE(&all);
+    compactor->may_lack_rollups = true;
+}
+
+static struct compactor *create(int directory, uint64_t max_size, struct store_writer *writer,
+                                struct recording *recording, bool is_default)
+{
+    struct compactor *compactor = NEW(struct compactor);
+    *compactor = (struct compactor){
+        {admit, note_end, !is_default}, directory, recording, max_size, budget_of(max_size),
+        .is_default = is_default};
+    take_stock(compactor);
+    store_writer_set_keeper(writer, &compactor->keeper);
+    store_writer_set_segment_limits(writer, DEFAULT_SEGMENT_SPAN, compactor->budget.segment);
+    return compactor;
 }
 
 struct compactor *compactor_new(int directory, uint64_t max_size, struct store_writer *writer,
                                 struct recording *recording)
 {
-    struct compactor *compactor = NEW(struct compactor);
-    *compactor = (struct compactor){{admit, note_end, true}, directory,       recording, max_size,
-                                    budget_of(max_size),     .writer = writer};
-    store_writer_set_keeper(writer, &compactor->keeper);
-    store_writer_set_segment_limits(writer, DEFAULT_SEGMENT_SPAN, compactor->budget.segment);
-    return compactor;
+    return create(directory, max_size, writer, recording, false);
 }
 
 struct compactor *compactor_new_by_default(int directory, uint64_t max_size,
                                            struct store_writer *writer, struct recording *recording)
 {
     uint64_t ahead = max_size / 16;
-    struct compactor *compactor = compactor_new(directory, max_size - ahead, writer, recording);
-    compactor->is_default = true;
-    compactor->keeper.compacts = false;
-    compactor->rollups = rollups_new(directory, writer, ROLLUP_LEAST_RECORDS);
+    struct compactor *compactor = create(directory, max_size - ahead, writer, recording, true);
     store_writer_allocate_ahead(writer, ahead);
     /* With room to spare, fewer and larger segments are quicker to read. */
     if (max_size / 64 >= DEFAULT_SEGMENT_BYTES)
@@ -178,6 +269,8 @@ uint64_t compactor_bytes(const struct compactor *compactor)
     uint64_t sum = compactor->open_bytes;
     ARRAY_FOR_EACH (segment, &compactor->ended)
         sum += segment->bytes;
+    ARRAY_FOR_EACH (rollup, &compactor->rollups)
+        sum += rollup->bytes;
     return sum;
 }
 
@@ -185,9 +278,28 @@ void compactor_free(struct compactor *compactor)
 {
     if (!compactor)
         return;
-    rollups_free(compactor->rollups);
     merge_abandon(&compactor->merge);
     workdir_delete_draft(compactor->directory);
     ARRAY_FREE(&compactor->ended);
+    ARRAY_FREE(&compactor->rollups);
     free(compactor);
+}
+
+void compactor_make_rollups(const char *path, uint64_t start_utc)
+{
+    CLEANUP(output_path_close) struct output_path place;
+    CLEANUP(error_cleanup) struct error *error = output_path_find(path, &place);
+    AUTO_CLOSE int directory = error ? -1 : workdir_open_inside(place.folder, place.name);
+    if (directory < 0)
+        return;
+    struct recording clock = {start_utc};
+    CLEANUP(compactor_cleanup) struct compactor *compactor = NEW(struct compactor);
+    *compactor = (struct compactor){
+        .directory = directory, .recording = &clock, .budget = budget_of(UINT64_MAX)};
+    take_stock(compactor);
+    start_rollup(compactor);
+    for (struct merge_result result; merge_has_ended(&compactor->merge, true, &result);) {
+        adopt_rollup(compactor, result);
+        start_rollup(compactor);
+    }
 }

@@ -3,9 +3,11 @@
 #include "attribute/clip.h"
 #include "attribute/open_rows.h"
 #include "ended_threads.h"
+#include "resample.h"
+#include "slice_thinning.h"
 
 /* A slice ends early at this many sums, which bounds its memory. */
-#define MOST_SUMS 200000
+#define MOST_SUMS 400000
 
 /* An episode's start may be known less exactly than the edges of batches. */
 #define START_SLACK (100 * MILLISECOND)
@@ -120,6 +122,14 @@ static void add_sample(struct consumer *adder, const struct sample_row *row)
                      needs_owner ? owner_of(downsampler, row) : downsampler->releasing);
 }
 
+static void add_tasks(struct consumer *adder, const struct sample_row *row)
+{
+    struct sample_row stored = *row;
+    stored.counter = COUNTER_TASKS;
+    stored.value /= MICROSECOND;
+    slice_add_sample(&CONTAINER_OF(adder, struct downsampler, adder)->slice, &stored, 0);
+}
+
 static void add_as_open(struct consumer *open_adder, const struct sample_row *row)
 {
     struct slice *slice = &CONTAINER_OF(open_adder, struct downsampler, open_adder)->slice;
@@ -157,12 +167,16 @@ static struct error *end_slice(struct downsampler *downsampler)
     ARRAY_FOR_EACH (episode, &slice->episodes)
         slice_thread_of(slice, episode->row.thread)->stays_apart |= episode->is_kept;
     number_list new_ids = {0};
-    if (downsampler->coarseness.merges_ended_threads &&
+    const struct coarseness *coarseness = &downsampler->coarseness;
+    if (coarseness->many_ended_threads &&
+        ended_threads_count(slice) >= coarseness->many_ended_threads &&
         ended_threads_merge(slice, downsampler->catalog, &new_ids)) {
         end_merged_threads(downsampler, &new_ids);
-        recording_warn(downsampler->recording, "merged threads",
-                       "to fit --max-size, old threads that had ended and shared a name and a "
-                       "program were merged into one, with pid and tid 0");
+        downsampler->has_merged_threads = true;
+    }
+    if (coarseness->most_rows && slice->samples.count > coarseness->most_rows) {
+        stack_order_update(&downsampler->stack_order, downsampler->catalog);
+        slice_thin(slice, coarseness->most_rows, &new_ids, &downsampler->stack_order);
     }
     slice_regroup(slice, downsampler->attribution, downsampler->catalog, &new_ids);
     ARRAY_FREE(&new_ids);
@@ -174,7 +188,6 @@ static struct error *end_slice(struct downsampler *downsampler)
     begin_slice(downsampler, until);
     for (enum episode_kind kind = 0; kind < EPISODE_KIND_COUNT; kind++)
         downsampler->longest[kind].count = 0;
-    downsampler->slice_count++;
     return downsampler->next->flush(downsampler->next, until);
 }
 
@@ -182,28 +195,34 @@ static struct error *end_batch(struct sink *sink, uint64_t until)
 {
     struct downsampler *downsampler = downsampler_of(sink);
     struct slice *slice = &downsampler->slice;
+    /* A gap stays a batch of its own, so that no row is spread over it. */
+    bool is_gap = recording_has_gap_at(downsampler->recording, slice->until);
+    if (is_gap && slice->until > slice->begin)
+        TRY(end_slice(downsampler));
     downsampler->is_ending_batch = true;
     TRY(attribution_of(sink)->flush(attribution_of(sink), until));
     downsampler->is_ending_batch = false;
     downsampler->batch_episodes.count = 0;
     slice->until = until;
-    uint64_t length = downsampler->coarseness.slice_length;
-    bool is_full = until / length > slice->begin / length || slice->samples.count >= MOST_SUMS;
-    return is_full ? end_slice(downsampler) : NULL;
+    uint64_t length = downsampler->coarseness.slice_length,
+             clock = downsampler->recording->start_utc;
+    bool is_full = period_of(clock, until, length) > period_of(clock, slice->begin, length) ||
+                   slice->samples.count >= MOST_SUMS;
+    return is_full || is_gap ? end_slice(downsampler) : NULL;
 }
 
 void downsampler_init(struct downsampler *downsampler, struct coarseness coarseness, uint64_t begin,
-                      struct catalog *catalog, struct recording *recording, struct sink *next)
+                      struct catalog *catalog, const struct recording *recording, struct sink *next)
 {
-    *downsampler =
-        (struct downsampler){.sink = {take_totals, take_sample, take_episode, take_histogram,
-                                      end_batch, take_host_metrics, .requests = take_requests},
-                             .adder = {.totals = add_totals, .sample = add_sample},
-                             .open_adder.sample = add_as_open,
-                             .coarseness = coarseness,
-                             .catalog = catalog,
-                             .recording = recording,
-                             .next = next};
+    *downsampler = (struct downsampler){
+        .sink = {take_totals, take_sample, take_episode, take_histogram, end_batch,
+                 take_host_metrics, .requests = take_requests},
+        .adder = {.totals = add_totals, .sample = add_sample, .tasks = add_tasks},
+        .open_adder.sample = add_as_open,
+        .coarseness = coarseness,
+        .catalog = catalog,
+        .recording = recording,
+        .next = next};
     begin_slice(downsampler, begin);
 }
 
@@ -219,6 +238,7 @@ void downsampler_free(struct downsampler *downsampler)
     slice_free(&downsampler->slice);
     attribution_free(downsampler->attribution);
     ARRAY_FREE(&downsampler->batch_episodes);
+    ARRAY_FREE(&downsampler->stack_order);
     for (enum episode_kind kind = 0; kind < EPISODE_KIND_COUNT; kind++)
         ARRAY_FREE(&downsampler->longest[kind]);
 }

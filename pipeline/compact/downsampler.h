@@ -12,7 +12,8 @@
 struct coarseness {
     uint64_t slice_length;
     unsigned band_shift;
-    bool merges_ended_threads;
+    uint32_t many_ended_threads; /* from this many in a slice they merge; 0 for never */
+    uint32_t most_rows;          /* see slice_thinning.h; 0 for no limit */
 };
 
 struct downsampler {
@@ -21,19 +22,21 @@ struct downsampler {
     struct consumer adder, open_adder;
     struct coarseness coarseness;
     struct catalog *catalog;
-    struct recording *recording;
+    const struct recording *recording;
     struct sink *next;
     struct slice slice;
     number_list batch_episodes;              /* those that are kept, by index in the slice */
     number_list longest[EPISODE_KIND_COUNT]; /* likewise */
     uint32_t releasing;                      /* the episode whose open rows are being added */
     bool is_ending_batch;
-    size_t slice_count;
+    bool has_merged_threads;
+    number_list stack_order;
 };
 
-/* Borrows its arguments. `recording` gets a warning if threads are merged. */
+/* Borrows its arguments. */
 void downsampler_init(struct downsampler *downsampler, struct coarseness coarseness, uint64_t begin,
-                      struct catalog *catalog, struct recording *recording, struct sink *next);
+                      struct catalog *catalog, const struct recording *recording,
+                      struct sink *next);
 
 /* Hands over the last slice. */
 MUST_CHECK struct error *downsampler_finish(struct downsampler *downsampler);

@@ -19,6 +19,14 @@ static bool has_ended(const struct slice *slice, thread_id id)
     return !thread || (!thread->stays_apart && thread->last_seen + SILENCE < slice->until);
 }
 
+size_t ended_threads_count(const struct slice *slice)
+{
+    size_t count = 0;
+    for (thread_id id = 0; id < slice->threads.count; id++)
+        count += slice->threads.items[id] && has_ended(slice, id);
+    return count;
+}
+
 static struct namesakes *namesakes_of(struct table *groups, const struct catalog *catalog,
                                       thread_id id)
 {

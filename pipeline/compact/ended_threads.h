@@ -3,6 +3,8 @@
 
 #include "batch_sums.h"
 
+size_t ended_threads_count(const struct slice *slice);
+
 /*
  * Merges the threads that ended in the slice and share a name and a program into one, with pid and
  * tid 0. Fills `new_ids` for slice_regroup, and returns whether any were merged.

@@ -6,8 +6,8 @@ core_sources += files(
   'long_batches.c',
   'merge.c',
   'merge_plan.c',
-  'packed_sums.c',
-  'rollup_sums.c',
-  'rollups.c',
+  'resample.c',
+  'rollup_plan.c',
+  'slice_thinning.c',
   'thread_sums.c',
 )

@@ -154,6 +154,12 @@ enum bpf_membership {
     MEMBERS_ALL,
 };
 
+/* A file, and its place, which outlasts it when a deploy puts another there. */
+struct bpf_program_file {
+    uint64_t device, inode, folder_inode;
+    uint64_t name[8]; /* its first bytes, and then zeroes */
+};
+
 /* Written by the recorder, except where noted. */
 struct bpf_settings {
     uint64_t as_of; /* the moment for which the iterator gives the task stats */
@@ -162,6 +168,8 @@ struct bpf_settings {
     uint64_t stack_limit;       /* the most that is copied of a stack; 0 for frame pointers alone */
     uint64_t events_paid_at;    /* the program's: see affords_event */
     uint64_t wait_stack_period; /* nanoseconds that a CPU must save up for a stack, at least */
+    struct bpf_program_file program; /* of --program; written by the iterator */
+    uint32_t program_descriptor;     /* the recorder's, from which the iterator takes that; or 0 */
     uint32_t membership, cgroup_hierarchy;
     uint32_t guards_exits;
     uint32_t follows_children;

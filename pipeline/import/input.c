@@ -76,7 +76,8 @@ static struct error *read_directory(const struct input_job *job, int directory)
     if (data >= 0 && is_perf_data(data))
         return read_file(job, data);
     TRY(snapshot_dir_explain(directory, job->path));
-    struct read_request request = {job->path, job->input, job->summary_suffices};
+    struct read_request request = {job->path, job->input, job->summary_suffices,
+                                   .rollups = job->rollups};
     return store_read(&request, job->catalog, job->recording, job->sink);
 }
 
@@ -109,6 +110,18 @@ struct error *input_read(const struct input_job *job)
                        "--inline added no frames: it acts only while recording or reading a "
                        "perf.data, on code built with -g");
     return NULL;
+}
+
+void input_read_notes(const char *path, struct recording *recording)
+{
+    AUTO_CLOSE int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    number_list numbers = {0};
+    workdir_list(directory, &numbers);
+    while (numbers.count && !recording->start_utc) {
+        AUTO_CLOSE int segment = workdir_open_segment(directory, numbers.items[--numbers.count]);
+        store_read_notes(segment, recording);
+    }
+    ARRAY_FREE(&numbers);
 }
 
 bool input_allows_thread(const char *path, const struct import_options *options)

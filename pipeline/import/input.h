@@ -5,6 +5,9 @@
 
 MUST_CHECK struct error *input_read(const struct input_job *job);
 
+/* The clock and notes that a workdir's last segment begins with; none for any other input. */
+void input_read_notes(const char *path, struct recording *recording);
+
 /*
  * Whether a second thread may read it while the first reads any other input. Naming code takes
  * child processes and shared caches, so this holds for files that have their names already.

@@ -63,7 +63,7 @@ static process_id add_process_after_exec(struct ledger *ledger, uint32_t pid, ui
 {
     struct process_entry *entry = thread_table_find_process(ledger, pid);
     struct process process = *catalog_process(ledger->catalog, entry->id);
-    process.key.birth = time - ledger->options.origin;
+    process.key.birth = thread_table_birth(ledger, time);
     process.file = 0;
     return entry->id = catalog_add_process(ledger->catalog, &process);
 }
@@ -98,8 +98,8 @@ void names_change(struct ledger *ledger, struct ledger_task *task, const struct 
     }
     close_name(ledger, task, event->time);
     thread.name = name;
-    thread.key.birth = birth_with_alias(excess(task->first_seen, ledger->options.origin),
-                                        task->first_alias + index);
+    thread.key.birth =
+        birth_with_alias(thread_table_birth(ledger, task->first_seen), task->first_alias + index);
     task->thread = catalog_add_thread(ledger->catalog, &thread);
 }
 

@@ -1,5 +1,7 @@
 #include "thread_table.h"
 
+#include "model/alias.h"
+
 struct index_entry {
     uint32_t number;
     struct ledger_task *task;
@@ -90,10 +92,19 @@ struct ledger_task *thread_table_add_task(struct ledger *ledger, uint32_t pid, u
     return task;
 }
 
+uint64_t thread_table_birth(const struct ledger *ledger, uint64_t time)
+{
+    const struct ledger_options *options = &ledger->options;
+    /* After 52 days a birth would reach into the bits of the alias. */
+    return birth_without_alias(time > options->origin
+                                   ? time - options->origin + options->birth_offset
+                                   : options->first_birth);
+}
+
 struct ledger_task *thread_table_add(struct ledger *ledger, uint32_t pid, uint32_t tid,
                                      uint32_t parent_pid, uint64_t time)
 {
-    uint64_t birth = excess(time, ledger->options.origin);
+    uint64_t birth = thread_table_birth(ledger, time);
     bool is_new;
     struct process_entry *process = table_insert(&ledger->processes, &pid, &is_new);
     if (is_new) {

@@ -6,6 +6,9 @@
 void thread_table_init(struct ledger *ledger);
 void thread_table_free(struct ledger *ledger);
 
+/* For the key of a task that was first seen at `time`. */
+uint64_t thread_table_birth(const struct ledger *ledger, uint64_t time);
+
 /* These also find a thread that ended a moment ago, whose last records may still come. */
 struct ledger_task *thread_table_find(const struct ledger *ledger, uint32_t tid);
 struct ledger_task *thread_table_find_by_root_tid(const struct ledger *ledger, uint32_t root_tid);

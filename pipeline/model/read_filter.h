@@ -18,7 +18,8 @@ struct segment_listener {
 struct read_filter {
     /* Of a segment or a batch that is about to be read. The answer may depend on earlier rows. */
     enum need (*need)(struct read_filter *read_filter, uint64_t begin, uint64_t until);
-    /* What was in the batches that were not read: a thread's time, and an event's samples. */
+    /* What was in the batches that were not read: a thread's time, and an event's samples. Both may
+     * be NULL. */
     void (*unread_time)(struct read_filter *read_filter, thread_id thread,
                         const uint64_t time[STATE_COUNT]);
     void (*unread_events)(struct read_filter *read_filter, counter_id counter, uint64_t samples,

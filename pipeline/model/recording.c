@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 
+#define SEARCHED_ANNOTATIONS 4096
+
 static struct note *find_note(const note_list *notes, const char *key)
 {
     ARRAY_FOR_EACH (note, notes)
@@ -12,7 +14,7 @@ static struct note *find_note(const note_list *notes, const char *key)
     return NULL;
 }
 
-static void set_note(note_list *notes, const char *key, const char *text)
+void notes_set(note_list *notes, const char *key, const char *text)
 {
     AUTO_FREE char *clean_key = text_clean_copy(key);
     struct note *note = find_note(notes, clean_key);
@@ -24,7 +26,7 @@ static void set_note(note_list *notes, const char *key, const char *text)
     }
 }
 
-static void free_notes(note_list *notes)
+void notes_free(note_list *notes)
 {
     ARRAY_FOR_EACH (note, notes) {
         free(note->key);
@@ -36,13 +38,13 @@ static void free_notes(note_list *notes)
 void recording_set_fact(struct recording *recording, const char *key, const char *format, ...)
 {
     AUTO_FREE char *text = FORMAT_ARGUMENTS(format);
-    set_note(&recording->facts, key, text);
+    notes_set(&recording->facts, key, text);
 }
 
 void recording_warn(struct recording *recording, const char *key, const char *format, ...)
 {
     AUTO_FREE char *text = FORMAT_ARGUMENTS(format);
-    set_note(&recording->warnings, key, text);
+    notes_set(&recording->warnings, key, text);
 }
 
 void recording_unwarn(struct recording *recording, const char *key)
@@ -59,10 +61,50 @@ void recording_unwarn(struct recording *recording, const char *key)
     recording->warnings.count = kept;
 }
 
+const char *notes_find(const note_list *notes, const char *key)
+{
+    const struct note *note = find_note(notes, key);
+    return note ? note->text : NULL;
+}
+
 const char *recording_fact(const struct recording *recording, const char *key)
 {
-    const struct note *note = find_note(&recording->facts, key);
-    return note ? note->text : NULL;
+    return notes_find(&recording->facts, key);
+}
+
+static bool has_annotation(const struct recording *recording, enum annotation_kind kind,
+                           uint64_t start)
+{
+    /* They are all but in order, so the search is short. */
+    for (size_t i = recording->annotations.count, seen = 0; i-- && seen < SEARCHED_ANNOTATIONS;
+         seen++) {
+        const struct annotation *known = &recording->annotations.items[i];
+        if (known->kind == kind && known->start == start)
+            return true;
+        if (known->start + HOUR < start)
+            break;
+    }
+    return false;
+}
+
+void recording_annotate(struct recording *recording, struct annotation annotation)
+{
+    if (!has_annotation(recording, annotation.kind, annotation.start))
+        ARRAY_PUSH(&recording->annotations, annotation);
+}
+
+bool recording_has_gap_at(const struct recording *recording, uint64_t start)
+{
+    return has_annotation(recording, ANNOTATION_GAP, start);
+}
+
+uint64_t recording_gap_time(const struct recording *recording, uint64_t from, uint64_t to)
+{
+    uint64_t sum = 0;
+    ARRAY_FOR_EACH (gap, &recording->annotations)
+        if (gap->kind == ANNOTATION_GAP)
+            sum += excess(lesser(gap->start + gap->span, to), greater(gap->start, from));
+    return lesser(sum, excess(to, from));
 }
 
 static const char *const back_end_names[] = {
@@ -102,7 +144,13 @@ bool recording_overhead(const struct recording *recording, double *percent, uint
 
 void recording_free(struct recording *recording)
 {
-    free_notes(&recording->facts);
-    free_notes(&recording->warnings);
+    notes_free(&recording->facts);
+    notes_free(&recording->warnings);
     ARRAY_FREE(&recording->coarse);
+    ARRAY_FREE(&recording->annotations);
+    ARRAY_FOR_EACH (host, &recording->hosts) {
+        free(host->host);
+        free(host->service);
+    }
+    ARRAY_FREE(&recording->hosts);
 }

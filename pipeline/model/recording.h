@@ -5,8 +5,10 @@
 #include <stdint.h>
 
 #include "base/array.h"
+#include "base/units.h"
 
 #define FACT_TARGET "target" /* such as "redis-server (pid 70)" */
+#define TARGET_WHOLE_SYSTEM "the whole system"
 #define FACT_HOST "host"
 #define FACT_KERNEL "kernel"
 #define FACT_MACHINE "machine"
@@ -31,6 +33,17 @@
 /* Of a launched command: COMMAND_EXITED once it has ended by itself, and until then "running". */
 #define FACT_COMMAND "command"
 #define COMMAND_EXITED "exited"
+
+/* Of a service that is followed. They let a later recorder tell what changed while none ran. */
+#define FACT_BOOT "boot"                 /* the kernel's boot id */
+#define FACT_MAIN_PROCESS "main_process" /* its pid and start time */
+#define FACT_BUILDS "builds"             /* a hash of each program's name and of its build */
+
+#define FACT_LABELS "labels" /* see labels.h */
+
+/* Of a fleet: how many hosts. A thread stands for all of its name, and the range has been applied.
+ */
+#define FACT_HOSTS "hosts"
 
 /* The counter names of the events that -e named, in order, separated by spaces. */
 #define FACT_EVENTS "events"
@@ -60,6 +73,8 @@
 
 /* The key of the warning of lost time. With a space and an event's name, of lost occurrences. */
 #define WARNING_LOST "lost"
+/* The key of the warning that a recorder is still writing the input. */
+#define WARNING_LIVE "live"
 
 /* Both strings are clean (see text_append_clean). */
 struct note {
@@ -68,17 +83,51 @@ struct note {
 
 typedef ARRAY(struct note) note_list;
 
-/* A batch that --max-size made of several. */
+/* Replaces a note with the same key. */
+void notes_set(note_list *notes, const char *key, const char *text);
+
+/* The text, or NULL. */
+const char *notes_find(const note_list *notes, const char *key);
+void notes_free(note_list *notes);
+
+/* A batch that was made of several: to fit --max-size, or else for a rollup. */
 struct coarse_slice {
     uint64_t begin, until;
+    bool is_rollup;
+};
+
+/* The numbers are part of the workdir format. */
+enum annotation_kind {
+    ANNOTATION_GAP,     /* no recorder ran. It is a batch of its own, without rows */
+    ANNOTATION_RESTART, /* another process became the service's main one */
+    ANNOTATION_DEPLOY,  /* its main process began to run another build */
+    ANNOTATION_KIND_COUNT,
+};
+
+struct annotation {
+    uint64_t start, span;
+    enum annotation_kind kind;
+    char build_id[41]; /* of a deploy, in hexadecimal */
+};
+
+/* One host's part in a fleet's sums. NAN is what is not known. */
+struct host_figures {
+    char *host, *service;
+    uint64_t recorded;                   /* the time for which it has data */
+    uint64_t running, runnable, waiting; /* the last without idleness */
+    uint64_t requests, p99;
+    double cores_allowed;
+    double least_headroom; /* of its minutes */
 };
 
 struct recording {
     uint64_t start_utc;  /* nanoseconds since 1970 at time 0, or 0 if not known */
     uint64_t begin, end; /* the range that rows cover */
     note_list facts;
-    note_list warnings;                /* one line each: what is missing or lost, and the fix */
-    ARRAY(struct coarse_slice) coarse; /* in order, of the segments that were read */
+    note_list warnings;                   /* one line each: what is missing or lost, and the fix */
+    ARRAY(struct coarse_slice) coarse;    /* in order, of the segments that were read */
+    ARRAY(struct annotation) annotations; /* in the order in which they became known */
+    ARRAY(struct host_figures) hosts;     /* of a fleet, if the reader was asked for them */
 };
 
 /* These replace an earlier note with the same key. */
@@ -91,6 +140,20 @@ void recording_unwarn(struct recording *recording, const char *key);
 
 /* NULL if absent. */
 const char *recording_fact(const struct recording *recording, const char *key);
+
+/* Does nothing if it has that one already. */
+void recording_annotate(struct recording *recording, struct annotation annotation);
+
+bool recording_has_gap_at(const struct recording *recording, uint64_t start);
+
+/* How much of the time between these two lies in gaps. */
+uint64_t recording_gap_time(const struct recording *recording, uint64_t from, uint64_t to);
+
+/* Numbers the minutes, hours or other periods of UTC, so that all hosts and files agree on them. */
+static inline uint64_t period_of(uint64_t start_utc, uint64_t time, uint64_t length)
+{
+    return (start_utc + time) / length;
+}
 
 enum back_end {
     BACK_END_NONE, /* an import */

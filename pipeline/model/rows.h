@@ -21,6 +21,9 @@ struct totals_row {
     uint64_t time[STATE_COUNT];
 };
 
+/* Of merged threads, on average. Only a forged segment has more, and must not take endless rows. */
+#define MOST_AT_ONCE 65536
+
 enum sample_flags {
     /* `value` is measured time. Without this it is a weight by which the totals are shared. */
     SAMPLE_EXACT = 1,
@@ -147,7 +150,6 @@ struct sink {
     /* May be NULL. Like host metrics, these rows need not lie in their batch. */
     void (*requests)(struct sink *sink, const struct requests_row *row);
     struct read_filter *read_filter; /* see read_filter.h; NULL if it wants everything */
-    bool takes_rollups; /* in place of summaries: it need not know which time was sampled */
 };
 
 static inline void sink_add_host_metrics(struct sink *sink, const struct host_metrics_row *row)

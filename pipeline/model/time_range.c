@@ -13,6 +13,8 @@ struct error *time_range_resolve(struct moment from, struct moment to,
                                  const struct recording *recording, struct time_range *range)
 {
     bool has_range = from.kind != MOMENT_UNSET || to.kind != MOMENT_UNSET;
+    if (has_range && recording_fact(recording, FACT_HOSTS))
+        from = to = (struct moment){0};
     if (has_range && recording_fact(recording, FACT_UNORDERED))
         return error_new(ERROR_USAGE, "this input does not say when its stacks were taken, so "
                                       "--from and --to cannot select from it; leave them out");

@@ -16,10 +16,10 @@ static const struct {
     const char *key;
     enum place place;
 } gaps[] = {
-    {"incomplete", AT_THE_END}, {"live", AT_THE_END},      {"cut", ANYWHERE},
-    {"stopped", AT_THE_END},    {"dropped", AT_THE_START}, {"shortened", AT_THE_START},
-    {"damage", ANYWHERE},       {"unreadable", ANYWHERE},  {"missed", ANYWHERE},
-    {"throttled", ANYWHERE},    {"counts", ANYWHERE},      {"low", ANYWHERE},
+    {"incomplete", AT_THE_END}, {WARNING_LIVE, AT_THE_END}, {"cut", ANYWHERE},
+    {"stopped", AT_THE_END},    {"dropped", AT_THE_START},  {"shortened", AT_THE_START},
+    {"damage", ANYWHERE},       {"unreadable", ANYWHERE},   {"missed", ANYWHERE},
+    {"throttled", ANYWHERE},    {"counts", ANYWHERE},       {"low", ANYWHERE},
     {WARNING_LOST, UNDER_LOST},
 };
 
@@ -66,8 +66,9 @@ void completeness_note(struct profile *profile, const struct recording *input,
                 recording_set_fact(&profile->notes, FACT_MISSING, "%s", warning->text);
         }
     }
-    profile->request_window = greater(
-        profile->request_window, excess(lesser(end, range.to), greater(input->begin, range.from)));
+    uint64_t from = greater(input->begin, range.from), to = lesser(end, range.to);
+    profile->request_window =
+        greater(profile->request_window, excess(to, from) - recording_gap_time(input, from, to));
 }
 
 const char *profile_missing(const struct profile *profile)

@@ -1,4 +1,5 @@
 core_sources += files(
+  'annotations.c',
   'call_tree.c',
   'classes/class_table.c',
   'classes/classifier.c',

@@ -51,7 +51,7 @@ struct profile {
     bool is_untimed;   /* every "time" but the next two is a weight: see profile_unit_size */
     bool is_unordered; /* an input does not say when its rows were, so these two mean nothing */
     uint64_t duration; /* of the longest input */
-    uint64_t window;   /* the part of it in the selected range */
+    uint64_t window;   /* the part of it in the selected range, without gaps */
     uint64_t request_window; /* the same, less an end whose requests were not yet written */
     uint64_t window_utc;     /* when that part begins, in nanoseconds since 1970; 0 if not known */
     uint64_t time[STATE_COUNT];

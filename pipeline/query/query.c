@@ -1,5 +1,6 @@
 #include "query.h"
 
+#include "annotations.h"
 #include "attribute/attribution.h"
 #include "base/text.h"
 #include "completeness.h"
@@ -51,6 +52,19 @@ void query_add(struct query *query, const struct analysis_ops *analysis)
 bool query_needs_detail(const struct query *query)
 {
     return query->needs_detail || selection_needs_detail(query->selection);
+}
+
+const struct selection *query_selection(const struct query *query)
+{
+    return query->selection;
+}
+
+bool query_has_time_axis(const struct query *query)
+{
+    ARRAY_FOR_EACH (instance, &query->profile->analyses)
+        if (instance->analysis->has_time_axis)
+            return true;
+    return false;
 }
 
 struct catalog *query_catalog(struct query *query)
@@ -107,6 +121,12 @@ static void merge_overhead(struct recording *merged, const struct recording *inp
 static void merge_notes(struct recording *merged, const struct recording *input)
 {
     merge_overhead(merged, input);
+    ARRAY_FOR_EACH (host, &input->hosts) {
+        struct host_figures copy = *host;
+        copy.host = string_copy(host->host);
+        copy.service = string_copy(host->service);
+        ARRAY_PUSH(&merged->hosts, copy);
+    }
     ARRAY_FOR_EACH (fact, &input->facts)
         merge_fact(merged, fact);
     /* Keyed by their text, so that one input's warning never replaces another's. */
@@ -171,13 +191,15 @@ struct error *query_end_input(struct query *query)
         profile->duration = whole.span;
         profile->notes.begin = whole.start;
     }
-    if (window > profile->window)
-        profile->window = window;
-    uint64_t window_utc = recording->start_utc + clip_totals(&whole, range).start;
+    uint64_t start = clip_totals(&whole, range).start;
+    profile->window =
+        greater(profile->window, window - recording_gap_time(recording, start, start + window));
+    uint64_t window_utc = recording->start_utc + start;
     if (window && recording->start_utc &&
         (!profile->window_utc || window_utc < profile->window_utc))
         profile->window_utc = window_utc;
     merge_notes(&profile->notes, recording);
+    annotations_note(recording, range, query->input_count == 0, &profile->notes);
     resolution_note(recording, range, &profile->notes);
     note_kind_of_input(query);
     note_events(query, attribution);

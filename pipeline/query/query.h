@@ -14,6 +14,11 @@ void query_add(struct query *query, const struct analysis_ops *analysis);
 /* Whether it needs the times or the lengths of rows, which a workdir's summaries lack. */
 bool query_needs_detail(const struct query *query);
 
+const struct selection *query_selection(const struct query *query);
+
+/* Whether it has a time axis of stacks, which is worth asking a store for. */
+bool query_has_time_axis(const struct query *query);
+
 /* The catalog that the rows of every input must refer to. */
 struct catalog *query_catalog(struct query *query);
 

@@ -81,6 +81,7 @@ bool selection_needs_detail(const struct selection *selection)
 
 void selection_free(struct selection *selection)
 {
+    labels_free(&selection->labels);
     patterns_free(&selection->filter);
     patterns_free(&selection->exclude);
     patterns_free(&selection->comm);

@@ -4,6 +4,7 @@
 #include "attribute/attribution.h"
 #include "base/buffer.h"
 #include "base/error.h"
+#include "model/labels.h"
 #include "model/recording.h"
 #include "model/state.h"
 #include "patterns.h"
@@ -27,6 +28,8 @@ struct selection {
     ARRAY(const char *) rule_files; /* where `rules` came from */
     size_t most_ended_threads;      /* before they merge; 0 for the default */
     bool merges_threads;            /* the output does not list every thread: see thread_gc.h */
+    struct labels labels;
+    bool needs_every_row; /* no rollup may stand in for them */
     bool hide_idle;
     bool full_signatures;
     bool keeps_lines;   /* frames of one name at different lines stay apart */

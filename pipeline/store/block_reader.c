@@ -54,14 +54,23 @@ static bool is_batch(const struct reading *reading, const struct block_header *h
     return header->kind == (reading->depth == READ_SUMMARY ? BLOCK_SUMMARY : BLOCK_ROWS);
 }
 
+/* Whether the block tells what was in the batches that stayed unread. */
+static bool has_unread_totals(const struct reading *reading, const struct block_header *header)
+{
+    return reading->depth == READ_NEEDED_ROWS && reading->sink->read_filter->unread_time &&
+           (reading->has_digest ? block_ends_segment(header) : header->kind == BLOCK_SUMMARY);
+}
+
 /* What receives the rows of a block, or NULL if it stays unread. */
 static struct sink *receiver_of(struct reading *reading, const struct block_header *header)
 {
+    if (has_unread_totals(reading, header))
+        return &reading->unread.summary.sink;
     bool has_rows = header->kind == BLOCK_ROWS || header->kind == BLOCK_SUMMARY;
     if (!has_rows || reading->depth != READ_NEEDED_ROWS)
         return !has_rows || is_batch(reading, header) ? reading->sink : NULL;
     if (header->kind == BLOCK_SUMMARY)
-        return &reading->unread.summary.sink;
+        return NULL;
     struct read_filter *read_filter = reading->sink->read_filter;
     bool is_needed = read_filter->need(read_filter, header->begin, header->until) != NEED_TOTALS;
     return is_needed ? &reading->unread.rows.sink : NULL;
@@ -86,7 +95,7 @@ static struct error *read_block(struct reading *reading, struct block_source *so
     }
     if (is_rows && !reading->has_rows && reading->is_whole_input)
         reading->parser.requests_begin = header->begin;
-    bool has_records = is_rows || header->kind == BLOCK_NAMES || header->kind == BLOCK_SUMMARY;
+    bool has_records = is_rows || header->kind == BLOCK_NAMES || has_unread_totals(reading, header);
     if (has_records && !record_parser_read(&reading->parser, records))
         note_fault(reading);
     if (reading->parser.refusal)
@@ -94,8 +103,10 @@ static struct error *read_block(struct reading *reading, struct block_source *so
                          reading->parser.refusal->message);
     if (reading->parser.is_foreign)
         return NULL;
-    if (header->kind == BLOCK_ROWS && (header->flags & BLOCK_COARSE))
-        ARRAY_PUSH(&reading->parser.recording->coarse, {header->begin, header->until});
+    if (header->kind == BLOCK_ROWS && (header->flags & BLOCK_COARSE) &&
+        !recording_has_gap_at(reading->parser.recording, header->begin))
+        ARRAY_PUSH(&reading->parser.recording->coarse,
+                   {header->begin, header->until, header->flags & BLOCK_ROLLUP});
     reading->is_complete = header->kind == BLOCK_RECORDING_END;
     reading->segment_ended = block_ends_segment(header);
     if (is_rows)
@@ -189,7 +200,7 @@ struct error *reading_judge(struct reading *reading, bool is_directory)
                        reading->is_complete ? "" : ", where it breaks off",
                        (double)(recording->end - recording->begin - reading->unreadable) / 1e9);
     else if (!reading->is_complete && reading->is_live)
-        recording_warn(recording, "live", "%s is still being recorded; this is up to %.1f s",
+        recording_warn(recording, WARNING_LIVE, "%s is still being recorded; this is up to %.1f s",
                        reading->name, end);
     else if (!reading->is_complete)
         recording_warn(recording, "incomplete",

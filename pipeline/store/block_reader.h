@@ -8,7 +8,7 @@
 /* How much of a segment is read. */
 enum depth {
     READ_ROWS,
-    READ_NEEDED_ROWS, /* and of the summary, the totals of the others */
+    READ_NEEDED_ROWS, /* and from the digest or the summary, the totals of the others */
     READ_SUMMARY,
     READ_DIGEST,
 };
@@ -19,6 +19,7 @@ struct reading {
     struct sink *sink;
     struct record_parser parser;
     enum depth depth;
+    bool has_digest; /* the segment that is being read */
     struct unread_rows unread;
     uint32_t segment, next_sequence;
     bool saw_block, has_rows, is_complete, segment_ended;

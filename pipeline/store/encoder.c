@@ -155,16 +155,6 @@ static uint32_t define_counter(struct encoder *encoder, counter_id which)
     return id;
 }
 
-void encode_catalog(struct encoder *encoder)
-{
-    for (thread_id id = 0; id < encoder->catalog->threads.count; id++)
-        define_thread(encoder, id);
-    for (counter_id id = 0; id < encoder->catalog->counters.count; id++)
-        define_counter(encoder, id);
-    for (stack_id id = encoder->last_id[NAME_STACK] + 1; id < encoder->catalog->stacks.count; id++)
-        define_stack(encoder, id);
-}
-
 static void put_notes(struct record_run *run, enum record_kind kind, const note_list *notes)
 {
     ARRAY_FOR_EACH (note, notes) {
@@ -197,6 +187,12 @@ void encode_late_names(struct encoder *encoder)
 void encode_notes(struct encoder *encoder, const struct recording *recording)
 {
     encode_late_names(encoder);
+    while (encoder->annotations < recording->annotations.count) {
+        const struct annotation *next = &recording->annotations.items[encoder->annotations++];
+        put_record(&encoder->names, RECORD_ANNOTATION,
+                   (uint64_t[]){next->start, next->span, next->kind}, 3, next->build_id,
+                   strlen(next->build_id) + 1);
+    }
     uint64_t checksum = checksum_notes(&recording->warnings, checksum_notes(&recording->facts, 1));
     if (checksum == encoder->notes_checksum)
         return;
@@ -361,5 +357,7 @@ void encoder_reset(struct encoder *encoder)
     buffer_free(&encoder->rows.bytes);
     ARRAY_FREE(&encoder->names.cuts);
     ARRAY_FREE(&encoder->rows.cuts);
-    *encoder = (struct encoder){.catalog = encoder->catalog, .late_names = encoder->late_names};
+    *encoder = (struct encoder){.catalog = encoder->catalog,
+                                .late_names = encoder->late_names,
+                                .annotations = encoder->annotations};
 }

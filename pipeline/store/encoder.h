@@ -26,14 +26,12 @@ struct encoder {
     uint32_t last_id[NAME_KIND_COUNT];
     uint64_t notes_checksum;
     uint64_t late_names; /* how many of the catalog's have been written, in any segment */
+    size_t annotations;  /* the same, of the recording's */
 };
 
 void encode_late_names(struct encoder *encoder);
-/* Adds those, and the clock, facts and warnings if they have changed. */
+/* Adds those, new annotations, and the clock, facts and warnings if they have changed. */
 void encode_notes(struct encoder *encoder, const struct recording *recording);
-
-/* Defines the catalog's threads, events and stacks in its order. Call it before rows use them. */
-void encode_catalog(struct encoder *encoder);
 
 void encode_totals(struct encoder *encoder, const struct totals_row *row);
 void encode_sample(struct encoder *encoder, const struct sample_row *row);

@@ -28,8 +28,11 @@ enum block_flags {
     BLOCK_CONTINUES = 1, /* the batch goes on in the next block */
     BLOCK_COMPACTED = 2, /* earlier segments may have been merged or dropped */
     BLOCK_COARSE = 4,    /* the segment was merged from others, whose last number it has */
-    BLOCK_ROLLUP = 8,    /* it stands for the summaries of segments, whose first number it has */
+    BLOCK_ROLLUP = 8,    /* with BLOCK_COARSE: it stands for segments, whose first number it has */
 };
+
+/* With BLOCK_COARSE, the upper bits of the flags are the level of compaction. */
+#define BLOCK_LEVEL_SHIFT 4
 
 struct block_header {
     char magic[4];
@@ -55,6 +58,7 @@ enum record_kind {
     RECORD_WAKER = 9,
     RECORD_COUNTER = 10,
     RECORD_LATE_NAME = 11,
+    RECORD_ANNOTATION = 12,
     RECORD_TOTALS = 16,
     RECORD_SAMPLE = 17,
     RECORD_EPISODE = 18,

@@ -9,8 +9,11 @@
 #include "base/file.h"
 #include "block.h"
 #include "block_reader.h"
-#include "rollup_file.h"
-#include "segment_set.h"
+#include "model/forwarding_sink.h"
+#include "rollup_set.h"
+
+/* A job's critical path needs every row. A command that runs for longer is taken for a service. */
+#define LONGEST_JOB (6 * HOUR)
 
 /* A read filter may need the time of day, which the first block tells. Reading names twice is
  * harmless.
@@ -28,21 +31,29 @@ static void read_clock(struct reading *reading, int segment)
     lseek(segment, 0, SEEK_SET);
 }
 
+static bool is_outside(enum need need)
+{
+    return need == NEED_WAIT_ENDS || need == NEED_TOTALS;
+}
+
 /* Leaves the segment's offset where reading is to begin. */
 static enum depth choose_depth(struct reading *reading, int segment, bool summary_suffices)
 {
     struct read_filter *read_filter = summary_suffices ? NULL : reading->sink->read_filter;
-    struct block_header end;
-    off_t end_offset = read_filter ? block_file_find_end(segment, &end) : -1;
-    if (end_offset < 0)
+    if (!read_filter)
         return summary_suffices && block_file_has_summary(segment) ? READ_SUMMARY : READ_ROWS;
-    enum need need = read_filter->need(read_filter, end.begin, end.until);
-    bool is_outside = need == NEED_WAIT_ENDS || need == NEED_TOTALS;
-    if (is_outside && end.plain_size && lseek(segment, end_offset, SEEK_SET) >= 0)
+    struct file_extent extent = file_extent_of(segment);
+    reading->has_digest = extent.has_digest;
+    enum need need =
+        extent.bytes ? read_filter->need(read_filter, extent.begin, extent.until) : NEED_ROWS;
+    if (is_outside(need) && extent.has_digest &&
+        lseek(segment, (off_t)extent.end_offset, SEEK_SET) >= 0)
         return READ_DIGEST;
-    if (!block_file_has_summary(segment))
-        return READ_ROWS;
-    return need == NEED_ROWS ? READ_NEEDED_ROWS : READ_SUMMARY;
+    bool has_summary = extent.bytes && block_file_has_summary(segment);
+    if (has_summary && need != NEED_ROWS)
+        return READ_SUMMARY;
+    return has_summary || extent.has_digest || !read_filter->unread_time ? READ_NEEDED_ROWS
+                                                                         : READ_ROWS;
 }
 
 static struct error *read_segment(struct reading *reading, int segment, bool summary_suffices)
@@ -54,17 +65,63 @@ static struct error *read_segment(struct reading *reading, int segment, bool sum
     return error;
 }
 
-/* Reads the largest rollup that begins where `room` does and fits it. If so, sets `last`. */
-static struct error *read_rollup(struct reading *reading, int directory, struct segment_span room,
-                                 struct read_filter *read_filter, uint32_t *last)
+struct directory_walk {
+    int directory;
+    struct segment_set segments;
+    rollup_set rollups;
+    size_t next_segment, next_rollup;
+    struct time_range range;
+    uint32_t longest; /* as rollup_set_choose gives it */
+};
+
+static void directory_walk_free(struct directory_walk *walk)
 {
-    struct segment_span span = room;
-    AUTO_CLOSE int rollup = rollup_open(directory, &span, read_filter);
-    if (rollup < 0)
-        return NULL;
-    reading->depth = READ_ROWS;
-    TRY(reading_take_blocks(reading, rollup));
-    *last = reading->segment = span.last;
+    segment_set_free(&walk->segments);
+    rollup_set_free(&walk->rollups);
+}
+
+static void choose_rollups(struct directory_walk *walk, const struct recording *recording,
+                           const struct read_request *request)
+{
+    walk->rollups = rollup_set_find(walk->directory, &walk->segments);
+    CLEANUP(error_cleanup)
+    struct error *error =
+        time_range_resolve(request->rollups.from, request->rollups.to, recording, &walk->range);
+    if (error || !request->rollups.budget || !walk->rollups.count)
+        return;
+    bool is_job = recording_fact(recording, FACT_COMMAND) && !request->summary_suffices &&
+                  walk->rollups.items[walk->rollups.count - 1].extent.until < LONGEST_JOB;
+    if (!is_job)
+        walk->longest = rollup_set_choose(&walk->rollups, &walk->segments, walk->range,
+                                          request->rollups.budget, request->summary_suffices);
+}
+
+/* Reads the longest rollup that will do for the next segments, if there is one, and moves past
+ * them. */
+static struct error *read_rollup(struct reading *reading, struct directory_walk *walk,
+                                 struct read_filter *read_filter)
+{
+    for (; walk->next_rollup < walk->rollups.count; walk->next_rollup++) {
+        const struct rollup_file *rollup = &walk->rollups.items[walk->next_rollup];
+        if (rollup->first > walk->next_segment)
+            break;
+        if (rollup->first < walk->next_segment)
+            continue;
+        bool only_digest =
+            read_filter &&
+            is_outside(read_filter->need(read_filter, rollup->extent.begin, rollup->extent.until));
+        if (!only_digest &&
+            (rollup->name.seconds > walk->longest || !rollup_is_inside(rollup, walk->range)))
+            continue;
+        AUTO_CLOSE int descriptor = rollup_open(walk->directory, rollup, only_digest);
+        if (descriptor < 0)
+            continue;
+        reading->depth = only_digest ? READ_DIGEST : READ_ROWS;
+        TRY(reading_take_blocks(reading, descriptor));
+        reading->segment = rollup->name.last;
+        walk->next_segment = rollup->end;
+        break;
+    }
     return NULL;
 }
 
@@ -82,41 +139,39 @@ static struct error *read_tail(struct reading *reading, int tail)
     return reading_take_blocks(reading, tail);
 }
 
-static struct error *read_directory(struct reading *reading, int directory, bool summary_suffices)
+static struct error *read_directory(struct reading *reading, int directory,
+                                    const struct read_request *request)
 {
-    CLEANUP(segment_set_free) struct segment_set segments = {0};
+    CLEANUP(directory_walk_free) struct directory_walk walk = {directory};
     reading->is_live = workdir_is_being_recorded(directory);
     /* First, so that if the recorder deletes it meanwhile, its time is in the segments. */
     AUTO_CLOSE int tail = workdir_open_tail(directory);
-    TRY(segment_set_open(&segments, directory, reading->name));
+    TRY(segment_set_open(&walk.segments, directory, reading->name));
     /* The recorder may have begun, or ended, while the segments were being opened. */
     reading->is_live |= workdir_is_being_recorded(directory);
-    if (!segments.files.count && !reading->is_live && !workdir_is_empty(directory) &&
+    if (!walk.segments.files.count && !reading->is_live && !workdir_is_empty(directory) &&
         !workdir_recognise(directory))
         return error_new(ERROR_FAILED,
                          "%s is not a latmap workdir: it holds no segment-*.latmap file; make one "
                          "with 'latmap record'",
                          reading->name);
-    struct read_filter *read_filter = summary_suffices ? NULL : reading->sink->read_filter;
-    bool takes_rollups = reading->sink->takes_rollups && (summary_suffices || read_filter);
-    uint32_t covered = 0; /* the last segment that a rollup has stood for */
-    ARRAY_FOR_EACH (file, &segments.files) {
-        if (file->number && file->number <= covered)
-            continue;
-        AUTO_CLOSE int segment = file->descriptor >= 0
-                                     ? file->descriptor
-                                     : workdir_open_segment(directory, file->number);
-        file->descriptor = -1;
-        if (segment < 0)
+    struct read_filter *read_filter = request->summary_suffices ? NULL : reading->sink->read_filter;
+    while (walk.next_segment < walk.segments.files.count) {
+        size_t at = walk.next_segment;
+        struct segment_file *file = &walk.segments.files.items[at];
+        if (file->descriptor < 0 &&
+            (file->descriptor = workdir_open_segment(directory, file->number)) < 0)
             return error_system(errno, "cannot open segment %u of %s", file->number, reading->name);
-        if (read_filter && !reading->saw_block)
-            read_clock(reading, segment);
-        struct segment_span rest = {file->number,
-                                    segments.files.items[segments.files.count - 1].number};
-        if (takes_rollups)
-            TRY(read_rollup(reading, directory, rest, read_filter, &covered));
-        if (covered <= file->number)
-            TRY(read_segment(reading, segment, summary_suffices));
+        if (!reading->saw_block && (read_filter || walk.segments.files.count > 1))
+            read_clock(reading, file->descriptor);
+        if (!at)
+            choose_rollups(&walk, reading->parser.recording, request);
+        TRY(read_rollup(reading, &walk, read_filter));
+        if (walk.next_segment == at) {
+            TRY(read_segment(reading, file->descriptor, request->summary_suffices));
+            walk.next_segment++;
+        }
+        descriptor_close(&file->descriptor);
     }
     return read_tail(reading, tail);
 }
@@ -159,9 +214,8 @@ struct error *store_read(const struct read_request *request, struct catalog *cat
                               .sink = sink,
                               .is_whole_input = true,
                               .parser = {catalog, recording, sink, request->input}};
-    struct error *error = S_ISDIR(status.st_mode)
-                              ? read_directory(&reading, descriptor, request->summary_suffices)
-                              : reading_take_blocks(&reading, descriptor);
+    struct error *error = S_ISDIR(status.st_mode) ? read_directory(&reading, descriptor, request)
+                                                  : reading_take_blocks(&reading, descriptor);
     return error ? error : reading_judge(&reading, S_ISDIR(status.st_mode));
 }
 
@@ -177,34 +231,24 @@ struct error *store_read_segment(int descriptor, struct catalog *catalog,
     return error;
 }
 
-static struct error *read_span(struct reading *reading, int directory, struct segment_span span)
-{
-    while (reading->segment < span.last) {
-        uint32_t number = reading->segment + 1, covered = 0;
-        struct segment_span room = {number, span.last - (number == span.first)};
-        TRY(read_rollup(reading, directory, room, NULL, &covered));
-        AUTO_CLOSE int segment = covered ? -1 : workdir_open_own_segment(directory, number);
-        if (!covered && !block_file_has_summary(segment))
-            return error_new(ERROR_FAILED, "segment %u has no summary", number);
-        if (!covered)
-            TRY(read_segment(reading, segment, true));
-        if (reading->faults || !reading->segment_ended || reading->segment != (covered ?: number))
-            return error_new(ERROR_FAILED, "segment %u is damaged", number);
-    }
-    return NULL;
-}
-
-struct error *store_read_span(int directory, struct segment_span span, struct catalog *catalog,
-                              struct recording *recording, struct sink *sink, uint64_t *records)
+struct error *store_read_last(int segment, int tail, struct catalog *catalog,
+                              struct recording *recording, struct sink *sink)
 {
     CLEANUP(reading_free)
-    struct reading reading = {.name = "a segment",
-                              .sink = sink,
-                              .parser = {catalog, recording, sink},
-                              .segment = span.first - 1,
-                              .saw_block = true,
-                              .segment_ended = true};
-    struct error *error = read_span(&reading, directory, span);
-    *records = reading.parser.count;
-    return error;
+    struct reading reading = {
+        .name = "the last segment", .sink = sink, .parser = {catalog, recording, sink}};
+    TRY(reading_take_blocks(&reading, segment));
+    TRY(read_tail(&reading, tail));
+    if (reading.is_in_batch || (reading.faults && reading.first_fault < recording->end))
+        return error_new(ERROR_FAILED, "the last segment is damaged");
+    return reading.has_rows ? NULL : error_new(ERROR_NO_DATA, "the last segment is empty");
+}
+
+void store_read_notes(int segment, struct recording *recording)
+{
+    CLEANUP(catalog_cleanup) struct catalog *catalog = catalog_new();
+    struct forwarding_sink nowhere = forwarding_sink_to(NULL);
+    CLEANUP(reading_free) struct reading reading = {.parser = {catalog, recording, &nowhere.sink}};
+    lseek(segment, 0, SEEK_SET);
+    read_clock(&reading, segment);
 }

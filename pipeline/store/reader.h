@@ -5,17 +5,28 @@
 #include "byte_stream.h"
 #include "model/recording.h"
 #include "model/rows.h"
+#include "model/time_range.h"
 #include "workdir.h"
+
+/* Rows of this size take about two seconds to read. */
+#define DETAIL_BUDGET (16 * MIB)
+
+/* All zeroes reads no rollup in the place of rows that are needed. */
+struct rollup_policy {
+    uint64_t budget; /* rollups stand in where more than this many bytes would be read */
+    struct moment from, to;
+};
 
 struct read_request {
     const char *path; /* "-" is standard input */
     uint32_t input;   /* goes into every task_key */
     /*
      * The sink needs neither the time axis nor lengths, episodes and histograms, so a long
-     * recording may come as one batch for each segment, or as rollups if the sink takes them.
+     * recording may come as one batch for each segment.
      */
     bool summary_suffices;
     struct byte_stream *stream; /* if not NULL, it is read and `path` only names it */
+    struct rollup_policy rollups;
 };
 
 /* Whether an input's first bytes hold the start of a block. */
@@ -31,14 +42,16 @@ struct error *store_open_error(const char *path);
 MUST_CHECK struct error *store_read(const struct read_request *request, struct catalog *catalog,
                                     struct recording *recording, struct sink *sink);
 
-/* Reads all rows of one segment of a workdir under --max-size. Any damage is an error. */
+/* Reads all rows of one segment or rollup. Any damage is an error. */
 MUST_CHECK struct error *store_read_segment(int descriptor, struct catalog *catalog,
                                             struct recording *recording, struct sink *sink);
 
 /*
- * Reads the summaries of ended segments, or smaller rollups of them, and counts their records.
- * Any damage is an error.
+ * Reads a workdir's last segment and then its tail, which may be -1, up to where they break off.
+ * Damage before that is an error, and no rows at all is ERROR_NO_DATA.
  */
-MUST_CHECK struct error *store_read_span(int directory, struct segment_span span,
-                                         struct catalog *catalog, struct recording *recording,
-                                         struct sink *sink, uint64_t *records);
+MUST_CHECK struct error *store_read_last(int segment, int tail, struct catalog *catalog,
+                                         struct recording *recording, struct sink *sink);
+
+/* The clock and the notes that a segment begins with. */
+void store_read_notes(int segment, struct recording *recording);

@@ -239,6 +239,20 @@ static void read_note(struct record_parser *parser, struct cursor *record, enum 
         refuse(parser, record, "there are", MAX_NOTES, "facts and warnings");
 }
 
+/* A kind that a later release adds is passed over. */
+static void read_annotation(struct record_parser *parser, struct cursor *record)
+{
+    struct annotation annotation = {field_below(record, MAX_TIME)};
+    annotation.span = field_below(record, MAX_TIME);
+    uint64_t kind = field(record);
+    const char *build_id = cursor_string(record);
+    annotation.kind = (enum annotation_kind)kind;
+    memcpy(annotation.build_id, build_id,
+           lesser(strspn(build_id, "0123456789abcdef"), sizeof(annotation.build_id) - 1));
+    if (!record->failed && kind < ANNOTATION_KIND_COUNT)
+        recording_annotate(parser->recording, annotation);
+}
+
 /* All segments of a recording have the same clock. */
 static void read_clock(struct record_parser *parser, struct cursor *record)
 {
@@ -477,6 +491,8 @@ bool record_parser_read(struct record_parser *parser, struct cursor records)
             read_note(parser, &record, (enum record_kind)kind);
         else if (kind == RECORD_LATE_NAME)
             read_late_name(parser, &record);
+        else if (kind == RECORD_ANNOTATION)
+            read_annotation(parser, &record);
         else if (kind == RECORD_CLOCK)
             read_clock(parser, &record);
         if (record.failed)

@@ -23,7 +23,8 @@ static void encode_events(const struct segment_summary *summary, uint64_t begin,
 void segment_digest_encode(const struct segment_summary *summary, const struct recording *recording,
                            uint64_t begin, uint64_t until, struct encoder *encoder)
 {
-    CLEANUP(encoder_reset) struct encoder digest = {.catalog = encoder->catalog};
+    CLEANUP(encoder_reset)
+    struct encoder digest = {.catalog = encoder->catalog, .annotations = summary->first_annotation};
     struct segment_summary without_samples = *summary;
     without_samples.samples.count = without_samples.requests.rows.count = 0;
     encode_notes(&digest, recording);

@@ -84,6 +84,30 @@ struct error *segment_set_open(struct segment_set *set, int directory, const cha
     return error_new(ERROR_FAILED, "%s changes faster than it can be opened; try again", name);
 }
 
+struct file_extent file_extent_of(int descriptor)
+{
+    struct block_header end;
+    off_t offset = block_file_find_end(descriptor, &end);
+    if (offset < 0 || end.until < end.begin || end.until >= MAX_TIME)
+        return (struct file_extent){0};
+    return (struct file_extent){end.begin,
+                                end.until,
+                                (uint64_t)offset + sizeof(end) + end.stored_size,
+                                (uint64_t)offset,
+                                end.flags,
+                                end.plain_size > 0,
+                                end.kind == BLOCK_RECORDING_END};
+}
+
+void segment_set_measure(struct segment_set *set, int directory)
+{
+    ARRAY_FOR_EACH (file, &set->files) {
+        AUTO_CLOSE int opened =
+            file->descriptor < 0 ? workdir_open_segment(directory, file->number) : -1;
+        file->extent = file_extent_of(file->descriptor < 0 ? opened : file->descriptor);
+    }
+}
+
 void segment_set_free(struct segment_set *set)
 {
     ARRAY_FOR_EACH (file, &set->files)

@@ -57,6 +57,8 @@ void segment_summary_add_totals(struct segment_summary *summary, const struct to
 
 static void add_sum(struct segment_summary *summary, const struct summed_sample *more)
 {
+    if (summary->is_for_digest)
+        return;
     struct summed_sample *sum = table_insert(&summary->samples, &more->key, NULL);
     sum->value += more->value;
     sum->samples += more->samples;
@@ -120,14 +122,34 @@ static struct sample_row row_of(const struct summed_sample *sum, uint64_t begin,
                                .samples = sum->samples};
 }
 
+/* Threads that were merged can have more time than the segment is long, and a row cannot. */
+static void encode_totals_within(struct encoder *encoder, struct totals_row rest, uint64_t until)
+{
+    uint64_t room = greater(excess(until, rest.start) ?: rest.span, rest.span / MOST_AT_ONCE);
+    do {
+        struct totals_row row = {rest.start, 0, rest.thread};
+        for (enum state state = 0; state < STATE_COUNT; state++) {
+            row.span += row.time[state] = lesser(rest.time[state], room - row.span);
+            rest.time[state] -= row.time[state];
+        }
+        encode_totals(encoder, &row);
+        rest.span -= row.span;
+    } while (rest.span);
+}
+
 void segment_summary_encode(struct segment_summary *summary, uint64_t begin, uint64_t until,
                             struct encoder *encoder)
 {
     for (uint32_t i = 0; i < summary->late_episodes.count; i++)
         encode_episode(encoder,
                        &((struct late_episode *)table_at(&summary->late_episodes, i))->row);
-    for (uint32_t i = 0; i < summary->totals.count; i++)
-        encode_totals(encoder, &((struct summed_totals *)table_at(&summary->totals, i))->row);
+    for (uint32_t i = 0; i < summary->totals.count; i++) {
+        const struct summed_totals *sum = table_at(&summary->totals, i);
+        if (summary->is_for_digest)
+            encode_totals_within(encoder, sum->row, until);
+        else
+            encode_totals(encoder, &sum->row);
+    }
     for (uint32_t i = 0; i < summary->samples.count; i++) {
         struct sample_row row = row_of(table_at(&summary->samples, i), begin, until);
         encode_sample(encoder, &row);

@@ -5,6 +5,8 @@
 #include "request_summary.h"
 
 struct segment_summary {
+    bool is_for_digest;      /* it keeps no more than that needs */
+    size_t first_annotation; /* of the recording's, those from here on are this segment's */
     struct table totals, samples, open_waits, late_episodes;
     struct host_metrics_row host_metrics;
     struct request_summary requests;

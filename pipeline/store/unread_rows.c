@@ -14,13 +14,21 @@ static void count_totals(struct sink *sink, const struct totals_row *row)
     unread->rows.next->totals(unread->rows.next, row);
 }
 
+/* Subtracts as much of `credit` as it can, and returns the rest. */
+static uint64_t less_credit(uint64_t amount, uint64_t *credit)
+{
+    uint64_t rest = excess(amount, *credit);
+    *credit -= amount - rest;
+    return rest;
+}
+
 static void subtract_totals(struct sink *sink, const struct totals_row *row)
 {
     struct unread_rows *unread = CONTAINER_OF(sink, struct unread_rows, summary.sink);
-    const struct thread_time *read = table_insert(&unread->read, &row->thread, NULL);
+    struct thread_time *read = table_insert(&unread->read, &row->thread, NULL);
     uint64_t time[STATE_COUNT];
     for (enum state state = 0; state < STATE_COUNT; state++)
-        time[state] = excess(row->time[state], read->time[state]);
+        time[state] = less_credit(row->time[state], &read->time[state]);
     struct read_filter *read_filter = unread->rows.next->read_filter;
     read_filter->unread_time(read_filter, row->thread, time);
 }
@@ -31,14 +39,6 @@ static void count_sample(struct sink *sink, const struct sample_row *row)
     unread->counted[row->counter].samples += row->samples;
     unread->counted[row->counter].value += row->value;
     unread->rows.next->sample(unread->rows.next, row);
-}
-
-/* Subtracts as much of `credit` as it can, and returns the rest. */
-static uint64_t less_credit(uint64_t amount, uint64_t *credit)
-{
-    uint64_t rest = excess(amount, *credit);
-    *credit -= amount - rest;
-    return rest;
 }
 
 static void subtract_sample(struct sink *sink, const struct sample_row *row)

@@ -14,6 +14,7 @@
 #define SEGMENT_NAME SEGMENT_PREFIX "%06u.latmap"
 #define ROLLUP_PREFIX "overview-"
 #define ROLLUP_NAME ROLLUP_PREFIX "%06u-%06u.latmap"
+#define CURSOR_PREFIX "pushed-"
 #define DRAFT_NAME "merging.tmp"
 #define TAIL_NAME "latest-batches.tmp"
 
@@ -26,15 +27,15 @@ static bool parse_segment_name(const char *name, uint32_t *number)
     return *number && !strcmp(name, expected);
 }
 
-static bool is_rollup_name(const char *name)
+static bool parse_rollup_name(const char *text, struct rollup_name *name)
 {
-    if (!text_starts_with(name, ROLLUP_PREFIX))
+    if (!text_starts_with(text, ROLLUP_PREFIX))
         return false;
     char *rest;
-    uint32_t first = (uint32_t)strtoul(name + strlen(ROLLUP_PREFIX), &rest, 10);
-    uint32_t last = *rest ? (uint32_t)strtoul(rest + 1, NULL, 10) : 0;
-    AUTO_FREE char *expected = string_format(ROLLUP_NAME, first, last);
-    return !strcmp(name, expected);
+    name->seconds = (uint32_t)strtoul(text + strlen(ROLLUP_PREFIX), &rest, 10);
+    name->last = *rest ? (uint32_t)strtoul(rest + 1, NULL, 10) : 0;
+    AUTO_FREE char *expected = string_format(ROLLUP_NAME, name->seconds, name->last);
+    return !strcmp(text, expected);
 }
 
 static bool is_dots(const char *name)
@@ -53,13 +54,15 @@ static DIR *open_listing(int directory)
     return descriptor < 0 ? NULL : fdopendir(descriptor);
 }
 
-/* NULL after the last. */
-static const char *next_rollup(DIR *listing)
+rollup_names workdir_list_rollups(int directory)
 {
+    AUTO_CLOSEDIR DIR *listing = open_listing(directory);
+    rollup_names names = {0};
+    struct rollup_name name;
     for (const struct dirent *entry; listing && (entry = readdir(listing));)
-        if (is_rollup_name(entry->d_name))
-            return entry->d_name;
-    return NULL;
+        if (parse_rollup_name(entry->d_name, &name))
+            ARRAY_PUSH(&names, name);
+    return names;
 }
 
 ssize_t workdir_list(int directory, number_list *numbers)
@@ -72,7 +75,9 @@ ssize_t workdir_list(int directory, number_list *numbers)
         uint32_t number;
         if (parse_segment_name(entry->d_name, &number))
             ARRAY_PUSH(numbers, number);
-        else if (!is_dots(entry->d_name) && !is_rollup_name(entry->d_name))
+        else if (!is_dots(entry->d_name) &&
+                 !parse_rollup_name(entry->d_name, &(struct rollup_name){0}) &&
+                 !text_starts_with(entry->d_name, CURSOR_PREFIX))
             others++;
     }
     ARRAY_SORT(numbers, compare_numbers);
@@ -161,16 +166,35 @@ void workdir_delete_draft(int directory)
     unlinkat(directory, DRAFT_NAME, 0);
 }
 
-bool workdir_adopt_rollup(int directory, struct segment_span span)
+bool workdir_adopt_rollup(int directory, struct rollup_name name)
 {
-    AUTO_FREE char *name = string_format(ROLLUP_NAME, span.first, span.last);
-    return !renameat(directory, DRAFT_NAME, directory, name);
+    AUTO_FREE char *text = string_format(ROLLUP_NAME, name.seconds, name.last);
+    return !renameat(directory, DRAFT_NAME, directory, text);
 }
 
-int workdir_open_rollup(int directory, struct segment_span span)
+int workdir_open_rollup(int directory, struct rollup_name name)
 {
-    AUTO_FREE char *name = string_format(ROLLUP_NAME, span.first, span.last);
-    return open_regular(directory, name, false);
+    AUTO_FREE char *text = string_format(ROLLUP_NAME, name.seconds, name.last);
+    return open_regular(directory, text, false);
+}
+
+void workdir_delete_rollup(int directory, struct rollup_name name)
+{
+    AUTO_FREE char *text = string_format(ROLLUP_NAME, name.seconds, name.last);
+    unlinkat(directory, text, 0);
+}
+
+int workdir_open_cursor(int directory, uint32_t store)
+{
+    AUTO_FREE char *name = string_format(CURSOR_PREFIX "%08x", store);
+    AUTO_CLOSE int created = create_file(directory, name);
+    AUTO_CLOSE int found = open_regular(directory, name, false);
+    struct stat status;
+    /* Root writes to no file that the directory's owner has linked here from elsewhere. */
+    if (found < 0 || fstat(found, &status) || status.st_nlink != 1)
+        return -1;
+    AUTO_FREE char *same = string_format("/proc/self/fd/%d", found);
+    return open(same, O_RDWR | O_CLOEXEC);
 }
 
 int workdir_create_tail(int directory)
@@ -193,10 +217,11 @@ bool workdir_recognise(int directory)
     number_list segments = {0};
     ssize_t others = workdir_list(directory, &segments);
     free(segments.items);
-    AUTO_CLOSEDIR DIR *listing = open_listing(directory);
+    rollup_names rollups = workdir_list_rollups(directory);
+    free(rollups.items);
     int leftovers = !faccessat(directory, DRAFT_NAME, F_OK, AT_EACCESS) +
                     !faccessat(directory, TAIL_NAME, F_OK, AT_EACCESS);
-    return segments.count || next_rollup(listing) || (leftovers && others == leftovers);
+    return segments.count || rollups.count || (leftovers && others == leftovers);
 }
 
 bool workdir_is_being_recorded(int directory)
@@ -220,13 +245,6 @@ struct error *workdir_check_segment(int directory, uint32_t number, uint64_t byt
                      name, is_gone ? "removed" : "changed");
 }
 
-void workdir_delete_rollups(int directory)
-{
-    AUTO_CLOSEDIR DIR *listing = open_listing(directory);
-    for (const char *name; (name = next_rollup(listing));)
-        unlinkat(directory, name, 0);
-}
-
 void workdir_discard(struct workdir *workdir)
 {
     number_list segments = {0};
@@ -234,5 +252,22 @@ void workdir_discard(struct workdir *workdir)
     ARRAY_FOR_EACH (number, &segments)
         workdir_delete_segment(workdir->descriptor, *number);
     ARRAY_FREE(&segments);
-    workdir_delete_rollups(workdir->descriptor);
+    rollup_names rollups = workdir_list_rollups(workdir->descriptor);
+    ARRAY_FOR_EACH (name, &rollups)
+        workdir_delete_rollup(workdir->descriptor, *name);
+    ARRAY_FREE(&rollups);
+}
+
+uint64_t workdir_size(int directory)
+{
+    number_list numbers = {0};
+    uint64_t bytes = 0;
+    workdir_list(directory, &numbers);
+    ARRAY_FOR_EACH (number, &numbers) {
+        AUTO_CLOSE int segment = workdir_open_own_segment(directory, *number);
+        struct stat status;
+        bytes += fstat(segment, &status) ? 0 : (uint64_t)status.st_size;
+    }
+    ARRAY_FREE(&numbers);
+    return bytes;
 }

@@ -16,10 +16,12 @@ struct workdir {
     bool is_new; /* we made the directory, and hold its lock */
 };
 
-/* Adjacent segments, by number. */
-struct segment_span {
-    uint32_t first, last;
+struct rollup_name {
+    uint32_t seconds; /* of the period that it stands for */
+    uint32_t last;    /* the number of the segment that it ends with */
 };
+
+typedef ARRAY(struct rollup_name) rollup_names;
 
 /*
  * Opens an empty directory at `path`. An earlier recording there is renamed to PATH.1, PATH.2 and
@@ -28,13 +30,17 @@ struct segment_span {
  */
 MUST_CHECK struct error *workdir_create(const char *path, struct workdir *workdir);
 
+/* The same, but a recording for which `continues` holds stays in place. It is asked under the lock.
+ */
+typedef bool continuation_test(void *context, int directory);
+MUST_CHECK struct error *workdir_create_or_continue(const char *path, struct workdir *workdir,
+                                                    continuation_test *continues, void *context);
+
 /* Opens a directory without following a link there. -1 with errno. */
 int workdir_open_inside(int directory, const char *name);
 
 /* Whether the segment is still there, and as large as it was written. */
 MUST_CHECK struct error *workdir_check_segment(int directory, uint32_t number, uint64_t bytes);
-
-void workdir_delete_rollups(int directory);
 
 /* Removes the segments and rollups written so far. */
 void workdir_discard(struct workdir *workdir);
@@ -44,7 +50,7 @@ void workdir_close(struct workdir *workdir);
 
 /*
  * Fills `numbers` with those of the segments, in rising order. Returns how many entries are neither
- * segments nor rollups, or -1 with errno.
+ * segments, rollups nor cursors, or -1 with errno.
  */
 ssize_t workdir_list(int directory, number_list *numbers);
 
@@ -71,13 +77,23 @@ void workdir_delete_draft(int directory);
 bool workdir_delete_segment(int directory, uint32_t number);
 
 /* A rollup is written as the draft too. Opening follows no link. */
-bool workdir_adopt_rollup(int directory, struct segment_span span);
-int workdir_open_rollup(int directory, struct segment_span span);
+bool workdir_adopt_rollup(int directory, struct rollup_name name);
+int workdir_open_rollup(int directory, struct rollup_name name);
+void workdir_delete_rollup(int directory, struct rollup_name name);
+
+/* The caller frees the list. */
+rollup_names workdir_list_rollups(int directory);
+
+/* A small file, made if need be, for how far a store has the recording. -1 with errno. */
+int workdir_open_cursor(int directory, uint32_t store);
 
 /* The tail holds the batches that are not yet in a segment. Opening follows no link. */
 int workdir_create_tail(int directory);
 int workdir_open_tail(int directory);
 void workdir_delete_tail(int directory);
+
+/* The bytes of its segments. */
+uint64_t workdir_size(int directory);
 
 /* False with errno. */
 bool workdir_is_empty(int directory);

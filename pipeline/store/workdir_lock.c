@@ -117,6 +117,12 @@ static struct error *accept_if_empty(const char *path, const struct workdir *wor
 
 struct error *workdir_create(const char *path, struct workdir *workdir)
 {
+    return workdir_create_or_continue(path, workdir, NULL, NULL);
+}
+
+struct error *workdir_create_or_continue(const char *path, struct workdir *workdir,
+                                         continuation_test *continues, void *context)
+{
     *workdir = (struct workdir){.descriptor = -1};
     AUTO_FREE char *shown = string_copy(path);
     for (size_t length = strlen(shown); length > 1 && shown[length - 1] == '/';)
@@ -129,6 +135,9 @@ struct error *workdir_create(const char *path, struct workdir *workdir)
             continue;
         if (!workdir_recognise(workdir->descriptor) && !snapshot_dir_recognise(workdir->descriptor))
             return accept_if_empty(shown, workdir);
+        if (continues && !is_third_users(workdir->descriptor) &&
+            continues(context, workdir->descriptor))
+            return NULL;
         TRY(rename_aside(shown, workdir));
     }
     return in_use(shown);

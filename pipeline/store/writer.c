@@ -25,13 +25,13 @@ struct store_writer {
     struct error *failure; /* of the first write that failed */
     bool (*gives_up)(void);
     struct segment_keeper *keeper;
-    struct segment_watcher *watcher;
     uint8_t flags; /* of every block */
     uint64_t span_limit, size_limit;
     uint64_t most_ahead, allocated; /* see store_writer_allocate_ahead */
     bool spares_space, is_tail;
+    bool is_draft; /* of one segment or rollup, however large */
     uint32_t segment, sequence;
-    uint64_t segment_begin, segment_bytes, flushed_until, total_bytes;
+    uint64_t first_begin, segment_begin, segment_bytes, flushed_until, total_bytes;
 };
 
 static struct store_writer *writer_of(struct sink *sink)
@@ -131,8 +131,9 @@ static struct error *end_segment(struct store_writer *writer, enum block_kind en
     if (with_summary) {
         segment_summary_encode(&writer->summary, begin, until, &writer->encoder);
         pack(writer, BLOCK_SUMMARY, begin, until);
-        segment_digest_encode(&writer->summary, writer->recording, begin, until, &writer->encoder);
     }
+    if (with_summary || writer->summary.is_for_digest)
+        segment_digest_encode(&writer->summary, writer->recording, begin, until, &writer->encoder);
     pack(writer, end, begin, until);
     TRY(write_packed(writer));
 
@@ -146,9 +147,10 @@ static struct error *end_segment(struct store_writer *writer, enum block_kind en
             return error_system(errno, "cannot write the recording");
     }
     if (writer->keeper && writer->keeper->segment_ended)
-        writer->keeper->segment_ended(writer->keeper, writer->segment, begin);
+        writer->keeper->segment_ended(writer->keeper, writer->segment, begin, until);
     encoder_reset(&writer->encoder);
     segment_summary_free(&writer->summary);
+    writer->summary.first_annotation = writer->encoder.annotations;
     buffer_free(&writer->packed); /* the summary has made it far larger than a batch needs */
     writer->segment++;
     writer->sequence = 0;
@@ -157,18 +159,24 @@ static struct error *end_segment(struct store_writer *writer, enum block_kind en
     return NULL;
 }
 
+/* Segments end with the clock's periods, so that rollups can; but a short recording stays in one.
+ */
+static bool is_at_period_end(const struct store_writer *writer, uint64_t until)
+{
+    uint64_t clock = writer->recording->start_utc, length = writer->span_limit;
+    return until - writer->first_begin >= length &&
+           period_of(clock, until, length) > period_of(clock, writer->segment_begin, length);
+}
+
 static struct error *flush(struct sink *sink, uint64_t until)
 {
     struct store_writer *writer = writer_of(sink);
     pack(writer, BLOCK_ROWS, writer->flushed_until, until);
     writer->flushed_until = until;
     TRY(write_packed(writer));
-    if (writer->watcher)
-        writer->watcher->flushed(writer->watcher, writer->segment - 1);
-    if (writer->flags & (BLOCK_COARSE | BLOCK_ROLLUP) || writer->spares_space || writer->is_tail)
+    if (writer->is_draft || writer->spares_space || writer->is_tail)
         return NULL;
-    if (until - writer->segment_begin >= writer->span_limit ||
-        writer->segment_bytes >= writer->size_limit ||
+    if (is_at_period_end(writer, until) || writer->segment_bytes >= writer->size_limit ||
         writer->summary.samples.count >= MAX_SUMMARY_ROWS)
         return end_segment(writer, BLOCK_SEGMENT_END, true);
     return NULL;
@@ -190,7 +198,7 @@ static void add_totals(struct sink *sink, const struct totals_row *row)
 static void add_sample(struct sink *sink, const struct sample_row *row)
 {
     encode_sample(&writer_of(sink)->encoder, row);
-    if (!(writer_of(sink)->flags & BLOCK_ROLLUP) && !writer_of(sink)->is_tail)
+    if (!writer_of(sink)->is_tail)
         segment_summary_add_sample(&writer_of(sink)->summary, row);
 }
 
@@ -215,7 +223,7 @@ static void add_requests(struct sink *sink, const struct requests_row *row)
 {
     struct store_writer *writer = writer_of(sink);
     encode_requests(&writer->encoder, row);
-    if (!(writer->flags & BLOCK_ROLLUP) && !writer->is_tail)
+    if (!writer->summary.is_for_digest && !writer->is_tail)
         request_summary_add(&writer->summary.requests, writer->segment_begin, row);
 }
 
@@ -234,6 +242,7 @@ static struct store_writer *writer_new(int directory, int output, const struct c
         .span_limit = DEFAULT_SEGMENT_SPAN,
         .size_limit = DEFAULT_SEGMENT_BYTES,
         .segment = 1,
+        .first_begin = recording->begin,
         .segment_begin = recording->begin,
         .flushed_until = recording->begin,
     };
@@ -259,6 +268,8 @@ struct store_writer *store_writer_to_tail(int directory, uint64_t begin, uint64_
 {
     struct store_writer *writer = writer_new(directory, -1, catalog, recording);
     writer->is_tail = true;
+    writer->encoder.annotations =
+        excess(recording->annotations.count, 2); /* the latest may be new */
     writer->size_limit = room;
     writer->segment_begin = writer->flushed_until = begin;
     return writer;
@@ -295,41 +306,24 @@ void store_writer_spare_space(struct store_writer *writer)
     writer->spares_space = true;
 }
 
-void store_writer_set_watcher(struct store_writer *writer, struct segment_watcher *watcher)
-{
-    writer->watcher = watcher;
-}
-
-void store_writer_begin_merged(struct store_writer *writer, uint32_t number)
+void store_writer_continue(struct store_writer *writer, uint32_t number)
 {
     writer->segment = number;
-    writer->flags |= BLOCK_COARSE;
 }
 
-struct error *store_writer_end_merged(struct store_writer *writer, bool with_summary)
+void store_writer_begin_draft(struct store_writer *writer, uint32_t number, uint8_t flags)
 {
-    return end_segment(writer, BLOCK_SEGMENT_END, with_summary);
+    writer->segment = number;
+    writer->flags = flags;
+    writer->is_draft = true;
+    writer->summary.is_for_digest = flags & BLOCK_COARSE;
 }
 
-void store_writer_begin_rollup(struct store_writer *writer, uint32_t first)
+struct error *store_writer_end_draft(struct store_writer *writer)
 {
-    writer->segment = first;
-    writer->flags |= BLOCK_ROLLUP;
-}
-
-struct error *store_writer_end_rollup(struct store_writer *writer, uint64_t until, uint64_t seal,
-                                      uint64_t *records)
-{
-    store_writer_name_all(writer);
-    TRY(flush(&writer->sink, until));
-    *records = writer->encoder.names.count + writer->encoder.rows.count;
-    buffer_append(&writer->encoder.rows.bytes, &seal, sizeof(seal));
-    return end_segment(writer, BLOCK_SEGMENT_END, false);
-}
-
-void store_writer_name_all(struct store_writer *writer)
-{
-    encode_catalog(&writer->encoder);
+    TRY(end_segment(writer, BLOCK_SEGMENT_END, !writer->summary.is_for_digest));
+    /* What it replaces is about to be deleted, so it must outlast a loss of power. */
+    return fdatasync(writer->output) ? error_system(errno, "cannot write the draft") : NULL;
 }
 
 uint64_t store_writer_bytes_written(const struct store_writer *writer)

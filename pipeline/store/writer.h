@@ -4,7 +4,7 @@
 #include "model/recording.h"
 #include "model/rows.h"
 
-#define DEFAULT_SEGMENT_SPAN (600 * SECOND)
+#define DEFAULT_SEGMENT_SPAN (10 * MINUTE)
 #define DEFAULT_SEGMENT_BYTES (64 * MIB)
 
 struct store_writer;
@@ -14,14 +14,10 @@ struct segment_keeper {
     /* Before `bytes` are added to the open segment. An error fails the flush. */
     struct error *(*admit)(struct segment_keeper *keeper, uint64_t bytes);
     /* May be NULL. */
-    void (*segment_ended)(struct segment_keeper *keeper, uint32_t number, uint64_t begin);
+    void (*segment_ended)(struct segment_keeper *keeper, uint32_t number, uint64_t begin,
+                          uint64_t until);
     /* While set, blocks tell readers that segments may be merged or dropped. */
     bool compacts;
-};
-
-/* Hears after each flush how many segments have ended. */
-struct segment_watcher {
-    void (*flushed)(struct segment_watcher *watcher, uint32_t ended);
 };
 
 /*
@@ -43,7 +39,7 @@ struct store_writer *store_writer_to_tail(int directory, uint64_t begin, uint64_
 
 struct sink *store_writer_sink(struct store_writer *writer);
 
-/* A new segment begins once the current one is this long or this large. */
+/* A new segment begins with each period of this length, and once the current one is this large. */
 void store_writer_set_segment_limits(struct store_writer *writer, uint64_t span, uint64_t bytes);
 
 /* While a stream takes nothing, `gives_up` is asked each second whether to fail instead. */
@@ -61,20 +57,12 @@ void store_writer_allocate_ahead(struct store_writer *writer, uint64_t most);
 /* For a disk that is nearly full: the open segment is the last, and gets no summary. */
 void store_writer_spare_space(struct store_writer *writer);
 
-/* Borrows it. NULL for none. */
-void store_writer_set_watcher(struct store_writer *writer, struct segment_watcher *watcher);
+/* Before the first flush, in a workdir that has the segments before `number`. */
+void store_writer_continue(struct store_writer *writer, uint32_t number);
 
-/* All between these two is one segment, which replaces those from its start up to `number`. */
-void store_writer_begin_merged(struct store_writer *writer, uint32_t number);
-MUST_CHECK struct error *store_writer_end_merged(struct store_writer *writer, bool with_summary);
-
-/* All between these two is a rollup. Ending it flushes up to its end. */
-void store_writer_begin_rollup(struct store_writer *writer, uint32_t first);
-MUST_CHECK struct error *store_writer_end_rollup(struct store_writer *writer, uint64_t until,
-                                                 uint64_t seal, uint64_t *records);
-
-/* Makes a reader meet names in the catalog's order, whatever that of the rows after it. */
-void store_writer_name_all(struct store_writer *writer);
+/* All between these two is one segment or rollup, whose blocks have `flags`. */
+void store_writer_begin_draft(struct store_writer *writer, uint32_t number, uint8_t flags);
+MUST_CHECK struct error *store_writer_end_draft(struct store_writer *writer);
 
 uint64_t store_writer_bytes_written(const struct store_writer *writer);
 

@@ -7,6 +7,7 @@
 #include <cairo-pdf.h>
 #include <pango/pangocairo.h>
 
+#include "base/dynamic_library.h"
 #include "base/error.h"
 
 #define GRAPHICS_FUNCTIONS(X)                                                                      \
@@ -74,10 +75,7 @@
     X(g_utf8_get_char)
 
 struct graphics {
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): this declares a name. */
-#define DECLARE(name) __typeof__(name) *name;
-    GRAPHICS_FUNCTIONS(DECLARE)
-#undef DECLARE
+    GRAPHICS_FUNCTIONS(DYNAMIC_POINTER)
 };
 
 /* The libraries stay loaded, as glib requires. */

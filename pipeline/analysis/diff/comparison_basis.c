@@ -81,7 +81,7 @@ static bool lacks_sample_counts(const struct profile *profile)
 }
 
 /* The mean period of the event that weighs a run, or the other run's if it never fired. */
-static double period_of(const struct run *runs, enum side side)
+static double sample_period_of(const struct run *runs, enum side side)
 {
     struct event_count all = profile_recorded(runs[side].profile, runs[side].profile->event);
     if (!all.samples)
@@ -161,7 +161,7 @@ void basis_choose(struct comparison *comparison)
         comparison->truncated_shares[side] = share_with(run->profile, FRAME_MARKER, "[truncated]");
         comparison->scales[side] = scale_of(run, comparison->basis);
         comparison->least_weights[side] =
-            run->profile->event ? period_of(runs, side) : least_weight_of(run->profile);
+            run->profile->event ? sample_period_of(runs, side) : least_weight_of(run->profile);
         comparison->is_exact[side] = fact_of(run, FACT_SCHED) && !lacks_scheduler_data(run) &&
                                      !fact_of(run, FACT_APPROXIMATE) && !run->profile->left_out &&
                                      !run->profile->event && !view_overlaps(run->profile->view);

@@ -7,7 +7,6 @@
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -150,19 +149,13 @@ const char *sched_bpf_socket_failure(const struct sched_bpf *bpf)
     return bpf->socket_failure ? bpf->socket_failure->message : NULL;
 }
 
-struct error *sched_bpf_aim(struct sched_bpf *bpf, const struct target *target)
+void sched_bpf_aim(struct sched_bpf *bpf, const struct target *target)
 {
     volatile struct bpf_settings *settings = bpf->settings;
     settings->follows_children = target->follows_children;
     settings->names_files = target->kind == TARGET_LAUNCHED;
-    if (target->kind != TARGET_CGROUP)
-        return NULL;
-    struct stat directory;
-    if (stat(target->cgroup.directory, &directory))
-        return error_system(errno, "cannot open %s", target->cgroup.directory);
-    settings->cgroup_id = directory.st_ino;
+    settings->cgroup_id = target->cgroup.id;
     settings->cgroup_hierarchy = target->cgroup.hierarchy;
-    return NULL;
 }
 
 void sched_bpf_set_wait_stack_period(struct sched_bpf *bpf, uint64_t period)
@@ -254,14 +247,18 @@ struct error *sched_bpf_adopt(struct sched_bpf *bpf, const struct target *target
     volatile struct bpf_settings *settings = bpf->settings;
     CLEANUP(buffer_free) struct buffer unused = {0};
     CLEANUP(table_free) struct table known = SET_OF(uint32_t);
-    /* The first run tells the program our pid namespace, before it numbers anyone. */
+    /* The first run tells the program our pid namespace, before it numbers anyone, and the file. */
+    AUTO_CLOSE int file =
+        target->kind == TARGET_PROGRAM ? program_file_open(target->program.path) : -1;
+    settings->program_descriptor = file > 0 ? (uint32_t)file : 0;
+    settings->threads_have_changed = true;
     TRY(sched_bpf_read(bpf, 0, READING_TICKS, &unused));
     if (target->kind == TARGET_LAUNCHED) {
         settings->launched_pid = target->pids.items[0];
         return NULL;
     }
     settings->adopts = settings->threads_have_changed = true;
-    if (target->kind != TARGET_PROCESSES) {
+    if (target->kind == TARGET_CGROUP || target->kind == TARGET_SYSTEM) {
         settings->membership = target->kind == TARGET_CGROUP ? MEMBERS_CGROUP : MEMBERS_ALL;
         return sched_bpf_read(bpf, 0, READING_TICKS, &unused);
     }
@@ -273,6 +270,9 @@ struct error *sched_bpf_adopt(struct sched_bpf *bpf, const struct target *target
             break;
     }
     settings->adopts = false;
+    /* Another process may have one of these numbers by the next time. */
+    for (uint32_t i = 0; i < known.count; i++)
+        bpf_map_delete_elem(sched_bpf_map(bpf, "listed"), table_at(&known, i));
     return NULL;
 }
 

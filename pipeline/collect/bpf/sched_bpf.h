@@ -24,7 +24,7 @@ MUST_CHECK struct error *sched_bpf_load(struct sched_bpf **bpf, bool with_socket
 /* The rest works without the socket hooks. If they were wanted and failed, this is the error. */
 const char *sched_bpf_socket_failure(const struct sched_bpf *bpf);
 
-MUST_CHECK struct error *sched_bpf_aim(struct sched_bpf *bpf, const struct target *target);
+void sched_bpf_aim(struct sched_bpf *bpf, const struct target *target);
 
 #define WAIT_STACK_PERIOD MILLISECOND
 
@@ -56,7 +56,8 @@ int sched_bpf_map(const struct sched_bpf *bpf, const char *name);
 /* False with errno. */
 bool sched_bpf_join(struct sched_bpf *bpf, enum bpf_use use, int event, uint32_t cpu);
 
-/* Starts task stats for the target's present threads. Later ones get theirs in the kernel. */
+/* Starts task stats for the target's present threads. Later ones get theirs in the kernel.
+ * Call it again when the target has moved. */
 MUST_CHECK struct error *sched_bpf_adopt(struct sched_bpf *bpf, const struct target *target);
 
 enum reading_purpose {

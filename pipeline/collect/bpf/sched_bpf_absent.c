@@ -16,7 +16,7 @@ const char *sched_bpf_socket_failure(const struct sched_bpf *bpf)
     abort();
 }
 
-struct error *sched_bpf_aim(struct sched_bpf *bpf, const struct target *target)
+void sched_bpf_aim(struct sched_bpf *bpf, const struct target *target)
 {
     abort();
 }

@@ -22,6 +22,13 @@ MUST_CHECK struct error *stats_reader_read(struct stats_reader *reader, uint64_t
 /* Whether no thread has woken since a reading found all of them asleep. */
 bool stats_reader_is_idle(const struct stats_reader *reader);
 
+/* After threads may have been adopted, which rings no alarm: the next reading is due at once. */
+static inline void stats_reader_rouse(struct stats_reader *reader)
+{
+    reader->found_all_asleep = false;
+    reader->next_reading = 0;
+}
+
 /* In place of the reading that closes a batch, if the reader was idle at or after `as_of`. */
 void stats_reader_extrapolate(struct stats_reader *reader, uint64_t as_of);
 

@@ -92,6 +92,18 @@ static bool is_in(const struct hierarchy *hierarchy, const char *directory)
     return !stat(hierarchy->root, &root) && !stat(directory, &inner) && root.st_dev == inner.st_dev;
 }
 
+uint64_t cgroup_id_of(const char *directory)
+{
+    struct stat status;
+    return directory && !stat(directory, &status) ? status.st_ino : 0;
+}
+
+static struct error *absent(struct error *error)
+{
+    error->number = ENOENT;
+    return error;
+}
+
 /*
  * Perf events follow only the hierarchy that has their controller, and in version 2 only once some
  * controller has been enabled.
@@ -104,7 +116,8 @@ static struct error *choose(const struct hierarchy *hierarchy, const char *direc
         return error_system(errno, "cannot open %s", directory);
     AUTO_CLOSE int event =
         perf_open(perf_dummy_attr(), descriptor, sched_getcpu(), PERF_FLAG_PID_CGROUP);
-    *cgroup = (struct target_cgroup){string_copy(directory), hierarchy->number, event >= 0};
+    *cgroup = (struct target_cgroup){string_copy(directory), cgroup_id_of(directory),
+                                     hierarchy->number, event >= 0};
     return NULL;
 }
 
@@ -126,9 +139,9 @@ struct error *cgroup_locate(const char *path, struct target_cgroup *cgroup)
         if (is_cgroup(below_root) && is_in(hierarchy, below_root))
             return choose(hierarchy, below_root, cgroup);
     }
-    return error_new(ERROR_FAILED,
-                     "there is no cgroup %s under %s; /proc/PID/cgroup names a process's own", path,
-                     place_of(&hierarchies));
+    return absent(error_new(
+        ERROR_FAILED, "there is no cgroup %s under %s; /proc/PID/cgroup names a process's own",
+        path, place_of(&hierarchies)));
 }
 
 /* Shallow ones first. */
@@ -159,9 +172,9 @@ struct error *cgroup_locate_unit(const char *unit, struct target_cgroup *cgroup)
             if (text_ends_with(*path, ending))
                 return choose(hierarchy, *path, cgroup);
     }
-    return error_new(ERROR_FAILED,
-                     "%s has no cgroup under %s, so it is not running; see: systemctl status %s",
-                     ending + 1, place_of(&hierarchies), unit);
+    return absent(error_new(
+        ERROR_FAILED, "%s has no cgroup under %s, so it is not running; see: systemctl status %s",
+        ending + 1, place_of(&hierarchies), unit));
 }
 
 void cgroup_list_processes(const char *directory, number_list *pids)

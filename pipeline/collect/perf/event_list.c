@@ -234,7 +234,9 @@ static struct error *open_cgroup(struct event_list *event_list, const number_lis
         return NULL;
     AUTO_CLOSE int cgroup = open(event_list->target->cgroup.directory, O_RDONLY | O_CLOEXEC);
     if (cgroup < 0)
-        return error_system(errno, "cannot open %s", event_list->target->cgroup.directory);
+        return errno == ENOENT
+                   ? NULL
+                   : error_system(errno, "cannot open %s", event_list->target->cgroup.directory);
     return open_scope(event_list, SCOPE_CGROUP, (struct place){cgroup, 0, cpus});
 }
 
@@ -338,6 +340,22 @@ struct error *event_list_resume_cpu(struct event_list *event_list, uint32_t cpu)
         if (planned && planned->scope != SCOPE_THREAD && event->cpu == cpu)
             retire(event);
     }
+    return error;
+}
+
+struct error *event_list_reopen_cgroup(struct event_list *event_list)
+{
+    pthread_mutex_lock(&event_list->lock);
+    size_t old_count = event_list->events.count;
+    struct error *error = open_cgroup(event_list, event_list->cpus);
+    enable_from(event_list, old_count);
+    for (size_t i = 0; i < old_count; i++) {
+        const struct planned_event *planned =
+            event_list_plan_of(event_list, &event_list->events.items[i]);
+        if (planned && planned->scope == SCOPE_CGROUP)
+            retire(&event_list->events.items[i]);
+    }
+    pthread_mutex_unlock(&event_list->lock);
     return error;
 }
 

@@ -58,6 +58,9 @@ bool event_list_is_bound_to_cpus(const struct event_list *event_list);
 /* Opens and starts them anew on a CPU that has come online. */
 MUST_CHECK struct error *event_list_resume_cpu(struct event_list *event_list, uint32_t cpu);
 
+/* Opens and starts anew those of a cgroup that has been made again. */
+MUST_CHECK struct error *event_list_reopen_cgroup(struct event_list *event_list);
+
 /* Opens and starts the events of these threads on a CPU that none of them has had any on. */
 MUST_CHECK struct error *event_list_add_cpu(struct event_list *event_list, uint32_t cpu,
                                             const task_list *threads);

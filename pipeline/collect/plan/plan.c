@@ -71,7 +71,8 @@ static struct error *choose_scope(struct planning *planning)
     const struct plan_request *request = &planning->request;
     const struct feature_state *state = request->features->state;
     enum target_kind kind = request->target->kind;
-    if ((kind == TARGET_SYSTEM || kind == TARGET_CGROUP) && !state[FEATURE_CPU_WIDE].works)
+    if ((kind == TARGET_SYSTEM || target_is_service(request->target)) &&
+        !state[FEATURE_CPU_WIDE].works)
         return refuse("no permission to record whole CPUs", &state[FEATURE_CPU_WIDE]);
     for (enum feature needed = FEATURE_PERF_EVENTS; needed <= FEATURE_LOCKED_MEMORY; needed++)
         if (!state[needed].works)

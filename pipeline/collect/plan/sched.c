@@ -199,7 +199,7 @@ struct error *plan_back_end(struct planning *planning)
             "BPF leaves too few file descriptors; run: sudo prlimit --pid $$ --nofile=%zu",
             1024 + request->cpus * DESCRIPTORS_PER_CPU);
     if (!failure)
-        failure = sched_bpf_aim(ledger, request->target);
+        sched_bpf_aim(ledger, request->target);
     TRY(plan_requests(planning, failure ? failure->message : sched_bpf_socket_failure(ledger)));
     if (!failure) {
         planning->plan->sched_bpf = TAKE(ledger);

@@ -162,7 +162,7 @@ void proc_poller_look_back(struct proc_poller *proc_poller, struct task task, ui
         add_sleeper(proc_poller, task, time, time);
 }
 
-void proc_poller_scan(struct proc_poller *proc_poller, const struct target *target,
+bool proc_poller_scan(struct proc_poller *proc_poller, const struct target *target,
                       const struct ledger *ledger, uint64_t looking_budget)
 {
     task_list threads = {0};
@@ -185,6 +185,7 @@ void proc_poller_scan(struct proc_poller *proc_poller, const struct target *targ
             tell_wait(proc_poller, *thread);
     }
     ARRAY_FREE(&threads);
+    return described;
 }
 
 /* When another thread took over the number, at the earliest, or 0 if none has. */

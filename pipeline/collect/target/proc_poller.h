@@ -18,8 +18,8 @@ struct proc_poller {
 };
 
 /* Announces the target's threads that `ledger`, which may be NULL, does not know, with the stacks
- * of as many sleepers as the budget allows. */
-void proc_poller_scan(struct proc_poller *proc_poller, const struct target *target,
+ * of as many sleepers as the budget allows. Returns whether there were any. */
+bool proc_poller_scan(struct proc_poller *proc_poller, const struct target *target,
                       const struct ledger *ledger, uint64_t looking_budget);
 
 /* Tells the stack that a thread had at `time`, if its number of time slices is still the same. */

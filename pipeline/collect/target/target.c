@@ -1,10 +1,12 @@
 #include "target.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #include "base/bounded_call.h"
 #include "collect/host/cgroup.h"
 #include "collect/host/procfs.h"
+#include "model/recording.h"
 
 static bool process_lives(uint32_t pid)
 {
@@ -68,22 +70,67 @@ struct error *target_of_processes(struct target *target, const number_list *pids
     return NULL;
 }
 
+static struct error *locate_cgroup(const struct target *target, struct target_cgroup *cgroup)
+{
+    return target->unit ? cgroup_locate_unit(target->unit, cgroup)
+                        : cgroup_locate(target->cgroup_name, cgroup);
+}
+
+static struct error *locate_or_await(struct target *target)
+{
+    struct error *error = locate_cgroup(target, &target->cgroup);
+    if (error && error->number == ENOENT)
+        target->absence = TAKE(error);
+    return error;
+}
+
 struct error *target_of_cgroup(struct target *target, const char *path)
 {
-    *target = (struct target){TARGET_CGROUP, true, .description = string_format("cgroup %s", path)};
-    return cgroup_locate(path, &target->cgroup);
+    *target = (struct target){TARGET_CGROUP, true, .cgroup_name = path,
+                              .description = string_format("cgroup %s", path)};
+    return locate_or_await(target);
 }
 
 struct error *target_of_service(struct target *target, const char *unit)
 {
-    *target =
-        (struct target){TARGET_CGROUP, true, .description = string_format("service %s", unit)};
-    return cgroup_locate_unit(unit, &target->cgroup);
+    *target = (struct target){TARGET_CGROUP, true, .unit = unit,
+                              .description = string_format("service %s", unit)};
+    return locate_or_await(target);
+}
+
+struct error *target_of_program(struct target *target, const char *name)
+{
+    bounded_calls_enable();
+    *target = (struct target){TARGET_PROGRAM, true};
+    TRY(program_file_find(&target->program, name));
+    target->description = string_format("program %s", target->program.path);
+    return NULL;
+}
+
+bool target_follow(struct target *target, bool searches)
+{
+    if (target->kind == TARGET_PROGRAM)
+        return program_file_refresh(&target->program);
+    struct target_cgroup *cgroup = &target->cgroup, found = {0};
+    uint64_t id = cgroup_id_of(cgroup->directory);
+    if (id) {
+        bool is_new = id != cgroup->id;
+        cgroup->id = id;
+        return is_new;
+    }
+    CLEANUP(error_cleanup) struct error *error = searches ? locate_cgroup(target, &found) : NULL;
+    if (!found.directory)
+        return false;
+    free(cgroup->directory);
+    /* The events have been planned. */
+    found.has_events = cgroup->has_events;
+    *cgroup = found;
+    return true;
 }
 
 void target_of_system(struct target *target)
 {
-    *target = (struct target){TARGET_SYSTEM, true, .description = string_copy("the whole system")};
+    *target = (struct target){TARGET_SYSTEM, true, .description = string_copy(TARGET_WHOLE_SYSTEM)};
 }
 
 void target_of_launch(struct target *target, uint32_t pid, const char *program,
@@ -118,19 +165,31 @@ static void add_descendants(struct table *family)
     ARRAY_FREE(&others);
 }
 
+static void list_running_program(const struct program_file *program, number_list *pids)
+{
+    number_list everyone = {0};
+    procfs_list_processes(&everyone);
+    ARRAY_FOR_EACH (pid, &everyone)
+        if (*pid != (uint32_t)getpid() && program_file_is_run_by(program, *pid))
+            ARRAY_PUSH(pids, *pid);
+    ARRAY_FREE(&everyone);
+}
+
 void target_list_threads(const struct target *target, task_list *threads)
 {
     number_list pids = {0};
     if (target->kind == TARGET_SYSTEM)
         procfs_list_processes(&pids);
-    if (target->kind == TARGET_CGROUP)
+    if (target->kind == TARGET_PROGRAM)
+        list_running_program(&target->program, &pids);
+    if (target->cgroup.directory)
         cgroup_list_processes(target->cgroup.directory, &pids);
     list_named(target, &pids);
     CLEANUP(table_free) struct table family = SET_OF(uint32_t);
     ARRAY_FOR_EACH (pid, &pids)
         table_insert(&family, pid, NULL);
     ARRAY_FREE(&pids);
-    if (target->pids.count && target->follows_children)
+    if ((target->pids.count || target->kind == TARGET_PROGRAM) && target->follows_children)
         add_descendants(&family);
     for (uint32_t i = 0; i < family.count; i++)
         procfs_list_threads(*(const uint32_t *)table_at(&family, i), threads);
@@ -152,5 +211,7 @@ void target_free(struct target *target)
     ARRAY_FREE(&target->pids);
     ARRAY_FREE(&target->starts);
     free(target->cgroup.directory);
+    error_free(target->absence);
+    program_file_free(&target->program);
     free(target->description);
 }

@@ -4,6 +4,7 @@
 #include "model/recording.h"
 #include "model/rows.h"
 #include "source.h"
+#include "store/reader.h"
 #include "symbol/elf/naming.h"
 
 /* NULL is each one's default. */
@@ -22,6 +23,7 @@ struct input_job {
     struct catalog *catalog;
     struct recording *recording; /* gets its facts before the first flush, its range at the end */
     struct sink *sink;
+    struct rollup_policy rollups;
 };
 
 /* For messages. */

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 
+#include "base/dynamic_library.h"
 #include "base/text.h"
 
 /* Loaded on request, because it brings curl and some thirty more libraries. */
@@ -21,19 +22,14 @@ struct debuginfod {
     unsigned failures;
 };
 
-static bool find_function(void *library, const char *name, void *function)
-{
-    void *address = library ? dlsym(library, name) : NULL;
-    memcpy(function, &address, sizeof(address));
-    return address;
-}
-
 static struct error *load(struct debuginfod *debuginfod)
 {
-    void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
-    if (find_function(library, "debuginfod_begin", (void *)&debuginfod->begin) &&
-        find_function(library, "debuginfod_find_debuginfo", (void *)&debuginfod->find) &&
-        find_function(library, "debuginfod_end", (void *)&debuginfod->end))
+    static const struct dynamic_function functions[] = {
+        {"debuginfod_begin", offsetof(struct debuginfod, begin)},
+        {"debuginfod_find_debuginfo", offsetof(struct debuginfod, find)},
+        {"debuginfod_end", offsetof(struct debuginfod, end)},
+    };
+    if (dynamic_library_load(LIBRARY, functions, COUNT_OF(functions), debuginfod))
         return NULL;
     return error_new(ERROR_FAILED, "--debuginfod needs " LIBRARY "; install libdebuginfod1 (%s)",
                      dlerror());

@@ -101,6 +101,7 @@ struct css_set {
 
 struct mm_struct {
     unsigned long start_stack;
+    struct file *exe_file;
 };
 
 struct vm_struct {
@@ -123,6 +124,7 @@ struct task_struct {
     struct pid *thread_pid;
     struct css_set *cgroups;
     struct mm_struct *mm;
+    struct files_struct *files;
     unsigned long sas_ss_sp, sas_ss_size;
     uint64_t start_time;
     struct bpf_local_storage *bpf_storage;
@@ -196,8 +198,13 @@ struct hlist_head {
     struct hlist_node *first;
 };
 
+struct super_block {
+    uint32_t s_dev;
+};
+
 struct inode {
     unsigned short i_mode;
+    unsigned long i_ino;
     struct hlist_head i_dentry;
     struct {
         int counter;
@@ -212,6 +219,24 @@ struct dentry {
     struct qstr d_name;
     struct inode *d_inode;
     struct hlist_node d_alias;
+    struct dentry *d_parent;
+    struct super_block *d_sb;
+};
+
+struct path {
+    struct dentry *dentry;
+};
+
+struct file {
+    struct path f_path;
+};
+
+struct fdtable {
+    struct file **fd;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
 };
 
 /* Older kernels have d_alias in a union of this name. */

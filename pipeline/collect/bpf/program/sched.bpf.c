@@ -1,6 +1,7 @@
 /* The ledger, kept in the kernel. Only the task stats and a budget of stacks ever leave it. */
 #include "first_file.h"
 #include "membership.h"
+#include "program_file.h"
 #include "samplers.h"
 #include "samples.h"
 #include "sampling.h"
@@ -288,7 +289,8 @@ int on_rename(uint64_t *arguments)
         delete_thread_state(task);
     } else if (tid == settings.launched_pid) {
         settings.launched_pid = 0;
-    } else if (settings.membership != MEMBERS_CGROUP || !is_in_cgroup(task)) {
+    } else if (settings.membership == MEMBERS_CGROUP ? !is_in_cgroup(task)
+                                                     : !is_in_exec(task) || !runs_program(task)) {
         return 0;
     }
     thread = adopt(task, STATE_RUNNING);
@@ -341,6 +343,8 @@ int read_task_stats(struct bpf_iter__task *context)
         return 0;
     struct task_struct *reader = current_task();
     settings.namespace_level = BPF_CORE_READ(reader, thread_pid, level);
+    if (settings.program_descriptor)
+        learn_program(reader);
     struct thread_state *thread = thread_of(task);
     if (!thread && settings.adopts && is_wanted(task))
         thread = adopt_as_found(task);

@@ -1,0 +1,28 @@
+/* Annotates a service's recording with its restarts, and with the new builds that it runs. */
+#pragma once
+
+#include "ledger/ledger.h"
+#include "model/recording.h"
+
+/* All zeroes can be freed. Times are the recording's. */
+struct restart_watch {
+    struct recording *recording;
+    struct table processes; /* the live ones, with their starts and builds */
+    struct table files, programs;
+    uint32_t main_pid;     /* the oldest process, or 0 */
+    uint64_t main_started; /* on CLOCK_BOOTTIME */
+    uint64_t main_seen_at; /* 0 if there has been none */
+    uint64_t allowance_at; /* annotations are limited, for a service that does nothing but crash */
+    uint64_t round;
+};
+
+/* Borrows `recording`. If that is continued, its `end` is where the earlier recorder stopped. */
+void restart_watch_begin(struct restart_watch *watch, struct recording *recording);
+
+void restart_watch_note_exec(struct restart_watch *watch, uint32_t pid);
+
+/* Just before a flush, when the ledger has the events up to `until`. `now` is the present. */
+void restart_watch_work(struct restart_watch *watch, const struct ledger *ledger, uint64_t until,
+                        uint64_t now);
+
+void restart_watch_free(struct restart_watch *watch);

@@ -1,0 +1,94 @@
+#include "continuation.h"
+
+#include <unistd.h>
+
+#include "base/file.h"
+#include "block.h"
+#include "reader.h"
+#include "segment_set.h"
+#include "writer.h"
+
+static bool is_of_same_target(int segment, const struct recording *ours)
+{
+    static const char *const keys[] = {FACT_TARGET, FACT_HOST};
+    CLEANUP(recording_free) struct recording earlier = {0};
+    store_read_notes(segment, &earlier);
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (strcmp(recording_fact(&earlier, keys[i]) ?: "", recording_fact(ours, keys[i])) != 0)
+            return false;
+    return earlier.start_utc;
+}
+
+/* The draft gets all that can be read of the segment and the tail, and the summary that they lack.
+ */
+static struct error *copy_to_draft(int directory, uint32_t number, const struct recording *ours,
+                                   struct recording *earlier)
+{
+    AUTO_CLOSE int segment = workdir_open_own_segment(directory, number);
+    AUTO_CLOSE int tail = workdir_open_tail(directory);
+    struct block_header first;
+    bool has_header = block_file_first_header(segment, &first);
+    off_t size = lseek(segment, 0, SEEK_END);
+    if (size >= 0 && (uint64_t)size <= sizeof(first) + (has_header ? first.stored_size : 0))
+        return error_new(ERROR_NO_DATA, "the last segment is empty");
+    if (!has_header || !is_of_same_target(segment, ours))
+        return error_new(ERROR_FAILED, "it is of another target");
+    AUTO_CLOSE int draft = workdir_create_draft(directory);
+    CLEANUP(catalog_cleanup) struct catalog *catalog = catalog_new();
+    earlier->begin = first.begin;
+    CLEANUP(store_writer_cleanup)
+    struct store_writer *writer = store_writer_to_stream(draft, catalog, earlier);
+    store_writer_begin_draft(writer, number, first.flags & ~BLOCK_CONTINUES);
+    TRY(store_read_last(segment, tail, catalog, earlier, store_writer_sink(writer)));
+    return store_writer_end_draft(writer);
+}
+
+/* A kill can leave segments that a merged one replaces, and a last one that has no batch. */
+static void delete_unread(int directory, const struct segment_set *segments, size_t kept)
+{
+    number_list all = {0};
+    workdir_list(directory, &all);
+    size_t next = 0;
+    ARRAY_FOR_EACH (number, &all)
+        if (next < kept && segments->files.items[next].number == *number)
+            next++;
+        else
+            workdir_delete_segment(directory, *number);
+    ARRAY_FREE(&all);
+    workdir_delete_tail(directory);
+}
+
+static void take_over(struct recording *ours, const struct recording *earlier)
+{
+    static const char *const keys[] = {FACT_BOOT, FACT_MAIN_PROCESS, FACT_BUILDS};
+    ours->start_utc = earlier->start_utc;
+    ours->begin = ours->end = earlier->end;
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (recording_fact(earlier, keys[i]))
+            recording_set_fact(ours, keys[i], "%s", recording_fact(earlier, keys[i]));
+}
+
+bool continuation_prepare(void *context, int directory)
+{
+    struct continuation *continuation = context;
+    CLEANUP(segment_set_free) struct segment_set segments = {0};
+    CLEANUP(error_cleanup)
+    struct error *unlisted = segment_set_open(&segments, directory, "the workdir");
+    for (size_t kept = unlisted ? 0 : segments.files.count;
+         kept && kept + 1 >= segments.files.count; kept--) {
+        uint32_t last = segments.files.items[kept - 1].number;
+        CLEANUP(recording_free) struct recording earlier = {0};
+        CLEANUP(error_cleanup)
+        struct error *error = copy_to_draft(directory, last, continuation->recording, &earlier);
+        if (error && error->kind == ERROR_NO_DATA)
+            continue;
+        if (error || !workdir_adopt_draft(directory, last))
+            break;
+        delete_unread(directory, &segments, kept);
+        take_over(continuation->recording, &earlier);
+        continuation->next_segment = last + 1;
+        return true;
+    }
+    workdir_delete_draft(directory);
+    return false;
+}

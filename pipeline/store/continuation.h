@@ -1,0 +1,17 @@
+/* Makes an earlier recording of the same target ready for a new recorder to go on with. */
+#pragma once
+
+#include "model/recording.h"
+
+struct continuation {
+    /*
+     * The new recorder's, with its target and host. If the earlier one is continued, this gets its
+     * clock, its end as `begin` and `end`, and what it knew of the service.
+     */
+    struct recording *recording;
+    uint32_t next_segment; /* 0 unless it is continued */
+};
+
+/* A continuation_test. However the earlier recording ended, its last segment then has a proper end.
+ */
+bool continuation_prepare(void *continuation, int directory);
