@@ -5,15 +5,29 @@ project('latmap', 'c',
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'])
 
 cc = meson.get_compiler('c')
+is_static = get_option('static')
 add_project_arguments(
   '-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64',
   '-DLATMAP_VERSION="@0@"'.format(meson.project_version()),
+  '-DLATMAP_STATIC=@0@'.format(is_static.to_int()),
   '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla', '-Wformat=2',
   '-Wno-missing-field-initializers',
   language: 'c')
 
 if get_option('fuzzers')
   add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all', language: 'c')
+endif
+
+if is_static
+  add_project_arguments('-fPIE', language: 'c')
+  foreach feature : ['cairo', 'curl', 'microhttpd', 'manual']
+    assert(not get_option(feature).enabled(),
+      'a static latmap has no @0@; set -D@0@=disabled or -Dstatic=false'.format(feature))
+  endforeach
+  # These are loaded at run time, so their features must not find them.
+  foreach name : ['pangocairo', 'cairo-pdf', 'libcurl', 'libmicrohttpd']
+    meson.override_dependency(name, dependency('', required: false))
+  endforeach
 endif
 
 includes = include_directories('.', 'pipeline')
@@ -42,18 +56,52 @@ subdir('rules')
 # Unit tests and fuzz targets read their inputs as the commands do.
 core_sources += files('cmd/common/load.c')
 
+curses = dependency('ncursesw', static: is_static)
+static_link = []
+if is_static
+  # pkg-config gave the layers paths of shared libraries; a plain -lNAME needs no change.
+  archives = []
+  needed = {'libc': [], 'libiberty': iberty, 'libZydis': zydis, 'ncursesw': curses}
+  foreach library : core_dependencies
+    if library.type_name() == 'pkgconfig'
+      library = dependency(library.name(), static: true, include_type: library.include_type())
+      needed += {library.name(): library}
+    endif
+    archives += library
+  endforeach
+  core_dependencies = archives
+  missing = []
+  foreach name, library : needed
+    if not cc.links('int main(void) { return 0; }', args: '-static', dependencies: library)
+      missing += name
+    endif
+  endforeach
+  assert(missing.length() == 0, 'cannot link these, or what they need, statically: ' +
+    ', '.join(missing) + '; run scripts/build-static.sh, or give the folder of their .a files ' +
+    'as -Dc_link_args=-LFOLDER')
+
+  # glibc warns of each function that would load a module, so a new use of one fails the link.
+  link_args = ['-static-pie', '-Wl,--fatal-warnings']
+  foreach name : ['dlopen', 'dlerror', '__libc_dlopen_mode', 'getpwnam', 'getpwuid', 'getgrouplist']
+    link_args += '-Wl,--wrap=' + name
+  endforeach
+  static_link = declare_dependency(sources: 'pipeline/base/static_libc.c', link_args: link_args)
+endif
+
 core = declare_dependency(
   link_with: static_library('latmap-core', core_sources,
     include_directories: includes, dependencies: core_dependencies),
   include_directories: includes,
-  dependencies: core_dependencies)
+  dependencies: [core_dependencies, static_link])
 
 subdir('cmd')
-latmap = executable('latmap', command_sources, dependencies: [core, dependency('ncursesw')], install: true,
+latmap = executable('latmap', command_sources, dependencies: [core, curses], install: true,
   link_args: get_option('fuzzers') ? ['-fsanitize=fuzzer-no-link'] : [])
 
 subdir('bench/replay')
-subdir('man')
+if not is_static
+  subdir('man')
+endif
 subdir('completion')
 
 # Laid out as in the source, so that the links between them hold.

@@ -62,8 +62,8 @@ struct error *terminal_open(void)
     tcgetattr(STDIN_FILENO, &restoration.modes);
     if (!newterm(NULL, stdout, stdin))
         return error_new(ERROR_FAILED,
-                         "the terminal '%s' is not known; set TERM=xterm, or pipe into cat for "
-                         "plain text",
+                         "the terminal '%s' is not known; set TERM=xterm, install its terminfo "
+                         "(ncurses-base), or pipe into cat for plain text",
                          getenv("TERM"));
     restore_on_signals();
     cbreak();

@@ -76,12 +76,14 @@ core_sources += files(
   'user_stacks.c',
 )
 
+iberty = cc.find_library('iberty')
+zydis = cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h')
 core_dependencies += [
   dependency('libdw'),
   dependency('libelf'),
   dependency('liblzma'),
   dependency('zlib'),
   cc.find_library('dl'),
-  cc.find_library('iberty'),
-  cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h'),
+  iberty,
+  zydis,
 ]

@@ -1,4 +1,4 @@
-"""latmap and the test programs, cross-built for arm64 against Debian's packages."""
+"""latmap and the test programs, cross-built against Debian's packages, by default for arm64."""
 
 import hashlib
 import os
@@ -12,10 +12,12 @@ from harness.paths import ROOT
 
 TRIPLET = "aarch64-linux-gnu"
 BUILD = ROOT / "build-arm64"
+DEBIAN_NAMES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 CROSS_FILE = """
 [binaries]
-c = ['{triplet}-gcc', '--sysroot={sysroot}']
+# Without -B, the compiler prefers its own glibc and archives to the sysroot's.
+c = ['{triplet}-gcc', '--sysroot={sysroot}', '-B{sysroot}/usr/lib/{triplet}']
 ar = '{triplet}-ar'
 strip = '{triplet}-strip'
 pkgconfig = 'pkg-config'
@@ -26,13 +28,13 @@ pkg_config_libdir = ['{sysroot}/usr/lib/{triplet}/pkgconfig', '{sysroot}/usr/sha
 
 [host_machine]
 system = 'linux'
-cpu_family = 'aarch64'
-cpu = 'aarch64'
+cpu_family = '{cpu}'
+cpu = '{cpu}'
 endian = 'little'
 """
 
 
-def _run(*command: str | Path) -> str:
+def run_tool(*command: str | Path) -> str:
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
@@ -54,41 +56,49 @@ def _keep_links_inside(root: Path) -> None:
 
 
 @cache
-def sysroot() -> Path:
-    packages = [*_library_packages(), "libc6-dbg"]
+def sysroot(cpu: str = "aarch64") -> Path:
+    architecture = DEBIAN_NAMES[cpu]
+    # A static libdw asks for libbz2.
+    packages = [*_library_packages(), "libbz2-dev", "libc6-dbg"]
 
     def fill(folder: Path) -> None:
-        apt = ["apt-get", *debian.apt_options("arm64"), "--simulate", "--no-install-recommends"]
-        with_dependencies = re.findall(r"^Inst (\S+)", _run(*apt, "install", *packages), re.M)
-        debian.unpack("arm64", with_dependencies, folder)
+        apt = ["apt-get", *debian.apt_options(architecture), "--simulate", "--no-install-recommends"]
+        with_dependencies = re.findall(r"^Inst (\S+)", run_tool(*apt, "install", *packages), re.M)
+        debian.unpack(architecture, with_dependencies, folder)
         _keep_links_inside(folder)
 
     key = hashlib.sha256(" ".join(packages).encode()).hexdigest()[:12]
-    return debian.cached("arm64", f"sysroot-{key}", fill)
+    return debian.cached(architecture, f"sysroot-{key}", fill)
 
 
 def libc_debug_files() -> dict[str, Path]:
     """By their path in the guest. Only they name the entry points that mark a stack as whole."""
     files = {}
     for name in ("libc.so.6", "ld-linux-aarch64.so.1"):
-        notes = _run("readelf", "--notes", next(sysroot().glob(f"**/{TRIPLET}/{name}")))
+        notes = run_tool("readelf", "--notes", next(sysroot().glob(f"**/{TRIPLET}/{name}")))
         ((first, rest),) = re.findall(r"Build ID: (..)(\w+)", notes)
         path = f"usr/lib/debug/.build-id/{first}/{rest}.debug"
         files[f"/{path}"] = sysroot() / path
     return files
 
 
-@cache
-def cross_latmap() -> Path:
+def build_latmap(cpu: str, folder: Path, *options: str) -> Path:
     """Any warning fails the build. Meson reads a cross file once, so each sysroot has a folder."""
-    build = BUILD / sysroot().name
+    root = sysroot(cpu)
+    build = folder / root.name
     if not (build / "build.ninja").exists():
         build.mkdir(parents=True, exist_ok=True)
         cross_file = build / "cross.ini"
-        cross_file.write_text(CROSS_FILE.format(triplet=TRIPLET, sysroot=sysroot()))
-        _run("meson", "setup", build, "--cross-file", cross_file, "-Dwerror=true", "-Ddebug=false")
-    _run("ninja", "-C", build)
+        cross_file.write_text(CROSS_FILE.format(cpu=cpu, triplet=f"{cpu}-linux-gnu", sysroot=root))
+        options = ("-Dwerror=true", "-Ddebug=false", *options)
+        run_tool("meson", "setup", build, "--cross-file", cross_file, *options)
+    run_tool("ninja", "-C", build)
     return build / "latmap"
+
+
+@cache
+def cross_latmap() -> Path:
+    return build_latmap("aarch64", BUILD)
 
 
 @cache
@@ -100,5 +110,5 @@ def cross_program(name: str, build: str) -> Path:
         compiler += " -mbranch-protection=pac-ret"
         programs, build = programs / build, "fp"
     path = programs / build / name
-    _run("make", "-C", "tests/programs", f"OUT={programs}", f"CC={compiler}", path)
+    run_tool("make", "-C", "tests/programs", f"OUT={programs}", f"CC={compiler}", path)
     return path

@@ -1,6 +1,7 @@
 """Debian packages of any architecture, unpacked into a cache outside the source tree."""
 
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -28,9 +29,9 @@ def _output(*command: str | Path, cwd: Path | None = None) -> str:
 
 
 @cache
-def apt_options(architecture: str, release: str = "") -> list[str]:
+def apt_options(architecture: str, release: str = "", kind: str = "deb") -> list[str]:
     """Options for apt with package lists of its own, so the host's stay as they are."""
-    state = CACHE / architecture / f"apt{release and '-'}{release}"
+    state = CACHE / architecture / f"apt{release and '-'}{release}{kind.removeprefix('deb')}"
     (state / "lists/partial").mkdir(parents=True, exist_ok=True)
     (state / "archives/partial").mkdir(parents=True, exist_ok=True)
     (state / "status").touch()
@@ -43,7 +44,7 @@ def apt_options(architecture: str, release: str = "") -> list[str]:
         "Dir::Cache": state,
     }
     if release:
-        (state / "sources.list").write_text(f"deb {ARCHIVE} {release} main\n")
+        (state / "sources.list").write_text(f"{kind} {ARCHIVE} {release} main\n")
         settings |= {"Dir::Etc::SourceList": state / "sources.list", "Dir::Etc::SourceParts": "-"}
     options = [f"-o{name}={value}" for name, value in settings.items()]
     # A source that is down matters only if a package is then missing, which is reported.
@@ -58,6 +59,14 @@ def unpack(architecture: str, packages: list[str], folder: Path, release: str = 
         _output("apt-get", *options, "download", *packages, cwd=Path(downloads))
         for package in Path(downloads).glob("*.deb"):
             _output("dpkg", "-x", package, folder)
+
+
+def unpack_source(architecture: str, package: str, folder: Path) -> Path:
+    """The patched tree of a source package of the host's release."""
+    release = platform.freedesktop_os_release()["VERSION_CODENAME"]
+    options = apt_options(architecture, release, "deb-src")
+    _output("apt-get", *options, "source", package, cwd=folder)
+    return next(path for path in folder.glob(f"{package}-*") if path.is_dir())
 
 
 def cached(architecture: str, name: str, fill: Callable[[Path], None]) -> Path:

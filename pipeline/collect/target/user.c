@@ -58,8 +58,9 @@ struct error *user_choose(const char *name, struct user *user)
     uint64_t number = 0;
     const struct passwd *entry = getpwnam(name);
     if (!entry && (!text_to_number(name, &number) || number >= UINT32_MAX))
-        return error_new(ERROR_USAGE, "--user: there is no user '%s'; getent passwd lists them",
-                         name);
+        return error_new(ERROR_USAGE, "--user: there is no user '%s'; %s", name,
+                         LATMAP_STATIC ? "a static latmap reads only /etc/passwd, so give a number"
+                                       : "getent passwd lists them");
     uid_t id = entry ? entry->pw_uid : (uid_t)number;
     if (id == geteuid())
         return NULL;

@@ -37,6 +37,11 @@ static void release(struct filter *filter)
 
 static struct error *add_converter(struct source *source, const char *encoding)
 {
+    if (LATMAP_STATIC)
+        return error_new(ERROR_FAILED,
+                         "%s is in %s, which a static latmap cannot read; convert it first with: "
+                         "iconv -f %s -t UTF-8",
+                         source_name(source), encoding, encoding);
     iconv_t state = iconv_open("UTF-8", encoding);
     if ((intptr_t)state == -1)
         return error_system(errno, "cannot convert %s from %s (save it as UTF-8)",

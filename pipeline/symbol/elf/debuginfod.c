@@ -52,6 +52,10 @@ static struct error *check_servers(const char *servers)
 
 struct error *debuginfod_new(const char *servers, struct debuginfod **result)
 {
+    if (LATMAP_STATIC)
+        return error_new(ERROR_FAILED,
+                         "--debuginfod needs " LIBRARY ", which a static latmap cannot load; use "
+                         "the ordinary build, or fetch the debug files and give --debug-dir");
     TRY(check_servers(servers));
     AUTO_FREE struct debuginfod *debuginfod = NEW(struct debuginfod);
     TRY(load(debuginfod));
