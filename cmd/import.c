@@ -54,7 +54,7 @@ static struct error *import(const struct import_request *request)
                           &renamed));
     /* Another tool's samples may be counted and not weighed, which thinning would upset. */
     if (recording_fact(&recording, FACT_RECORDER))
-        compactor_make_rollups(request->output, recording.start_utc);
+        compactor_make_rollups(request->output, recording.start_utc, ROLLUP_LEAST_BYTES);
     if (renamed)
         say("the earlier recording is now %s", renamed);
     say_warnings(&recording);

@@ -23,6 +23,7 @@ struct compactor {
     struct merge merge;
     bool is_default;
     rollup_list rollups;
+    uint64_t least_rolled_up;
     bool may_lack_rollups; /* files have changed since it last found none to make */
 };
 
@@ -67,7 +68,8 @@ static void start_rollup(struct compactor *compactor)
     compactor->may_lack_rollups = false;
     CLEANUP(rollup_plan_free)
     struct rollup_plan plan =
-        rollup_plan_choose(&compactor->ended, &compactor->rollups, compactor->recording->start_utc);
+        rollup_plan_choose(&compactor->ended, &compactor->rollups, compactor->recording->start_utc,
+                           compactor->least_rolled_up);
     if (plan.inputs.count)
         merge_start_rollup(&compactor->merge, compactor->directory, &plan, compactor->budget.merge);
 }
@@ -230,9 +232,13 @@ static struct compactor *create(int directory, uint64_t max_size, struct store_w
                                 struct recording *recording, bool is_default)
 {
     struct compactor *compactor = NEW(struct compactor);
-    *compactor = (struct compactor){
-        {admit, note_end, !is_default}, directory, recording, max_size, budget_of(max_size),
-        .is_default = is_default};
+    *compactor = (struct compactor){{admit, note_end, !is_default},
+                                    directory,
+                                    recording,
+                                    max_size,
+                                    budget_of(max_size),
+                                    .is_default = is_default,
+                                    .least_rolled_up = ROLLUP_LEAST_BYTES};
     take_stock(compactor);
     store_writer_set_keeper(writer, &compactor->keeper);
     store_writer_set_segment_limits(writer, DEFAULT_SEGMENT_SPAN, compactor->budget.segment);
@@ -255,6 +261,11 @@ struct compactor *compactor_new_by_default(int directory, uint64_t max_size,
     if (max_size / 64 >= DEFAULT_SEGMENT_BYTES)
         store_writer_set_segment_limits(writer, DEFAULT_SEGMENT_SPAN, DEFAULT_SEGMENT_BYTES);
     return compactor;
+}
+
+void compactor_roll_up_from(struct compactor *compactor, uint64_t least_bytes)
+{
+    compactor->least_rolled_up = least_bytes;
 }
 
 struct error *compactor_check_segments(const struct compactor *compactor)
@@ -285,7 +296,7 @@ void compactor_free(struct compactor *compactor)
     free(compactor);
 }
 
-void compactor_make_rollups(const char *path, uint64_t start_utc)
+void compactor_make_rollups(const char *path, uint64_t start_utc, uint64_t least_bytes)
 {
     CLEANUP(output_path_close) struct output_path place;
     CLEANUP(error_cleanup) struct error *error = output_path_find(path, &place);
@@ -294,8 +305,10 @@ void compactor_make_rollups(const char *path, uint64_t start_utc)
         return;
     struct recording clock = {start_utc};
     CLEANUP(compactor_cleanup) struct compactor *compactor = NEW(struct compactor);
-    *compactor = (struct compactor){
-        .directory = directory, .recording = &clock, .budget = budget_of(UINT64_MAX)};
+    *compactor = (struct compactor){.directory = directory,
+                                    .recording = &clock,
+                                    .budget = budget_of(UINT64_MAX),
+                                    .least_rolled_up = least_bytes};
     take_stock(compactor);
     start_rollup(compactor);
     for (struct merge_result result; merge_has_ended(&compactor->merge, true, &result);) {

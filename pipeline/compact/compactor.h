@@ -4,6 +4,9 @@
 
 #include "store/writer.h"
 
+/* Less is read in a few milliseconds, and needs no rollup. */
+#define ROLLUP_LEAST_BYTES (256 * KIB)
+
 struct compactor;
 
 /*
@@ -22,6 +25,9 @@ struct compactor *compactor_new_by_default(int directory, uint64_t max_size,
                                            struct store_writer *writer,
                                            struct recording *recording);
 
+/* In place of ROLLUP_LEAST_BYTES. */
+void compactor_roll_up_from(struct compactor *compactor, uint64_t least_bytes);
+
 /* Whether the segments that have ended are all still there. */
 MUST_CHECK struct error *compactor_check_segments(const struct compactor *compactor);
 
@@ -33,4 +39,4 @@ void compactor_free(struct compactor *compactor);
 DEFINE_CLEANUP(compactor)
 
 /* For a workdir that is complete. It waits for each. */
-void compactor_make_rollups(const char *path, uint64_t start_utc);
+void compactor_make_rollups(const char *path, uint64_t start_utc, uint64_t least_bytes);

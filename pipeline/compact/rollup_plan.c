@@ -1,8 +1,5 @@
 #include "rollup_plan.h"
 
-/* Less is read in a few milliseconds. */
-#define LEAST_INPUT_BYTES (256 * KIB)
-
 static const struct tier {
     uint64_t period;
     struct coarseness coarseness;
@@ -45,7 +42,7 @@ static struct rollup_plan plan_for(const struct tier *tier, const struct kept_se
 
 static struct rollup_plan choose_in_tier(const struct tier *tier, const segment_list *ended,
                                          const rollup_list *made, const struct table *names,
-                                         uint64_t start_utc)
+                                         uint64_t start_utc, uint64_t least_bytes)
 {
     for (size_t first = 0, end = 0; first < ended->count; first = end) {
         const struct kept_segment *segments = ended->items;
@@ -59,7 +56,7 @@ static struct rollup_plan choose_in_tier(const struct tier *tier, const segment_
         }
         const struct kept_segment *last = &segments[end - 1];
         struct rollup_name name = {(uint32_t)(tier->period / SECOND), last->number};
-        if (is_whole && bytes >= LEAST_INPUT_BYTES &&
+        if (is_whole && bytes && bytes >= least_bytes &&
             period_of(start_utc, last->until, tier->period) > period && !table_find(names, &name))
             return plan_for(tier, &segments[first], last, made);
     }
@@ -67,14 +64,14 @@ static struct rollup_plan choose_in_tier(const struct tier *tier, const segment_
 }
 
 struct rollup_plan rollup_plan_choose(const segment_list *ended, const rollup_list *made,
-                                      uint64_t start_utc)
+                                      uint64_t start_utc, uint64_t least_bytes)
 {
     CLEANUP(table_free) struct table names = SET_OF(struct rollup_name);
     ARRAY_FOR_EACH (rollup, made)
         table_insert(&names, &rollup->name, NULL);
     struct rollup_plan plan = {0};
     for (size_t i = 0; i < COUNT_OF(tiers) && !plan.inputs.count; i++)
-        plan = choose_in_tier(&tiers[i], ended, made, &names, start_utc);
+        plan = choose_in_tier(&tiers[i], ended, made, &names, start_utc, least_bytes);
     return plan;
 }
 

@@ -22,7 +22,7 @@ struct rollup_plan {
 
 /* The shortest that is missing for a period that is over. No inputs if there is none. */
 struct rollup_plan rollup_plan_choose(const segment_list *ended, const rollup_list *made,
-                                      uint64_t start_utc);
+                                      uint64_t start_utc, uint64_t least_bytes);
 
 void rollup_plan_free(struct rollup_plan *plan);
 

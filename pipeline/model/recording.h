@@ -104,6 +104,11 @@ enum annotation_kind {
     ANNOTATION_KIND_COUNT,
 };
 
+static inline const char *annotation_kind_name(enum annotation_kind kind)
+{
+    return kind == ANNOTATION_GAP ? "gap" : kind == ANNOTATION_RESTART ? "restart" : "deploy";
+}
+
 struct annotation {
     uint64_t start, span;
     enum annotation_kind kind;

@@ -44,6 +44,20 @@ static json_object *overhead_json(const struct recording *notes)
     return overhead;
 }
 
+static json_object *annotations_json(const struct profile *profile)
+{
+    json_object *list = json_new_array();
+    ARRAY_FOR_EACH (annotation, &profile->notes.annotations) {
+        json_object *row = json_new_object();
+        json_set(row, "kind", json_text(annotation_kind_name(annotation->kind)));
+        json_set(row, "start_ms", json_time(profile, annotation->start));
+        json_set(row, "ms", json_time(profile, annotation->span));
+        json_set(row, "build_id", json_text(*annotation->build_id ? annotation->build_id : NULL));
+        json_push_row(list, row);
+    }
+    return list;
+}
+
 static void set_sources(json_object *report, const struct recording *notes)
 {
     json_set(report, "target", json_text(recording_fact(notes, FACT_TARGET)));
@@ -131,6 +145,7 @@ static void set_time_members(json_object *report, const struct profile *profile,
     json_set(report, "unattributed_ms", json_time(profile, profile->unattributed));
     set_ratio(report, profile);
     set_sources(report, &profile->notes);
+    json_set(report, "annotations", annotations_json(profile));
     json_set(report, "events", event_totals_json(profile));
     json_set(report, "findings", findings_json(&analysis));
     set_request_members(report, &analysis);

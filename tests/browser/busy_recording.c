@@ -10,11 +10,10 @@
 
 #include "../unit/feed.h"
 #include "base/text.h"
-#include "compact/rollups.h"
+#include "compact/compactor.h"
 #include "ledger/ledger.h"
 #include "store/workdir.h"
 #include "store/writer.h"
-#include "tests/unit/await_child.h"
 
 #define FUNCTIONS 8000
 #define WORK_STACKS 65536
@@ -188,10 +187,6 @@ static struct error *write_recording(const struct plan *plan)
     struct store_writer *writer =
         plan->path ? store_writer_to_directory(workdir.descriptor, catalog, &recording)
                    : store_writer_to_stream(STDOUT_FILENO, catalog, &recording);
-    CLEANUP(rollups_cleanup)
-    struct rollups *rollups =
-        plan->path ? rollups_new(workdir.descriptor, writer, ROLLUP_LEAST_RECORDS) : NULL;
-    (void)rollups; /* it watches the writer */
     AUTO_FREE struct service *service = NEW(struct service);
     service->sink = store_writer_sink(writer);
     service->seed = 1;
@@ -212,13 +207,12 @@ static struct error *write_recording(const struct plan *plan)
             live_until(service, &workers[i], (batch + 1) * BATCH_LENGTH);
         for (uint64_t i = brief * batch / batches; i < brief * (batch + 1) / batches; i++)
             live_briefly(service, add_thread(catalog, 70 + threads + (uint32_t)i, "job"), batch);
-        /* So that the last flush starts all the rollups that are still due. */
-        if (batch == batches - 1)
-            await_child();
         TRY(service->sink->flush(service->sink, (batch + 1) * BATCH_LENGTH));
     }
-    await_child();
-    return store_writer_finish(writer);
+    TRY(store_writer_finish(writer));
+    if (plan->path)
+        compactor_make_rollups(plan->path, recording.start_utc, ROLLUP_LEAST_BYTES);
+    return NULL;
 }
 
 static bool parse_plan(int argc, char **argv, struct plan *plan)

@@ -14,8 +14,8 @@
 #include "analysis/requests/request_view.h"
 #include "base/file.h"
 #include "cmd/common/load.h"
+#include "compact/compactor.h"
 #include "compact/downsampler.h"
-#include "compact/rollups.h"
 #include "render/formats.h"
 #include "store/block.h"
 #include "store/reader.h"
@@ -124,12 +124,13 @@ static void merge_first_segment(int directory, unsigned choice)
     CLEANUP(recording_free) struct recording recording = {0};
     CLEANUP(store_writer_cleanup)
     struct store_writer *writer = store_writer_to_stream(nowhere, catalog, &recording);
-    store_writer_begin_merged(writer, 1);
+    store_writer_begin_draft(writer, 1, BLOCK_COARSE);
     CLEANUP(downsampler_free) struct downsampler downsampler;
-    downsampler_init(&downsampler, (struct coarseness){5 * SECOND, choice & 2, choice & 1}, 0,
+    downsampler_init(&downsampler,
+                     (struct coarseness){5 * SECOND, choice & 2, choice & 1, choice & 12}, 0,
                      catalog, &recording, store_writer_sink(writer));
     error_free(store_read_segment(segment, catalog, &recording, &downsampler.sink)
-                   ?: downsampler_finish(&downsampler) ?: store_writer_end_merged(writer, true));
+                   ?: downsampler_finish(&downsampler) ?: store_writer_end_draft(writer));
 }
 
 /* As cmd/ would make it. */
@@ -204,7 +205,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO_CLOSE int directory = form & IS_DIRECTORY ? open_folder() : -1;
     const char *path = forge(directory, input, form, rounds);
     if (directory >= 0 && (form & HAS_ROLLUPS))
-        rollups_make_all(path, 0);
+        compactor_make_rollups(path, DAY - 5 * SECOND, 0); /* so that every period ends early on */
     if (directory >= 0 && (form & IS_MERGED))
         merge_first_segment(directory, choice);
     query_and_write(path, choice, format);

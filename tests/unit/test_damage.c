@@ -4,12 +4,11 @@
 
 #include "attribute/attribution.h"
 #include "base/file.h"
-#include "compact/rollups.h"
+#include "compact/compactor.h"
 #include "feed.h"
 #include "query/selection.h"
 #include "scratch.h"
 #include "store/reader.h"
-#include "store/rollup_file.h"
 
 #define SEGMENT_SPAN (12 * SECOND) /* of two batches; a range reads 5 s beyond its ends */
 #define SEGMENT_1 "segment-000001.latmap"
@@ -98,7 +97,8 @@ static struct outcome read_in(const char *path, const struct selection *way)
     CLEANUP(attribution_cleanup)
     struct attribution *attribution =
         attribution_new(selection_attribution(way), &recording, &tally.consumer);
-    struct read_request request = {path, 0, !selection_needs_detail(way)};
+    struct read_request request = {path, 0, !selection_needs_detail(way),
+                                   .rollups = {1, way->from, way->to}};
     CLEANUP(error_cleanup)
     struct error *error = store_read(&request, catalog, &recording, attribution_sink(attribution));
     if (error)
@@ -201,10 +201,11 @@ TEST(every_byte_and_length_of_a_stream)
 TEST(every_byte_and_length_of_a_rollup_and_of_a_segment_under_it)
 {
     PLACE(path);
-    write_workdir(path, ROLLUP_FAN + 1, 1);
-    rollups_make_all(path, 0);
+    const uint64_t clock = 10 * MINUTE - 8 * SEGMENT_SPAN;
+    write_workdir(path, 9, clock);
+    compactor_make_rollups(path, clock, 0);
     struct trial trial = trial_of(path, 1);
-    AUTO_CLOSE int rollup = open_in(path, "overview-000001-000008.latmap");
+    AUTO_CLOSE int rollup = open_in(path, "overview-000600-000008.latmap");
     cut_at_each_length(&trial, rollup, 0);
     change_each_byte(&trial, rollup, 0);
     assert_int_equal(trial.unnamed, 2 * lseek(rollup, 0, SEEK_END));

@@ -3,9 +3,9 @@
 
 #include "analysis/requests/request_view.h"
 #include "base/file.h"
+#include "compact/compactor.h"
 #include "compact/downsampler.h"
 #include "compact/long_batches.h"
-#include "compact/rollups.h"
 #include "feed.h"
 #include "import/to_workdir.h"
 #include "model/forwarding_sink.h"
@@ -98,7 +98,6 @@ static struct counter counter_new(struct catalog *catalog, struct time_range ran
 {
     struct counter counter = {forwarding_sink_to(NULL), catalog, range};
     counter.forwarder.sink.requests = count_requests;
-    counter.forwarder.sink.takes_rollups = true;
     return counter;
 }
 
@@ -191,8 +190,8 @@ static void assert_holds(const char *path, bool summary_suffices, struct time_ra
     CLEANUP(catalog_cleanup) struct catalog *catalog = catalog_new();
     CLEANUP(recording_free) struct recording recording = {0};
     struct counter counter = counter_new(catalog, range);
-    assert_ok(store_read(&(struct read_request){path, 0, summary_suffices}, catalog, &recording,
-                         &counter.forwarder.sink));
+    assert_ok(store_read(&(struct read_request){path, 0, summary_suffices, .rollups.budget = 1},
+                         catalog, &recording, &counter.forwarder.sink));
     assert_true(expected.count > 0);
     assert_memory_equal(&counter.figures, &expected, sizeof(expected));
 }
@@ -243,13 +242,14 @@ TEST(segments_summaries_rollups_and_an_import_keep_every_request)
         PLACE(path);
         PLACE(copy);
         STORY(story, seed);
+        story.recording.start_utc = 10 * MINUTE - 32 * SECOND;
         write_segments(path, &story);
         assert_survives(path, &story, 1);
         /* Summaries are exact at their own edges. */
         assert_holds(path, true, (struct time_range){8 * SECOND, 20 * SECOND},
                      told_in(&story, 8, 20));
-        rollups_make_all(path, 0);
-        AUTO_FREE char *rollup = string_format("%s/overview-000001-000008.latmap", path);
+        compactor_make_rollups(path, story.recording.start_utc, 0);
+        AUTO_FREE char *rollup = string_format("%s/overview-000600-000008.latmap", path);
         assert_int_equal(access(rollup, F_OK), 0);
         assert_survives(path, &story, 1);
         CLEANUP(recording_free) struct recording imported = {0};
