@@ -98,6 +98,7 @@ subdir('cmd')
 latmap = executable('latmap', command_sources, dependencies: [core, curses], install: true,
   link_args: get_option('fuzzers') ? ['-fsanitize=fuzzer-no-link'] : [])
 
+subdir('bench/days')
 subdir('bench/replay')
 if not is_static
   subdir('man')

@@ -8,6 +8,7 @@ struct held_row {
         stack_id stack;
         waker_id waker;
         counter_id counter;
+        uint32_t is_exact; /* compaction writes the rows again, and needs to know */
     } key;
     struct sample_row row;
 };
@@ -27,7 +28,8 @@ void open_rows_hold(struct open_rows *rows, const struct sample_row *row)
     if (!rows->held.entry_size)
         rows->held = TABLE_OF(struct held_row, key);
     bool added;
-    struct held_key key = {row->state, row->stack, row->waker, row->counter};
+    struct held_key key = {row->state, row->stack, row->waker, row->counter,
+                           row->flags & SAMPLE_EXACT};
     struct held_row *held = table_insert(&rows->held, &key, &added);
     if (added) {
         held->row = *row;

@@ -168,8 +168,8 @@ static struct error *end_slice(struct downsampler *downsampler)
         slice_thread_of(slice, episode->row.thread)->stays_apart |= episode->is_kept;
     number_list new_ids = {0};
     const struct coarseness *coarseness = &downsampler->coarseness;
-    if (coarseness->many_ended_threads &&
-        ended_threads_count(slice) >= coarseness->many_ended_threads &&
+    uint32_t many = coarseness->many_ended_threads;
+    if (many && (many == 1 || ended_threads_count(slice) >= many) &&
         ended_threads_merge(slice, downsampler->catalog, &new_ids)) {
         end_merged_threads(downsampler, &new_ids);
         downsampler->has_merged_threads = true;

@@ -12,8 +12,9 @@
 struct coarseness {
     uint64_t slice_length;
     unsigned band_shift;
-    uint32_t many_ended_threads; /* from this many in a slice they merge; 0 for never */
-    uint32_t most_rows;          /* see slice_thinning.h; 0 for no limit */
+    uint32_t
+        many_ended_threads; /* from this many in a slice they merge; 0 for never, 1 for always */
+    uint32_t most_rows;     /* see slice_thinning.h; 0 for no limit */
 };
 
 struct downsampler {
