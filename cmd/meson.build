@@ -17,6 +17,7 @@ command_sources = files(
   'record/flight_recorder.c',
   'record/folded_output.c',
   'record/live_view.c',
+  'record/metrics_output.c',
   'record/options.c',
   'record/outputs.c',
   'record/run.c',

@@ -59,6 +59,7 @@ core_sources += files(
   'top/board.c',
 )
 
+subdir('metrics')
 subdir('page')
 subdir('print')
 subdir('web')

@@ -42,6 +42,7 @@ enum {
     OPTION_NO_REQUESTS,
     OPTION_MAX_SIZE,
     OPTION_OVERHEAD,
+    OPTION_METRICS,
     OPTION_LABEL,
 };
 
@@ -69,6 +70,8 @@ static const struct argp_option options[] = {
     {"overhead", OPTION_OVERHEAD, "PERCENT", 0,
      "Sample less often if latmap would cost more than this share of the target's CPU time, or of "
      "one CPU if that is more"},
+    {"metrics", OPTION_METRICS, "[HOST:]PORT", 0,
+     "Serve /metrics for Prometheus, on the loopback address unless HOST is given"},
     {"label", OPTION_LABEL, "KEY=VALUE", 0,
      "Tell this recording from others in a fleet (default: its host and service)"},
     {0, 0, 0, 0, "Collectors:", 3},
@@ -292,6 +295,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
     case OPTION_PROGRAM:
         request->program = text;
         return 0;
+    case OPTION_METRICS:
+        return option_result(metrics_address_parse(text, &request->metrics));
     case OPTION_LABEL:
         return option_result(labels_parse(&request->labels, text));
     case OPTION_NO_REQUESTS:

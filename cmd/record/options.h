@@ -5,6 +5,7 @@
 
 #include "collect/recorder.h"
 #include "query/selection.h"
+#include "render/metrics/address.h"
 
 struct snapshot_request {
     uint64_t window;                     /* 0 for an ordinary recording */
@@ -25,6 +26,7 @@ struct record_request {
     number_list pids;
     const char *cgroup, *service, *program;
     struct labels labels;
+    struct metrics_address metrics;
     bool whole_system, no_children;
     int cpu;          /* -1 for any */
     const char *user; /* who runs the command, or NULL */

@@ -107,6 +107,9 @@ struct error *record_outputs_open(struct record_outputs *outputs,
         outputs->flight = flight_recorder_new(request, catalog, recording, &outputs->tee);
     if (request->is_top)
         return NULL;
+    /* First, so that a taken port leaves an earlier workdir where it is. */
+    if (request->metrics.port)
+        TRY(metrics_output_open(request, &outputs->metrics));
     struct stat status;
     if ((request->folded || record_request_streams(request)) && !fstat(STDOUT_FILENO, &status) &&
         S_ISREG(status.st_mode))
@@ -124,6 +127,9 @@ struct error *record_outputs_open(struct record_outputs *outputs,
                    record_folded_open(&outputs->folded, catalog, recording));
     outputs->live_summary = live_summary_new(catalog, recording);
     ARRAY_PUSH(&outputs->tee.branches, live_summary_sink(outputs->live_summary));
+    if (outputs->metrics)
+        TRY(metrics_output_start(outputs->metrics, catalog, recording, outputs->compactor,
+                                 &outputs->tee));
     return NULL;
 }
 
@@ -271,6 +277,7 @@ void record_outputs_say_next(const struct record_outputs *outputs, const struct 
 
 void record_outputs_close(struct record_outputs *outputs)
 {
+    metrics_output_free(outputs->metrics);
     flight_recorder_free(outputs->flight);
     compactor_free(outputs->compactor);
     error_free(outputs->stop);

@@ -6,6 +6,7 @@
 #include "compact/long_batches.h"
 #include "flight_recorder.h"
 #include "folded_output.h"
+#include "metrics_output.h"
 #include "model/tee.h"
 #include "options.h"
 #include "store/workdir.h"
@@ -28,6 +29,7 @@ struct record_outputs {
     struct record_folded folded;
     struct live_summary *live_summary; /* for the closing summary */
     struct flight_recorder *flight;    /* instead of the writer, with --snapshot */
+    struct metrics_output *metrics;    /* or NULL */
     struct tee tee;
     struct watched_output directory, file; /* the workdir, and a file on standard output */
     uint64_t next_check;
