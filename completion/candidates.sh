@@ -52,6 +52,7 @@ offer_value() {
     'diff --format='*) offer words svg png pdf text json ;;
     'record --state='*) offer words runnable sleeping io blocked stopped unknown ;;
     *--state=*) offer words running runnable sleeping io blocked stopped unknown ;;
+    *--metrics=*) offer words 9464 ;;
     *--sched=*) offer words auto bpf tracepoints off ;;
     *--call-graph=*) offer words auto fp dwarf ;;
     *--by=*) offer words name thread process none ;;

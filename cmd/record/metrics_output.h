@@ -11,7 +11,8 @@ struct metrics_output;
 MUST_CHECK struct error *metrics_output_open(const struct record_request *request,
                                              struct metrics_output **output);
 
-/* Adds its branches to `tee`, and starts to serve. Borrows its arguments; `compactor` may be NULL. */
+/* Adds its branches to `tee`, and starts to serve. Borrows its arguments; `compactor` may be NULL.
+ */
 MUST_CHECK struct error *metrics_output_start(struct metrics_output *output,
                                               const struct catalog *catalog,
                                               const struct recording *recording,

@@ -1,4 +1,5 @@
-/* Counts a live recording's time by state, its waits by cause and its requests, as a report would. */
+/* Counts a live recording's time by state, its waits by cause and its requests, as a report would.
+ */
 #pragma once
 
 #include "metrics.h"

@@ -116,8 +116,9 @@ void exposition_append(struct buffer *out, const struct metrics *metrics,
                   (double)metrics->counts.recorded / 1e9, "The time that the counters cover.");
     append_single(out, "latmap_lost_seconds_total", "counter", (double)metrics->counts.lost / 1e9,
                   "Time of the target's threads whose records were lost.");
-    append_single(out, "latmap_overhead_ratio", "gauge", metrics->overhead,
-                  "The cost of recording so far, as a share of the target's CPU time or of one CPU.");
+    append_single(
+        out, "latmap_overhead_ratio", "gauge", metrics->overhead,
+        "The cost of recording so far, as a share of the target's CPU time or of one CPU.");
     append_single(out, "latmap_clock_rate_hertz", "gauge", metrics->clock_hz,
                   "Stacks taken for each second on a CPU.");
     append_single(out, "latmap_workdir_bytes", "gauge", metrics->workdir_bytes,

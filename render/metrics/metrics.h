@@ -1,4 +1,5 @@
-/* What a scrape shows of a live recording. It has no pointers, so another thread can take a copy. */
+/* What a scrape shows of a live recording. It has no pointers, so another thread can take a copy.
+ */
 #pragma once
 
 #include "analysis/causes/rules.h"
@@ -7,10 +8,10 @@
 #define MOST_LISTENERS 16 /* with a label of their own */
 #define OTHER_LISTENERS "other"
 
-/* Buckets end where latency bands do, so their counts are exact: two a doubling, 16 µs to 34 s. */
-#define FIRST_BUCKET_END (1 + 4 * LATENCY_BANDS_PER_DOUBLING)
+/* Buckets end where latency bands do, so their counts are exact: two a doubling, 4 µs to 34 s. */
+#define FIRST_BUCKET_END (1 + 2 * LATENCY_BANDS_PER_DOUBLING)
 #define BANDS_PER_BUCKET (LATENCY_BANDS_PER_DOUBLING / 2)
-#define BUCKET_COUNT 44 /* the last has no end */
+#define BUCKET_COUNT 48 /* the last has no end */
 
 static inline unsigned bucket_of_band(unsigned band)
 {

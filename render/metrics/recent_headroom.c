@@ -4,6 +4,7 @@
 #include "analysis/capacity/load_log.h"
 #include "analysis/causes/causes.h"
 #include "analysis/causes/held_waits.h"
+#include "analysis/runtimes/runtime_sums.h"
 #include "model/catalog_copy.h"
 #include "query/query.h"
 
@@ -52,6 +53,7 @@ static struct window *window_new(const struct recent_headroom *recent, uint64_t 
     query_add(window->query, &causes_analysis);
     query_add(window->query, &held_waits_analysis);
     query_add(window->query, &load_log_analysis);
+    query_add(window->query, &runtime_sums_analysis);
     window->input = query_begin_input(window->query, recent->recording);
     window->copy = (struct catalog_copy){recent->catalog, query_catalog(window->query)};
     return window;

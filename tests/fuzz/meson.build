@@ -7,6 +7,7 @@ foreach name : [
   'folded',
   'jit_map',
   'jitdump',
+  'metrics_address',
   'perf_data',
   'perf_script',
   'runtimes',

@@ -22,6 +22,7 @@ foreach name : [
   'folded_stream',
   'jit',
   'json',
+  'metrics',
   'ledger',
   'ledger_task_stats',
   'ledger_imputation',
