@@ -44,6 +44,7 @@ core_sources += files(
   'summary/line_times.c',
   'summary/live_summary.c',
   'summary/ranking.c',
+  'timeline/gaps.c',
   'timeline/grid.c',
   'timeline/marks.c',
   'timeline/placement.c',

@@ -71,11 +71,14 @@ static void hold_or_pass(struct consumer *holder, const struct sample_row *row)
     /* Holding blurs when a row was, so a busy stretch is held only while its end can matter. */
     bool settled = row->state == STATE_RUNNING && row->stack != STACK_UNSEEN &&
                    row->length >= *attribution->options.min_busy;
-    if ((row->flags & SAMPLE_OPEN) && !settled)
-        open_rows_hold(&attribution->threads.items[row->thread]->open[episode_kind_of(row->state)],
-                       row);
-    else
+    if (!(row->flags & SAMPLE_OPEN) || settled) {
         attribution->consumer->sample(attribution->consumer, row);
+        return;
+    }
+    open_rows_hold(&attribution->threads.items[row->thread]->open[episode_kind_of(row->state)],
+                   row);
+    if (attribution->consumer->held)
+        attribution->consumer->held(attribution->consumer, row);
 }
 
 static void take_totals(struct sink *sink, const struct totals_row *row)

@@ -24,4 +24,6 @@ struct consumer {
     void (*requests)(struct consumer *consumer, const struct requests_row *row);
     /* A clipped row of COUNTER_TASKS, turned into one of time. May be NULL. */
     void (*tasks)(struct consumer *consumer, const struct sample_row *row);
+    /* Tells of a row that will come late, because its episode has not ended. May be NULL. */
+    void (*held)(struct consumer *consumer, const struct sample_row *row);
 };

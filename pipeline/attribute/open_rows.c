@@ -8,7 +8,8 @@ struct held_row {
         stack_id stack;
         waker_id waker;
         counter_id counter;
-        uint32_t is_exact; /* compaction writes the rows again, and needs to know */
+        uint32_t
+            flags; /* compaction needs to know what is exact, and a timeline what has a place */
     } key;
     struct sample_row row;
 };
@@ -29,7 +30,7 @@ void open_rows_hold(struct open_rows *rows, const struct sample_row *row)
         rows->held = TABLE_OF(struct held_row, key);
     bool added;
     struct held_key key = {row->state, row->stack, row->waker, row->counter,
-                           row->flags & SAMPLE_EXACT};
+                           row->flags & (SAMPLE_EXACT | SAMPLE_UNPLACED)};
     struct held_row *held = table_insert(&rows->held, &key, &added);
     if (added) {
         held->row = *row;

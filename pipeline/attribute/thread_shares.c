@@ -44,6 +44,7 @@ static bool impute(const sample_list *rows, row_test *wanted, struct timed_amoun
         imputed.start = amount.start;
         imputed.span = amount.span;
         imputed.samples = 0;
+        imputed.flags |= SAMPLE_UNPLACED;
         imputed.value = division_next(&division, row->value);
         if (imputed.value)
             consumer->sample(consumer, &imputed);
@@ -129,7 +130,8 @@ void thread_share_close(struct thread_share *share, thread_id thread, enum state
     struct timed_amount pending = share->pending;
     if (!impute(&share->last_weights, is_weight, pending, consumer))
         consumer->sample(consumer, &(struct sample_row){pending.start, pending.span, thread, state,
-                                                        STACK_UNSEEN, .value = pending.time});
+                                                        STACK_UNSEEN, .flags = SAMPLE_UNPLACED,
+                                                        .value = pending.time});
     share->pending = (struct timed_amount){0};
 }
 

@@ -38,6 +38,8 @@ enum sample_flags {
     SAMPLE_IMPUTED = 8,
     /* It sums many waits or stretches of a coarse slice, so it is part of no episode. */
     SAMPLE_MERGED = 16,
+    /* Never stored. Time that had no row of its own, and was somewhere in the span. */
+    SAMPLE_UNPLACED = 32,
 };
 
 struct sample_row {

@@ -51,11 +51,16 @@ static void pass_tasks(struct consumer *consumer, const struct sample_row *row)
     PASS_TO_MEMBERS(tasks, row);
 }
 
+static void pass_held(struct consumer *consumer, const struct sample_row *row)
+{
+    PASS_TO_MEMBERS(held, row);
+}
+
 void fan_out_add(struct fan_out *fan_out, struct consumer *member)
 {
-    fan_out->consumer =
-        (struct consumer){pass_totals,    pass_sample,       pass_batch_end, pass_episode,
-                          pass_histogram, pass_host_metrics, pass_requests,  pass_tasks};
+    fan_out->consumer = (struct consumer){pass_totals,   pass_sample,    pass_batch_end,
+                                          pass_episode,  pass_histogram, pass_host_metrics,
+                                          pass_requests, pass_tasks,     pass_held};
     if (memcmp(member, &(struct consumer){0}, sizeof(*member)) != 0)
         ARRAY_PUSH(&fan_out->members, member);
 }

@@ -120,9 +120,43 @@ static void feed_noisy_batch(struct feed *feed, thread_id thread, uint64_t start
                                         .value = MILLISECOND, .samples = 1});
 }
 
-static void each_slot_holds_its_own_length_of_each_thread(void **state)
+/*
+ * A thread on a busy machine: its totals are read late, a wait is open at the batch's end, a timed
+ * one is longer than the totals say, and its waits for a CPU are often not sampled at all.
+ */
+static void feed_starved_batch(struct feed *feed, thread_id thread, uint64_t start, uint64_t *seed)
 {
-    (void)state;
+    const uint64_t half = 250 * MILLISECOND, end = start + 2 * half;
+    struct sample_row open = {.span = (1 + random_below(seed, 200)) * MILLISECOND,
+                              thread,
+                              STATE_IO,
+                              .flags = SAMPLE_EXACT | SAMPLE_OPEN};
+    open.start = end - (open.value = open.length = open.span);
+    struct sample_row timed = {start,         40 * MILLISECOND,      thread,
+                               STATE_BLOCKED, .flags = SAMPLE_EXACT, .value = 40 * MILLISECOND};
+    if (start)
+        feed->sink->episode(feed->sink, &(struct episode_row){start - 1, 1, thread, EPISODE_WAIT});
+    feed_sample(feed, "main|fsync", open);
+    feed_sample(feed, "main|lock", timed);
+    for (uint64_t at = start; at < end; at += half) {
+        struct totals_row totals = {at, half, thread};
+        totals.time[STATE_BLOCKED] = at == start ? 30 * MILLISECOND : 0;
+        totals.time[STATE_IO] = at == start ? random_below(seed, 30) * MILLISECOND : open.value;
+        totals.time[STATE_RUNNABLE] = random_below(seed, 40) * MILLISECOND;
+        totals.time[STATE_RUNNING] = half - time_sum(totals.time);
+        feed->sink->totals(feed->sink, &totals);
+    }
+    feed->recording.end = end;
+    for (int i = 0; i < 5; i++)
+        feed_sample(
+            feed, "main|work",
+            (struct sample_row){start + random_below(seed, 50) * SAMPLE_SPAN, SAMPLE_SPAN, thread,
+                                random_below(seed, 10) || !i ? STATE_RUNNING : STATE_RUNNABLE,
+                                .value = MILLISECOND, .samples = 1});
+}
+
+static void check_slots(void (*feed_batch)(struct feed *, thread_id, uint64_t, uint64_t *))
+{
     CLEANUP(feed_free) struct feed feed = {0};
     feed_begin_with(&feed, ANALYSES(&slices_analysis));
     const thread_id threads[] = {add_thread(feed.catalog, 1, "a"),
@@ -130,7 +164,7 @@ static void each_slot_holds_its_own_length_of_each_thread(void **state)
     uint64_t seed = 7, slots[COUNT_OF(threads)][1000] = {0};
     for (uint64_t start = 0; start < 10 * SECOND; start += SECOND / 2) {
         for (size_t i = 0; i < COUNT_OF(threads); i++)
-            feed_noisy_batch(&feed, threads[i], start, &seed);
+            feed_batch(&feed, threads[i], start, &seed);
         feed_flush(&feed);
     }
     const struct profile *profile = feed_finish(&feed);
@@ -146,6 +180,18 @@ static void each_slot_holds_its_own_length_of_each_thread(void **state)
     for (size_t i = 0; i < COUNT_OF(threads); i++)
         for (size_t slot = 0; slot < COUNT_OF(slots[i]); slot++)
             assert_int_equal(slots[i][slot], SAMPLE_SPAN);
+}
+
+static void each_slot_holds_its_own_length_of_each_thread(void **state)
+{
+    (void)state;
+    check_slots(feed_noisy_batch);
+}
+
+static void rows_that_come_late_find_their_place_free(void **state)
+{
+    (void)state;
+    check_slots(feed_starved_batch);
 }
 
 static void long_waits_do_not_crowd_out_a_shorter_class(void **state)
@@ -171,6 +217,7 @@ int main(void)
         cmocka_unit_test(widening_keeps_each_amount_in_its_slots),
         cmocka_unit_test(a_flood_stays_bounded_and_whole_and_keeps_its_stall),
         cmocka_unit_test(each_slot_holds_its_own_length_of_each_thread),
+        cmocka_unit_test(rows_that_come_late_find_their_place_free),
         cmocka_unit_test(long_waits_do_not_crowd_out_a_shorter_class),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -116,6 +116,11 @@ static void take_sample(struct consumer *consumer, const struct sample_row *row)
     placement_add_row(&slicer->placement, row);
 }
 
+static void take_held(struct consumer *consumer, const struct sample_row *row)
+{
+    placement_reserve(&CONTAINER_OF(consumer, struct slicer, consumer)->placement, row);
+}
+
 static void take_totals(struct consumer *consumer, const struct totals_row *whole,
                         const struct totals_row *inside)
 {
@@ -156,7 +161,8 @@ static struct consumer *create(const struct selection *selection, struct catalog
     slicer->slices.lengths = grid_new(SAMPLE_SPAN, MOST_SLICES);
     slicer->slices.states = grid_new(TOTALS_SLICE, MOST_SLICES);
     slicer->slices.most_cells = SLICES_MOST_CELLS;
-    slicer->consumer = (struct consumer){take_totals, take_sample, end_batch, take_episode};
+    slicer->consumer =
+        (struct consumer){take_totals, take_sample, end_batch, take_episode, .held = take_held};
     slicer->placement.deliver = take_placed;
     slicer->selection = selection;
     slicer->fitter =
@@ -238,6 +244,7 @@ static void retire(struct consumer *consumer, const struct retirement *retiremen
         stall->episode.thread = ids.threads.items[stall->episode.thread];
         stall->episode.waker = ids.wakers.items[stall->episode.waker];
     }
+    gaps_renumber(&slicer->placement.gaps, &ids);
     size_t count = slicer->open.count;
     AUTO_FREE placed_rows *open = TAKE(slicer->open.items);
     ARRAY_FREE(&slicer->open);
