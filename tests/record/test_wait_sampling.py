@@ -16,6 +16,7 @@ MOST_STACKS_PER_SECOND = 8000
 # What a CPU may save up, and then spend while it finds its sampling interval.
 EXTRA_STACKS_PER_CPU = 500
 ENOUGH_BRIEF_STACKS = 1000
+BRIEF_WAIT = "125us"
 TAIL = "latest-batches.tmp"
 
 # They wake four times a second, and all end together.
@@ -115,8 +116,9 @@ def test_brief_waits_keep_their_share_with_fewer_stacks(host: Host) -> None:
     true_share = outcome.truth.wall_ms("short_wait") / sum(map(outcome.truth.wall_ms, sites))
     share = recording.ms("short_wait") / sum(map(recording.ms, sites))
     assert share == pytest.approx(true_share, abs=0.05), describe(recording.stacks)
-    brief = [stack for stack in recording.through("short_wait") if stack.state == "sleeping"]
-    assert sum(stack.samples for stack in brief) < ENOUGH_BRIEF_STACKS + total_ms(brief) / 3
+    # A busy machine stretches some of them, which are then sampled as longer waits are.
+    brief = recording.select("--max-wait", BRIEF_WAIT, "--state", "sleeping").through("short_wait")
+    assert 0 < sum(stack.samples for stack in brief) < ENOUGH_BRIEF_STACKS + total_ms(brief) / 3
 
 
 def test_tracepoints_keep_to_the_total_budget_in_a_storm(host: Host) -> None:
