@@ -58,8 +58,19 @@ static struct error *open_directory(struct record_outputs *outputs, struct catal
     const struct record_request *request = outputs->request;
     struct recording *recording = outputs->recording;
     struct continuation earlier = {recording};
-    TRY(workdir_create_or_continue(request->output, &outputs->workdir,
-                                   may_continue(request) ? continuation_prepare : NULL, &earlier));
+    struct error *error =
+        workdir_create_or_continue(request->output, &outputs->workdir,
+                                   may_continue(request) ? continuation_prepare : NULL, &earlier);
+    CLEANUP(error_cleanup) struct error *refusal = earlier.refusal;
+    CLEANUP(error_cleanup) struct error *failure = earlier.failure;
+    TRY(error);
+    if (failure)
+        return error_new(ERROR_FAILED,
+                         "cannot continue the recording in %s: %s; %schoose another place with -o",
+                         request->output, failure->message,
+                         is_lack_of_space(failure->number) ? "free some space or " : "");
+    if (refusal)
+        say("cannot continue the recording in %s, because %s", request->output, refusal->message);
     int directory = outputs->workdir.descriptor;
     TRY(measure_disk(request, &outputs->directory, request->output, directory));
     uint64_t free_space = outputs->directory.free_at_start;
@@ -72,8 +83,9 @@ static struct error *open_directory(struct record_outputs *outputs, struct catal
     if (earlier.next_segment) {
         say("continuing the recording in %s", request->output);
         store_writer_continue(writer, earlier.next_segment);
-        /* Or each restart would shrink the default limit. */
+        /* Or each restart would shrink the default limit, and what is left free for others. */
         free_space += lesser(workdir_size(directory), UNKNOWN_FREE_SPACE - free_space);
+        outputs->directory.free_at_start = free_space;
     }
     uint64_t for_segments = disk_default_limit(free_space) - room_for_tail(free_space);
     outputs->compactor = request->max_size

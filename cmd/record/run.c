@@ -1,5 +1,6 @@
 #include "run.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -98,7 +99,7 @@ static struct error *begin(struct run *run)
     if (request->command)
         TRY(hold_command(run));
     TRY(choose_target(run));
-    if (run->target.absence && request->is_top)
+    if (run->target.absence && run->target.absence->number == ENOENT && request->is_top)
         return TAKE(run->target.absence);
     if (request->labels.pairs.count)
         labels_store(&request->labels, &run->recording);
@@ -115,8 +116,8 @@ static struct error *begin(struct run *run)
     TRY(record_outputs_open(&run->outputs, request, run->catalog, &run->recording));
     TRY(recorder_start(run->recorder, tee_sink(&run->outputs.tee)));
     run->origin = clock_read(CLOCK_MONOTONIC);
-    if (run->target.absence)
-        say("waiting: %s", run->target.absence->message);
+    if (run->target.absence && !request->is_top)
+        say("waiting for %s to start: %s", run->target.description, run->target.absence->message);
     if (!request->command)
         return NULL;
     struct error *error = launch_release(&run->launch, request->command[0], &run->user);
@@ -220,6 +221,18 @@ static struct error *keep_recording(struct run *run)
     return record_outputs_finish(&run->outputs, run->was_asked_to_end);
 }
 
+/* To be stopped while waiting is no failure, or systemd would take it for one. */
+static struct error *explain_absence(const struct run *run)
+{
+    struct error *error = error_new(ERROR_FAILED, "%s was never seen to run: %s",
+                                    run->target.description, run->target.absence->message);
+    if (!run->was_asked_to_end || run->request.recorder.duration || run->request.command)
+        return error;
+    say("%s", error->message);
+    error_free(error);
+    return NULL;
+}
+
 static struct error *sum_up(struct run *run)
 {
     CLEANUP(profile_cleanup) struct profile *profile = NULL;
@@ -230,7 +243,7 @@ static struct error *sum_up(struct run *run)
             "%s exited before the recording began; start it with: latmap record -- COMMAND",
             run->target.description);
     if (!profile->threads.count && run->target.absence)
-        return TAKE(run->target.absence);
+        return explain_absence(run);
     write_summary(stderr, profile);
     fputc('\n', stderr);
     jit_advise(profile, &run->recording);

@@ -159,14 +159,22 @@ static struct error *set_clock(struct recorder *recorder)
     struct recording *recording = recorder->recording;
     recorder->origin = clock_read(CLOCK_MONOTONIC);
     uint64_t now = clock_read(CLOCK_REALTIME);
-    if (target_is_service(recorder->target))
-        restart_watch_begin(&recorder->restart_watch, recording);
+    if (target_is_service(recorder->target)) {
+        recorder->is_new_boot = note_boot(recording);
+        restart_watch_begin(&recorder->restart_watch, recording, recorder->target,
+                            recorder->is_new_boot);
+    }
     if (!recording->start_utc) {
         recording->start_utc = now;
         return NULL;
     }
-    /* The time of day may have been set back meanwhile. */
     uint64_t offset = greater(excess(now, recording->start_utc), recording->end + MILLISECOND);
+    uint64_t ahead = recording->start_utc + offset - now;
+    if (ahead >= SECOND)
+        recording_warn(recording, "clock",
+                       "the system's clock was set back, so the gap at %.1f s was longer than it "
+                       "shows, and the times of day that follow are %.0f s ahead of that clock",
+                       (double)recording->end / SECOND, (double)ahead / SECOND);
     recording_annotate(
         recording, (struct annotation){recording->end, offset - recording->end, ANNOTATION_GAP});
     recording->begin = recording->end = recorder->shift.offset = offset;
@@ -183,9 +191,7 @@ static void start_ledger(struct recorder *recorder, struct sink *sink)
         .origin = recorder->origin,
         .birth_offset = recorder->shift.offset,
         /* Within one boot, a thread that outlives a recorder stays the same thread. */
-        .first_birth = target_is_service(target) && note_boot(recorder->recording)
-                           ? recorder->shift.offset
-                           : 0,
+        .first_birth = recorder->is_new_boot ? recorder->shift.offset : 0,
         .has_switches = recorder->plan.has_switches,
         .has_last_switches = recorder->plan.has_last_switches,
         .has_wakes = recorder->plan.has_wakes,

@@ -30,15 +30,36 @@ static bool is_own(const struct recorder *recorder, const struct event *event)
            ledger_knows_thread(recorder->ledger, event->tid);
 }
 
-static void note_exec(struct recorder *recorder, const struct event *event)
+static struct error *follow_service(struct recorder *recorder)
 {
-    const struct target *target = recorder->target;
+    uint64_t now = clock_read(CLOCK_MONOTONIC);
+    bool has_moved = service_watch_check(&recorder->service_watch, now);
+    struct sched_bpf *kernel = recorder->plan.sched_bpf;
+    if (recorder->has_ended || !(has_moved || recorder->has_strangers))
+        return NULL;
+    recorder->has_strangers = false;
+    if (kernel) {
+        sched_bpf_aim(kernel, recorder->target);
+        TRY(sched_bpf_adopt(kernel, recorder->target));
+        stats_reader_rouse(&recorder->stats_reader);
+    }
+    if (!has_moved)
+        return NULL;
+    recorder->scan_at = now;
+    recorder->adaptive_period.events_adjusted = 0;
+    return event_list_reopen_cgroup(&recorder->event_list);
+}
+
+static struct error *note_exec(struct recorder *recorder, const struct event *event)
+{
     restart_watch_note_exec(&recorder->restart_watch, event->pid);
-    /* Without BPF, only /proc tells that a process has joined. */
-    if (target->kind == TARGET_PROGRAM && !recorder->plan.sched_bpf && !recorder->scan_at &&
-        !ledger_knows_thread(recorder->ledger, event->tid) &&
-        program_file_is_run_by(&target->program, event->pid))
+    if (ledger_follows(recorder->ledger, event) ||
+        !service_watch_note_exec(&recorder->service_watch, event))
+        return NULL;
+    /* Without BPF or events on the cgroup, only /proc tells that a process has joined it. */
+    if (recorder->target->kind == TARGET_CGROUP && !recorder->plan.sched_bpf)
         recorder->scan_at = event->time;
+    return follow_service(recorder);
 }
 
 static struct error *add_event(struct recorder *recorder, const struct event *event)
@@ -52,13 +73,17 @@ static struct error *add_event(struct recorder *recorder, const struct event *ev
         return NULL;
     if (event->kind == EVENT_SAMPLE && is_own(recorder, event))
         overhead_add_sample(&recorder->overhead, event);
+    struct event exec;
+    if (event->kind == EVENT_MAP && !recorder->plan.sched_bpf &&
+        service_watch_note_map(&recorder->service_watch, event, &exec))
+        stages_add(recorder->symbolizer, recorder->ledger, &exec);
     stages_add(recorder->symbolizer, recorder->ledger,
                reconciler_add(&recorder->reconciler, event));
     call_watch_add(recorder->call_watch, recorder->ledger, event);
     multiplexing_add(&recorder->multiplexing, event, is_own(recorder, event),
                      recorder->kernel_tick);
-    if (event->kind == EVENT_COMM && event->comm.is_exec)
-        note_exec(recorder, event);
+    if (event->kind == EVENT_COMM && event->comm.is_exec && target_is_service(recorder->target))
+        TRY(note_exec(recorder, event));
     if (event->kind == EVENT_GAP && event->gap.ring_kind == RING_TIME)
         recorder->scan_at = event->gap.until;
     adaptive_period_note(&recorder->adaptive_period, event);
@@ -337,25 +362,6 @@ static void follow_up(struct recorder *recorder, uint64_t now)
     bool is_early = now - recorder->origin < EARLY_TIME;
     recorder->has_queries_left = !proc_poller_answer(&recorder->proc_poller, recorder->ledger, now,
                                                      PROC_POLLER_BUDGET * (is_early ? 4 : 1));
-}
-
-static struct error *follow_service(struct recorder *recorder)
-{
-    uint64_t now = clock_read(CLOCK_MONOTONIC);
-    bool has_moved = service_watch_check(&recorder->service_watch, now);
-    struct sched_bpf *kernel = recorder->plan.sched_bpf;
-    if (recorder->has_ended || !(has_moved || recorder->has_strangers))
-        return NULL;
-    recorder->has_strangers = false;
-    if (kernel) {
-        sched_bpf_aim(kernel, recorder->target);
-        TRY(sched_bpf_adopt(kernel, recorder->target));
-        stats_reader_rouse(&recorder->stats_reader);
-    }
-    if (!has_moved)
-        return NULL;
-    recorder->scan_at = now;
-    return event_list_reopen_cgroup(&recorder->event_list);
 }
 
 struct error *recorder_work(struct recorder *recorder)

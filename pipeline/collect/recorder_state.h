@@ -45,6 +45,7 @@ struct recorder {
     struct service_watch service_watch;
     struct restart_watch restart_watch;
     struct time_shift shift; /* from the origin to the clock of a recording that is continued */
+    bool is_new_boot;        /* since such a recording's earlier part */
     struct stats_reader stats_reader;
     struct stack_hints stack_hints;
     struct request_watch *request_watch; /* or NULL */

@@ -1,5 +1,6 @@
 #include "continuation.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -8,19 +9,41 @@
 #include "segment_set.h"
 #include "writer.h"
 
-static bool is_of_same_target(int segment, const struct recording *ours)
+/* Totals over both parts are true only if both counted the same things. */
+static struct error *check_is_alike(int segment, const struct recording *ours)
 {
-    static const char *const keys[] = {FACT_TARGET, FACT_HOST};
+    static const struct {
+        const char *key, *refusal;
+    } facts[] = {{FACT_TARGET, "it is of another target"},
+                 {FACT_HOST, "it is of another host"},
+                 {FACT_EVENTS, "it has other events of -e"},
+                 {FACT_RATIO, "it has other counters"}};
     CLEANUP(recording_free) struct recording earlier = {0};
     store_read_notes(segment, &earlier);
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (strcmp(recording_fact(&earlier, keys[i]) ?: "", recording_fact(ours, keys[i])) != 0)
-            return false;
-    return earlier.start_utc;
+    if (!earlier.start_utc)
+        return error_new(ERROR_FAILED, "its last segment is damaged");
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        if (strcmp(recording_fact(&earlier, facts[i].key) ?: "",
+                   recording_fact(ours, facts[i].key) ?: "") != 0)
+            return error_new(ERROR_FAILED, "%s", facts[i].refusal);
+    if ((recording_back_end(&earlier) == BACK_END_OFF) !=
+        (recording_back_end(ours) == BACK_END_OFF))
+        return error_new(ERROR_FAILED, "only one of the two has --sched off");
+    return NULL;
 }
 
-/* The draft gets all that can be read of the segment and the tail, and the summary that they lack.
- */
+static bool holds_only_zeroes(int file)
+{
+    static const char zeroes[4096];
+    char bytes[sizeof(zeroes)];
+    ssize_t size;
+    for (off_t at = 0; (size = pread(file, bytes, sizeof(bytes), at)) > 0; at += size)
+        if (memcmp(bytes, zeroes, (size_t)size) != 0)
+            return false;
+    return !size;
+}
+
+/* The draft gets all that can be read of the segment and the tail, and the summary they lack. */
 static struct error *copy_to_draft(int directory, uint32_t number, const struct recording *ours,
                                    struct recording *earlier)
 {
@@ -31,9 +54,15 @@ static struct error *copy_to_draft(int directory, uint32_t number, const struct 
     off_t size = lseek(segment, 0, SEEK_END);
     if (size >= 0 && (uint64_t)size <= sizeof(first) + (has_header ? first.stored_size : 0))
         return error_new(ERROR_NO_DATA, "the last segment is empty");
-    if (!has_header || !is_of_same_target(segment, ours))
-        return error_new(ERROR_FAILED, "it is of another target");
+    /* After a loss of power, a new file may have its size, and only zeroes in it. */
+    if (!has_header && size > 0 && holds_only_zeroes(segment))
+        return error_new(ERROR_NO_DATA, "the last segment is empty");
+    if (!has_header)
+        return error_new(ERROR_FAILED, "its last segment is damaged");
+    TRY(check_is_alike(segment, ours));
     AUTO_CLOSE int draft = workdir_create_draft(directory);
+    if (draft < 0)
+        return error_system(errno, "cannot write the draft");
     CLEANUP(catalog_cleanup) struct catalog *catalog = catalog_new();
     earlier->begin = first.begin;
     CLEANUP(store_writer_cleanup)
@@ -82,13 +111,18 @@ bool continuation_prepare(void *context, int directory)
         struct error *error = copy_to_draft(directory, last, continuation->recording, &earlier);
         if (error && error->kind == ERROR_NO_DATA)
             continue;
-        if (error || !workdir_adopt_draft(directory, last))
+        if (!error && !workdir_adopt_draft(directory, last))
+            error = error_system(errno, "cannot replace the last segment");
+        /* A full disk is no reason to begin a second recording beside this one. */
+        if (error) {
+            *(error->number ? &continuation->failure : &continuation->refusal) = TAKE(error);
             break;
+        }
         delete_unread(directory, &segments, kept);
         take_over(continuation->recording, &earlier);
         continuation->next_segment = last + 1;
         return true;
     }
     workdir_delete_draft(directory);
-    return false;
+    return continuation->failure;
 }

@@ -1,6 +1,7 @@
 /* Makes an earlier recording of the same target ready for a new recorder to go on with. */
 #pragma once
 
+#include "base/error.h"
 #include "model/recording.h"
 
 struct continuation {
@@ -10,8 +11,9 @@ struct continuation {
      */
     struct recording *recording;
     uint32_t next_segment; /* 0 unless it is continued */
+    /* The caller frees these. With a failure, the earlier recording must be left where it is. */
+    struct error *refusal, *failure;
 };
 
-/* A continuation_test. However the earlier recording ended, its last segment then has a proper end.
- */
+/* A continuation_test. However the earlier one ended, its last segment then has a proper end. */
 bool continuation_prepare(void *continuation, int directory);

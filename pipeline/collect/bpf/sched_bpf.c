@@ -250,6 +250,8 @@ struct error *sched_bpf_adopt(struct sched_bpf *bpf, const struct target *target
     /* The first run tells the program our pid namespace, before it numbers anyone, and the file. */
     AUTO_CLOSE int file =
         target->kind == TARGET_PROGRAM ? program_file_open(target->program.path) : -1;
+    if (!target->program.status.inode)
+        settings->program.inode = 0;
     settings->program_descriptor = file > 0 ? (uint32_t)file : 0;
     settings->threads_have_changed = true;
     TRY(sched_bpf_read(bpf, 0, READING_TICKS, &unused));

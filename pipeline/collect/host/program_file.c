@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -28,6 +29,11 @@ int program_file_open_of(uint32_t pid)
 bool program_file_refresh(struct program_file *file)
 {
     AUTO_CLOSE int descriptor = program_file_open(file->path);
+    /* The next file to be made may get the number of one that is deleted. */
+    if (descriptor < 0 && errno == ENOENT && file->status.inode) {
+        file->status.inode = 0;
+        return true;
+    }
     struct file_status now = cached_status(descriptor);
     if (descriptor < 0 || (now.device == file->status.device && now.inode == file->status.inode))
         return false;
@@ -86,6 +92,18 @@ bool program_file_is_run_by(const struct program_file *file, uint32_t pid)
     AUTO_FREE char *path = bounded_program_path(pid);
     return text_starts_with(path, file->real_path) &&
            !strcmp(path + strlen(file->real_path), " (deleted)");
+}
+
+bool program_file_is_mapped(const struct program_file *file, uint32_t pid,
+                            const struct mapping *mapping)
+{
+    bool has_inode = mapping->inode && mapping->inode == file->status.inode;
+    if (has_inode && makedev(mapping->device_major, mapping->device_minor) == file->status.device)
+        return true;
+    /* On btrfs and overlayfs, stat gives other numbers; in a container, the path is another file.
+     */
+    return !strcmp(mapping->path, file->real_path) &&
+           (has_inode || program_file_is_run_by(file, pid));
 }
 
 void program_file_free(struct program_file *file)

@@ -175,6 +175,7 @@ static struct error *open_event(struct event_list *event_list, uint32_t planned,
              !sched_bpf_join(event_list->plan->sched_bpf, event->bpf_use, descriptor, *cpu)))
             return error_system(errno, "cannot set up the event %s", event->name);
         decoder_add_id(event_list->decoder, id, planned, place.generation);
+        event_list->events.items[event_list->events.count - 1].id = id;
     }
     return NULL;
 }
@@ -343,9 +344,33 @@ struct error *event_list_resume_cpu(struct event_list *event_list, uint32_t cpu)
     return error;
 }
 
+/* Or each restart of a service would cost memory. The latest may still have records on the way. */
+static void merge_retired(struct event_list *event_list)
+{
+    struct open_event *events = event_list->events.items;
+    size_t kept = 0;
+    ARRAY_FOR_EACH (event, &event_list->events) {
+        struct open_event *twin = event->descriptor < 0 ? events : events + kept;
+        while (twin < events + kept && (twin->descriptor >= 0 || twin->planned != event->planned ||
+                                        twin->cpu != event->cpu))
+            twin++;
+        if (twin == events + kept) {
+            events[kept++] = *event;
+            continue;
+        }
+        twin->last.count += event->last.count;
+        twin->last.enabled += event->last.enabled;
+        twin->last.running += event->last.running;
+        decoder_remove_id(event_list->decoder, twin->id);
+        twin->id = event->id;
+    }
+    event_list->events.count = kept;
+}
+
 struct error *event_list_reopen_cgroup(struct event_list *event_list)
 {
     pthread_mutex_lock(&event_list->lock);
+    merge_retired(event_list);
     size_t old_count = event_list->events.count;
     struct error *error = open_cgroup(event_list, event_list->cpus);
     enable_from(event_list, old_count);

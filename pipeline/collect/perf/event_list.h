@@ -20,6 +20,7 @@ struct open_event {
     uint32_t tid;     /* 0 if it is not on a thread */
     uint32_t cpu;
     struct event_reading last; /* once it has been closed */
+    uint64_t id;               /* in its records, or 0 */
 };
 
 /* The caller sets the first six, which are borrowed. */

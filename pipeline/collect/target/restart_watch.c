@@ -49,9 +49,10 @@ static void annotate(struct restart_watch *watch, struct annotation annotation)
     recording_annotate(watch->recording, annotation);
 }
 
-void restart_watch_begin(struct restart_watch *watch, struct recording *recording)
+void restart_watch_begin(struct restart_watch *watch, struct recording *recording,
+                         const struct target *target, bool is_new_boot)
 {
-    *watch = (struct restart_watch){recording, TABLE_OF(struct watched_process, pid),
+    *watch = (struct restart_watch){recording, target, TABLE_OF(struct watched_process, pid),
                                     TABLE_OF(struct known_file, key),
                                     TABLE_OF(struct known_program, name)};
     char *rest;
@@ -59,6 +60,9 @@ void restart_watch_begin(struct restart_watch *watch, struct recording *recordin
         (uint32_t)strtoul(recording_fact(recording, FACT_MAIN_PROCESS) ?: "", &rest, 10);
     watch->main_started = strtoull(rest, NULL, 10);
     watch->main_seen_at = watch->main_pid ? recording->end : 0;
+    watch->unwatched_since = recording->end;
+    if (is_new_boot)
+        watch->main_pid = 0;
     const char *builds = recording_fact(recording, FACT_BUILDS) ?: "";
     for (uint64_t name; (name = strtoull(builds, &rest, 16)); builds = rest)
         ((struct known_program *)table_insert(&watch->programs, &name, NULL))->id =
@@ -126,8 +130,20 @@ static void store_builds(const struct restart_watch *watch)
     recording_set_fact(watch->recording, FACT_BUILDS, "%s", buffer_text(&text));
 }
 
-/* The old build's workers may go on forking beside the new one's, so only a first process counts.
- */
+/* The same for all builds of a program, even if a deploy turns a link from app-1.2 to app-1.3. */
+static uint64_t name_of(const struct restart_watch *watch, uint32_t pid, const char *path)
+{
+    const struct target *target = watch->target;
+    if (target->kind == TARGET_PROGRAM && program_file_is_run_by(&target->program, pid))
+        path = target->program.path;
+    const char *name = basename(path), *end = strstr(name, " (deleted)") ?: strchr(name, 0);
+    for (const char *word = name; (word = strpbrk(word, "-_.")) && word < end; word++)
+        if (strcspn(word + 1, "0123456789") < strcspn(word + 1, "-_. "))
+            end = word;
+    return XXH3_64bits(name, (size_t)(end - name));
+}
+
+/* The old build's workers may fork on beside the new one's, so only a first process counts. */
 static void read_build(struct restart_watch *watch, struct watched_process *process, uint64_t since)
 {
     const struct known_file *file = file_of(watch, process->pid);
@@ -135,18 +151,15 @@ static void read_build(struct restart_watch *watch, struct watched_process *proc
     process->is_read = true;
     if (!file || !*path)
         return;
-    const char *name = basename(path);
-    struct build build = {
-        XXH3_64bits(name, (size_t)((strstr(name, " (deleted)") ?: strchr(name, 0)) - name)),
-        file->id};
+    struct build build = {name_of(watch, process->pid, path), file->id};
     bool was_running = is_running(watch, build);
     process->build = build;
     struct known_program *program = table_find(&watch->programs, &build.name);
     if (was_running || (program ? program->id == build.id : watch->programs.count == MOST_KNOWN))
         return;
-    struct annotation deploy = {since, 0, ANNOTATION_DEPLOY};
+    struct annotation deploy = {greater(since, watch->unwatched_since), 0, ANNOTATION_DEPLOY};
     snprintf(deploy.build_id, sizeof(deploy.build_id), "%.40s", file->build_id);
-    if (program && since)
+    if (program && (since || watch->unwatched_since))
         annotate(watch, deploy);
     ((struct known_program *)table_insert(&watch->programs, &build.name, NULL))->id = build.id;
     store_builds(watch);
@@ -173,10 +186,11 @@ static void find_main(struct restart_watch *watch, uint64_t until, uint64_t boot
             oldest = process;
     }
     uint64_t began = oldest ? excess(now, excess(boot_time, oldest->started)) : 0;
-    if (!oldest || began + START_SLACK < watch->main_seen_at)
+    if (!oldest || (watch->main_pid && began + START_SLACK < watch->main_seen_at))
         return;
     if (watch->main_seen_at)
-        annotate(watch, (struct annotation){began, 0, ANNOTATION_RESTART});
+        annotate(watch,
+                 (struct annotation){greater(began, watch->main_seen_at), 0, ANNOTATION_RESTART});
     watch->main_pid = oldest->pid;
     watch->main_started = oldest->started;
     watch->main_seen_at = until;

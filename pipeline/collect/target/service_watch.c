@@ -10,6 +10,7 @@
 #include "base/units.h"
 
 #define LOOK_INTERVAL (400 * MILLISECOND)
+#define STARTING_TIME SECOND /* from a new cgroup to its first programs */
 
 /* A search reads every cgroup of the machine, so it may take only this share of the time. */
 #define SEARCH_SHARE 1000
@@ -60,9 +61,38 @@ bool service_watch_check(struct service_watch *watch, uint64_t now)
     bool has_moved = target_follow(watch->target, searches);
     if (searches)
         watch->next_search = now + SEARCH_SHARE * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
-    if (has_moved)
+    if (has_moved) {
+        watch->moved_at = now;
         watch_place(watch);
+    }
     return has_moved;
+}
+
+bool service_watch_note_exec(struct service_watch *watch, const struct event *exec)
+{
+    if (watch->target->kind == TARGET_CGROUP)
+        return watch->moved_at && exec->time < watch->moved_at + STARTING_TIME;
+    struct watched_exec *watched = &watch->execs[exec->pid % WATCHED_EXECS];
+    watched->pid = exec->pid;
+    snprintf(watched->name, sizeof(watched->name), "%s", exec->comm.name);
+    /* The kernel names a process after the path that was run, whatever that leads to. */
+    const char *given = strrchr(watch->target->program.path, '/');
+    if (!given || strncmp(watched->name, given + 1, sizeof(watched->name) - 1) != 0)
+        return false;
+    watch->next_look = 0;
+    return true;
+}
+
+bool service_watch_note_map(struct service_watch *watch, const struct event *map,
+                            struct event *exec)
+{
+    struct watched_exec *watched = &watch->execs[map->pid % WATCHED_EXECS];
+    if (!map->pid || watched->pid != map->pid)
+        return false;
+    watched->pid = 0;
+    *exec = (struct event){EVENT_COMM,        map->pid,          map->pid,
+                           .time = map->time, .is_target = true, .comm = {watched->name, true}};
+    return program_file_is_mapped(&watch->target->program, map->pid, &map->map);
 }
 
 void service_watch_free(struct service_watch *watch)

@@ -76,11 +76,22 @@ static struct error *locate_cgroup(const struct target *target, struct target_cg
                         : cgroup_locate(target->cgroup_name, cgroup);
 }
 
+static bool has_threads(const struct target *target)
+{
+    task_list threads = {0};
+    target_list_threads(target, &threads);
+    free(threads.items);
+    return threads.count;
+}
+
 static struct error *locate_or_await(struct target *target)
 {
     struct error *error = locate_cgroup(target, &target->cgroup);
     if (error && error->number == ENOENT)
         target->absence = TAKE(error);
+    else if (!error && !has_threads(target))
+        target->absence =
+            error_new(ERROR_FAILED, "the cgroup %s has no process", target->cgroup.directory);
     return error;
 }
 
@@ -104,6 +115,10 @@ struct error *target_of_program(struct target *target, const char *name)
     *target = (struct target){TARGET_PROGRAM, true};
     TRY(program_file_find(&target->program, name));
     target->description = string_format("program %s", target->program.path);
+    if (!has_threads(target))
+        target->absence = error_new(
+            ERROR_FAILED, "no process runs %s; 'readlink /proc/PID/exe' names a process's own",
+            target->program.path);
     return NULL;
 }
 

@@ -25,14 +25,14 @@ struct target {
     ARRAY(uint64_t) starts; /* of each, to tell it from a later process with its number */
     struct target_cgroup cgroup;
     const char *cgroup_name, *unit; /* one of them, as it was given; borrowed */
-    struct error *absence;          /* why the cgroup was not there at the start, or NULL */
+    struct error *absence;          /* why a service had no process at the start, or NULL */
     struct program_file program;
     char *description;
     char *const *command; /* what is about to be launched, or NULL; borrowed */
     const char *user;     /* as whom, if one was named; borrowed */
 };
 
-/* `target` starts as all zeroes. A cgroup need not be there yet; the others must. */
+/* `target` starts as all zeroes. A service need not run yet; processes must. */
 MUST_CHECK struct error *target_of_processes(struct target *target, const number_list *pids,
                                              bool follows_children);
 MUST_CHECK struct error *target_of_cgroup(struct target *target, const char *path);

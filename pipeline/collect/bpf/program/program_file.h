@@ -26,7 +26,7 @@ static __always_inline void learn_program(struct task_struct *recorder)
 
 static __always_inline bool runs_program(struct task_struct *task)
 {
-    if (!settings.program.inode)
+    if (!settings.program.name[0])
         return false;
     struct bpf_program_file found = describe_file(BPF_CORE_READ(task, mm, exe_file));
     uint64_t other_place = found.folder_inode ^ settings.program.folder_inode;
