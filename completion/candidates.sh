@@ -62,9 +62,10 @@ offer_value() {
     *--classify=*) offer words v8 ;;
     *--hide=*) offer words other interpreter entry-trampoline misattributed jit compiler ;;
     *--service=*) offer_services ;;
+    *--label=*) offer words host= service= ;;
     *--user=*) offer words && compgen -u ;;
     'record --'*pid=* | 'top --pid='*) offer_processes ;;
-    *=FILE) offer files ;;
+    *--program=* | *=FILE) offer files ;;
     *=DIR | *=PATH) offer directories ;;
     *) offer words ;;
     esac

@@ -17,7 +17,6 @@
 #define CHECK_INTERVAL (100 * MILLISECOND)
 #define ROOM_FOR_LONG_BATCHES (64 * MIB)
 #define LARGEST_TAIL (64 * MIB)
-#define WARNING_STOPPED "stopped"
 
 static bool is_deleted(int descriptor)
 {

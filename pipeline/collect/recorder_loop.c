@@ -1,4 +1,6 @@
 /* Feeds the ledger while recording, and decides when each batch and the recording end. */
+#include <stdio.h>
+
 #include "recorder.h"
 #include "recorder_state.h"
 #include "stages.h"
@@ -128,25 +130,32 @@ static void note_losses(const struct recorder *recorder)
 {
     const struct ledger_figures *figures = ledger_figures(recorder->ledger);
     uint64_t running = figures->time[STATE_RUNNING];
+    /* These take the place of an earlier recorder's, whose figures they do not include. */
+    char since[40] = "";
+    if (recorder->shift.offset)
+        snprintf(since, sizeof(since), "from %.1f s on, ", (double)recorder->shift.offset / SECOND);
     if (figures->lost >= MILLISECOND / 10)
-        recording_warn(recorder->recording, WARNING_LOST,
-                       "records were lost because %sthe recorder fell behind: %.1f ms stand under "
-                       "[lost]; leave it a free CPU, or use --call-graph fp or a lower -F",
-                       recorder->hotplug.has_left_gaps ? "a CPU went offline or online, or " : "",
-                       to_milliseconds(figures->lost));
+        recording_warn(
+            recorder->recording, WARNING_LOST,
+            "records were lost because %sthe recorder fell behind: %s%.1f ms stand under "
+            "[lost]; leave it a free CPU, or use --call-graph fp or a lower -F",
+            recorder->hotplug.has_left_gaps ? "a CPU went offline or online, or " : "", since,
+            to_milliseconds(figures->lost));
     const struct sched_bpf *kernel = recorder->plan.sched_bpf;
     uint64_t missed = kernel ? sched_bpf_missed(kernel) : 0;
     missed = figures->unreported_threads > missed ? figures->unreported_threads : missed;
     if (missed)
-        recording_warn(recorder->recording, "missed",
-                       "up to %.0f threads are missing, because the kernel's storage for them was "
-                       "busy or full; try --sched tracepoints",
-                       (double)missed);
+        recording_warn(
+            recorder->recording, "missed",
+            "%sup to %.0f threads are missing, because the kernel's storage for them was "
+            "busy or full; try --sched tracepoints",
+            since, (double)missed);
     if (figures->around_missed_switches >= MILLISECOND)
-        recording_warn(recorder->recording, "missed_switches",
-                       "up to %.1f ms have an unknown state, because the kernel hid switches from "
-                       "BPF; try --sched tracepoints, or Linux 6.2 or later",
-                       to_milliseconds(figures->around_missed_switches));
+        recording_warn(
+            recorder->recording, "missed_switches",
+            "%sup to %.1f ms have an unknown state, because the kernel hid switches from "
+            "BPF; try --sched tracepoints, or Linux 6.2 or later",
+            since, to_milliseconds(figures->around_missed_switches));
     if (!(kernel || feature_works(&recorder->features, FEATURE_CPU_TIME)) ||
         figures->unconfirmed > running / 4 + 100 * MILLISECOND ||
         figures->unseen_exits * USUAL_EXIT > running / 50 + 5 * MILLISECOND)

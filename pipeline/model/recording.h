@@ -75,6 +75,9 @@
 #define WARNING_LOST "lost"
 /* The key of the warning that a recorder is still writing the input. */
 #define WARNING_LIVE "live"
+/* The keys of what a recorder says as it ends: that it cost too much, or that its disk is full. */
+#define WARNING_OVERHEAD "overhead"
+#define WARNING_STOPPED "stopped"
 
 /* Both strings are clean (see text_append_clean). */
 struct note {

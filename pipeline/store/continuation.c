@@ -5,9 +5,21 @@
 
 #include "base/file.h"
 #include "block.h"
+#include "model/forwarding_sink.h"
 #include "reader.h"
 #include "segment_set.h"
 #include "writer.h"
+
+/* A kill or a loss of power can leave a new segment with nothing that can be read: ERROR_NO_DATA.
+ */
+static struct error *explain_lack_of_clock(int segment)
+{
+    CLEANUP(catalog_cleanup) struct catalog *catalog = catalog_new();
+    CLEANUP(recording_free) struct recording unused = {0};
+    struct forwarding_sink nowhere = forwarding_sink_to(NULL);
+    TRY(store_read_last(segment, -1, catalog, &unused, &nowhere.sink));
+    return error_new(ERROR_FAILED, "it does not tell the time of day");
+}
 
 /* Totals over both parts are true only if both counted the same things. */
 static struct error *check_is_alike(int segment, const struct recording *ours)
@@ -21,7 +33,7 @@ static struct error *check_is_alike(int segment, const struct recording *ours)
     CLEANUP(recording_free) struct recording earlier = {0};
     store_read_notes(segment, &earlier);
     if (!earlier.start_utc)
-        return error_new(ERROR_FAILED, "its last segment is damaged");
+        return explain_lack_of_clock(segment);
     for (size_t i = 0; i < COUNT_OF(facts); i++)
         if (strcmp(recording_fact(&earlier, facts[i].key) ?: "",
                    recording_fact(ours, facts[i].key) ?: "") != 0)
@@ -32,15 +44,23 @@ static struct error *check_is_alike(int segment, const struct recording *ours)
     return NULL;
 }
 
-static bool holds_only_zeroes(int file)
+struct draft_sink {
+    struct forwarding_sink forwarder;
+    struct recording *recording;
+};
+
+/* They would be taken for statements about the recording as it ends later. */
+static void drop_closing_warnings(struct recording *recording)
 {
-    static const char zeroes[4096];
-    char bytes[sizeof(zeroes)];
-    ssize_t size;
-    for (off_t at = 0; (size = pread(file, bytes, sizeof(bytes), at)) > 0; at += size)
-        if (memcmp(bytes, zeroes, (size_t)size) != 0)
-            return false;
-    return !size;
+    recording_unwarn(recording, WARNING_OVERHEAD);
+    recording_unwarn(recording, WARNING_STOPPED);
+}
+
+static struct error *flush_draft(struct sink *sink, uint64_t until)
+{
+    struct draft_sink *draft = CONTAINER_OF(sink, struct draft_sink, forwarder.sink);
+    drop_closing_warnings(draft->recording);
+    return draft->forwarder.next->flush(draft->forwarder.next, until);
 }
 
 /* The draft gets all that can be read of the segment and the tail, and the summary they lack. */
@@ -49,16 +69,10 @@ static struct error *copy_to_draft(int directory, uint32_t number, const struct 
 {
     AUTO_CLOSE int segment = workdir_open_own_segment(directory, number);
     AUTO_CLOSE int tail = workdir_open_tail(directory);
-    struct block_header first;
-    bool has_header = block_file_first_header(segment, &first);
-    off_t size = lseek(segment, 0, SEEK_END);
-    if (size >= 0 && (uint64_t)size <= sizeof(first) + (has_header ? first.stored_size : 0))
-        return error_new(ERROR_NO_DATA, "the last segment is empty");
-    /* After a loss of power, a new file may have its size, and only zeroes in it. */
-    if (!has_header && size > 0 && holds_only_zeroes(segment))
-        return error_new(ERROR_NO_DATA, "the last segment is empty");
-    if (!has_header)
-        return error_new(ERROR_FAILED, "its last segment is damaged");
+    if (segment < 0)
+        return error_new(ERROR_FAILED, "its last segment cannot be opened");
+    struct block_header first = {0};
+    block_file_first_header(segment, &first);
     TRY(check_is_alike(segment, ours));
     AUTO_CLOSE int draft = workdir_create_draft(directory);
     if (draft < 0)
@@ -68,7 +82,10 @@ static struct error *copy_to_draft(int directory, uint32_t number, const struct 
     CLEANUP(store_writer_cleanup)
     struct store_writer *writer = store_writer_to_stream(draft, catalog, earlier);
     store_writer_begin_draft(writer, number, first.flags & ~BLOCK_CONTINUES);
-    TRY(store_read_last(segment, tail, catalog, earlier, store_writer_sink(writer)));
+    struct draft_sink sink = {forwarding_sink_to(store_writer_sink(writer)), earlier};
+    sink.forwarder.sink.flush = flush_draft;
+    TRY(store_read_last(segment, tail, catalog, earlier, &sink.forwarder.sink));
+    drop_closing_warnings(earlier);
     return store_writer_end_draft(writer);
 }
 
@@ -115,7 +132,9 @@ bool continuation_prepare(void *context, int directory)
             error = error_system(errno, "cannot replace the last segment");
         /* A full disk is no reason to begin a second recording beside this one. */
         if (error) {
-            *(error->number ? &continuation->failure : &continuation->refusal) = TAKE(error);
+            struct error **kept_as =
+                error->number ? &continuation->failure : &continuation->refusal;
+            *kept_as = TAKE(error);
             break;
         }
         delete_unread(directory, &segments, kept);

@@ -62,9 +62,7 @@ def sysroot(cpu: str = "aarch64") -> Path:
     packages = [*_library_packages(), "libbz2-dev", "libc6-dbg"]
 
     def fill(folder: Path) -> None:
-        apt = ["apt-get", *debian.apt_options(architecture), "--simulate", "--no-install-recommends"]
-        with_dependencies = re.findall(r"^Inst (\S+)", run_tool(*apt, "install", *packages), re.M)
-        debian.unpack(architecture, with_dependencies, folder)
+        debian.unpack(architecture, debian.with_dependencies(architecture, packages), folder)
         _keep_links_inside(folder)
 
     key = hashlib.sha256(" ".join(packages).encode()).hexdigest()[:12]

@@ -52,6 +52,11 @@ def apt_options(architecture: str, release: str = "", kind: str = "deb") -> list
     return options
 
 
+def with_dependencies(architecture: str, packages: list[str]) -> list[str]:
+    apt = ["apt-get", *apt_options(architecture), "--simulate", "--no-install-recommends"]
+    return re.findall(r"^Inst (\S+)", _output(*apt, "install", *packages), re.M)
+
+
 def unpack(architecture: str, packages: list[str], folder: Path, release: str = "") -> None:
     """Unpacks these packages, without their dependencies."""
     options = apt_options(architecture, release)

@@ -3,17 +3,21 @@
 set -eu
 export PATH=/usr/local/bin:/bin
 
-/bin/busybox mkdir -p /proc /sys /dev /tmp /results
-/bin/busybox --install -s /bin
-chmod 1777 /tmp
-mount -t proc none /proc
-mount -t sysfs none /sys
-mount -t devtmpfs none /dev
-mount -t tracefs none /sys/kernel/tracing
-mount -t cgroup2 none /sys/fs/cgroup
-while read -r module; do
-    insmod "$module"
-done </plan/modules
+if [ $$ = 1 ]; then
+    /bin/busybox mkdir -p /proc /sys /dev /tmp /results
+    /bin/busybox --install -s /bin
+    chmod 1777 /tmp
+    mount -t proc none /proc
+    mount -t sysfs none /sys
+    mount -t devtmpfs none /dev
+    mount -t tracefs none /sys/kernel/tracing
+    mount -t cgroup2 none /sys/fs/cgroup
+    while read -r module; do
+        insmod "$module"
+    done </plan/modules
+    # That unit runs this script again.
+    [ ! -x /lib/systemd/systemd ] || exec /lib/systemd/systemd --unit=jobs.service
+fi
 
 read -r patience </plan/patience
 while read -r job; do

@@ -1,18 +1,21 @@
 """A guest's root file system: files, the shared libraries they need, and kernel modules."""
 
+import itertools
 import lzma
 import os
 import re
 import shutil
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 
 class Initramfs:
-    def __init__(self, tree: Path, sysroot: Path, triplet: str) -> None:
+    def __init__(self, tree: Path, sysroots: Sequence[Path], triplet: str) -> None:
         self.tree = tree
-        self.sysroot = sysroot
+        self.sysroots = sysroots
         self.library_folders = [f"lib/{triplet}", f"usr/lib/{triplet}", "lib", "usr/lib"]
+        self.library_folders.append(f"usr/lib/{triplet}/systemd")
         self.modules: list[str] = []
 
     def _place(self, path: str) -> Path:
@@ -47,10 +50,10 @@ class Initramfs:
             self.add(path, self._library(name))
 
     def _library(self, name: str) -> Path:
-        for folder in self.library_folders:
-            if (self.sysroot / folder / name).exists():
-                return self.sysroot / folder / name
-        raise AssertionError(f"{name} is not under {self.sysroot}")
+        for sysroot, folder in itertools.product(self.sysroots, self.library_folders):
+            if (sysroot / folder / name).exists():
+                return sysroot / folder / name
+        raise AssertionError(f"{name} is not under {self.sysroots}")
 
     def add_module(self, kernel: Path, name: str) -> None:
         """Lists a module in `modules` after those it needs. One that is built in has no file."""

@@ -75,6 +75,8 @@ class Machine:
     modules: Sequence[str] = ()
     # By the guest's clock.
     job_seconds: int = 60
+    # For the libraries that `sysroot` lacks.
+    more_sysroots: Sequence[Path] = ()
 
     def run(self, jobs: Mapping[str, str], folder: Path) -> Results:
         """Runs `sh -e` scripts in order as root, each in an empty folder that has its name."""
@@ -95,7 +97,7 @@ class Machine:
         return Results(folder / "results", console)
 
     def _initramfs(self, kernel: Path, jobs: Mapping[str, str], tree: Path) -> Initramfs:
-        root = Initramfs(tree, self.sysroot, self.architecture.triplet)
+        root = Initramfs(tree, [self.sysroot, *self.more_sysroots], self.architecture.triplet)
         root.add("/bin/busybox", debian.busybox(self.architecture.debian_name))
         root.add("/init", Path(__file__).with_name("init.sh"))
         for path, source in self.files.items():

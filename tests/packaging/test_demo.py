@@ -1,4 +1,4 @@
-"""examples/: the README's first command, and the flight recorder's unit."""
+"""examples/: the README's first command, and the systemd units."""
 
 import re
 import shutil
@@ -6,13 +6,16 @@ from pathlib import Path
 
 import pytest
 
-from harness.messages import check_one_message, lines_about
+from harness.messages import lines_about
 from harness.nobody import plain_user
 from harness.paths import LATMAP, ROOT, program
 from harness.processes import latmap, run, target
 from harness.recording import Recording, describe
 
 UNIT = ROOT / "examples/latmap-flight@.service"
+each_unit = pytest.mark.parametrize(
+    "unit", [UNIT, ROOT / "examples/latmap@.service"], ids=["flight", "follow"]
+)
 
 
 @pytest.mark.root
@@ -29,25 +32,29 @@ def test_the_demo_draws_work_a_lock_and_idle_time(tmp_path: Path) -> None:
     assert recording.ms("serve", "await_request.*", state="sleeping") > 0
 
 
-def unit_settings() -> dict[str, str]:
-    lines = UNIT.read_text().replace("\\\n", " ")
+def unit_settings(unit: Path = UNIT) -> dict[str, str]:
+    lines = unit.read_text().replace("\\\n", " ")
     return dict(re.findall(r"^(\w+)=(.*)$", lines, re.MULTILINE))
 
 
-def test_systemd_accepts_the_unit(tmp_path: Path) -> None:
+@each_unit
+def test_systemd_accepts_the_unit(tmp_path: Path, unit: Path) -> None:
     if not shutil.which("systemd-analyze"):
         pytest.skip("needs systemd-analyze, which comes only with systemd")
-    instance = tmp_path / "latmap-flight@example.service"
-    instance.write_text(UNIT.read_text().replace("ExecStart=latmap", f"ExecStart={LATMAP}"))
+    instance = tmp_path / unit.name.replace("@", "@example")
+    instance.write_text(unit.read_text().replace("ExecStart=latmap", f"ExecStart={LATMAP}"))
     (tmp_path / "example.service").write_text("[Service]\nExecStart=true\n")
     result = run(["systemd-analyze", "verify", "--man=no", instance, tmp_path / "example.service"])
     assert not lines_about("latmap", result.stdout + result.stderr)
 
 
-@pytest.mark.records
-def test_latmap_accepts_the_units_command_line(tmp_path: Path) -> None:
-    _, *arguments = unit_settings()["ExecStart"].replace("%i", "latmap-absent").split()
-    check_one_message(latmap(*arguments, status=1, cwd=tmp_path), "cgroup")
+@each_unit
+@pytest.mark.root
+def test_latmap_accepts_the_units_command_line(tmp_path: Path, unit: Path) -> None:
+    command = unit_settings(unit)["ExecStart"].replace("$LATMAP_FLAGS", "")
+    _, *arguments = command.replace("%i", "latmap-absent").split()
+    result = latmap(*arguments, "-d", "100ms", status=1, cwd=tmp_path)
+    assert lines_about("service latmap-absent was never seen to run.*cgroup", result.stderr)
 
 
 @pytest.mark.root

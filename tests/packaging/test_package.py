@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness.installing import Package, check_records_and_renders, meson_install, minimal_package
+from harness.paths import ROOT
 from harness.processes import run
 
 pytestmark = [pytest.mark.slow, pytest.mark.background]
@@ -26,6 +27,13 @@ def test_the_package_has_the_programs_version_and_debians_paths(
     assert run([prefix / "bin/latmap", "--version"]).stdout.split()[1] == package.field("Version")
     assert (prefix / "share/zsh/vendor-completions/_latmap").exists()
     assert (prefix / "share/man/man1/latmap-record.1.gz").exists()
+
+
+def test_the_package_has_the_unit_and_debians_drop_in(package: Package, tmp_path: Path) -> None:
+    package.unpack(tmp_path)
+    (unit,) = tmp_path.glob("**/lib/systemd/system/latmap@.service")
+    assert unit.read_text() == (ROOT / "examples/latmap@.service").read_text()
+    assert "CAP_SYS_ADMIN" in Path(f"{unit}.d/perf-event-paranoid.conf").read_text()
 
 
 @pytest.mark.root

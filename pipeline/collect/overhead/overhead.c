@@ -94,7 +94,7 @@ static void note_cost(struct overhead *overhead, struct budget_window whole, boo
     double limit = 100 * overhead->budget.limit;
     if (is_last && limit && percent > limit)
         recording_warn(
-            recording, "overhead",
+            recording, WARNING_OVERHEAD,
             "the recording cost %.2f%%, more than --overhead %g: no rate lowers the cost "
             "of loading symbols or of following each switch and request; record for longer%s",
             percent, limit,
