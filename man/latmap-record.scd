@@ -16,11 +16,25 @@ sets the duration. A running target is never stopped or signalled. Under sudo,
 _COMMAND_ runs as the user who called sudo, unless *--user* names another.
 
 With less privilege than root's, latmap records what it can and says what it had
-to do without. An earlier recording in the workdir is renamed, never deleted.
+to do without. An earlier recording in the workdir is renamed or continued,
+never deleted.
 
 # OPTIONS
 
 ; options
+
+# FOLLOWING A SERVICE
+
+*--service*, *--cgroup* and *--program* wait for a target that is down, and go
+on across its restarts. *--program* follows the path, also after a deploy has
+replaced the file or turned a link. Restarts and new builds are marked in the
+recording. With *-d* or _COMMAND_, it is an error if the target never runs.
+
+With *-o*, a new recorder continues a workdir of the same target and marks the
+gap. *--service* and *--cgroup* do so only without *-d* or _COMMAND_.
+
+*--label* tells the recording from others in a fleet. It is repeatable; *host*
+and *service* are there by default.
 
 # OVERHEAD
 
@@ -63,6 +77,12 @@ A running service, and a command from its start:
 ```
 sudo latmap record -p 1234 -d 30s
 latmap record -- make -j4
+```
+
+A program through all its deploys:
+
+```
+sudo latmap record --program /opt/shop/bin/shop --label region=eu -o shop.data
 ```
 
 The stacks that write to standard error:

@@ -190,8 +190,8 @@ def test_a_new_recorder_continues_after_a_gap(tmp_path: Path, back_end: str, end
     (gap,) = recording.report["annotations"]
     assert (gap["kind"], gap["start_ms"]) == ("gap", pytest.approx(before["window_ms"], abs=0.01))
     assert 500 < gap["ms"] < longest_ms + 2000
-    (warning,) = recording.report["warnings"]
-    assert "no recorder ran" in warning
+    warnings = "\n".join(recording.report["warnings"])
+    assert "no recorder ran" in warnings and not lines_about("damaged|incomplete", warnings)
     laws.check_times_add_up(recording)
     (thread,) = recording.report["threads"]
     assert thread["tid"] == process.pid
