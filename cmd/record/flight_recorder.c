@@ -91,11 +91,6 @@ void flight_recorder_save_in(struct flight_recorder *flight, int directory, uint
     flight->reserve = disk_reserve(free_space);
 }
 
-const struct backlog *flight_recorder_backlog(const struct flight_recorder *flight)
-{
-    return flight->backlog;
-}
-
 struct burst *flight_recorder_triggers(struct flight_recorder *flight)
 {
     return &flight->burst;

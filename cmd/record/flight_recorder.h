@@ -17,8 +17,6 @@ struct flight_recorder *flight_recorder_new(const struct record_request *request
 /* Before the first save. `directory` is the open DIR, and borrowed. */
 void flight_recorder_save_in(struct flight_recorder *flight, int directory, uint64_t free_space);
 
-const struct backlog *flight_recorder_backlog(const struct flight_recorder *flight);
-
 /* Where the caller adds triggers that rows do not show, such as a signal. */
 struct burst *flight_recorder_triggers(struct flight_recorder *flight);
 

@@ -1,20 +1,22 @@
-/* What `latmap top` adds to a flight recorder: a look at its latest batches, each second. */
+/* What `latmap top` adds to a flight recorder: a look at each second. */
 #pragma once
 
-#include "flight_recorder.h"
+#include "outputs.h"
 
 struct live_view;
 
-/* Borrows its arguments. While it has the terminal, messages go to its last line. */
-MUST_CHECK struct error *live_view_open(const struct selection *selection,
-                                        const struct recording *recording,
-                                        struct flight_recorder *flight, struct live_view **view);
+/*
+ * Borrows its arguments, and joins the outputs: open it before the first row, and close it after
+ * the last. While it has the terminal, messages go to its last line.
+ */
+MUST_CHECK struct error *live_view_open(struct record_outputs *outputs,
+                                        const struct catalog *catalog, struct live_view **view);
 
 /* Becomes readable when a key is pressed; -1 for plain text, and for a NULL view. */
 int live_view_descriptor(const struct live_view *view);
 
-/* Never blocks on a pipe. `is_last` shows what has not been shown yet. */
-MUST_CHECK struct error *live_view_work(struct live_view *view, bool has_requests, bool is_last);
+/* Waits for a pipe's reader only if `is_last`, and then briefly. */
+MUST_CHECK struct error *live_view_work(struct live_view *view, bool is_last);
 
 /* Whether the user has quit, or the pipe's reader has. */
 bool live_view_is_over(const struct live_view *view);

@@ -5,8 +5,8 @@
 
 #include "base/file.h"
 #include "cmd/common/messages.h"
+#include "recent_headroom.h"
 #include "render/metrics/counters.h"
-#include "render/metrics/recent_headroom.h"
 #include "render/metrics/server.h"
 
 #define MEMORY_INTERVAL (2 * SECOND)
@@ -19,7 +19,7 @@ struct metrics_output {
     struct selection rules; /* everything, with the request's rules */
     struct metrics_server *server;
     struct metric_counters *counters;
-    struct recent_headroom *headroom;
+    struct live_windows *headroom;
     struct metrics metrics;
     uint64_t next_memory_reading;
 };
@@ -76,7 +76,7 @@ struct error *metrics_output_start(struct metrics_output *output, const struct c
     output->counters = metric_counters_new(catalog, recording, &output->rules, &metrics->counts);
     output->headroom = recent_headroom_new(catalog, recording, &output->rules, &metrics->headroom);
     ARRAY_PUSH(&tee->branches, metric_counters_sink(output->counters));
-    ARRAY_PUSH(&tee->branches, recent_headroom_sink(output->headroom));
+    ARRAY_PUSH(&tee->branches, live_windows_sink(output->headroom));
     ARRAY_PUSH(&tee->branches, &output->sink);
     measure_cost(output, 0);
     CLEANUP(labels_free) struct labels labels = labels_of(recording);
@@ -92,6 +92,6 @@ void metrics_output_free(struct metrics_output *output)
         return;
     metrics_server_free(output->server);
     metric_counters_free(output->counters);
-    recent_headroom_free(output->headroom);
+    live_windows_free(output->headroom);
     free(output);
 }

@@ -147,8 +147,7 @@ static struct error *tend_snapshots(struct run *run, struct status_line *status)
         burst_add(flight_recorder_triggers(flight), TRIGGER_CALL, call.time,
                   "a call of %s in tid %u", call.symbol, call.tid);
     if (run->view)
-        TRY(live_view_work(run->view, recorder_figures(run->recorder)->has_requests,
-                           recorder_is_done(run->recorder)));
+        TRY(live_view_work(run->view, recorder_is_done(run->recorder)));
     if (flight_recorder_triggers(flight)->is_pending && run->outputs.workdir.descriptor < 0)
         record_outputs_open_late(&run->outputs);
     if (!recorder_is_done(run->recorder))
@@ -276,7 +275,7 @@ static struct error *record_snapshots(struct run *run)
 static struct error *show_top(struct run *run)
 {
     struct flight_recorder *flight = run->outputs.flight;
-    TRY(live_view_open(&run->request.snapshot.selection, &run->recording, flight, &run->view));
+    TRY(live_view_open(&run->outputs, run->catalog, &run->view));
     struct error *failure = keep_recording(run);
     live_view_close(TAKE(run->view));
     say_warnings(&run->recording);

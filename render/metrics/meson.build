@@ -1,4 +1,4 @@
-core_sources += files('address.c', 'counters.c', 'exposition.c', 'recent_headroom.c')
+core_sources += files('address.c', 'counters.c', 'exposition.c')
 
 # Only the header is used here: server.c loads the library.
 microhttpd = dependency('libmicrohttpd', version: '>=0.9.71', required: get_option('microhttpd'),

@@ -165,3 +165,9 @@ def test_a_closed_pipe_ends_it(tmp_path: Path) -> None:
         first = run(["sh", "-c", '"$0" top -p "$1" | head -n 1', LATMAP, process.pid]).stdout
     assert first.startswith("work_nap (pid")
     assert "nothing to record" in latmap("top", status=2, cwd=tmp_path).stderr
+
+
+def test_the_briefest_look_shows_something(tmp_path: Path) -> None:
+    with target(program("work_nap")) as process:
+        text = latmap("top", "-d", "200ms", "-p", process.pid, cwd=tmp_path).stdout
+    assert len(re.findall("^Threads, on average", text, re.M)) == 1

@@ -22,7 +22,6 @@ foreach name : [
   'folded_stream',
   'jit',
   'json',
-  'metrics',
   'ledger',
   'ledger_task_stats',
   'ledger_imputation',
@@ -56,6 +55,12 @@ foreach name : [
   'workdir_claim',
 ]
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [core, cmocka]))
+endforeach
+
+live_windows = files('../../cmd/record/live_windows.c', '../../cmd/record/recent_headroom.c')
+foreach name : ['live_windows', 'metrics']
+  test(name, executable('test_' + name, 'test_' + name + '.c', live_windows,
+    dependencies: [core, cmocka]))
 endforeach
 
 subdir('symbol')

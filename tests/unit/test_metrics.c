@@ -1,13 +1,13 @@
 /* The counters, headroom and text of --metrics, fed by hand. */
 #include <math.h>
 
+#include "cmd/record/recent_headroom.h"
 #include "feed.h"
 #include "model/catalog_copy.h"
 #include "model/tee.h"
 #include "render/metrics/address.h"
 #include "render/metrics/counters.h"
 #include "render/metrics/exposition.h"
-#include "render/metrics/recent_headroom.h"
 #include "workload.h"
 
 #define BATCH (SECOND / 2)
@@ -18,7 +18,7 @@ struct trial {
     struct selection selection;
     struct metrics metrics;
     struct metric_counters *counters;
-    struct recent_headroom *headroom;
+    struct live_windows *headroom;
     struct tee tee;
     struct sink *sink;
     struct buffer page;
@@ -33,14 +33,14 @@ static void trial_begin(struct trial *trial)
     trial->headroom = recent_headroom_new(trial->catalog, &trial->recording, &trial->selection,
                                           &trial->metrics.headroom);
     ARRAY_PUSH(&trial->tee.branches, metric_counters_sink(trial->counters));
-    ARRAY_PUSH(&trial->tee.branches, recent_headroom_sink(trial->headroom));
+    ARRAY_PUSH(&trial->tee.branches, live_windows_sink(trial->headroom));
     trial->sink = tee_sink(&trial->tee);
 }
 
 static void trial_free(struct trial *trial)
 {
     metric_counters_free(trial->counters);
-    recent_headroom_free(trial->headroom);
+    live_windows_free(trial->headroom);
     tee_free(&trial->tee);
     catalog_free(trial->catalog);
     selection_free(&trial->selection);

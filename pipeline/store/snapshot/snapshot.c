@@ -126,11 +126,6 @@ static struct error *replay(struct snapshot *snapshot, size_t first, struct cata
     return failure;
 }
 
-struct error *snapshot_replay(struct snapshot *snapshot, struct catalog *catalog, struct sink *sink)
-{
-    return replay(snapshot, 0, catalog, sink);
-}
-
 typedef struct store_writer *writer_maker(int descriptor, const struct catalog *catalog,
                                           const struct recording *recording);
 

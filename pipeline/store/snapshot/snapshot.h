@@ -30,10 +30,6 @@ struct snapshot {
 /* Takes the clock and the notes of the live recording, apart from those on its whole length. */
 void snapshot_copy_notes(struct snapshot *snapshot, const struct recording *live);
 
-/* Gives `sink` what would be saved. It needs only the batches, and the recording's beginning. */
-MUST_CHECK struct error *snapshot_replay(struct snapshot *snapshot, struct catalog *catalog,
-                                         struct sink *sink);
-
 /* After this, leave it alone until snapshot_is_over says so. */
 void snapshot_start(struct snapshot *snapshot);
 bool snapshot_is_over(struct snapshot *snapshot, bool waits);
