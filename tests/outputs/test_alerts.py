@@ -10,7 +10,8 @@ from harness.processes import run
 
 RULES = ROOT / "examples/alerts.yml"
 RUNNING, RUNNABLE, SLEEPING = (
-    f'latmap_thread_seconds_total{{state="{state}",' for state in ("running", "runnable", "sleeping")
+    f'latmap_thread_seconds_total{{state="{state}",'
+    for state in ("running", "runnable", "sleeping")
 )
 FAST, SLOW, ALL = (
     f'latmap_request_duration_seconds_bucket{{listener=":80",le="{end}",'

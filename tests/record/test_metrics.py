@@ -210,7 +210,11 @@ def test_prometheus_has_the_labels_and_the_tail(served: Served) -> None:
     (p99,) = served.answers["p99"]
     assert p99["metric"]["listener"] == served.listener
     # Both lie in one bucket, whose end is at most 1.5 times its start.
-    assert 1 / 1.5 <= 1000 * float(p99["value"][1]) / served.recording.report["requests"]["p99_ms"] <= 1.5
+    assert (
+        1 / 1.5
+        <= 1000 * float(p99["value"][1]) / served.recording.report["requests"]["p99_ms"]
+        <= 1.5
+    )
 
 
 def test_the_manual_and_the_rules_name_what_is_served(served: Served) -> None:
@@ -226,7 +230,9 @@ def test_the_manual_and_the_rules_name_what_is_served(served: Served) -> None:
 
 def test_brief_processes_add_up(tmp_path: Path, back_end: str) -> None:
     shell, port = shutil.copy("/bin/sh", tmp_path / "shell"), free_port()
-    with serving(port, "--program", shell, "--sched", back_end, "-o", tmp_path / "data") as recorder:
+    with serving(
+        port, "--program", shell, "--sched", back_end, "-o", tmp_path / "data"
+    ) as recorder:
         scrapes_until(port, 0.4)
         run([shell, "-c", "sleep 0.6; for i in $(seq 100); do sleep 0.01 | cat; done"])
         series = scrapes_until(port, scrape(port)["latmap_recorded_seconds_total"] + 3.5)[-1]
@@ -297,7 +303,9 @@ def test_a_taken_port_leaves_everything_as_it_was(tmp_path: Path) -> None:
     with socket.create_server((LOOPBACK, 0)) as taken:
         port = taken.getsockname()[1]
         result = latmap("record", "--metrics", port, "--", "touch", "ran", cwd=tmp_path, status=125)
-    assert f"{LOOPBACK}:{port}: Address already in use; give --metrics another port" in result.stderr
+    assert (
+        f"{LOOPBACK}:{port}: Address already in use; give --metrics another port" in result.stderr
+    )
     assert sorted(tmp_path.rglob("*")) == before
 
 
