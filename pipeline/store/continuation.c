@@ -34,6 +34,9 @@ static struct error *check_is_alike(int segment, const struct recording *ours)
     store_read_notes(segment, &earlier);
     if (!earlier.start_utc)
         return explain_lack_of_clock(segment);
+    /* As after a start in 1970, before the clock was set. Rows cannot hold such times. */
+    if (excess(clock_read(CLOCK_REALTIME), earlier.start_utc) > MAX_TIME / 2)
+        return error_new(ERROR_FAILED, "it began decades ago by the system's clock");
     for (size_t i = 0; i < COUNT_OF(facts); i++)
         if (strcmp(recording_fact(&earlier, facts[i].key) ?: "",
                    recording_fact(ours, facts[i].key) ?: "") != 0)

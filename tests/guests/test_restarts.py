@@ -1,6 +1,7 @@
 """Following a cgroup that is removed and made again, and a workdir across a reboot."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -57,9 +58,16 @@ JOBS = {
         kill $!
     """,
     # As on a machine that has no clock of its own until the network is up.
-    "epoch": f"date -s 1970-01-02; {RUN_AND_RECORD}; date -s 2030-01-01; {RUN_AND_RECORD}",
+    "epoch": f"for year in 1970 2020 2030; do date -s $year-01-02; {RUN_AND_RECORD}; done",
     "first-boot": f"date -s 2030-02-01; {RUN_AND_RECORD}",
 }
+
+
+def recorded_ms(folder: Path, recorders: int) -> float:
+    """By their closing summaries. An emulated recorder is often late to end."""
+    lengths = re.findall(r"work_nap: ([\d.]+) s", (folder / "job.log").read_text())
+    assert len(lengths) == recorders
+    return 1000 * sum(map(float, lengths))
 
 
 @pytest.mark.parametrize("job", REMADE)
@@ -82,13 +90,16 @@ def test_steps_of_the_clock_between_recorders_change_no_total(x86_guest: X86Gues
     assert (back["kind"], back["ms"]) == ("gap", 1)
     assert lines_about("clock was set back", "\n".join(recording.report["warnings"]))
     (thread,) = recording.report["threads"]
-    assert thread["observed_ms"] == pytest.approx(3000, rel=0.02)
+    assert thread["observed_ms"] == pytest.approx(recorded_ms(recording.path.parent, 3), rel=0.01)
     laws.check_times_add_up(recording)
 
 
-def test_a_gap_of_decades_can_be_read(x86_guest: X86Guest) -> None:
-    recording = Recording(x86_guest.folder_of(JOBS, "epoch") / "latmap.data")
-    assert sum(recording.report["ms"].values()) == pytest.approx(2000, rel=0.02)
+def test_a_gap_of_years_can_be_read_and_1970_is_set_aside(x86_guest: X86Guest) -> None:
+    folder = x86_guest.folder_of(JOBS, "epoch")
+    recording, first = Recording(folder / "latmap.data"), Recording(folder / "latmap.data.1")
+    assert [row["kind"] for row in recording.report["annotations"]] == ["gap", "restart"]
+    observed = sum(sum(part.report["ms"].values()) for part in (first, recording))
+    assert observed == pytest.approx(recorded_ms(folder, 3), rel=0.01)
     assert "sleep_for" in recording.output("render", "-f", "svg")
     assert len(recording.output("render", "-f", "html")) < 1 << 20
     assert json.loads(recording.output("export", "-f", "trace"))
@@ -109,4 +120,5 @@ def test_a_workdir_is_continued_after_a_reboot(x86_guest: X86Guest, tmp_path: Pa
     assert (gap["kind"], restart["kind"]) == ("gap", "restart")
     assert gap["ms"] == pytest.approx(DAY_MS, abs=30_000)
     observed = [thread["observed_ms"] for thread in recording.report["threads"]]
-    assert observed == pytest.approx([1000, 1000], rel=0.02)
+    expected = [recorded_ms(workdir.parent, 1) for workdir in (earlier, recording.path)]
+    assert sorted(observed) == pytest.approx(sorted(expected), rel=0.01)

@@ -22,6 +22,7 @@ FILES = {
     f"{UNITS}/latmap-flight@.service": ROOT / "examples/latmap-flight@.service",
     "/debian.conf": ROOT / "debian/perf-event-paranoid.conf",
     **{f"/bin/{name}": Path("/usr/bin", name) for name in ("redis-server", "redis-cli")},
+    **{str(path): path for path in [Path("/lib/x86_64-linux-gnu/libmicrohttpd.so.12")]},
 }
 
 STEPS = """
@@ -95,6 +96,14 @@ JOBS = {
         serve
         end
     """,
+    "metrics": """
+        begin 2
+        echo 'LATMAP_FLAGS=--metrics 9464 --label tier=cache' >/etc/default/latmap-shop
+        await_recorder systemctl start latmap@shop
+        serve
+        wget -q -O metrics.txt http://127.0.0.1:9464/metrics
+        end
+    """,
     "never": "begin 2; await_recorder systemctl start latmap@shop; end",
     "paranoid": "begin 3; record_briefly",
     "beside-flight": """
@@ -150,6 +159,11 @@ def test_one_recording_spans_restarts_of_the_service_and_of_the_recorder(guest: 
     assert {stack.pid for stack in recording.through("aeMain")} == pids
     assert not [t for t in recording.threads.values() if t.comm in ("redis-cli", "latmap", "sleep")]
     assert recording.report["requests"]["count"] == 300
+
+
+def test_flags_from_the_environment_file_can_serve_metrics(guest: Results) -> None:
+    metrics = (guest.folder("metrics") / "metrics.txt").read_text()
+    assert lines_about(r"^latmap_request_duration_seconds_count.*:6379.* 100$", metrics), metrics
 
 
 def test_a_recorder_that_only_waited_stops_without_failure(guest: Results) -> None:

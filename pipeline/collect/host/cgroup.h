@@ -19,6 +19,9 @@ struct target_cgroup {
 MUST_CHECK struct error *cgroup_locate(const char *path, struct target_cgroup *cgroup);
 MUST_CHECK struct error *cgroup_locate_unit(const char *unit, struct target_cgroup *cgroup);
 
+/* What `has_events` will be for a cgroup that has yet to be made; false if in doubt. */
+bool cgroup_expects_events(void);
+
 /* 0 if it is not there. */
 uint64_t cgroup_id_of(const char *directory);
 

@@ -231,7 +231,7 @@ static struct error *open_threads(struct event_list *event_list)
 
 static struct error *open_cgroup(struct event_list *event_list, const number_list *cpus)
 {
-    if (!event_list->target->cgroup.has_events)
+    if (!event_list->target->cgroup.has_events || !event_list->target->cgroup.directory)
         return NULL;
     AUTO_CLOSE int cgroup = open(event_list->target->cgroup.directory, O_RDONLY | O_CLOEXEC);
     if (cgroup < 0)

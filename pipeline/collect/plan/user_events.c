@@ -275,9 +275,8 @@ struct error *plan_user_events(struct planning *planning)
     recording_set_fact(own.recording, FACT_EVENTS, "%s", buffer_text(&names));
     if (own.scope == SCOPE_CPU && target_is_service(own.request.target))
         recording_warn(own.recording, "event totals",
-                       "without a cgroup that is there at the start and has the perf_event "
-                       "controller, the totals of -e are those "
-                       "of the samples; give its processes with -p for exact ones");
+                       "without a cgroup that has the perf_event controller, the totals of -e are "
+                       "those of the samples; give its processes with -p for exact ones");
     if (own.scope == SCOPE_CPU && own.request.target->kind == TARGET_PROCESSES)
         recording_warn(own.recording, "event totals",
                        "with %zu threads, the events of -e are sampled on whole CPUs, so their "

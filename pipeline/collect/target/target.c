@@ -87,11 +87,13 @@ static bool has_threads(const struct target *target)
 static struct error *locate_or_await(struct target *target)
 {
     struct error *error = locate_cgroup(target, &target->cgroup);
-    if (error && error->number == ENOENT)
+    if (error && error->number == ENOENT) {
         target->absence = TAKE(error);
-    else if (!error && !has_threads(target))
+        target->cgroup.has_events = cgroup_expects_events();
+    } else if (!error && !has_threads(target)) {
         target->absence =
             error_new(ERROR_FAILED, "the cgroup %s has no process", target->cgroup.directory);
+    }
     return error;
 }
 
