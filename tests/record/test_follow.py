@@ -93,10 +93,11 @@ def test_it_takes_that_file_now_and_later_and_no_other(tmp_path: Path, back_end:
     assert recording.report["annotations"] == []
 
 
-def test_processes_that_end_at_once_are_all_there(tmp_path: Path, back_end: str) -> None:
+def test_brief_processes_of_a_changing_file_are_all_there(tmp_path: Path, back_end: str) -> None:
     app = copy("true", tmp_path / "app")
+    script = 'for _ in $(seq 30); do "$0" & echo $!; wait; cp "$0" "$0.new"; mv "$0.new" "$0"; done'
     with following(app, tmp_path / "data", "--sched", back_end):
-        pids = run(["sh", "-c", 'for _ in $(seq 30); do "$0" & echo $!; wait; done', app]).stdout
+        pids = run(["sh", "-c", script, app]).stdout
     assert Recording(tmp_path / "data").pids == set(map(int, pids.split()))
 
 
@@ -224,7 +225,7 @@ def test_kills_at_any_moment_lose_nothing_that_was_written(
     chance = random.Random(1)
     with target(app):
         latmap(*command, "-d", "200ms")
-        for _ in range(int(os.environ.get("KILLS", 8))):
+        for _ in range(8):
             before = Recording(workdir).report
             with started([LATMAP, *command]) as recorder:
                 assert recorder.stderr

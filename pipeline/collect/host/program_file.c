@@ -98,12 +98,12 @@ bool program_file_is_mapped(const struct program_file *file, uint32_t pid,
                             const struct mapping *mapping)
 {
     bool has_inode = mapping->inode && mapping->inode == file->status.inode;
-    if (has_inode && makedev(mapping->device_major, mapping->device_minor) == file->status.device)
-        return true;
-    /* On btrfs and overlayfs, stat gives other numbers; in a container, the path is another file.
-     */
-    return !strcmp(mapping->path, file->real_path) &&
-           (has_inode || program_file_is_run_by(file, pid));
+    bool has_path = !strcmp(mapping->path, file->real_path);
+    /* By its path, it may be the file that was there a moment ago. */
+    if (makedev(mapping->device_major, mapping->device_minor) == file->status.device)
+        return has_inode || has_path;
+    /* On btrfs and overlayfs, stat gives other numbers; in a container, the path is another's. */
+    return has_path && (has_inode || program_file_is_run_by(file, pid));
 }
 
 void program_file_free(struct program_file *file)

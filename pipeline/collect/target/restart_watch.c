@@ -42,10 +42,11 @@ struct watched_process {
 
 static void annotate(struct restart_watch *watch, struct annotation annotation)
 {
-    uint64_t due = greater(watch->allowance_at, annotation.start) + ANNOTATION_INTERVAL;
+    uint64_t due =
+        greater(watch->allowance_at[annotation.kind], annotation.start) + ANNOTATION_INTERVAL;
     if (due > annotation.start + ANNOTATION_BURST * ANNOTATION_INTERVAL)
         return;
-    watch->allowance_at = due;
+    watch->allowance_at[annotation.kind] = due;
     recording_annotate(watch->recording, annotation);
 }
 

@@ -14,7 +14,8 @@ struct restart_watch {
     uint32_t main_pid;     /* the oldest process, or 0 */
     uint64_t main_started; /* on CLOCK_BOOTTIME */
     uint64_t main_seen_at; /* 0 if there has been none */
-    uint64_t allowance_at; /* annotations are limited, for a service that does nothing but crash */
+    /* annotations are limited, for a service that does nothing but crash */
+    uint64_t allowance_at[ANNOTATION_KIND_COUNT];
     uint64_t unwatched_since; /* where an earlier recorder stopped, or 0 */
     uint64_t round;
 };
