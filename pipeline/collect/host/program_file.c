@@ -9,6 +9,8 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#define DELETED " (deleted)"
+
 static int open_path(int directory, const char *path, const void *context)
 {
     (void)directory, (void)context;
@@ -42,6 +44,9 @@ bool program_file_refresh(struct program_file *file)
     free(file->real_path);
     file->real_path =
         string_copy(readlink(link, target, sizeof(target) - 1) > 0 ? target : file->path);
+    /* It may have been replaced again since it was opened. */
+    if (text_ends_with(file->real_path, DELETED))
+        file->real_path[strlen(file->real_path) - strlen(DELETED)] = '\0';
     file->status = now;
     return true;
 }
@@ -91,7 +96,7 @@ bool program_file_is_run_by(const struct program_file *file, uint32_t pid)
         return true;
     AUTO_FREE char *path = bounded_program_path(pid);
     return text_starts_with(path, file->real_path) &&
-           !strcmp(path + strlen(file->real_path), " (deleted)");
+           !strcmp(path + strlen(file->real_path), DELETED);
 }
 
 bool program_file_is_mapped(const struct program_file *file, uint32_t pid,

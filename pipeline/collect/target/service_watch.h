@@ -4,7 +4,7 @@
 #include "decode/event.h"
 #include "target.h"
 
-#define WATCHED_EXECS 64
+#define WATCHED_EXECS 1024
 
 struct service_watch {
     struct target *target; /* borrowed; NULL if it is no service */
