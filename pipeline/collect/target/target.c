@@ -135,7 +135,8 @@ bool target_follow(struct target *target, bool searches)
         cgroup->id = id;
         return is_new;
     }
-    CLEANUP(error_cleanup) struct error *error = searches ? locate_cgroup(target, &found) : NULL;
+    if (searches)
+        error_free(locate_cgroup(target, &found));
     if (!found.directory)
         return false;
     free(cgroup->directory);
