@@ -4,6 +4,7 @@
 #include "analysis/causes/causes.h"
 #include "analysis/critical_path/path_view.h"
 #include "analysis/diff/comparison_build.h"
+#include "analysis/diff/split.h"
 #include "cmd/common/graph_options.h"
 #include "cmd/common/load.h"
 #include "cmd/common/messages.h"
@@ -13,24 +14,31 @@
 #include "import/input.h"
 #include "query/completeness.h"
 #include "query/event_weights.h"
+#include "query/moments.h"
 #include "render/diff/diff.h"
 
 static const char help[] =
     "Compares two recordings: time on and off the CPU, and CPI, per request, second or operation. "
     "Changes within the sampling noise are not flagged. FORMAT is svg (the default), png, pdf, "
     "text (the default on a terminal) or json. BEFORE and AFTER are anything that 'latmap render' "
-    "reads.\v"
+    "reads. Given one workdir, it compares before and after its last deploy, or else its last "
+    "restart.\v"
     "Examples:\n"
     "  latmap diff old.data new.data -o change.svg\n"
+    "  latmap diff week -f text\n"
+    "  latmap diff week --at '2026-03-02 14:00'\n"
     "  latmap diff old.data new.data -f text --ops 52000,61000\n"
     "  latmap diff old.data new.data -f text --ops 1,1 --fail-over 10";
 
 enum {
     OPTION_OPS = 0x400,
     OPTION_FAIL_OVER,
+    OPTION_AT,
 };
 
 static const struct argp_option options[] = {
+    {"at", OPTION_AT, "TIME", 0,
+     "With one input: compare before and after this time, which is given as for --from"},
     {"ops", OPTION_OPS, "BEFORE,AFTER", 0,
      "Compare per operation: how many were done in each recording. 1,1 compares whole runs"},
     {"fail-over", OPTION_FAIL_OVER, "PERCENT", 0,
@@ -44,6 +52,8 @@ struct diff_request {
     struct selection selections[SIDE_COUNT]; /* they borrow all but their times */
     double limit;                            /* NAN without a gate */
     bool is_exceeded;
+    struct moment at;
+    struct split split; /* of a single input */
 };
 
 /* A plain decimal number. Returns what follows it, or NULL. */
@@ -79,6 +89,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 {
     struct diff_request *own = state->input;
     switch (key) {
+    case OPTION_AT:
+        return option_result(moment_parse("--at", text, &own->at));
     case OPTION_OPS:
         return option_result(parse_operations(text, own->runs));
     case OPTION_FAIL_OVER:
@@ -140,8 +152,13 @@ static struct error *load_run(const struct reading_request *request, const char 
 {
     /* Each side has its own end, and its own day. */
     struct diff_request *own = request->command->own_input;
-    struct selection *selection = &own->selections[run - own->runs];
+    enum side side = (enum side)(run - own->runs);
+    struct selection *selection = &own->selections[side];
     *selection = request->selection;
+    if (own->split.names[side]) {
+        selection->from = own->split.from[side];
+        selection->to = own->split.to[side];
+    }
     TRY(selection_settle_times(selection, &path, 1, &request->import));
     CLEANUP(query_cleanup)
     struct query *query =
@@ -149,7 +166,7 @@ static struct error *load_run(const struct reading_request *request, const char 
     /* Per second, every critical path is a second long. */
     if (request->selection.view == &critical_path_view && !(run->operations > 0))
         run->operations = 1;
-    run->name = input_name(&(struct input_job){.path = path});
+    run->name = own->split.names[side] ?: input_name(&(struct input_job){.path = path});
     TRY(query_read(query, &path, 1, &request->import));
     CLEANUP(error_cleanup) struct error *error = query_check_event(query);
     if (error)
@@ -186,11 +203,32 @@ static struct error *load_sides(const struct reading_request *request, struct ru
     return before ?: TAKE(after);
 }
 
-static struct error *load_runs(const struct reading_request *request, struct run *runs)
+/* Makes the one input both sides. */
+static struct error *split_input(struct reading_request *request, struct diff_request *own)
 {
+    const char *path = request->inputs.items[0];
+    if (!input_can_be_read_again(path))
+        return error_new(ERROR_USAGE, "diff takes two inputs, or reads one twice, which a pipe "
+                                      "does not allow; save it to a file");
+    struct selection *selection = &request->selection, at = {.from = own->at};
+    TRY(selection_settle_times(selection, &path, 1, &request->import));
+    TRY(selection_settle_times(&at, &path, 1, &request->import));
+    TRY(split_find(path, selection->from, at.from, selection->to, &own->split));
+    ARRAY_PUSH(&request->inputs, path);
+    return NULL;
+}
+
+static struct error *load_runs(struct reading_request *request, struct run *runs)
+{
+    struct diff_request *own = request->command->own_input;
+    if (request->inputs.count == 1)
+        TRY(split_input(request, own));
+    else if (request->inputs.count != SIDE_COUNT)
+        return error_new(ERROR_USAGE, "diff takes two inputs, or one: latmap diff BEFORE AFTER, or "
+                                      "latmap diff DIR [--at TIME]");
+    else if (own->at.kind != MOMENT_UNSET)
+        return error_new(ERROR_USAGE, "--at cuts one input in two; give only one");
     const char *const *inputs = request->inputs.items;
-    if (request->inputs.count != SIDE_COUNT)
-        return error_new(ERROR_USAGE, "diff takes two inputs: latmap diff BEFORE AFTER");
     if (!strcmp(inputs[BEFORE], "-") && !strcmp(inputs[AFTER], "-"))
         return error_new(ERROR_USAGE, "only one of BEFORE and AFTER can be standard input");
     TRY(load_sides(request, runs));
@@ -232,12 +270,13 @@ int command_diff(int argc, char **argv)
     struct reading_command command = {"diff",
                                       help,
                                       .own_options = &graph_parser,
-                                      .arguments = "BEFORE AFTER",
+                                      .arguments = "BEFORE AFTER\nDIR [--at TIME]",
                                       .more_options = &parser,
                                       .own_input = &own,
                                       .carry_out = compare};
     int status = run_reading_command(&command, argc, argv);
     for (enum side side = 0; side < SIDE_COUNT; side++)
         run_free(&own.runs[side]);
+    split_free(&own.split);
     return status == EXIT_DONE && own.is_exceeded ? EXIT_EXCEEDED : status;
 }

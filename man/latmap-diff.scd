@@ -8,12 +8,17 @@ latmap-diff - compare two recordings
 
 *latmap diff* [_OPTION_...] _BEFORE_ _AFTER_
 
+*latmap diff* [_OPTION_...] _DIR_ [*--at* _TIME_]
+
 # DESCRIPTION
 
 Compares time on and off the CPU, and cycles per instruction, for each request if
 both sides have requests, or else for each second or operation. With requests it
 also shows the change in their rate, p50 and p99. Changes within the sampling noise are not flagged. _BEFORE_ and
 _AFTER_ are anything that *latmap-render*(1) reads.
+
+Given one workdir, it compares before and after its last deploy, or else its
+last restart, or the time that *--at* gives.
 
 _FORMAT_ is *svg* (the default), *png*, *pdf*, *json*, or *text* (the default on
 a terminal).
@@ -32,6 +37,7 @@ Otherwise as in *latmap*(1).
 
 ```
 latmap diff old.data new.data -o change.svg
+latmap diff week -f text
 latmap diff old.data new.data -f text --ops 1,1 --fail-over 10
 ```
 

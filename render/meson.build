@@ -35,6 +35,7 @@ core_sources += files(
   'report/capacity_json.c',
   'report/capacity_sections.c',
   'report/class_sections.c',
+  'report/day_parts.c',
   'report/event_sections.c',
   'report/function_sections.c',
   'report/headline.c',

@@ -23,6 +23,7 @@ struct output_options {
     bool wakers;       /* continue each wait into its waker's stack */
     bool demands_time; /* `unit` was asked for and is one of time */
     double operations; /* done in the selected range; 0 if not given */
+    const char *input; /* the first, as it was typed; may be NULL */
 };
 
 static inline enum grouping picture_grouping(const struct output_options *options)

@@ -86,12 +86,15 @@ struct error *selection_settle_times(struct selection *selection, const char *co
                              "a time such as -5m or 10:30 depends on when the input ends, which a "
                              "pipe does not tell in time; save it to a file, or give a date");
         CLEANUP(profile_cleanup) struct profile *profile = NULL;
-        TRY(profile_load(&inputs[i], 1, options, &(struct selection){.merges_threads = true}, NULL,
-                         &profile));
-        const struct recording *notes = &profile->notes;
-        since_start.end = greater(since_start.end, notes->begin + profile->duration);
+        CLEANUP(recording_free) struct recording outline = {0};
+        if (!store_read_outline(inputs[i], UINT64_MAX, &outline))
+            TRY(profile_load(&inputs[i], 1, options, &(struct selection){.merges_threads = true},
+                             NULL, &profile));
+        const struct recording *notes = profile ? &profile->notes : &outline;
+        uint64_t end = profile ? notes->begin + profile->duration : outline.end;
+        since_start.end = greater(since_start.end, end);
         in_utc.begin = lesser(in_utc.begin, notes->start_utc + notes->begin);
-        in_utc.end = greater(in_utc.end, notes->start_utc + notes->begin + profile->duration);
+        in_utc.end = greater(in_utc.end, notes->start_utc + end);
         in_utc.is_utc &= notes->start_utc != 0;
     }
     struct extent_in_time extent = in_utc.is_utc ? in_utc : since_start;

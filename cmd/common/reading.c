@@ -259,6 +259,8 @@ static struct error *read_and_write(struct reading_request *request, const struc
 {
     /* A picture sets idle time aside by itself, and keeps it a click away. */
     request->selection.hide_idle &= strcmp(format->command, "render") != 0;
+    request->selection.needs_every_row |= format->needs_time_axis;
+    request->options.input = request->inputs.items[0];
     request->selection.keeps_lines = format->needs_lines;
     request->selection.merges_threads =
         format->sums_threads &&

@@ -1,5 +1,7 @@
 #include "annotations.h"
 
+#include "moments.h"
+
 static int compare_annotations(const void *left, const void *right)
 {
     const struct annotation *a = left, *b = right;
@@ -28,10 +30,11 @@ void annotations_note(const struct recording *recording, struct time_range range
         return;
     AUTO_FREE char *which =
         gaps > 1 ? string_format("%zu gaps, the longest", gaps) : string_copy("a gap");
+    AUTO_FREE char *from = phrase_moment(recording, longest->start);
+    AUTO_FREE char *to = phrase_moment(recording, longest->start + longest->span);
     AUTO_FREE char *text = string_format(
-        "no recorder ran for %.1f s, in %s from %.1f s to %.1f s; that time is unknown, and is "
-        "left out of totals and rates",
-        (double)recording_gap_time(recording, range.from, range.to) / SECOND, which,
-        (double)longest->start / SECOND, (double)(longest->start + longest->span) / SECOND);
+        "no recorder ran for %.1f s, in %s from %s to %s; that time is unknown, and is left out of "
+        "totals and rates",
+        (double)recording_gap_time(recording, range.from, range.to) / SECOND, which, from, to);
     recording_warn(notes, text, "%s", text);
 }

@@ -169,3 +169,14 @@ struct error *moment_settle(const char *flag, struct extent_in_time extent, stru
     moment->nanoseconds = excess(extent.end, moment->nanoseconds);
     return NULL;
 }
+
+char *phrase_moment(const struct recording *recording, uint64_t time)
+{
+    time_t seconds = (time_t)((recording->start_utc + time) / SECOND);
+    struct tm calendar;
+    char text[64];
+    if (recording->start_utc && recording->end >= HOUR && gmtime_r(&seconds, &calendar) &&
+        strftime(text, sizeof(text), "%FT%TZ", &calendar))
+        return string_copy(text);
+    return string_format("%.1f s", (double)time / SECOND);
+}

@@ -14,6 +14,9 @@ static inline bool moment_needs_extent(const struct moment *moment)
     return moment->kind == MOMENT_BEFORE_END || moment->kind == MOMENT_TIME_OF_DAY;
 }
 
+/* "12.5 s", or in a long recording a date and time in UTC. The caller frees it. */
+char *phrase_moment(const struct recording *recording, uint64_t time);
+
 /* What the inputs cover: in UTC, or if they do not know that, since their start. */
 struct extent_in_time {
     uint64_t begin, end;

@@ -1,5 +1,7 @@
 #include "resolution.h"
 
+#include "moments.h"
+
 #include "base/buffer.h"
 
 static double seconds(uint64_t nanoseconds)
@@ -47,9 +49,10 @@ void resolution_note(const struct recording *recording, struct time_range range,
     }
     if (!longest || (longest <= longest_in_rollups && !edges.size))
         return;
+    AUTO_FREE char *end = phrase_moment(recording, until);
     AUTO_FREE char *text =
-        string_format("to fit --max-size, time before %.1f s has a resolution of up to %.1f s%s%s",
-                      seconds(until), seconds(longest), phrase_thinning(longest),
+        string_format("to fit --max-size, time before %s has a resolution of up to %.1f s%s%s", end,
+                      seconds(longest), phrase_thinning(longest),
                       edges.size ? buffer_text(&edges) : "; its totals are exact");
     recording_warn(notes, text, "%s", text);
 }

@@ -107,11 +107,14 @@ static struct error *read_rollup(struct reading *reading, struct directory_walk 
             break;
         if (rollup->first < walk->next_segment)
             continue;
-        bool only_digest =
-            read_filter &&
-            is_outside(read_filter->need(read_filter, rollup->extent.begin, rollup->extent.until));
-        if (!only_digest &&
-            (rollup->name.seconds > walk->longest || !rollup_is_inside(rollup, walk->range)))
+        enum need need =
+            read_filter ? read_filter->need(read_filter, rollup->extent.begin, rollup->extent.until)
+                        : NEED_ROWS;
+        bool only_digest = is_outside(need);
+        bool will_do = rollup_is_inside(rollup, walk->range)
+                           ? rollup->name.seconds <= walk->longest
+                           : need == NEED_SUMS && rollup->extent.until <= walk->range.from;
+        if (!only_digest && !will_do)
             continue;
         AUTO_CLOSE int descriptor = rollup_open(walk->directory, rollup, only_digest);
         if (descriptor < 0)
@@ -217,6 +220,32 @@ struct error *store_read(const struct read_request *request, struct catalog *cat
     struct error *error = S_ISDIR(status.st_mode) ? read_directory(&reading, descriptor, request)
                                                   : reading_take_blocks(&reading, descriptor);
     return error ? error : reading_judge(&reading, S_ISDIR(status.st_mode));
+}
+
+struct outline_filter {
+    struct read_filter read_filter;
+    uint64_t around;
+};
+
+static enum need need_outline(struct read_filter *read_filter, uint64_t begin, uint64_t until)
+{
+    uint64_t around = CONTAINER_OF(read_filter, struct outline_filter, read_filter)->around;
+    return begin < around && around < until ? NEED_ROWS : NEED_TOTALS;
+}
+
+bool store_read_outline(const char *path, uint64_t around, struct recording *recording)
+{
+    struct stat status;
+    if (!strcmp(path, "-") || stat(path, &status) || !S_ISDIR(status.st_mode))
+        return false;
+    CLEANUP(catalog_cleanup) struct catalog *catalog = catalog_new();
+    struct forwarding_sink nowhere = forwarding_sink_to(NULL);
+    struct outline_filter filter = {{need_outline}, around};
+    nowhere.sink.read_filter = &filter.read_filter;
+    CLEANUP(error_cleanup)
+    struct error *error =
+        store_read(&(struct read_request){path}, catalog, recording, &nowhere.sink);
+    return !error;
 }
 
 struct error *store_read_segment(int descriptor, struct catalog *catalog,

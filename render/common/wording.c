@@ -133,6 +133,16 @@ char *phrase_ratio_name(const struct profile *profile)
                          catalog_counter_name(profile->catalog, profile->ratio.divisor));
 }
 
+static void append_long_time(struct buffer *text, uint64_t time)
+{
+    if (time >= 2 * DAY)
+        buffer_printf(text, "%.2f days", (double)time / DAY);
+    else if (time >= 2 * HOUR)
+        buffer_printf(text, "%.2f h", (double)time / HOUR);
+    else
+        buffer_printf(text, "%.2f s", (double)time / SECOND);
+}
+
 static void append_duration(struct buffer *text, const struct profile *profile)
 {
     /* In a profile that is not weighed by time, a figure in ms would be taken for a weight. */
@@ -141,6 +151,14 @@ static void append_duration(struct buffer *text, const struct profile *profile)
         if (profile->window < profile->duration)
             buffer_printf(text, "%.3f s of ", to_milliseconds(profile->window) / 1000);
         buffer_printf(text, "%.3f s", to_milliseconds(profile->duration) / 1000);
+        return;
+    }
+    if (profile->duration >= 2 * HOUR) {
+        if (profile->window < profile->duration) {
+            append_long_time(text, profile->window);
+            buffer_append_text(text, " of ");
+        }
+        append_long_time(text, profile->duration);
         return;
     }
     if (profile->window < profile->duration)

@@ -51,12 +51,13 @@ typedef ARRAY(struct chart_point) chart_points;
 /* Values at even steps of time, such as cores used in each second; or else points. */
 struct chart {
     char *unit;
-    double step; /* in seconds */
-    ARRAY(double) values;
+    double step;          /* in seconds */
+    ARRAY(double) values; /* NAN where nothing is known */
     chart_points points;
     double limit;                 /* of the values, or of the points' x. Drawn as a line, or NAN */
     double limit_low, limit_high; /* with points: the range in which it lies; either may be NAN */
     char *limit_label;
+    uint64_t start_utc; /* if not 0, the time axis is in UTC */
 };
 
 static inline bool chart_is_empty(const struct chart *chart)

@@ -64,6 +64,23 @@ static void set_axes(json_object *facts, const struct profile *profile)
         json_push(starts, json_integer(length_class_start(length_class)));
 }
 
+static void set_annotations(json_object *facts, const struct page *page)
+{
+    const struct recording *notes = &page->profile->notes;
+    json_set(facts, "clockMs", json_integer(notes->start_utc / MILLISECOND));
+    AUTO_FREE char *input = text_clean_copy(page->options->input ?: "DIR");
+    json_set(facts, "input", json_text(notes->annotations.count ? input : NULL));
+    json_object *list = json_set_array(facts, "annotations");
+    ARRAY_FOR_EACH (annotation, &notes->annotations) {
+        json_object *row = json_new_object();
+        json_set(row, "kind", json_text(annotation_kind_name(annotation->kind)));
+        json_set(row, "start", json_integer(annotation->start));
+        json_set(row, "length", json_integer(annotation->span));
+        json_set(row, "build", json_text(annotation->build_id));
+        json_push_row(list, row);
+    }
+}
+
 static void set_colours(json_object *facts, const struct profile *profile)
 {
     static const char *const kinds[] = {
@@ -155,6 +172,7 @@ void page_append_facts(struct buffer *into, const struct page *page)
              json_flag(page->options->show_idle || profile_is_only_idle(page->profile)));
     set_finding(facts, page);
     set_axes(facts, page->profile);
+    set_annotations(facts, page);
     set_colours(facts, page->profile);
     set_kinds(facts);
     set_names(facts, page);

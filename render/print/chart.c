@@ -1,6 +1,7 @@
 #include "chart.h"
 
 #include <math.h>
+#include <time.h>
 
 #define LEFT 44.0
 #define TOP 28.0
@@ -39,11 +40,35 @@ static double put_value_axis(struct chart_layout *layout, double highest)
     return ticks * step;
 }
 
+static void put_clock_axis(struct chart_layout *layout, const struct chart *chart, double span)
+{
+    static const uint64_t minutes[] = {10, 20, 30, 60, 120, 180, 360, 720, 1440, 2880, 10080};
+    uint64_t step = 0, day = DAY / SECOND, start = chart->start_utc / SECOND;
+    for (size_t i = 0; (double)step < fmax(span / TIME_TICKS, chart->step); i++)
+        step = i < COUNT_OF(minutes) ? 60 * minutes[i] : 2 * step;
+    uint64_t unit = lesser(step, day);
+    for (uint64_t at = (start + unit - 1) / unit * unit; (double)(at - start) < span; at += step) {
+        double x = LEFT + PLOT_WIDTH * (double)(at - start) / span;
+        char text[32] = "";
+        struct tm calendar;
+        if (gmtime_r(&(time_t){(time_t)at}, &calendar))
+            strftime(text, sizeof(text), at % day ? "%H:%M" : "%a %m-%d", &calendar);
+        ARRAY_PUSH(&layout->boxes, {CHART_GRID, {x - 0.5, BOTTOM, 1, 5}});
+        if (x < CHART_WIDTH - 70)
+            ARRAY_PUSH(&layout->labels, {CHART_GRID, x + 3, BOTTOM + 17, 0, string_copy(text)});
+    }
+    ARRAY_PUSH(&layout->labels, {CHART_GRID, LEFT - 6, BOTTOM + 17, 1, string_copy("UTC")});
+}
+
 static void put_time_axis(struct chart_layout *layout, const struct chart *chart)
 {
     double span = chart->step * (double)chart->values.count;
     if (span <= 0)
         return;
+    if (chart->start_utc) {
+        put_clock_axis(layout, chart, span);
+        return;
+    }
     const char *unit = span > 36000 ? "h" : span > 600 ? "min" : "s";
     double divisor = span > 36000 ? 3600 : span > 600 ? 60 : 1;
     double step = round_step(fmax(span / TIME_TICKS, chart->step) / divisor);
@@ -60,22 +85,39 @@ static void put_columns(struct chart_layout *layout, const struct chart *chart, 
 {
     size_t count = chart->values.count, merged = (count + MOST_COLUMNS - 1) / MOST_COLUMNS;
     double pitch = PLOT_WIDTH / (double)count;
+    bool has_gaps = false;
     for (size_t first = 0; first < count; first += merged) {
         size_t end = first + merged < count ? first + merged : count;
-        double peak = 0, width = pitch * (double)(end - first);
+        double peak = NAN, width = pitch * (double)(end - first);
         for (size_t i = first; i < end; i++)
             if (isfinite(chart->values.items[i]))
                 peak = fmax(peak, chart->values.items[i]);
+        if (isnan(peak)) {
+            ARRAY_PUSH(&layout->boxes,
+                       {CHART_RANGE, {LEFT + pitch * (double)first, TOP, width, BOTTOM - TOP}});
+            has_gaps = true;
+            continue;
+        }
         double gap = fmin(width / 6, 4), height = height_of(peak, top_value);
         ARRAY_PUSH(&layout->boxes, {CHART_COLUMN,
                                     {LEFT + pitch * (double)first + gap / 2, BOTTOM - height,
                                      width - gap, height}});
     }
     const char *unit = chart->unit ? chart->unit : "";
-    ARRAY_PUSH(&layout->labels, {CHART_COLUMN, LEFT, 14, 0,
-                                 merged > 1 ? string_format("%s, the highest in each %g s", unit,
-                                                            chart->step * (double)merged)
-                                            : string_copy(unit)});
+    double length = chart->step * (double)merged;
+    struct buffer text = {0};
+    buffer_append_text(&text, unit);
+    if (merged > 1)
+        buffer_printf(&text, ", the highest in each %g %s",
+                      length / (length >= 7200  ? 3600
+                                : length >= 120 ? 60
+                                                : 1),
+                      length >= 7200  ? "h"
+                      : length >= 120 ? "min"
+                                      : "s");
+    if (has_gaps)
+        buffer_append_text(&text, "; shaded where it is not known");
+    ARRAY_PUSH(&layout->labels, {CHART_COLUMN, LEFT, 14, 0, buffer_text(&text)});
 }
 
 static void put_point(struct chart_layout *layout, enum point_kind kind, double x, double y)

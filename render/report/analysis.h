@@ -1,6 +1,7 @@
 /* The figures behind a report, worked out once for its findings, its sections and its JSON. */
 #pragma once
 
+#include "analysis/capacity/days.h"
 #include "analysis/capacity/headroom.h"
 #include "analysis/requests/tail.h"
 #include "analysis/summary/functions.h"
@@ -19,6 +20,7 @@ struct analysis {
     struct capacity *capacity; /* NULL without a time base, and so is the next */
     struct headroom *headroom;
     ARRAY(struct headroom *) headroom_by_input;
+    struct days days;
     double operations; /* by --ops, or else the requests; or 0 */
     bool operations_are_requests;
     struct operation_costs costs;        /* NAN where they cannot be told */

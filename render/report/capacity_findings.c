@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "analysis/capacity/limit_stack.h"
+#include "day_parts.h"
 #include "job_parts.h"
 #include "phrases.h"
 
@@ -111,8 +112,9 @@ static void add_limit_finding(struct document *document, const struct analysis *
         document, limit->kind == LIMIT_CPUS ? "CPUs" : limit_kind_name(limit->kind), "first limit");
 }
 
-static void add_usage_finding(struct document *document, const struct usage *usage)
+static void add_usage_finding(struct document *document, const struct capacity *capacity)
 {
+    const struct usage *usage = &capacity->total;
     if (!(usage->cores_mean > 0))
         return;
     CLEANUP(buffer_free) struct buffer text = {0}, label = {0};
@@ -120,8 +122,8 @@ static void add_usage_finding(struct document *document, const struct usage *usa
     buffer_append_text(&label, "cores used");
     if (usage->cores_peak > usage->cores_mean * 1.05 &&
         strcmp(figure_decimal(usage->cores_peak).text, figure_decimal(usage->cores_mean).text) != 0)
-        buffer_printf(&text, " and %s in its busiest second",
-                      figure_decimal(usage->cores_peak).text);
+        buffer_printf(&text, " and %s in its busiest %s", figure_decimal(usage->cores_peak).text,
+                      figure_period(capacity->resolution).text);
     if (isfinite(usage->cores_allowed)) {
         buffer_printf(&text, ", of %s allowed", figure_setting(usage->cores_allowed).text);
         buffer_printf(&label, ", of %s", figure_setting(usage->cores_allowed).text);
@@ -199,7 +201,8 @@ void add_capacity_findings(struct document *document, const struct analysis *ana
     }
     if (!analysis->capacity)
         return;
-    add_usage_finding(document, &analysis->capacity->total);
+    add_usage_finding(document, analysis->capacity);
+    add_day_findings(document, analysis);
     add_operations_finding(document, analysis);
     add_contention_findings(document, &analysis->capacity->total);
 }

@@ -3,6 +3,7 @@
 
 #include "analysis/capacity/limit_stack.h"
 #include "base/units.h"
+#include "day_parts.h"
 #include "json_parts.h"
 #include "latency_curve.h"
 #include "phrases.h"
@@ -82,6 +83,8 @@ static json_object *capacity_json(const struct analysis *analysis)
     json_set(
         json, "step_ms",
         json_number(capacity && capacity->cores.count ? to_milliseconds(capacity->step) : NAN));
+    json_set(json, "peak_ms", json_number(capacity ? to_milliseconds(capacity->resolution) : NAN));
+    json_set(json, "history", days_json(analysis));
     return json;
 }
 
@@ -100,15 +103,6 @@ static json_object *operations_json(const struct analysis *analysis)
     return json;
 }
 
-/* With its zone, so that --from and --to take it as it is. */
-static struct figure iso_date(uint64_t utc)
-{
-    struct figure date = figure_date(utc), iso;
-    snprintf(iso.text, sizeof(iso.text), "%.10sT%.8sZ", date.text,
-             date.text + strlen("2025-03-01 "));
-    return iso;
-}
-
 static json_object *input_json(const struct analysis *analysis, uint32_t index)
 {
     const struct capacity_input *input = &analysis->capacity->inputs.items[index];
@@ -117,7 +111,7 @@ static json_object *input_json(const struct analysis *analysis, uint32_t index)
     json_set(json, "host", json_name(analysis->profile, input->host));
     json_set(json, "target", json_name(analysis->profile, input->target));
     json_set(json, "start_utc",
-             json_text(input->window_utc ? iso_date(input->window_utc).text : NULL));
+             json_text(input->window_utc ? figure_iso_date(input->window_utc).text : NULL));
     json_set(json, "window_ms",
              json_number(input->usage.window ? to_milliseconds(input->usage.window) : NAN));
     json_set_states(json, analysis->profile, input->usage.time);

@@ -90,6 +90,9 @@ static void add_chart(struct chart *chart, const struct capacity *capacity)
         return;
     chart->unit = string_copy("cores");
     chart->step = (double)capacity->step / SECOND;
+    if (capacity->inputs.count == 1 && capacity->inputs.items->extent >= HOUR)
+        chart->start_utc =
+            capacity->inputs.items->window_utc / capacity->resolution * capacity->resolution;
     ARRAY_FOR_EACH (cores, &capacity->cores)
         ARRAY_PUSH(&chart->values, *cores);
     if (!isfinite(capacity->total.cores_allowed))
@@ -121,8 +124,13 @@ void add_capacity(struct document *document, const struct analysis *analysis)
     struct section *section = add_figure_section(document, "capacity", "CPU capacity");
     add_chart(&section->chart, capacity);
     add_figure(section, "used, mean", usage->cores_mean, figure_decimal, "cores");
-    add_figure(section, "used, p95 of seconds", usage->cores_p95, figure_decimal, "cores");
-    add_figure(section, "used, peak second", usage->cores_peak, figure_decimal, "cores");
+    struct figure period = figure_period(capacity->resolution);
+    AUTO_FREE char *p95 = capacity->resolution == SECOND
+                              ? string_copy("used, p95 of seconds")
+                              : string_format("used, p95 of each %s", period.text);
+    AUTO_FREE char *peak = string_format("used, peak %s", period.text);
+    add_figure(section, p95, usage->cores_p95, figure_decimal, "cores");
+    add_figure(section, peak, usage->cores_peak, figure_decimal, "cores");
     add_figure(section, "allowed by affinity", usage->cpus, figure_setting, "cores");
     add_figure(section, "allowed by quota", usage->quota, figure_setting, "cores");
     if (isfinite(usage->quota))

@@ -62,6 +62,32 @@ struct figure figure_date(uint64_t utc)
     return figure;
 }
 
+struct figure figure_iso_date(uint64_t utc)
+{
+    struct figure date = figure_date(utc), iso;
+    snprintf(iso.text, sizeof(iso.text), "%.10sT%.8sZ", date.text,
+             date.text + strlen("2025-03-01 "));
+    return iso;
+}
+
+struct figure figure_period(uint64_t length)
+{
+    uint64_t unit = length >= DAY      ? DAY
+                    : length >= HOUR   ? HOUR
+                    : length >= MINUTE ? MINUTE
+                                       : SECOND;
+    const char *name = unit == DAY      ? "day"
+                       : unit == HOUR   ? "hour"
+                       : unit == MINUTE ? "minute"
+                                        : "second";
+    struct figure figure;
+    if (length == unit)
+        snprintf(figure.text, sizeof(figure.text), "%s", name);
+    else
+        snprintf(figure.text, sizeof(figure.text), "%.3g %ss", (double)length / (double)unit, name);
+    return figure;
+}
+
 const char *list_joint(size_t index, size_t count)
 {
     return !index ? "" : index + 1 < count ? ", " : " and ";

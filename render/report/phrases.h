@@ -22,6 +22,12 @@ struct figure figure_share(double share);
 /* 2025-03-01 14:30:00, in UTC. */
 struct figure figure_date(uint64_t utc);
 
+/* With its zone, so that --from and --to take it as it is. */
+struct figure figure_iso_date(uint64_t utc);
+
+/* "second", "minute" or "10 minutes", as in "its busiest minute". */
+struct figure figure_period(uint64_t length);
+
 static inline double share_of(uint64_t part, uint64_t whole)
 {
     return whole ? (double)part / (double)whole : 0;

@@ -7,7 +7,7 @@ svg_scripts = files('svg/tree.js', 'svg/wording.js', 'svg/frames.js', 'svg/toolt
 page_scripts = []
 foreach name : ['data', 'words', 'dom', 'colours', 'view', 'sums', 'frames', 'graph', 'functions',
   'map', 'length_map', 'cpu_map', 'thread_map', 'request_map', 'request_timeline',
-  'stalls', 'header', 'history', 'main']
+  'stalls', 'annotations', 'header', 'history', 'main']
   page_scripts += files('page' / name + '.js')
 endforeach
 

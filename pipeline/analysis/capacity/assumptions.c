@@ -34,7 +34,7 @@ static void assume_of_input(const struct capacity_input *input, struct headroom 
                          "on the same CPUs would take more.");
     if (usage->cores_p95 > 1.5 * usage->cores_mean && usage->cores_p95 > 0.05)
         assume(headroom, "The factor is for the mean load. The load was uneven, and its busy "
-                         "seconds would saturate sooner; select them with --from and --to.");
+                         "times would saturate sooner; select them with --from and --to.");
 }
 
 static void assume_of_pool(const struct profile *profile, const struct pool *pool,

@@ -55,6 +55,7 @@ static void describe_input(struct capacity_input *input, const struct logged_inp
     input->host = logged->host;
     input->target = logged->target;
     input->window_utc = logged->utc;
+    input->extent = logged->extent;
     input->has_waits =
         logged->follows_switches ||
         time_sum(time) > time[STATE_RUNNING] + time[STATE_RUNNABLE] + time[STATE_UNKNOWN];
@@ -65,10 +66,12 @@ static void describe_input(struct capacity_input *input, const struct logged_inp
     usage_set_spread(usage, series);
     usage->run_queue = has_run_queue ? rate(time[STATE_RUNNABLE], usage->window) : NAN;
     usage->run_queue_delay = has_run_queue ? rate(time[STATE_RUNNABLE], time[STATE_RUNNING]) : NAN;
-    size_t queued = 0;
-    ARRAY_FOR_EACH (second, series)
-        queued += second->runnable >= QUEUE_LENGTH;
-    input->run_queued_share = rate(queued, series->count);
+    size_t queued = 0, known = 0;
+    ARRAY_FOR_EACH (step, series) {
+        queued += step->runnable >= QUEUE_LENGTH;
+        known += !isnan(step->runnable);
+    }
+    input->run_queued_share = rate(queued, known);
     add_cpus(input, logged->host_metrics.figures);
     add_quota(input, logged->host_metrics.figures);
 }
@@ -104,6 +107,7 @@ struct capacity *capacity_new(const struct profile *profile)
     struct capacity *capacity = NEW(struct capacity);
     capacity->is_of_some_threads = log->leaves_threads_out;
     capacity->ignores_selection = log->ignores_selection;
+    capacity->resolution = load_log_step(log);
     ARRAY_EXTEND(&capacity->inputs, log->inputs.count);
     for (thread_id id = 0; id < log->threads.count; id++) {
         const struct logged_thread *thread = &log->threads.items[id];
@@ -113,7 +117,7 @@ struct capacity *capacity_new(const struct profile *profile)
 
     AUTO_FREE load_series *series = allocate(log->inputs.count + 1, sizeof(*series));
     for (uint32_t i = 0; i < log->inputs.count; i++) {
-        series[i] = load_log_series(log, i);
+        series[i] = load_log_series(log, i, capacity->resolution);
         describe_input(&capacity->inputs.items[i], &log->inputs.items[i], &series[i]);
         describe_requests(&capacity->inputs.items[i], profile, i);
     }

@@ -14,7 +14,7 @@
 struct usage {
     uint64_t window;
     uint64_t time[STATE_COUNT];
-    double cores_mean, cores_p95, cores_peak; /* the last two of single seconds */
+    double cores_mean, cores_p95, cores_peak; /* the last two of capacity.resolution */
 
     double cpus;          /* allowed by affinity */
     double quota;         /* in cores; INFINITY if there is none */
@@ -84,6 +84,7 @@ struct lock_queue {
 struct capacity_input {
     string_id host, target; /* 0 if not known */
     uint64_t window_utc;    /* 0 if not known */
+    uint64_t extent;        /* the window with its gaps */
     struct usage usage;
     uint64_t waited;    /* off a CPU, as part of its work */
     uint64_t unsettled; /* in waits that may be work or idleness */
@@ -107,8 +108,10 @@ struct capacity {
      * rate. Those that follow each other on one host are averaged.
      */
     struct usage total;
-    ARRAY(double) cores; /* for a chart: the mean of each step from the window's start */
-    uint64_t step;       /* a second, or more in a long recording; empty without a time axis */
+    uint64_t resolution; /* a second, or more where time was merged or rolled up */
+    ARRAY(double)
+    cores;         /* for a chart: the mean of each step from the window's start; NAN in gaps */
+    uint64_t step; /* a second, or more in a long recording; empty without a time axis */
 
     ARRAY(struct capacity_input) inputs; /* in the order given */
     ARRAY(struct pool) pools;            /* by running time, falling */

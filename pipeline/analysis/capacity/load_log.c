@@ -1,9 +1,11 @@
 #include "load_log.h"
 
+#include <math.h>
+
 #include "attribute/clip.h"
 
 #define FIRST_SLICE_LENGTH (SECOND / 4)
-#define MAX_SECONDS (UINT64_C(31) * 24 * 3600)
+#define MOST_STEPS 1000000
 
 /* A row of any length takes two entries: one where its rate begins, and one where it ends. */
 struct rate_change {
@@ -59,6 +61,10 @@ static void add_totals(struct consumer *consumer, const struct totals_row *whole
     thread->input = (uint32_t)log->inputs.count - 1;
     for (enum state state = 0; state < STATE_COUNT; state++)
         thread->time[state] += inside->time[state];
+    if (inside->span)
+        thread->life = (struct time_range){
+            thread->life.to ? lesser(thread->life.from, inside->start) : inside->start,
+            greater(thread->life.to, inside->start + inside->span)};
     if (!inside->span || !(inside->time[STATE_RUNNING] || inside->time[STATE_RUNNABLE]))
         return;
     uint64_t start = excess(inside->start, range_of(log).from);
@@ -105,10 +111,33 @@ static void add_host_metrics(struct consumer *consumer, const struct host_metric
     host_metrics_merge(&current_input(log)->host_metrics, &inside);
 }
 
+static void count_by_hour(struct load_log *log, const struct requests_row *row,
+                          struct time_range range)
+{
+    uint64_t clock = log->recording->start_utc, from = greater(row->start, range.from);
+    uint64_t to = lesser(row->start + (row->span ?: 1), range.to);
+    double count = (double)row->latencies.count - (double)row->withdrawn.count;
+    for (uint64_t next; from < to && log->hours.count < MOST_STEPS; from = next) {
+        uint64_t hour = period_of(clock, from, HOUR);
+        next = lesser(from + HOUR - (clock + from) % HOUR, to);
+        struct hour_of_requests *sum = table_insert(
+            &log->hours, &(struct hour_key){(uint32_t)log->inputs.count - 1, (uint32_t)hour}, NULL);
+        sum->count += count * requests_row_share(row, (struct time_range){from, next});
+    }
+}
+
 static void add_requests(struct consumer *consumer, const struct requests_row *row)
 {
     struct load_log *log = log_of(consumer);
-    crowding_log_add(&current_input(log)->crowding, row, range_of(log));
+    struct time_range range = range_of(log);
+    count_by_hour(log, row, range);
+    current_input(log)->has_untimed_traffic |= row->untimed_connections > 0;
+    /* Its clock stands still in gaps, so that they lower no period's rate. */
+    uint64_t skipped = recording_gap_time(log->recording, 0, row->start);
+    struct requests_row earlier = *row;
+    earlier.start -= skipped;
+    crowding_log_add(&current_input(log)->crowding, &earlier,
+                     (struct time_range){excess(range.from, skipped), excess(range.to, skipped)});
 }
 
 static struct consumer *create(const struct selection *selection, struct catalog *catalog)
@@ -121,7 +150,8 @@ static struct consumer *create(const struct selection *selection, struct catalog
                                           .requests = add_requests},
                              .selection = selection,
                              .waits = TABLE_OF(struct logged_wait, key),
-                             .seconds = TABLE_OF(struct rate_change, key)};
+                             .seconds = TABLE_OF(struct rate_change, key),
+                             .hours = TABLE_OF(struct hour_of_requests, key)};
     return &log->consumer;
 }
 
@@ -130,6 +160,28 @@ static void begin_input(struct consumer *consumer, const struct recording *recor
     struct load_log *log = log_of(consumer);
     log->recording = recording;
     ARRAY_PUSH(&log->inputs, {.slice_length = FIRST_SLICE_LENGTH, .first_wait = log->waits.count});
+}
+
+static uint64_t resolution_of(const struct recording *recording, struct totals_row inside)
+{
+    static const uint64_t steps[] = {SECOND, 5 * SECOND, MINUTE, 10 * MINUTE, HOUR, 4 * HOUR};
+    uint64_t longest = recording_fact(recording, FACT_HOSTS) ? MINUTE : 0;
+    ARRAY_FOR_EACH (slice, &recording->coarse)
+        if (slice->until > inside.start && slice->begin < inside.start + inside.span)
+            longest = greater(longest, slice->until - slice->begin);
+    /* A slice ends with the first batch after its period. */
+    longest = greater(longest - longest / 3, inside.span / MOST_STEPS);
+    for (size_t i = 0; i < COUNT_OF(steps); i++)
+        if (steps[i] >= longest)
+            return steps[i];
+    return (longest + DAY - 1) / DAY * DAY;
+}
+
+uint64_t logged_time_between(const struct logged_input *input, uint64_t from, uint64_t to)
+{
+    from = greater(from, input->start);
+    to = lesser(to, input->start + input->extent);
+    return excess(to, from) - recording_gap_time(&input->events, from, to);
 }
 
 static void end_input(struct consumer *consumer, struct catalog *catalog, struct time_range range)
@@ -145,7 +197,11 @@ static void end_input(struct consumer *consumer, struct catalog *catalog, struct
     input->from = range.from;
     input->start = inside.start;
     input->is_unordered = recording_fact(recording, FACT_UNORDERED);
-    input->span = recording_has_length(recording) ? inside.span : 0;
+    ARRAY_FOR_EACH (annotation, &recording->annotations)
+        ARRAY_PUSH(&input->events.annotations, *annotation);
+    input->extent = recording_has_length(recording) ? inside.span : 0;
+    input->span = logged_time_between(input, 0, UINT64_MAX);
+    input->resolution = resolution_of(recording, inside);
     input->utc = recording->start_utc ? recording->start_utc + inside.start : 0;
     input->follows_switches = back_end && strcmp(back_end, "off") != 0;
 }
@@ -157,7 +213,9 @@ static void pin(struct consumer *consumer, struct retirement *retirement)
     ARRAY_EXTEND(&log->threads, retirement->catalog->threads.count);
     struct totals_row whole = {log->recording->begin,
                                excess(log->recording->end, log->recording->begin)};
-    uint64_t window = clip_totals(&whole, range_of(log)).span;
+    struct totals_row inside = clip_totals(&whole, range_of(log));
+    uint64_t window =
+        inside.span - recording_gap_time(log->recording, inside.start, inside.start + inside.span);
     for (thread_id id = 0; id < log->threads.count; id++)
         if (time_sum(log->threads.items[id].time) > window / 5 * 2)
             retirement->threads[id].is_pinned = true;
@@ -288,50 +346,73 @@ static void finish(struct consumer *consumer, struct profile *profile)
                              selection->hide_idle;
 }
 
-/* Each second's time in the two states, in seconds. */
-static load_series sum_seconds(const struct load_log *log, uint32_t input, uint64_t first,
-                               size_t count)
+static struct second_load times(struct second_load load, uint64_t factor)
+{
+    return (struct second_load){load.running * (double)factor, load.runnable * (double)factor};
+}
+
+/* Step 0 is the `length` seconds that end before second `first_end`. */
+struct steps {
+    uint64_t first_end, length;
+    size_t count;
+};
+
+/* Each step's time in the two states, in seconds. */
+static load_series sum_steps(const struct load_log *log, uint32_t input, struct steps steps)
 {
     load_series series = {0};
-    ARRAY_EXTEND(&series, count);
-    AUTO_FREE struct second_load *steps = allocate(count + 1, sizeof(*steps));
+    ARRAY_EXTEND(&series, steps.count);
+    AUTO_FREE struct second_load *rises = allocate(steps.count + 1, sizeof(*rises));
     for (uint32_t i = 0; i < log->seconds.count; i++) {
         const struct rate_change *change = table_at(&log->seconds, i);
-        uint64_t at = excess(change->key.second, first);
-        if (change->key.input != input || at >= count ||
+        uint64_t second = excess(change->key.second + steps.length, steps.first_end);
+        uint64_t at = second / steps.length;
+        if (change->key.input != input || at >= steps.count ||
             (change->key.thread != NO_THREAD && !log->is_chosen[change->key.thread]))
             continue;
         add_load(&series.items[at], change->within);
-        add_load(&steps[at + 1], change->after);
+        add_load(&series.items[at], times(change->after, steps.length - 1 - second % steps.length));
+        add_load(&rises[at + 1], times(change->after, steps.length));
     }
     struct second_load rate = {0};
-    for (size_t at = 0; at < count; at++) {
-        add_load(&rate, steps[at]);
+    for (size_t at = 0; at < steps.count; at++) {
+        add_load(&rate, rises[at]);
         add_load(&series.items[at], rate);
     }
     return series;
 }
 
-load_series load_log_series(const struct load_log *log, uint32_t input)
+uint64_t load_log_step(const struct load_log *log)
+{
+    uint64_t step = SECOND;
+    ARRAY_FOR_EACH (input, &log->inputs)
+        step = greater(step, input->resolution);
+    return step;
+}
+
+load_series load_log_series(const struct load_log *log, uint32_t input, uint64_t step)
 {
     const struct logged_input *logged = &log->inputs.items[input];
-    if (!logged->span || logged->span > MAX_SECONDS * SECOND)
+    if (!logged->span)
         return (load_series){0};
-    uint64_t start = excess(logged->start, logged->from), end = start + logged->span;
-    uint64_t first = start / SECOND;
-    load_series series = sum_seconds(log, input, first, (end - 1) / SECOND - first + 1);
-    if (series.count > 1 && (end - 1) % SECOND < SECOND / 2) {
+    uint64_t start = excess(logged->start, logged->from), end = start + logged->extent;
+    struct steps steps = {.length = step / SECOND};
+    steps.first_end = start / SECOND + steps.length - logged->utc / SECOND % steps.length;
+    steps.count = ((end - 1) / SECOND + steps.length - steps.first_end) / steps.length + 1;
+    load_series series = sum_steps(log, input, steps);
+    if (step == SECOND && series.count > 1 && (end - 1) % SECOND < SECOND / 2) {
         series.count--;
         add_load(&series.items[series.count - 1], series.items[series.count]);
     }
-    for (size_t at = 0; at < series.count; at++) {
-        uint64_t from = at ? (first + at) * SECOND : start;
-        uint64_t to = at + 1 < series.count ? (first + at + 1) * SECOND : end;
-        double length = (double)(to - from) / SECOND;
+    for (uint64_t at = 0, from = start, to; at < series.count; at++, from = to) {
+        to = at + 1 < series.count ? steps.first_end * SECOND + at * step : end;
+        uint64_t known = logged_time_between(logged, logged->from + from, logged->from + to);
+        double length =
+            known && known >= lesser(to - from, HOUR) / 2 ? (double)known / SECOND : NAN;
         struct second_load *load = &series.items[at];
         /* Rounding can leave a trace below zero. */
-        *load = (struct second_load){load->running > 0 ? load->running / length : 0,
-                                     load->runnable > 0 ? load->runnable / length : 0};
+        *load =
+            (struct second_load){fmax(0, load->running) / length, fmax(0, load->runnable) / length};
     }
     return series;
 }
@@ -339,8 +420,11 @@ load_series load_log_series(const struct load_log *log, uint32_t input)
 static void destroy(struct consumer *consumer)
 {
     struct load_log *log = CONTAINER_OF(consumer, struct load_log, consumer);
-    ARRAY_FOR_EACH (input, &log->inputs)
+    ARRAY_FOR_EACH (input, &log->inputs) {
         crowding_log_free(&input->crowding);
+        recording_free(&input->events);
+    }
+    table_free(&log->hours);
     ARRAY_FREE(&log->inputs);
     ARRAY_FREE(&log->threads);
     table_free(&log->waits);

@@ -7,22 +7,33 @@
 
 struct logged_input {
     string_id host, target;
-    uint64_t from;         /* where seconds and slices count from */
-    uint64_t start, span;  /* the part of it in the range */
-    uint64_t utc;          /* of `start`; 0 if not known */
-    uint64_t slice_length; /* doubles as the recording grows */
+    uint64_t from;          /* where seconds and slices count from */
+    uint64_t start, extent; /* the part of it in the range */
+    uint64_t span;          /* the same without gaps */
+    uint64_t resolution;    /* about its longest slice, and at least a second */
+    uint64_t utc;           /* of `start`; 0 if not known */
+    uint64_t slice_length;  /* doubles as the recording grows */
     uint32_t first_wait;
     bool is_unordered, follows_switches;
     struct host_metrics_row host_metrics;
     struct crowding_log crowding;
+    struct recording events; /* has only the annotations */
+    bool has_untimed_traffic;
 };
 
-/* The mean number of threads in each of two states. */
+/* The mean number of threads in each of two states; NAN where mostly no recorder ran. */
 struct second_load {
     double running, runnable;
 };
 
 typedef ARRAY(struct second_load) load_series;
+
+struct hour_of_requests {
+    struct hour_key {
+        uint32_t input, hour; /* since 1970 */
+    } key;
+    double count;
+};
 
 struct load_log {
     struct consumer consumer;
@@ -30,7 +41,7 @@ struct load_log {
     const struct recording *recording;
     ARRAY(struct logged_input) inputs;
     ARRAY(struct logged_thread) threads; /* by thread_id */
-    struct table waits, seconds;
+    struct table waits, seconds, hours;
 
     /* Once the query has finished. */
     bool *is_chosen; /* by thread_id */
@@ -45,8 +56,15 @@ static inline struct load_log *profile_load_log(const struct profile *profile)
     return PROFILE_ANALYSIS(profile, &load_log_analysis, struct load_log);
 }
 
+/* The time for which it has data, between these two times of its recording. */
+uint64_t logged_time_between(const struct logged_input *input, uint64_t from, uint64_t to);
+
+/* The shortest step that is true of every input: a second, unless time was merged or rolled up. */
+uint64_t load_log_step(const struct load_log *log);
+
 /*
- * Of the chosen threads, for each second of the input. A last part of under half a second joins
- * the one before. Empty if the input has no time axis, or is longer than a month.
+ * Of the chosen threads, for each step of the input; empty if it has no time axis. Seconds count
+ * from the range's start, and a last part of under half a second joins the one before. Longer
+ * steps are those of UTC, as slices are.
  */
-load_series load_log_series(const struct load_log *log, uint32_t input);
+load_series load_log_series(const struct load_log *log, uint32_t input, uint64_t step);

@@ -40,10 +40,9 @@ static struct lock_queue describe_lock(const struct lock_sum *sum, const struct 
     if (!input->span)
         return lock;
     uint64_t queued = 0;
-    struct totals_row window = {excess(input->start, input->from), input->span};
     for (uint64_t slice = 0; slice < WAIT_SLICES; slice++) {
-        struct time_range range = {slice * input->slice_length, (slice + 1) * input->slice_length};
-        uint64_t length = clip_totals(&window, range).span;
+        uint64_t from = input->from + slice * input->slice_length;
+        uint64_t length = logged_time_between(input, from, from + input->slice_length);
         queued += sum->slices[slice] >= QUEUE_LENGTH * (double)length ? length : 0;
     }
     lock.mean_waiters = (double)sum->time / (double)input->span;

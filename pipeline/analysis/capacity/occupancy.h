@@ -24,6 +24,6 @@ struct occupancy {
 /* By thread_id; the caller frees the array. Adds the locks, unsorted, and the inputs' waits. */
 struct occupancy *occupancy_find(const struct profile *profile, struct capacity *capacity);
 
-/* Adds the pools. */
-void pools_gather(const struct profile *profile, const struct occupancy *threads,
+/* Adds the pools, and uses up `threads`. */
+void pools_gather(const struct profile *profile, struct occupancy *threads,
                   struct capacity *capacity);

@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "load_log.h"
-#include "occupancy.h"
+#include "successors.h"
 
 /* Of the busiest thread's load. With less, a namesake that waits elsewhere is a helper. */
 #define LEAST_WORKER_LOAD 0.1
@@ -159,18 +159,17 @@ static bool is_transient(const struct members *members, const struct capacity_in
     return of_brief > (input->usage.time[STATE_RUNNING] + input->waited) / 20;
 }
 
-static struct pool make_pool(const struct profile *profile, const struct occupancy *threads,
-                             const struct member *first, size_t count, struct capacity *capacity)
+static struct pool make_pool(const struct profile *profile, const struct logged_thread *logged,
+                             const struct occupancy *threads, const struct member *first,
+                             size_t count, struct capacity *capacity)
 {
     const struct load_log *log = profile_load_log(profile);
     const struct capacity_input *input = &capacity->inputs.items[first->input];
     uint64_t window = log->inputs.items[first->input].span;
-    struct members members = {first,   first + count, log->threads.items,
-                              threads, window,        profile->catalog};
+    struct members members = {first, first + count, logged, threads, window, profile->catalog};
     struct pool pool = {first->name, first->input};
     for (const struct member *member = first; member < members.end; member++)
-        add_member(&pool, member, &log->threads.items[member->thread], &threads[member->thread],
-                   window);
+        add_member(&pool, member, &logged[member->thread], &threads[member->thread], window);
     find_workers(&pool, &members, capacity);
     pool.observed = time_sum(pool.time);
     pool.mean_threads = window ? (double)pool.observed / (double)window : NAN;
@@ -181,13 +180,17 @@ static struct pool make_pool(const struct profile *profile, const struct occupan
     return pool;
 }
 
-void pools_gather(const struct profile *profile, const struct occupancy *threads,
+void pools_gather(const struct profile *profile, struct occupancy *threads,
                   struct capacity *capacity)
 {
     const struct load_log *log = profile_load_log(profile);
+    AUTO_FREE struct logged_thread *logged = allocate(log->threads.count + 1, sizeof(*logged));
+    for (thread_id id = 0; id < log->threads.count; id++)
+        logged[id] = log->threads.items[id];
+    successors_join(profile, logged, threads);
     ARRAY(struct member) members = {0};
     for (thread_id id = 0; id < log->threads.count; id++) {
-        if (!log->is_chosen[id])
+        if (!log->is_chosen[id] || !time_sum(logged[id].time))
             continue;
         string_id name =
             profile->threads.items[id].comm ?: catalog_add_string(profile->catalog, "[unnamed]");
@@ -199,8 +202,8 @@ void pools_gather(const struct profile *profile, const struct occupancy *threads
     for (size_t first = 0, end = 0; first < members.count; first = end) {
         while (end < members.count && !compare_pools_of(&members.items[first], &members.items[end]))
             end++;
-        ARRAY_PUSH(&capacity->pools,
-                   make_pool(profile, threads, members.items + first, end - first, capacity));
+        ARRAY_PUSH(&capacity->pools, make_pool(profile, logged, threads, members.items + first,
+                                               end - first, capacity));
     }
     ARRAY_FREE(&members);
     ARRAY_SORT(&capacity->pools, compare_running);

@@ -10,6 +10,7 @@ struct logged_thread {
     uint32_t input;
     bool is_merged; /* of several that came and went */
     uint64_t time[STATE_COUNT];
+    struct time_range life;
     /* Of a group of retired threads. */
     size_t retired_count;
     uint32_t pid;             /* while their process lives on, or else 0 */

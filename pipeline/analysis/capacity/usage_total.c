@@ -22,14 +22,16 @@ static int compare_doubles(const void *left, const void *right)
 void usage_set_spread(struct usage *usage, const load_series *series)
 {
     usage->cores_p95 = usage->cores_peak = NAN;
-    if (!series->count)
+    AUTO_FREE double *sorted = allocate(series->count + 1, sizeof(*sorted));
+    size_t count = 0;
+    ARRAY_FOR_EACH (step, series)
+        if (!isnan(step->running))
+            sorted[count++] = step->running;
+    if (!count)
         return;
-    AUTO_FREE double *sorted = allocate(series->count, sizeof(*sorted));
-    for (size_t i = 0; i < series->count; i++)
-        sorted[i] = series->items[i].running;
-    qsort(sorted, series->count, sizeof(*sorted), compare_doubles);
-    usage->cores_p95 = sorted[(series->count * 95 + 99) / 100 - 1];
-    usage->cores_peak = sorted[series->count - 1];
+    qsort(sorted, count, sizeof(*sorted), compare_doubles);
+    usage->cores_p95 = sorted[(count * 95 + 99) / 100 - 1];
+    usage->cores_peak = sorted[count - 1];
 }
 
 bool inputs_share_host(const struct capacity_input *a, const struct capacity_input *b)
@@ -39,8 +41,8 @@ bool inputs_share_host(const struct capacity_input *a, const struct capacity_inp
 
 bool inputs_overlap(const struct capacity_input *a, const struct capacity_input *b)
 {
-    return a->window_utc && b->window_utc && a->window_utc < b->window_utc + b->usage.window &&
-           b->window_utc < a->window_utc + a->usage.window;
+    return a->window_utc && b->window_utc && a->window_utc < b->window_utc + b->extent &&
+           b->window_utc < a->window_utc + a->extent;
 }
 
 static bool fits(const struct capacity *capacity, const struct lane *lane,
@@ -158,13 +160,15 @@ static load_series sum_series(const lane_list *lanes)
 static void draw_chart(struct capacity *capacity, const load_series *series)
 {
     size_t step = series->count ? (series->count + MAX_CHART_STEPS - 1) / MAX_CHART_STEPS : 1;
-    capacity->step = step * SECOND;
+    capacity->step = step * capacity->resolution;
     for (size_t first = 0; first < series->count; first += step) {
         size_t count = series->count - first < step ? series->count - first : step;
-        double sum = 0;
-        for (size_t at = first; at < first + count; at++)
-            sum += series->items[at].running;
-        ARRAY_PUSH(&capacity->cores, sum / (double)count);
+        double sum = 0, known = 0;
+        for (size_t at = first; at < first + count; at++) {
+            sum += fmax(0, series->items[at].running);
+            known += !isnan(series->items[at].running);
+        }
+        ARRAY_PUSH(&capacity->cores, known > 0 ? sum / known : NAN);
     }
 }
 

@@ -30,18 +30,28 @@ struct watcher {
     struct forwarding_sink forwarder;
     struct read_filter read_filter;
     const struct selection *selection;
+    const struct recording *recording;
     struct table waits, retired;
     bool saw_untimed; /* a connection is counted once, and may go on in a later range */
 };
+
+/* A bad range fails elsewhere. */
+static struct time_range range_of(const struct watcher *watcher)
+{
+    struct time_range range = {0};
+    error_free(selection_range(watcher->selection, watcher->recording, &range));
+    return range;
+}
 
 static void watch_sample(struct sink *sink, const struct sample_row *row)
 {
     struct watcher *watcher = CONTAINER_OF(sink, struct watcher, forwarder.sink);
     if (row->counter == COUNTER_TIME && row->state != STATE_RUNNING) {
+        struct sample_row part = clip_sample(row, range_of(watcher));
         struct wait_rows *rows = table_insert(
             &watcher->waits, &(struct wait_key){row->thread, row->state, row->stack}, NULL);
         event_count_add(row->flags & SAMPLE_EXACT ? &rows->exact : &rows->sampled,
-                        (struct event_count){row->samples, row->value});
+                        (struct event_count){part.samples, part.value});
     }
     watcher->forwarder.next->sample(watcher->forwarder.next, row);
 }
@@ -198,10 +208,38 @@ static struct consumer *create(const struct selection *selection, struct catalog
     return &watcher->consumer;
 }
 
-static enum need need_all_rows(struct read_filter *read_filter, uint64_t begin, uint64_t until)
+static void begin_input(struct consumer *consumer, const struct recording *recording)
 {
-    (void)read_filter, (void)begin, (void)until;
-    return NEED_ROWS;
+    CONTAINER_OF(consumer, struct watcher, consumer)->recording = recording;
+}
+
+static enum need tell_need(struct read_filter *read_filter, uint64_t begin, uint64_t until)
+{
+    struct watcher *watcher = CONTAINER_OF(read_filter, struct watcher, read_filter);
+    struct read_filter *next = watcher->forwarder.next->read_filter;
+    enum need need = next->need(next, begin, until);
+    if (need == NEED_ROWS || need == NEED_SUMS)
+        return NEED_ROWS;
+    bool may_find_untimed =
+        !watcher->saw_untimed && begin < range_of(watcher).from &&
+        !strcmp(recording_fact(watcher->recording, FACT_REQUESTS) ?: "", REQUESTS_TIMED);
+    return may_find_untimed ? NEED_SUMS : need;
+}
+
+static void pass_unread_time(struct read_filter *read_filter, thread_id thread,
+                             const uint64_t time[STATE_COUNT])
+{
+    struct read_filter *next =
+        CONTAINER_OF(read_filter, struct watcher, read_filter)->forwarder.next->read_filter;
+    next->unread_time(next, thread, time);
+}
+
+static void pass_unread_events(struct read_filter *read_filter, counter_id counter,
+                               uint64_t samples, uint64_t value)
+{
+    struct read_filter *next =
+        CONTAINER_OF(read_filter, struct watcher, read_filter)->forwarder.next->read_filter;
+    next->unread_events(next, counter, samples, value);
 }
 
 static struct sink *intercept(struct consumer *consumer, struct sink *next)
@@ -211,8 +249,8 @@ static struct sink *intercept(struct consumer *consumer, struct sink *next)
     watcher->forwarder.sink.sample = watch_sample;
     watcher->forwarder.sink.requests = watch_requests;
     if (next->read_filter) {
-        watcher->read_filter =
-            (struct read_filter){need_all_rows, .listener = next->read_filter->listener};
+        watcher->read_filter = (struct read_filter){tell_need, pass_unread_time, pass_unread_events,
+                                                    next->read_filter->listener};
         watcher->forwarder.sink.read_filter = &watcher->read_filter;
     }
     return &watcher->forwarder.sink;
@@ -227,6 +265,7 @@ static void destroy(struct consumer *consumer)
 }
 
 const struct analysis_ops variance_analysis = {.create = create,
+                                               .begin_input = begin_input,
                                                .intercept = intercept,
                                                .retire = retire,
                                                .destroy = destroy,

@@ -21,12 +21,23 @@ const STRIDE = STATES + 4;
  */
 
 /**
+ * @typedef {object} Annotation
+ * @property {"gap" | "restart" | "deploy"} kind
+ * @property {number} start
+ * @property {number} length
+ * @property {string} build Its id, or empty.
+ */
+
+/**
  * @typedef {object} Facts
  * @property {string} title
  * @property {?string} target
  * @property {string} extent
  * @property {?string} host
  * @property {number} startUtcSeconds
+ * @property {number} clockMs UTC at time 0, or 0.
+ * @property {?string} input
+ * @property {Annotation[]} annotations In order of time.
  * @property {string[]} notes
  * @property {?string} finding
  * @property {number[]} marks The names that it is about.

@@ -1,6 +1,6 @@
 /* global NO_SELECTION, ROOT, THREADS_AT_ONCE, CpuMap, FunctionTable, Graph, LengthMap, RequestMap,
    Sums, ThreadMap, ViewHistory, addressOf, byId, findNames, press, readData, searchHint,
-   selectedSpan, selectionKey, showHeader, showLongest, showResolution, showSlowest, showStalls, showSummary, showTimeline,
+   selectedSpan, selectionKey, showAnnotations, showHeader, showLongest, showResolution, showSlowest, showStalls, showSummary, showTimeline,
    viewFromAddress, weightText */
 
 const darkScheme = matchMedia("(prefers-color-scheme: dark)");
@@ -185,6 +185,7 @@ class Viewer {
     if (view.map === "lengths") showLongest(data, view, choose);
     if (view.map === "stalls") showStalls(data, view, choose);
     for (const map of this.maps[view.map]) map.show(view);
+    showAnnotations(this.maps[view.map][0]);
   }
 
   draw() {

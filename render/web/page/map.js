@@ -1,5 +1,5 @@
-/* global NO_SELECTION, blend, byId, clamp, element, hideTooltip, momentText, prepareCanvas,
-   selectedSpan, selectionKey, showTooltip, themeColour */
+/* global NO_SELECTION, blend, byId, clamp, clockOf, element, hideTooltip, paintAnnotations,
+   prepareCanvas, selectedSpan, selectionKey, showTooltip, themeColour, tickText */
 /* exported TimeMap, heatRamp, roundStep, showKey */
 
 const AXIS_HEIGHT = 16;
@@ -14,7 +14,7 @@ const RAMP_STEPS = 32;
  */
 function roundStep(least, unit) {
   const ms = [10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 10e3, 20e3, 30e3];
-  const minutes = [1, 2, 5, 10, 20, 30, 60, 120, 360, 720, 1440];
+  const minutes = [1, 2, 5, 10, 20, 30, 60, 120, 360, 720, 1440, 2880, 10080];
   const steps = [...ms.map((n) => n * 1e6), ...minutes.map((n) => n * 60e9)];
   return steps.find((step) => step >= least && step % unit === 0) ?? Math.ceil(least / unit) * unit;
 }
@@ -77,7 +77,7 @@ class TimeMap {
     });
     canvas.addEventListener("pointermove", (event) => {
       const spot = this.spotAt(event);
-      if (!this.isDragging) return showTooltip(event, this.describe(spot));
+      if (!this.isDragging) return showTooltip(event, this.describeAt(spot));
       const cursor = this.inside(spot.column, event.offsetY / this.rowHeight);
       if (cursor.column === this.cursor.column && cursor.row === this.cursor.row) return;
       this.cursor = cursor;
@@ -109,6 +109,15 @@ class TimeMap {
     const column = Math.floor((offsetX - this.left) / this.columnWidth);
     const row = Math.floor(offsetY / this.rowHeight);
     return { column: clamp(column, -1, this.columns - 1), row: row < this.rows ? row : -1 };
+  }
+
+  /** @param {Spot} spot */
+  describeAt(spot) {
+    const from = this.from + spot.column * this.step;
+    const isInGap = this.data.annotations.some(
+      ({ start, length }) => start <= from && from + this.step <= start + length,
+    );
+    return isInGap ? ["No recorder ran, so this time is unknown"] : this.describe(spot);
   }
 
   /** @param {KeyboardEvent} event */
@@ -213,12 +222,17 @@ class TimeMap {
   /** @param {CanvasRenderingContext2D} pen */
   paintAxis(pen) {
     const bottom = this.rows * this.rowHeight;
-    const tick = roundStep((70 / this.columnWidth) * this.step, this.step);
+    const clock = clockOf(this.data);
+    const least = ((clock ? 80 : 70) / this.columnWidth) * this.step;
+    const tick = roundStep(least, clock ? 1e6 : this.step);
+    const offset = (clock % (tick / 1e6)) * 1e6;
     const end = this.from + this.columns * this.step;
     pen.fillStyle = themeColour("muted");
+    if (clock) this.labelRow(pen, "UTC", bottom + 11);
     pen.textAlign = "left";
-    for (let time = Math.ceil(this.from / tick) * tick; time < end; time += tick) {
-      const [x, text] = [Math.round(this.xOf(time)), momentText(this.data, time)];
+    const first = Math.ceil((this.from + offset) / tick) * tick - offset;
+    for (let time = first; time < end; time += tick) {
+      const [x, text] = [Math.round(this.xOf(time)), tickText(this.data, time)];
       pen.fillRect(x, bottom, 1, 5);
       if (x + pen.measureText(text).width + 3 < this.xOf(end))
         pen.fillText(text, x + 3, bottom + 9);
@@ -253,6 +267,7 @@ class TimeMap {
       pen.fillStyle = themeColour("panel");
       pen.fillRect(this.left, 0, this.columns * this.columnWidth, height);
       this.paintCells(pen);
+      paintAnnotations(this, pen);
       this.paintAxis(pen);
       [picture.width, picture.height] = [pen.canvas.width, pen.canvas.height];
       picture.getContext("2d")?.drawImage(pen.canvas, 0, 0);

@@ -1,18 +1,54 @@
-/* exported classText, lengthText, momentText, rangeText, ratioText, stackText, threadText */
+/* exported classText, clockOf, lengthText, momentText, rangeText, ratioText, stackText, threadText,
+   tickText */
 
 /** @param {number} length */
 function lengthText(length) {
   if (length < 1e6) return `${Number((length / 1e3).toPrecision(4))} µs`;
   if (length < 1e9) return `${Number((length / 1e6).toPrecision(4))} ms`;
-  return `${Number((length / 1e9).toPrecision(4))} s`;
+  const [unit, name] = length >= 7200e9 ? [3600e9, "h"] : length >= 600e9 ? [60e9, "min"] : [1e9, "s"];
+  return `${Number((length / unit).toPrecision(4))} ${name}`;
 }
 
 /**
- * Seconds for a short recording, and a clock's reading for a long one.
+ * UTC at time 0, in milliseconds, if the recording is long enough to be told by the clock; or 0.
+ * @param {Data} data
+ */
+function clockOf(data) {
+  return data.end >= 3600e9 && data.clockMs < 1e13 ? data.clockMs : 0;
+}
+
+/**
+ * The day, such as "Tue 03-03", and the time of day down to milliseconds.
+ * @param {Data} data
+ * @param {number} moment
+ */
+function dayAndTime(data, moment) {
+  const date = new Date(data.clockMs + Math.round(moment / 1e6));
+  const text = date.toISOString();
+  return [`${date.toUTCString().slice(0, 3)} ${text.slice(5, 10)}`, text.slice(11, 23)];
+}
+
+/**
+ * As short as an axis needs it.
+ * @param {Data} data
+ * @param {number} moment
+ */
+function tickText(data, moment) {
+  if (!clockOf(data)) return momentText(data, moment);
+  const [day, time] = dayAndTime(data, moment);
+  return time === "00:00:00.000" ? day : time.replace(/(:00)?\.000$/, "");
+}
+
+/**
+ * Seconds for a short recording, minutes for a longer one, and from an hour on the time in UTC.
  * @param {Data} data
  * @param {number} moment
  */
 function momentText(data, moment) {
+  if (clockOf(data)) {
+    const [day, time] = dayAndTime(data, moment);
+    return `${day} ${data.slice < 1e9 ? time : time.slice(0, 8)}`;
+  }
   const ms = Math.round(moment / 1e6);
   if (data.end < 180e9) return `${ms / 1000} s`;
   const [hours, minutes] = [Math.floor(ms / 3600e3), Math.floor(ms / 60e3) % 60];
