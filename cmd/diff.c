@@ -156,6 +156,7 @@ static struct error *load_run(const struct reading_request *request, const char 
     struct selection *selection = &own->selections[side];
     *selection = request->selection;
     if (own->split.names[side]) {
+        run->is_part = true;
         selection->from = own->split.from[side];
         selection->to = own->split.to[side];
     }

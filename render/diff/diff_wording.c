@@ -102,9 +102,10 @@ char *phrase_both_left_out(const struct comparison *comparison)
         shares[side] =
             figure_percent(profile->left_out, profile->left_out + time_sum(profile->time));
     }
-    return left_out ? string_format("the selection left out %s before and %s after",
-                                    shares[BEFORE].text, shares[AFTER].text)
-                    : NULL;
+    return left_out && !comparison->runs->is_part
+               ? string_format("the selection left out %s before and %s after", shares[BEFORE].text,
+                               shares[AFTER].text)
+               : NULL;
 }
 
 bool is_startup_code(const char *name)

@@ -29,7 +29,12 @@ static char *phrase_growth(const struct days *days)
     struct buffer text = {0};
     buffer_printf(&text, "The daily peak grows by %s cores a week",
                   figure_decimal(7 * days->trend.slope).text);
-    if (forecast->kind == FORECAST_NO_LIMIT)
+    if (forecast->kind == FORECAST_NO_LIMIT && forecast->earliest)
+        buffer_printf(&text,
+                      ". The headroom is known only within bounds, so there is no date, but at "
+                      "that rate it lasts at least until %s.",
+                      figure_day(forecast->earliest).text);
+    else if (forecast->kind == FORECAST_NO_LIMIT)
         buffer_append_text(&text, ". The headroom is not known, so neither is when it runs out.");
     else if (forecast->kind == FORECAST_REACHED)
         buffer_printf(&text, ", and has already reached the limit of about %s cores.", limit.text);

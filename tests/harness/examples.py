@@ -15,13 +15,15 @@ from harness.paths import LATMAP, ROOT, SANITIZED_BUILD, sanitized
 @cache
 def _generated(kind: str) -> bytes:
     name, *arguments = ("busy", "6", "4") if kind == "busy" else ("example", *kind.split("-"))
+    if arguments[0] == "history":
+        name, *arguments = arguments
     if not SANITIZED_BUILD.exists():
         pytest.skip("the unit tests are not built: run tests/run.sh")
     return subprocess.check_output([sanitized(f"tests/unit/{name}_recording"), *arguments])
 
 
 def write_example(folder: Path, kind: str) -> Path:
-    """`kind` is busy, or one that tests/browser/example_recording.c names; dashes add arguments."""
+    """`kind` is busy, history, or one that example_recording.c names; dashes add arguments."""
     (folder / kind).write_bytes(_generated(kind))
     return folder / kind
 

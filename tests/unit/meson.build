@@ -6,6 +6,7 @@ foreach name : [
   'base',
   'budget',
   'capacity',
+  'trend',
   'crowding',
   'quotas',
   'query_causes',
@@ -66,3 +67,4 @@ endforeach
 subdir('symbol')
 executable('example_recording', '../browser/example_recording.c', dependencies: [core, cmocka])
 executable('busy_recording', '../browser/busy_recording.c', dependencies: [core, cmocka])
+executable('history_recording', '../browser/history_recording.c', dependencies: [core, cmocka])

@@ -91,15 +91,18 @@ static struct forecast forecast_of(const struct days *days)
                     : day <= today           ? FORECAST_REACHED
                     : day > forecast.horizon ? FORECAST_DISTANT
                                              : FORECAST_DATE;
+    double least_room =
+        fmin(days->cores_limit / SATURATED_FACTOR, days->least_limit) - trend->level;
+    double earliest = floor(trend->middle + least_room / trend->slope_high);
+    if (forecast.kind == FORECAST_NO_LIMIT && earliest > today)
+        forecast.earliest = (uint32_t)fmin(earliest, forecast.horizon);
     if (forecast.kind != FORECAST_DATE)
         return forecast;
     /* The limit is itself a prediction. */
-    double earliest =
-        trend->middle + (days->cores_limit / SATURATED_FACTOR - trend->level) / trend->slope_high;
     double latest =
         trend->middle + (days->cores_limit * SATURATED_FACTOR - trend->level) / trend->slope_low;
     forecast.day = (uint32_t)day;
-    forecast.earliest = (uint32_t)fmax(today, floor(earliest));
+    forecast.earliest = (uint32_t)fmax(today, earliest);
     forecast.latest = latest < forecast.horizon ? (uint32_t)ceil(latest) : 0;
     return forecast;
 }
@@ -113,7 +116,8 @@ struct days days_of(const struct profile *profile, const struct capacity *capaci
         input->extent > MOST_DAYS * DAY || input->utc > INT64_MAX || capacity->resolution > DAY)
         return (struct days){0};
     struct days days = {.period = greater(HOUR, capacity->resolution),
-                        .cores_limit = capacity->total.cores_mean * headroom->factor};
+                        .cores_limit = capacity->total.cores_mean * headroom->factor,
+                        .least_limit = capacity->total.cores_mean * headroom->low};
     days.first_utc = input->utc / days.period * days.period;
     add_days(&days, log);
     add_periods(&days, log);

@@ -25,7 +25,7 @@ struct forecast {
         FORECAST_DATE,
     } kind;
     uint32_t horizon;               /* the last day that it may speak of */
-    uint32_t day, earliest, latest; /* the last is 0 if it is beyond the horizon */
+    uint32_t day, earliest, latest; /* 0 if not known, or beyond the horizon */
 };
 
 struct days {
@@ -35,6 +35,7 @@ struct days {
     uint64_t first_utc;   /* of the first period */
     ARRAY(double) cpu_ms; /* of a request, in each period */
     double cores_limit;   /* what it would use once the headroom is gone */
+    double least_limit;   /* what that is at least */
     struct trend trend;   /* of the whole days' peaks */
     struct forecast forecast;
 };

@@ -27,6 +27,7 @@ struct run {
     /* Both need request_sums_analysis. */
     const struct listener_sums *requests; /* NULL if none were timed */
     bool has_untimed_traffic;
+    bool is_part; /* of the same input as the other run, so it leaves that one's time out */
 };
 
 extern const struct analysis_ops variance_analysis;
