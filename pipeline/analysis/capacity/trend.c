@@ -63,9 +63,9 @@ static double t_factor(double freedom)
 
 /* A deploy changes a figure once, and says nothing of the days to come. 0 if a line fits as well.
  */
-static uint32_t find_step(struct model model, double rounding)
+static uint32_t find_step(struct model model, double rounding, double margin)
 {
-    double least = (fit_model(model).misfit - rounding) / 2;
+    double least = (fit_model(model).misfit - rounding) / margin;
     uint32_t best = 0;
     for (size_t i = 1; i < model.count; i++) {
         model.step_day = model.values[i].day;
@@ -93,20 +93,22 @@ struct trend trend_fit(const struct daily_value *values, size_t count)
         if (fit.count[group] > 0)
             trend.level =
                 fmax(trend.level, fit.y[group] + fit.slope * (trend.middle - fit.x[group]));
-    /* Days that are high or low in runs are less evidence than their number. */
-    double persistence = fmin(0.9, fmax(0, fit.persistence));
+    /* Days that are high or low in runs are less evidence than their number. A fit hides some. */
+    double persistence = fmin(0.9, fmax(0, fit.persistence + (1 + 4 * fit.persistence) / freedom));
     double least_slope = LEAST_CHANGE * trend.level / (values[count - 1].day - values[0].day);
     double error = t_factor(freedom) *
                    sqrt(fit.misfit / freedom / fit.spread * (1 + persistence) / (1 - persistence));
     trend.slope = fit.slope;
     trend.slope_low = fit.slope - error;
     trend.slope_high = fit.slope + error;
-    trend.kind = TREND_UNCLEAR;
-    if (fabs(fit.slope) <= fmax(error, least_slope))
-        return trend;
-    double rounding = (double)count * pow(1e-4 * trend.level, 2);
-    trend.step_day = find_step((struct model){values, count, WEEK}, rounding)
-                         ?: find_step((struct model){values, count, 1}, rounding);
-    trend.kind = trend.step_day ? TREND_STEP : fit.slope > 0 ? TREND_RISING : TREND_FALLING;
+    bool is_clear = fabs(fit.slope) > fmax(error, least_slope);
+    /* Some day always fits scatter a little better. */
+    double margin = is_clear ? 2 : 20, rounding = (double)count * pow(1e-3 * trend.level, 2);
+    trend.step_day = find_step((struct model){values, count, WEEK}, rounding, margin)
+                         ?: find_step((struct model){values, count, 1}, rounding, margin);
+    trend.kind = trend.step_day  ? TREND_STEP
+                 : !is_clear     ? TREND_UNCLEAR
+                 : fit.slope > 0 ? TREND_RISING
+                                 : TREND_FALLING;
     return trend;
 }
