@@ -108,7 +108,7 @@ static void put_columns(struct chart_layout *layout, const struct chart *chart, 
     struct buffer text = {0};
     buffer_append_text(&text, unit);
     if (merged > 1)
-        buffer_printf(&text, ", the highest in each %g %s",
+        buffer_printf(&text, ", the highest in each %.3g %s",
                       length / (length >= 7200  ? 3600
                                 : length >= 120 ? 60
                                                 : 1),

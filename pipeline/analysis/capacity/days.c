@@ -86,7 +86,7 @@ static struct forecast forecast_of(const struct days *days)
     if (trend->kind != TREND_RISING)
         return forecast;
     double room = days->cores_limit - trend->level;
-    double day = ceil(trend->middle + room / trend->slope);
+    double day = round(trend->middle + room / trend->slope);
     forecast.kind = isnan(room)              ? FORECAST_NO_LIMIT
                     : day <= today           ? FORECAST_REACHED
                     : day > forecast.horizon ? FORECAST_DISTANT

@@ -135,9 +135,29 @@ static void take_totals(struct consumer *consumer, const struct totals_row *whol
                 &(struct sample_row){inside->start, inside->span, .value = inside->time[state]});
 }
 
+/* Finer slices than a rollup's would take three times the room, and tell no more. */
+static void widen_to_rollup(struct slicer *slicer)
+{
+    const struct recording *recording = slicer->recording;
+    const struct coarse_slice *last =
+        recording->coarse.count ? &recording->coarse.items[recording->coarse.count - 1] : NULL;
+    if (!last || !last->is_rollup || !slicer->placement.totals.count)
+        return;
+    struct slices *slices = &slicer->slices;
+    struct grid *grids[] = {&slices->stacks, &slices->cpu, &slices->lengths, &slices->states};
+    for (size_t i = 0; i < COUNT_OF(grids); i++) {
+        uint64_t width = grids[i]->width, length = last->until - last->begin;
+        while (grid_wider(width) <= length + length / 8)
+            width = grid_wider(width);
+        if (width > grids[i]->width)
+            grid_rebuild(grids[i], width, NULL, NULL);
+    }
+}
+
 static void end_batch(struct consumer *consumer)
 {
     struct slicer *slicer = CONTAINER_OF(consumer, struct slicer, consumer);
+    widen_to_rollup(slicer);
     placement_flush(&slicer->placement);
 }
 

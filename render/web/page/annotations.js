@@ -105,8 +105,11 @@ function showAnnotations(map) {
     ...marks.map(({ x, annotation }, index) => {
       const room = (marks[index + 1]?.x ?? map.canvas.clientWidth) - x;
       const { kind } = annotation;
-      const attributes = { class: kind, style: `left:${Math.round(x)}px`, "aria-label": kind };
-      const button = element("button", attributes, room >= LABEL_WIDTH ? kind : "");
+      const isAtEnd = room < LABEL_WIDTH && index === marks.length - 1;
+      const turns = isAtEnd && x - (marks[index - 1]?.x ?? 0) >= 2 * LABEL_WIDTH;
+      const style = `left:${Math.round(x)}px`;
+      const attributes = { class: turns ? `${kind} turned` : kind, style, "aria-label": kind };
+      const button = element("button", attributes, turns || room >= LABEL_WIDTH ? kind : "");
       button.onclick = () => tell(annotation);
       return button;
     }),

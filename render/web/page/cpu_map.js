@@ -19,7 +19,17 @@ class CpuMap extends TimeMap {
     this.rowHeight = Math.floor(250 / this.rows);
     const step = this.step / this.rows;
     const grid = { from: this.from, step, columns: this.columns * this.rows, lines: 1 };
-    this.use = spreadOver(cpu, cpuSlice, grid, () => -Number(view.side === "off")).map((time) => time / step);
+    const gaps = this.data.annotations.filter(({ kind }) => kind === "gap");
+    const known = new Float64Array(grid.columns).fill(step);
+    for (const { start, length } of gaps) {
+      const [from, to] = [start, start + length].map((time) => (time - this.from) / step);
+      for (let cell = Math.max(0, Math.floor(from)); cell < to && cell < known.length; cell++) {
+        known[cell] -= step * (Math.min(to, cell + 1) - Math.max(from, cell));
+      }
+    }
+    this.use = spreadOver(cpu, cpuSlice, grid, () => -Number(view.side === "off")).map(
+      (time, cell) => (known[cell] > step / 100 ? time / known[cell] : 0),
+    );
   }
 
   /** @param {CanvasRenderingContext2D} pen */

@@ -6,6 +6,14 @@
 const LEVELS_PER_DECADE = 6;
 const SAMPLED_OVER = 500e6;
 
+/**
+ * The time over which the usual requests were sampled. A long recording has only sums of minutes.
+ * @param {Data} data
+ */
+function sampledOver({ slice }) {
+  return slice >= 60e9 ? slice : SAMPLED_OVER;
+}
+
 /** @param {number} latency */
 function levelOf(latency) {
   return Math.max(0, Math.floor(Math.log10(latency) * LEVELS_PER_DECADE));
@@ -28,12 +36,13 @@ function latencyText([low, end]) {
  * @param {number} request
  * @returns {Span}
  */
-function spanOf({ requests, usualLatency }, request) {
+function spanOf(data, request) {
+  const { requests, usualLatency } = data;
   const ended = requests.start[request] + requests.latency[request];
   const isSpread = requests.standsFor[request] > 1 && requests.latency[request] <= usualLatency;
   if (!isSpread) return [ended, ended + 1];
-  const from = ended - (ended % SAMPLED_OVER);
-  return [from, from + SAMPLED_OVER];
+  const from = ended - (ended % sampledOver(data));
+  return [from, from + sampledOver(data)];
 }
 
 /**
