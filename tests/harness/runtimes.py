@@ -2,16 +2,18 @@
 
 import json
 import re
+import select
 import shutil
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from harness.paths import CACHE, ROOT
-from harness.processes import Argument, latmap, run
+from harness.paths import CACHE, LATMAP, ROOT
+from harness.processes import PATIENCE_SECONDS, Argument, finish, latmap, run, started, wait_until
 from harness.recording import Recording, Stack, describe, total_ms
 
 SOURCES = ROOT / "tests/programs/runtimes"
@@ -61,11 +63,30 @@ def versions(package: str, *numbers: str) -> list[Any]:
     return [pytest.param("", id="own"), *others]
 
 
-def play(folder: Path, *command: Argument) -> tuple[Recording, dict[str, float]]:
-    """Records a scene, which must need no advice. Also returns what it has measured itself."""
-    result = latmap("record", "--sched", "bpf", "--", *command, cwd=folder)
+def play(
+    folder: Path, *command: Argument, options: tuple[str, ...] = ("--sched", "bpf")
+) -> tuple[Recording, dict[str, float]]:
+    """Records a scene, which must need no advice. Also returns what it has measured itself.
+
+    On a busy machine the recorder can be seconds behind, and cannot read a process that has gone.
+    So a scene may stay in `awaitRecorder` while a file is there. That time is left out.
+    """
+    workdir, sign = folder / "latmap.data", folder / "recorder-is-behind"
+    sign.touch()
+    with started([LATMAP, "record", *options, "--", *command], cwd=folder) as process:
+        assert process.stdout
+        select.select([process.stdout], [], [], PATIENCE_SECONDS)
+
+        def has_caught_up() -> bool:
+            time.sleep(0.1)
+            return "awaitRecorder" in latmap("export", workdir, "-f", "folded", status=None).stdout
+
+        wait_until(lambda: process.poll() is not None or has_caught_up(), "the recorder")
+        sign.unlink()
+        result = finish(process)
+    assert result.returncode == 0, result.stderr
     assert not re.search("JIT code|cannot read this", result.stderr), result.stderr
-    return Recording(folder / "latmap.data"), json.loads(result.stdout)
+    return Recording(workdir, "--exclude", "awaitRecorder$"), json.loads(result.stdout)
 
 
 def lines_of(recording: Recording, function: str) -> set[tuple[str, int]]:

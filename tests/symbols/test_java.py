@@ -1,11 +1,11 @@
 """HotSpot by its own names, with no flags."""
 
-import json
+import signal
 from pathlib import Path
 
 import pytest
 
-from harness.processes import Argument, latmap, run, started
+from harness.processes import Argument, children, finish, latmap, recorder, run, started, wait_until
 from harness.recording import Recording, describe, total_ms
 from harness.runtimes import (
     SOURCES,
@@ -53,9 +53,31 @@ def test_methods_of_each_tier(tmp_path: Path, java: list[Argument], tier: str) -
     assert line_with("Till.java", "// napping") in lines_of(recording, "com.example.Till.nap")
 
 
+@pytest.mark.skipif(" avx " not in Path("/proc/cpuinfo").read_text(), reason="needs a CPU with AVX")
+def test_the_code_that_probes_the_cpu_has_its_callers(tmp_path: Path, java: list[Argument]) -> None:
+    """C++ calls it before the JVM is ready. It faults on purpose, so an event always finds it."""
+    event = "signal:signal_generate"
+    recording, _ = play(tmp_path, *java, "com.example.Till", "basics", options=("-e", event))
+    faults = recording.output("export", "-f", "folded", "--event", event)
+    assert "VM_Version::initialize;" in faults and "[unknown]" not in faults, faults
+
+
+def test_a_warning_tells_of_a_jvm_that_ended_unread(tmp_path: Path, java: list[Argument]) -> None:
+    script = 'read _; "$@" com.example.Till basics; read _'
+    with started(["sh", "-c", script, "sh", *java], stdin=-1, cwd=tmp_path) as target:
+        assert target.stdin and target.stdout
+        with recorder(tmp_path / "latmap.data", "--sched", "bpf", "-p", target.pid) as process:
+            process.send_signal(signal.SIGSTOP)
+            print(file=target.stdin, flush=True)
+            assert target.stdout.readline()
+            wait_until(lambda: not children(target.pid), "the JVM's end")
+            process.send_signal(signal.SIGCONT)
+            target.stdin.close()
+            assert "a Java process ended before the recorder" in finish(process).stderr
+
+
 def test_it_needs_no_bpf(tmp_path: Path, java: list[Argument]) -> None:
-    result = latmap("record", "--sched", "tracepoints", "--", *java, "Service", cwd=tmp_path)
-    own, recording = json.loads(result.stdout), Recording(tmp_path / "latmap.data")
+    recording, own = play(tmp_path, *java, "Service", options=("--sched", "tracepoints"))
     check_runtime(recording, {r"Service\.hotLoop": own["hot"], r"Service\.knownWait": own["wait"]})
     labels = {site["label"] for site in recording.report["waits"]}
     assert {"thread pool", "Java lock", "Thread.sleep"} <= labels

@@ -22,6 +22,7 @@ pytestmark = pytest.mark.root
 
 TILL = SOURCES / "till.js"
 CALLERS = ("_start", "basics", "timed", "descend", "descend", "descend")
+INTERPRETING = ("interpreter", "entry trampoline", "misattributed")
 TIERS = {
     "mixed": ([], "jit"),
     "interpreted": (["--max-lazy", "--no-opt", "--no-sparkplug", "--no-maglev"], "interpreter"),
@@ -50,8 +51,24 @@ def test_functions_of_each_tier(tmp_path: Path, node: Path, tier: str) -> None:
     assert lines_of(recording, "tiny") == {line_with("till.js", "function tiny")}
     classified = recording.select("--classify", "v8", "--filter", "^spin$").report
     assert classified["classes"][0]["name"] == leading_class
-    assert classified["classes"][0]["percent"] > 75
+    # How the interpreter's time divides between handlers and calls depends on the CPU.
+    own_classes = INTERPRETING if tier == "interpreted" else ("jit",)
+    share = sum(each["percent"] for each in classified["classes"] if each["name"] in own_classes)
+    assert share > (95 if tier == "interpreted" else 75), classified["classes"]
     assert tier != "interpreted" or len(classified["handlers"]) >= 5
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-turbo-inlining"]], ids=["inlined", "called"])
+def test_a_built_in_without_a_frame_keeps_its_caller(
+    tmp_path: Path, node: Path, flags: list[str]
+) -> None:
+    """V8's own profiler gives this time to the caller's caller."""
+    recording, _ = play(tmp_path, node, *flags, TILL, "shapes")
+    built_in = "Builtins_LoadIC_Megamorphic"
+    running = recording.ms("loadAll", built_in, state="running")
+    assert recording.ms("loadAll", "load", built_in, state="running") >= 0.95 * running > 0, (
+        describe(recording.through(built_in))
+    )
 
 
 def test_collections_are_a_finding(tmp_path: Path, node: Path) -> None:

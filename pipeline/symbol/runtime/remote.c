@@ -96,11 +96,14 @@ static size_t gather(struct remote *remote, size_t count, size_t size)
     pthread_mutex_unlock(&call->lock);
     ssize_t got = process_memory_gather(pid, (struct iovec){call->bytes, size}, call->from, count);
     bool is_out_of_reach = got < 0 && errno != EFAULT && errno != ENOMEM;
+    bool is_gone = got < 0 && (errno == ESRCH || errno == ENOENT);
     pthread_mutex_lock(&call->lock);
     if (call->is_abandoned)
         longjmp(call->way_out, 1);
     if (is_out_of_reach)
         remote->pid = 0;
+    if (is_gone)
+        remote->found_gone_at = clock_read(CLOCK_MONOTONIC);
     return got > 0 ? (size_t)got : 0;
 }
 

@@ -22,6 +22,7 @@ struct remote {
 
     struct table watched;
     uint64_t watched_at;
+    uint64_t found_gone_at;   /* 0 until a read has found that the process is no more */
     struct remote_call *call; /* while the work runs on a worker */
     jmp_buf *to_worker;       /* while it runs in the caller, and could still move */
 };

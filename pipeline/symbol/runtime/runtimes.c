@@ -5,14 +5,18 @@
 #include "base/bounded_call.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "decode/title.h"
 #include "sleeper.h"
+#include "symbol/jit/jit_runtime.h"
 #include "symbol/runtime/go/go.h"
 #include "symbol/runtime/hotspot/hotspot.h"
 #include "symbol/runtime/python/python.h"
 #include "symbol/runtime/v8/v8.h"
 
 #define MOST_INSPECTED_FILES 4096
+/* A recorder that has a CPU reads a stack's names much sooner than this. */
+#define LATE_READ (250 * MILLISECOND)
 
 static const struct runtime_ops *const all_ops[] = {&hotspot_ops, &python_ops, &v8_ops, &go_ops};
 
@@ -316,6 +320,19 @@ static void name_frames(void *argument)
     call->result = call->runtime->facts.ops->name_frames(call->runtime, &call->stack, named);
 }
 
+static void warn_if_too_late(const struct runtimes *runtimes, const struct runtime *runtime,
+                             const struct frame_list *list)
+{
+    if (runtime->remote.found_gone_at < runtime->remote.time + LATE_READ)
+        return;
+    for (size_t i = 0; i < list->count; i++)
+        if (!strcmp(catalog_frame_name(runtimes->catalog, list->frames[i]), UNKNOWN_CODE))
+            recording_warn(runtimes->recording, "runtime_gone",
+                           "a %s process ended before the recorder, which was behind, had read "
+                           "its names, so some are " UNKNOWN_CODE "; leave the recorder a free CPU",
+                           runtime->facts.ops->name);
+}
+
 bool runtimes_name_frames(struct runtimes *runtimes, struct runtime *runtime,
                           const struct raw_stack *raw, const struct frame_list *native,
                           struct frame_list *named)
@@ -326,7 +343,10 @@ bool runtimes_name_frames(struct runtimes *runtimes, struct runtime *runtime,
         runtimes->pressing_at = runtime->remote.time;
     struct runtime_stack stack = stack_of(runtimes, raw, NULL);
     stack.native = native;
-    return run(name_frames, (struct operation){runtime, stack, named}) && named->count;
+    bool is_named = run(name_frames, (struct operation){runtime, stack, named}) && named->count;
+    if (runtime->facts.ops->reads_code_late)
+        warn_if_too_late(runtimes, runtime, is_named ? named : native);
+    return is_named;
 }
 
 static void name_thread(void *argument)

@@ -7,6 +7,7 @@
 #define SLOT UINT64_C(8)
 /* How many slots of a frame without a rule are searched for a caller that has no frame record. */
 #define SKIPPED_CALLER_REACH 64
+#define MOST_STUB_PUSHES 7
 
 struct unwinder {
     const struct code_map *map;
@@ -318,9 +319,14 @@ static bool has_caller_below(const struct unwinder *unwinder, uint64_t record)
     return false;
 }
 
+static void add_skipped_frame(struct backtrace *trace)
+{
+    if (trace->count < MAX_USER_FRAMES)
+        trace->sites[trace->count++] = (struct site){.kind = SITE_UNMAPPED};
+}
+
 static bool step_without_rule(struct unwinder *unwinder)
 {
-    struct backtrace *trace = unwinder->trace;
     bool may_skip = may_skip_callers(unwinder);
     uint64_t record, pc;
     if (is_frame_pointer_in_doubt(unwinder) && current_record(unwinder, &record)) {
@@ -331,8 +337,8 @@ static bool step_without_rule(struct unwinder *unwinder)
     }
     if (!step_by_frame_pointer(unwinder))
         return false;
-    if (may_skip && trace->count < MAX_USER_FRAMES)
-        trace->sites[trace->count++] = (struct site){.kind = SITE_UNMAPPED};
+    if (may_skip)
+        add_skipped_frame(unwinder->trace);
     return true;
 }
 
@@ -366,33 +372,46 @@ static bool find_in_chain(const struct unwinder *unwinder, size_t *index)
     return false;
 }
 
-/* Each link is good only if the function before it keeps a frame pointer. */
-static void continue_by_chain(struct unwinder *unwinder, const struct unwind_rule *rule)
+/* On x86-64, such a function has left the frame pointer as its caller had it. */
+static bool has_pushed_nothing(const struct unwinder *unwinder, const struct unwind_rule *rule)
+{
+    return rule->kind == RULE_CALL && rule->cfa.kind == LOCATION_REGISTER &&
+           rule->cfa.base == unwinder->set->stack_pointer && rule->cfa.offset == (int64_t)SLOT &&
+           unwinder->registers.architecture == ARCH_X86_64;
+}
+
+/*
+ * Each link is good only if the function before it keeps a frame pointer. Go's functions all do,
+ * unless they have no frame at all: the chain then skips their caller, and is good after that.
+ */
+static void continue_by_chain(struct unwinder *unwinder, const struct unwind_rule *rule, bool is_go)
 {
     const struct call_chain *chain = &unwinder->raw->user;
     size_t index;
     if (!find_in_chain(unwinder, &index))
         return;
-    for (; rule && index < chain->count &&
-           (rule->has_frame_record ||
-            (rule->kind == RULE_NONE && !is_frame_pointer_in_doubt(unwinder)));
-         index++)
+    for (; rule && index < chain->count; index++) {
+        if (is_go && has_pushed_nothing(unwinder, rule))
+            add_skipped_frame(unwinder->trace);
+        else if (!rule->has_frame_record &&
+                 (rule->kind != RULE_NONE || is_frame_pointer_in_doubt(unwinder)))
+            return;
         rule = add_frame(unwinder->map, unwinder->trace,
                          chain->addresses[index] & unwinder->set->address_mask, true);
+    }
 }
 
 /* The copy holds one stack, but the kernel's chain goes on to the next. */
 static void cross_to_other_stack(struct unwinder *unwinder, const struct unwind_rule *rule)
 {
-    struct backtrace *trace = unwinder->trace;
     size_t index;
     unwinder->floor = 0;
     if (!find_in_chain(unwinder, &index))
         return;
     /* Without a record of its own, the chain skips its caller. */
-    if (!rule->has_frame_record && trace->count < MAX_USER_FRAMES)
-        trace->sites[trace->count++] = (struct site){.kind = SITE_UNMAPPED};
-    continue_by_chain(unwinder, &(struct unwind_rule){.has_frame_record = true});
+    if (!rule->has_frame_record)
+        add_skipped_frame(unwinder->trace);
+    continue_by_chain(unwinder, &(struct unwind_rule){.has_frame_record = true}, true);
 }
 
 static bool is_new_thread(const struct unwinder *unwinder, const struct unwind_rule *rule)
@@ -427,6 +446,27 @@ static const struct unwind_rule *add_innermost_frame(struct unwinder *unwinder)
     return add_frame(unwinder->map, unwinder->trace, pc - is_past_end, false);
 }
 
+/* It pushes the frame pointer first if it pushes anything, and then uses it for data. */
+static bool step_out_of_plain_stub(struct unwinder *unwinder)
+{
+    struct registers caller = unwinder->registers;
+    uint64_t top = unwinder->floor, target, record;
+    for (uint64_t slot = top; slot <= top + MOST_STUB_PUSHES * SLOT &&
+                              stack_copy_read(&unwinder->copy, slot, &caller.pc);
+         slot += SLOT) {
+        struct site site = code_map_locate(unwinder->map, caller.pc - 1);
+        if (site.kind != SITE_IN_MODULE ||
+            !(module_calls_ending_at(site.module, site.address, &target) & CALL_INDIRECT))
+            continue;
+        if (slot > top && stack_copy_read(&unwinder->copy, slot - SLOT, &record))
+            register_write(&caller, unwinder->set->frame_pointer, record);
+        register_write(&caller, unwinder->set->stack_pointer, slot + SLOT);
+        move_to_caller(unwinder, &caller, slot + SLOT, false);
+        return true;
+    }
+    return false;
+}
+
 /* False if the frame is not the runtime's. */
 static bool step_by_runtime(struct unwinder *unwinder, bool *goes_on)
 {
@@ -440,7 +480,9 @@ static bool step_by_runtime(struct unwinder *unwinder, bool *goes_on)
         return false;
     site->kind = SITE_OF_RUNTIME;
     unwinder->runtime_runs++;
-    if ((*goes_on = step.goes_on))
+    if (step.is_plain_stub)
+        *goes_on = step_out_of_plain_stub(unwinder);
+    else if ((*goes_on = step.goes_on))
         move_to_caller(unwinder, &step.registers,
                        step.registers.value[unwinder->set->stack_pointer], false);
     return true;
@@ -462,7 +504,7 @@ static void unwind_from(struct unwinder *unwinder, const struct unwind_rule *rul
             cross_to_other_stack(unwinder, rule);
             return;
         } else {
-            continue_by_chain(unwinder, rule);
+            continue_by_chain(unwinder, rule, false);
             return;
         }
     }

@@ -22,6 +22,7 @@ struct generated_step {
     uint64_t place;             /* the stack pointer is at least this */
     size_t earlier_runs;        /* of generated frames, further in */
     bool goes_on;               /* set if that caller was reached */
+    bool is_plain_stub;         /* set instead if native code called it, and it has only pushed */
 };
 
 void unwind(const struct code_map *map, const struct raw_stack *raw, struct backtrace *trace);

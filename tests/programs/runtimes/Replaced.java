@@ -25,6 +25,7 @@ public class Replaced {
             Thread.sleep(100);
         }
         System.out.printf("{\"first\": %d, \"later\": %d}%n", first, run("Replaced$Later"));
+        com.example.Stage.awaitRecorder();
     }
 
     public static class First implements LongUnaryOperator {

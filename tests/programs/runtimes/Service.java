@@ -39,6 +39,6 @@ public class Service {
             wait += System.nanoTime() - middle;
         }
         System.out.printf("{\"hot\": %d, \"wait\": %d}%n", hot / 1_000_000, wait / 1_000_000);
-        System.exit(0);
+        com.example.Stage.awaitRecorder();
     }
 }

@@ -123,6 +123,6 @@ public class Till {
                 }
         }
         System.out.println(result);
-        nap(100);
+        Stage.awaitRecorder();
     }
 }

@@ -114,7 +114,9 @@ static bool read_head(struct head *head, struct blob *blob, struct address_range
                           .frame_size = words > 0 ? (uint64_t)words * sizeof(uint64_t) : 0,
                           .frame_complete = complete < 0 ? 0 : code + (uint64_t)complete,
                           .code.address = code,
-                          .flushes_cache = strstr(name, "flush_icache")};
+                          .is_called_natively = strstr(name, "flush_icache") ||
+                                                strstr(name, "get_cpu_info") ||
+                                                strstr(name, "VM_Version")};
     if (!is_method)
         return true;
     blob->method = pointer_of(head, AT_NMETHOD_METHOD);

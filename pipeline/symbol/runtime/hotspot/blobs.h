@@ -18,7 +18,7 @@ struct blob {
     uint64_t frame_size;            /* in bytes, with the return address; 0 if it has none */
     uint64_t frame_complete;        /* the address from which it has that frame, or 0 */
     struct code code;
-    bool flushes_cache;
+    bool is_called_natively; /* by C++, and not by way of the call stub */
 
     /* Only a compiled method has these. */
     uint64_t method, stubs;

@@ -306,10 +306,6 @@ static bool walk_from_blob(struct java_walk *walk, struct caller top)
     const struct blob *blob = blob_at(&walk->stacks->blobs, walk->vm, top.pc);
     if (!blob)
         return false;
-    /* C++ calls this one directly. */
-    if (IS_X86 && blob->flushes_cache)
-        return return_to_native(walk,
-                                (struct caller){slot_at(walk, top.sp), top.sp + SLOT, top.fp});
     bool is_java = blob->method && blob->frame_size;
     bool has_frame = blob->frame_size && blob->frame_complete && !lacks_frame(blob, top.pc);
     struct caller framed = caller_above(walk, top.sp + blob->frame_size, is_java);
@@ -327,12 +323,27 @@ static bool walk_from_blob(struct java_walk *walk, struct caller top)
     return has_frame && walk_callers(walk, framed);
 }
 
+/* These run before the JVM is ready, and have no frame that it describes. */
+static bool is_in_native_stub(struct java_stacks *stacks, const struct generated_step *step)
+{
+    const struct blob *blob =
+        IS_X86 && step->was_interrupted && vm_heap_of(&stacks->vm, step->registers.pc)
+            ? blob_at(&stacks->blobs, &stacks->vm, step->registers.pc)
+            : NULL;
+    return blob && blob->is_called_natively;
+}
+
 bool java_unwind(struct java_stacks *stacks, struct generated_step *step)
 {
     const struct instruction_set *set = instruction_set_of(ARCH_NATIVE);
     struct java_walk walk = {stacks, &stacks->vm, step, set, step->place};
-    if (step->registers.architecture != ARCH_NATIVE || !vm_prepare(&stacks->vm, stacks->runtime) ||
-        !vm_heap_of(walk.vm, step->registers.pc))
+    if (step->registers.architecture != ARCH_NATIVE)
+        return false;
+    bool is_ready =
+        vm_prepare(&stacks->vm, stacks->runtime) && vm_heap_of(walk.vm, step->registers.pc);
+    step->is_plain_stub = (!is_ready || !is_within(walk.vm->interpreter, step->registers.pc)) &&
+                          is_in_native_stub(stacks, step);
+    if (!is_ready && !step->is_plain_stub)
         return false;
     /* Those of an earlier stack go, and of an earlier try at this run. */
     size_t kept = 0;
@@ -341,9 +352,11 @@ bool java_unwind(struct java_stacks *stacks, struct generated_step *step)
     stacks->frames.count = kept;
     struct caller top = {step->registers.pc, register_of(&walk, set->stack_pointer) ?: walk.place,
                          register_of(&walk, set->frame_pointer)};
-    step->goes_on = !step->was_interrupted                    ? walk_callers(&walk, top)
-                    : is_within(walk.vm->interpreter, top.pc) ? walk_from_interpreter(&walk, top)
-                                                              : walk_from_blob(&walk, top);
+    if (!step->is_plain_stub)
+        step->goes_on = !step->was_interrupted ? walk_callers(&walk, top)
+                        : is_within(walk.vm->interpreter, top.pc)
+                            ? walk_from_interpreter(&walk, top)
+                            : walk_from_blob(&walk, top);
     /* This ends the run. */
     add_frame(&walk, 0);
     return true;
