@@ -22,6 +22,7 @@ COMPILERS = {
     "go": (["go", "build"], ["service.go"]),
     "go-stripped": (["go", "build", "-ldflags=-s -w"], ["service.go"]),
     "cgo": (["go", "build", "-ldflags=-s -w -linkmode=external"], ["service.go", "service_cgo.go"]),
+    "go-barriers": (["go", "build"], ["barriers.go"]),
     "rust": (RUSTC, ["service.rs"]),
     "rust-v0": ([*RUSTC, "-Csymbol-mangling-version=v0"], ["service.rs"]),
     "c++": (["g++", "-O2", "-pthread"], ["service.cpp"]),
@@ -88,6 +89,19 @@ def test_go(tmp_path: Path, build: Build, name: str, back_end: str) -> None:
     assert "runtime.futex" in recording.frames
     assert "Go scheduler" in labels_at(recording, "runtime.sysmon")
     assert "sleep" in labels_at(recording, GO_FRAMES["wait"])
+
+
+@pytest.mark.root
+@pytest.mark.skipif(
+    platform.machine() != "x86_64", reason="only there do frames go without a record"
+)
+def test_go_keeps_the_caller_of_its_write_barrier(tmp_path: Path, build: Build) -> None:
+    recording = record(tmp_path, "--sched", "bpf", "--", build("go-barriers"))
+    flushes = recording.through(r"runtime\.wbBufFlush1", state="running")
+    barriers = [s for s in flushes if s.passes_through(r"runtime\.gcWriteBarrier.*")]
+    assert barriers, describe(flushes)
+    check_named(barriers)
+    assert any(s.passes_through("runtime.goexit", "main.main", "main.link") for s in barriers)
 
 
 def test_go_calling_c(tmp_path: Path, build: Build) -> None:

@@ -185,25 +185,45 @@ static void sample_tasks(struct runtime *runtime, size_t most, struct runtime_ta
     }
 }
 
-/* The unwinder has left a frame without a name for the caller that it had to skip. */
+static bool is_named(const struct runtime *runtime, const struct frame_list *list, size_t index,
+                     const char *start)
+{
+    return text_starts_with(catalog_frame_name(runtime->catalog, list->frames[index]), start);
+}
+
+/* The unwinder has left a frame without a name for each caller that it had to skip. */
+static bool name_skipped(struct runtime *runtime, struct frame_list *list, size_t index,
+                         uint64_t return_address)
+{
+    uint64_t call = return_address - runtime->bias - 1;
+    if (index >= list->count || list->frames[index] != runtime_unknown_frame(runtime) ||
+        !symbol_table_find(&runtime->module->symbols, call))
+        return false;
+    list->frames[index] = module_frame(runtime->module, runtime->catalog, call);
+    list->sites[index] = NULL;
+    return true;
+}
+
 static bool name_frames(struct runtime *runtime, const struct runtime_stack *stack,
                         struct frame_list *named)
 {
     const struct frame_list *native = stack->native;
-    uint64_t call = stack->walked_count ? stack->walked->object - runtime->bias : 0;
-    frame_id unknown = call ? runtime_unknown_frame(runtime) : 0;
+    if (!stack->walked_count || !runtime->module->is_loaded)
+        return false;
+    frame_id unknown = runtime_unknown_frame(runtime);
     size_t skipped = 1;
-    while (call && skipped < native->count && native->frames[skipped] != unknown)
+    while (skipped < native->count && native->frames[skipped] != unknown)
         skipped++;
-    if (!call || skipped >= native->count || !runtime->module->is_loaded ||
-        !symbol_table_find(&runtime->module->symbols, call - 1) ||
-        !text_starts_with(catalog_frame_name(runtime->catalog, native->frames[skipped - 1]),
-                          "runtime.systemstack"))
+    if (skipped >= native->count || !is_named(runtime, native, skipped - 1, "runtime.systemstack"))
         return false;
     for (size_t i = 0; i < native->count; i++)
         frame_list_add(named, native->frames[i], native->sites[i]);
-    named->frames[skipped] = module_frame(runtime->module, runtime->catalog, call - 1);
-    named->sites[skipped] = NULL;
+    if (!name_skipped(runtime, named, skipped, stack->walked->object))
+        return false;
+    for (size_t i = 1; i < stack->walked_count && skipped + i < named->count; i++)
+        if (is_named(runtime, named, skipped + i, "runtime.gcWriteBarrier") &&
+            name_skipped(runtime, named, skipped + i + 1, stack->walked[i].object))
+            break;
     return true;
 }
 
