@@ -24,7 +24,7 @@ struct {
 
 struct running_walk {
     struct walk walk;
-    uint64_t process; /* tells it from all others, also from an earlier one with its pid */
+    uint64_t sender; /* the kind of record, and the process: not an earlier one with its pid */
     uint64_t pieces, frame_count, step_count;
     struct bpf_stack_piece head;
     struct walked_frame frames[FRAMES_PER_PIECE];
@@ -57,7 +57,7 @@ static __always_inline uint64_t walk_word(struct walk *walk, uint64_t address)
 
 static __always_inline bool walk_is_new(struct walk *walk, uint64_t identity)
 {
-    uint64_t hash = mix_identity(identity, ((struct running_walk *)walk)->process);
+    uint64_t hash = mix_identity(identity, ((struct running_walk *)walk)->sender);
     uint32_t *sent = &sent_identities[below(hash >> (64 - SENT_BITS), 1 << SENT_BITS)];
     if (*sent == (uint32_t)hash)
         return false;
@@ -145,7 +145,8 @@ static __always_inline uint64_t walk_runtime(struct thread_state *thread,
     walk->frame_pointer = stack->registers[is_x86() ? PT_X86_BP : PT_ARM64_FP];
     walk->stack_top = top;
     walk->frame.object = 0;
-    running->process = BPF_CORE_READ(task, group_leader, start_time);
+    /* A clock sample can come between a wait's end and its stack, and is then read after that. */
+    running->sender = mix_identity(BPF_CORE_READ(task, group_leader, start_time), kind);
     running->pieces = running->frame_count = running->step_count = 0;
     running->head = (struct bpf_stack_piece){bpf_stack_name(stack), PIECE_OF_FRAMES};
     finish_walk(kind);
