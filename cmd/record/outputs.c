@@ -56,7 +56,8 @@ static struct error *open_directory(struct record_outputs *outputs, struct catal
 {
     const struct record_request *request = outputs->request;
     struct recording *recording = outputs->recording;
-    struct continuation earlier = {recording};
+    outputs->survivors = (struct table)TABLE_OF(struct survivor, tid);
+    struct continuation earlier = {recording, &outputs->survivors};
     struct error *error =
         workdir_create_or_continue(request->output, &outputs->workdir,
                                    may_continue(request) ? continuation_prepare : NULL, &earlier);
@@ -298,4 +299,5 @@ void record_outputs_close(struct record_outputs *outputs)
     record_folded_close(&outputs->folded);
     live_summary_free(outputs->live_summary);
     tee_free(&outputs->tee);
+    table_free(&outputs->survivors);
 }

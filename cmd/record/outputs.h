@@ -23,6 +23,7 @@ struct record_outputs {
     const struct record_request *request;
     struct recording *recording;
     struct workdir workdir;
+    struct table survivors;            /* of a recording that is continued */
     struct store_writer *writer;       /* NULL if --folded is the only output */
     struct compactor *compactor;       /* NULL unless it writes to a workdir */
     struct long_batches *long_batches; /* before the writer, or NULL */

@@ -114,7 +114,7 @@ static struct error *begin(struct run *run)
     if (recorder_caveat(run->recorder))
         say("%s", recorder_caveat(run->recorder));
     TRY(record_outputs_open(&run->outputs, request, run->catalog, &run->recording));
-    TRY(recorder_start(run->recorder, tee_sink(&run->outputs.tee)));
+    TRY(recorder_start(run->recorder, tee_sink(&run->outputs.tee), &run->outputs.survivors));
     run->origin = clock_read(CLOCK_MONOTONIC);
     if (run->target.absence && !request->is_top)
         say("waiting for %s to start: %s", run->target.description, run->target.absence->message);

@@ -181,7 +181,8 @@ static struct error *set_clock(struct recorder *recorder)
     return recorder->shift.forwarder.sink.flush(&recorder->shift.forwarder.sink, 0);
 }
 
-static void start_ledger(struct recorder *recorder, struct sink *sink)
+static void start_ledger(struct recorder *recorder, struct sink *sink,
+                         const struct table *survivors)
 {
     const struct target *target = recorder->target;
     struct timespec tick = {0};
@@ -190,8 +191,7 @@ static void start_ledger(struct recorder *recorder, struct sink *sink)
     struct ledger_options options = {
         .origin = recorder->origin,
         .birth_offset = recorder->shift.offset,
-        /* Within one boot, a thread that outlives a recorder stays the same thread. */
-        .first_birth = recorder->is_new_boot ? recorder->shift.offset : 0,
+        .survivors = recorder->is_new_boot || !survivors->count ? NULL : survivors,
         .has_switches = recorder->plan.has_switches,
         .has_last_switches = recorder->plan.has_last_switches,
         .has_wakes = recorder->plan.has_wakes,
@@ -228,7 +228,8 @@ static void meet_runtimes(struct recorder *recorder)
     ARRAY_FREE(&threads);
 }
 
-struct error *recorder_start(struct recorder *recorder, struct sink *sink)
+struct error *recorder_start(struct recorder *recorder, struct sink *sink,
+                             const struct table *survivors)
 {
     struct sched_bpf *kernel = recorder->plan.sched_bpf;
     if (recorder->recording->start_utc) {
@@ -279,7 +280,7 @@ struct error *recorder_start(struct recorder *recorder, struct sink *sink)
     recorder->shedding = shedding_start(recorder->origin, recorder->end);
     /* CPU-wide events miss a process whose parent the scan had not reached yet. */
     recorder->scan_at = kind == TARGET_PROCESSES || kind == TARGET_PROGRAM ? recorder->origin : 0;
-    start_ledger(recorder, sink);
+    start_ledger(recorder, sink, survivors);
     recorder->task_sampler = (struct task_sampler){
         &recorder->stream, symbolizer_runtimes(recorder->symbolizer), recorder->origin};
     request_watch_start(recorder->request_watch, recorder->origin);

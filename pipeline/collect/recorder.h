@@ -20,8 +20,12 @@ MUST_CHECK struct error *recorder_attach(const struct recorder_options *options,
 /* What the user should hear at once: that a trigger symbol has not been found yet. Or NULL. */
 const char *recorder_caveat(const struct recorder *recorder);
 
-/* Time 0 is when this returns, unless the recording has a clock: then it goes on after a gap. */
-MUST_CHECK struct error *recorder_start(struct recorder *recorder, struct sink *sink);
+/*
+ * Time 0 is when this returns, unless the recording has a clock: then it goes on after a gap.
+ * `survivors` are those of its earlier part, and are borrowed.
+ */
+MUST_CHECK struct error *recorder_start(struct recorder *recorder, struct sink *sink,
+                                        const struct table *survivors);
 
 /* recorder_work has something to do when a descriptor is readable or the timeout has passed. */
 struct recorder_wait {

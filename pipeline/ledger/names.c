@@ -98,8 +98,7 @@ void names_change(struct ledger *ledger, struct ledger_task *task, const struct 
     }
     close_name(ledger, task, event->time);
     thread.name = name;
-    thread.key.birth =
-        birth_with_alias(thread_table_birth(ledger, task->first_seen), task->first_alias + index);
+    thread.key.birth = birth_with_alias(task->birth, task->first_alias + index);
     task->thread = catalog_add_thread(ledger->catalog, &thread);
 }
 

@@ -134,6 +134,7 @@ struct ledger_task {
     uint32_t pid, tid, root_tid, cpu;
     thread_id thread;                     /* under its present name */
     number_list names;                    /* all since its last exec, once there are several */
+    uint64_t birth;                       /* that their keys share */
     uint32_t first_alias;                 /* that of the first of them */
     uint32_t renames;                     /* in this batch */
     uint8_t generation, count_generation; /* the latter of EVENT_COUNT alone */

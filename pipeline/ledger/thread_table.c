@@ -1,6 +1,7 @@
 #include "thread_table.h"
 
 #include "model/alias.h"
+#include "model/survivor.h"
 
 struct index_entry {
     uint32_t number;
@@ -83,6 +84,7 @@ struct ledger_task *thread_table_add_task(struct ledger *ledger, uint32_t pid, u
         .thread = thread,
         .is_unsure = true,
         .first_seen = time,
+        .birth = thread_table_birth(ledger, time),
         .counted_to = time,
         .wait = {.start = time, .state = STATE_UNKNOWN, .stack = STACK_UNSEEN},
         .last_wait_stack = STACK_UNSEEN,
@@ -96,27 +98,40 @@ uint64_t thread_table_birth(const struct ledger *ledger, uint64_t time)
 {
     const struct ledger_options *options = &ledger->options;
     /* After 52 days a birth would reach into the bits of the alias. */
-    return birth_without_alias(time > options->origin
-                                   ? time - options->origin + options->birth_offset
-                                   : options->first_birth);
+    return birth_without_alias(excess(time, options->origin) + options->birth_offset);
+}
+
+static const struct survivor *find_survivor(const struct ledger *ledger, uint32_t pid, uint32_t tid,
+                                            uint64_t time)
+{
+    const struct ledger_options *options = &ledger->options;
+    const struct survivor *survivor = options->survivors && time < options->origin + SECOND
+                                          ? table_find(options->survivors, &tid)
+                                          : NULL;
+    return survivor && survivor->pid == pid ? survivor : NULL;
 }
 
 struct ledger_task *thread_table_add(struct ledger *ledger, uint32_t pid, uint32_t tid,
                                      uint32_t parent_pid, uint64_t time)
 {
-    uint64_t birth = thread_table_birth(ledger, time);
+    const struct survivor *survivor = find_survivor(ledger, pid, tid, time);
+    uint64_t birth = survivor ? survivor->birth : thread_table_birth(ledger, time);
+    uint64_t process_birth = survivor ? survivor->process_birth : birth;
     bool is_new;
     struct process_entry *process = table_insert(&ledger->processes, &pid, &is_new);
     if (is_new) {
         process->parent_pid = parent_pid;
         const struct process_entry *parent = thread_table_find_process(ledger, parent_pid);
         string_id title = parent ? catalog_process(ledger->catalog, parent->id)->title : 0;
-        process->id = catalog_add_process(ledger->catalog,
-                                          &(struct process){{birth, pid}, parent_pid, title});
+        process->id = catalog_add_process(
+            ledger->catalog, &(struct process){{process_birth, pid}, parent_pid, title});
     }
     thread_id thread =
         catalog_add_thread(ledger->catalog, &(struct thread){{birth, tid}, process->id});
-    return thread_table_add_task(ledger, pid, tid, thread, time);
+    struct ledger_task *task = thread_table_add_task(ledger, pid, tid, thread, time);
+    task->birth = birth_without_alias(birth);
+    task->first_alias = (uint32_t)alias_of(birth);
+    return task;
 }
 
 void thread_table_learn_root_tid(struct ledger *ledger, struct ledger_task *task, uint32_t root_tid)

@@ -36,11 +36,10 @@ struct replay_sources {
 
 struct ledger_options {
     enum ledger_backend_kind backend;
-    uint64_t origin; /* earlier events set states, but their time is not counted */
-    /* In a recording that is continued: added to births, and the birth of what was there at first.
-     */
-    uint64_t birth_offset, first_birth;
-    bool has_switches;      /* without them, all that is not running is unknown */
+    uint64_t origin;               /* earlier events set states, but their time is not counted */
+    uint64_t birth_offset;         /* where the origin is in a recording that is continued */
+    const struct table *survivors; /* from its earlier part, or NULL; borrowed */
+    bool has_switches;             /* without them, all that is not running is unknown */
     bool has_wakes;         /* without them, the kernel's run-queue count splits off runnable */
     bool has_last_switches; /* those after an early exit too */
     bool samples_user_only;

@@ -5,10 +5,13 @@
 
 #include "base/file.h"
 #include "block.h"
+#include "model/alias.h"
 #include "model/forwarding_sink.h"
 #include "reader.h"
 #include "segment_set.h"
 #include "writer.h"
+
+#define SEGMENTS_SEARCHED 16
 
 /* A kill or a loss of power can leave a new segment with nothing that can be read: ERROR_NO_DATA.
  */
@@ -107,6 +110,58 @@ static void delete_unread(int directory, const struct segment_set *segments, siz
     workdir_delete_tail(directory);
 }
 
+struct survivor_sink {
+    struct forwarding_sink forwarder;
+    const struct catalog *catalog;
+    struct table *survivors;
+    uint64_t until;
+};
+
+static void note_thread(struct sink *sink, const struct totals_row *row)
+{
+    struct survivor_sink *self = CONTAINER_OF(sink, struct survivor_sink, forwarder.sink);
+    const struct thread *thread = catalog_thread(self->catalog, row->thread);
+    struct task_key key = thread->key,
+                    process = catalog_process(self->catalog, thread->process)->key;
+    struct survivor *known = table_insert(self->survivors, &key.number, NULL);
+    uint64_t until = row->start + row->span, birth = birth_without_alias(key.birth);
+    self->until = greater(self->until, until);
+    if (until < known->seen_until)
+        return;
+    /* One that has gone back to an earlier name would give its next names aliases that are taken.
+     */
+    bool went_back =
+        birth_without_alias(known->birth) == birth && known->highest_alias > alias_of(key.birth);
+    uint64_t highest = went_back ? known->highest_alias : alias_of(key.birth);
+    *known = (struct survivor){
+        key.number,    process.number, birth_with_alias(birth, highest + went_back),
+        process.birth, highest,        until};
+}
+
+/* A recorder that was killed at once has left a segment with nothing but its gap. */
+static void find_survivors(int directory, const struct segment_set *segments, size_t kept,
+                           const struct continuation *continuation)
+{
+    struct survivor_sink sink = {forwarding_sink_to(NULL), .survivors = continuation->survivors};
+    sink.forwarder.sink.totals = note_thread;
+    for (size_t i = kept; i-- > excess(kept, SEGMENTS_SEARCHED) && !sink.until;) {
+        AUTO_CLOSE int segment =
+            workdir_open_own_segment(directory, segments->files.items[i].number);
+        CLEANUP(catalog_cleanup) struct catalog *catalog = catalog_new();
+        CLEANUP(recording_free) struct recording notes = {0};
+        sink.catalog = catalog;
+        error_free(store_read_segment(segment, catalog, &notes, &sink.forwarder.sink));
+        if (strcmp(recording_fact(&notes, FACT_BOOT) ?: "",
+                   recording_fact(continuation->recording, FACT_BOOT) ?: "") != 0)
+            sink.until = UINT64_MAX;
+    }
+    for (uint32_t i = sink.survivors->count; i--;) {
+        struct survivor thread = *(const struct survivor *)table_at(sink.survivors, i);
+        if (thread.seen_until < sink.until)
+            table_remove(sink.survivors, &thread.tid);
+    }
+}
+
 static void take_over(struct recording *ours, const struct recording *earlier)
 {
     static const char *const keys[] = {FACT_BOOT, FACT_MAIN_PROCESS, FACT_BUILDS};
@@ -142,6 +197,7 @@ bool continuation_prepare(void *context, int directory)
         }
         delete_unread(directory, &segments, kept);
         take_over(continuation->recording, &earlier);
+        find_survivors(directory, &segments, kept, continuation);
         continuation->next_segment = last + 1;
         return true;
     }

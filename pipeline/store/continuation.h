@@ -2,7 +2,9 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/table.h"
 #include "model/recording.h"
+#include "model/survivor.h"
 
 struct continuation {
     /*
@@ -10,7 +12,8 @@ struct continuation {
      * clock, its end as `begin` and `end`, and what it knew of the service.
      */
     struct recording *recording;
-    uint32_t next_segment; /* 0 unless it is continued */
+    struct table *survivors; /* is filled, if it is continued */
+    uint32_t next_segment;   /* 0 unless it is continued */
     /* The caller frees these. With a failure, the earlier recording must be left where it is. */
     struct error *refusal, *failure;
 };

@@ -101,6 +101,7 @@ JOBS = {
         echo 'LATMAP_FLAGS=--metrics 9464 --label tier=cache' >/etc/default/latmap-shop
         await_recorder systemctl start latmap@shop
         serve
+        sleep 5
         wget -q -O metrics.txt http://127.0.0.1:9464/metrics
         end
     """,

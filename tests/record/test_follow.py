@@ -201,6 +201,24 @@ def test_a_new_recorder_continues_after_a_gap(tmp_path: Path, back_end: str, end
     assert earlier.report["ms"] == pytest.approx(before["ms"], abs=0.01)
 
 
+def test_a_thread_that_was_born_under_one_recorder_is_the_same_under_the_next(
+    tmp_path: Path, back_end: str
+) -> None:
+    shell, workdir = copy("sh", tmp_path / "shell"), tmp_path / "data"
+    with contextlib.ExitStack() as stack:
+        with following(shell, workdir, "--sched", back_end):
+            stack.enter_context(started([shell, "-c", "sleep 60; :"]))
+            await_batch(workdir)
+        before = Recording(workdir).report["threads"]
+        for _ in range(2):
+            latmap("record", "--program", shell, "-o", workdir, "--sched", back_end, "-d", "100ms")
+    after = Recording(workdir).report["threads"]
+    assert sorted((t["tid"], t["comm"]) for t in after) == sorted(
+        (t["tid"], t["comm"]) for t in before
+    )
+    assert sum(t["observed_ms"] for t in after) > sum(t["observed_ms"] for t in before) + 390
+
+
 def test_a_deploy_while_no_recorder_ran_is_marked_in_the_gap(tmp_path: Path) -> None:
     app, workdir = tmp_path / "app", tmp_path / "data"
     for build in range(2):
