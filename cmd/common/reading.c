@@ -156,6 +156,12 @@ struct error *explain_no_data(const struct profile *profile)
         return error_new(ERROR_NO_DATA, "no data: the recording holds no thread's time; record "
                                         "for longer, and check the machine with 'latmap doctor'");
     }
+    ARRAY_FOR_EACH (event, &profile->notes.annotations) {
+        if (profile->window || event->kind != ANNOTATION_GAP)
+            continue;
+        say_warnings(&profile->notes);
+        return error_new(ERROR_NO_DATA, "no data: no recorder ran in this range; choose another");
+    }
     if (!profile->window && !profile->is_unordered) {
         /* The warnings say which range is covered, if that is not all of it. */
         say_warnings(&profile->notes);

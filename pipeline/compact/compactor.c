@@ -41,7 +41,7 @@ static void delete_stale_rollups(struct compactor *compactor)
 {
     size_t kept = 0;
     ARRAY_FOR_EACH (rollup, &compactor->rollups)
-        if (rollup_fits(rollup, &compactor->ended))
+        if (rollup_serves(rollup, &compactor->ended))
             compactor->rollups.items[kept++] = *rollup;
         else
             workdir_delete_rollup(compactor->directory, rollup->name);

@@ -90,11 +90,18 @@ static int compare_segment_numbers(const void *number, const void *segment)
     return COMPARE(*(const uint32_t *)number, ((const struct kept_segment *)segment)->number);
 }
 
-bool rollup_fits(const struct kept_rollup *rollup, const segment_list *ended)
+bool rollup_serves(const struct kept_rollup *rollup, const segment_list *ended)
 {
-    return ended->count &&
-           bsearch(&rollup->begin, ended->items, ended->count, sizeof(*ended->items),
-                   compare_begins) &&
-           bsearch(&rollup->name.last, ended->items, ended->count, sizeof(*ended->items),
-                   compare_segment_numbers);
+    if (!ended->count)
+        return false;
+    const struct kept_segment *first =
+        bsearch(&rollup->begin, ended->items, ended->count, sizeof(*first), compare_begins);
+    const struct kept_segment *last = bsearch(&rollup->name.last, ended->items, ended->count,
+                                              sizeof(*last), compare_segment_numbers);
+    for (const struct tier *tier = tiers; first && last && tier < tiers + COUNT_OF(tiers); tier++)
+        for (const struct kept_segment *next = first;
+             tier->period == rollup->name.seconds * SECOND && next <= last; next++)
+            if (next->level < tier->needless_from)
+                return true;
+    return false;
 }

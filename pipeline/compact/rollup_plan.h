@@ -26,5 +26,5 @@ struct rollup_plan rollup_plan_choose(const segment_list *ended, const rollup_li
 
 void rollup_plan_free(struct rollup_plan *plan);
 
-/* Whether segments still begin and end where it does. */
-bool rollup_fits(const struct kept_rollup *rollup, const segment_list *ended);
+/* Whether segments still begin and end where it does, and are not all as coarse by now. */
+bool rollup_serves(const struct kept_rollup *rollup, const segment_list *ended);

@@ -39,6 +39,9 @@ def test_a_gap_lowers_no_rate_and_a_restart_adds_no_thread(tmp_path: Path) -> No
     seen = [point["per_second"] for point in capacity["latency_curve"] if point["kind"] != "predicted"]
     assert seen and seen == pytest.approx([200] * len(seen))
 
+    inside = latmap("report", workdir, "--from", "51h", "--to", "52h", status=22)
+    assert "no recorder ran in this range" in inside.stderr
+
     whole = json_of("report", workdir)
     assert [(each["kind"], each["ms"], each["build_id"]) for each in whole["annotations"]] == [
         ("gap", 6 * HOUR_MS, None),

@@ -1,5 +1,6 @@
 /* Rollups change no figure, whatever happens to them or to their segments. */
 #include <fcntl.h>
+#include <math.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -21,7 +22,7 @@ struct story {
     uint64_t seed;
     struct catalog *catalog;
     struct sink *sink;
-    bool lacks_stacks; /* as in struct plan */
+    bool lacks_stacks, has_many_stacks; /* as in struct plan */
     uint64_t now;
     bool is_waiting[THREADS];
     uint64_t since[THREADS];
@@ -32,6 +33,7 @@ struct plan {
     uint64_t seed, least_bytes;
     uint64_t max_size; /* if not 0, rollups are made as while recording, else as after an import */
     bool lacks_stacks; /* a thread may have no sample for long, so that stacks are imputed */
+    bool has_many_stacks;
 };
 
 struct site {
@@ -48,6 +50,10 @@ static uint64_t below(struct story *story, uint64_t limit)
 static stack_id some_stack(struct story *story)
 {
     AUTO_FREE char *frames = string_format("main|serve|step_%lu", below(story, 4));
+    if (story->has_many_stacks) {
+        AUTO_FREE char *longer = string_format("%s|rare_%lu", frames, below(story, 2000));
+        return add_stack(story->catalog, longer);
+    }
     return below(story, 6) ? add_stack(story->catalog, frames) : STACK_UNSEEN;
 }
 
@@ -60,7 +66,7 @@ static waker_id some_waker(struct story *story)
 /* Measured time may exceed the total, and there may be no total or no sample at all. */
 static void add_samples(struct story *story, thread_id thread, enum state state, uint64_t most)
 {
-    for (uint64_t left = below(story, most + 1); left; left--) {
+    for (uint64_t left = below(story, most * (story->has_many_stacks ? 4 : 1) + 1); left; left--) {
         struct sample_row row = {story->now,
                                  BATCH,
                                  thread,
@@ -136,7 +142,8 @@ static void write_story(struct site *site, struct plan plan)
     if (compactor)
         compactor_roll_up_from(compactor, plan.least_bytes);
     store_writer_set_segment_limits(writer, SEGMENT_SPAN, MIB);
-    struct story story = {plan.seed, catalog, store_writer_sink(writer), plan.lacks_stacks};
+    struct story story = {plan.seed, catalog, store_writer_sink(writer), plan.lacks_stacks,
+                          plan.has_many_stacks};
     recording_set_fact(&recording, FACT_TASKS, "goroutines");
     for (uint32_t i = 0; i < THREADS; i++)
         add_thread(catalog, 70 + i, "worker");
@@ -312,6 +319,37 @@ TEST(nor_do_they_under_a_limit_that_merges_their_segments)
     }
 }
 
+/* By the caller of its many rare functions. */
+static void sum_by_branch(const struct profile *profile, double time[2][4])
+{
+    for (uint32_t i = 0; i < profile->stacks.count; i++) {
+        const struct profile_stack *stack = profile_stack(profile, i);
+        const char *name = leaf_of(profile, paths_at(&profile->paths, stack->key.path)->key.caller);
+        if (!strncmp(name, "step_", 5))
+            time[stack->key.state == STATE_RUNNING][name[5] - '0'] +=
+                (double)profile_stack_time(stack);
+    }
+}
+
+TEST(a_sample_of_too_many_stacks_keeps_the_totals_and_is_fair_to_each_caller)
+{
+    struct site site;
+    write_story(&site, (struct plan){3, .has_many_stacks = true});
+    struct selection all = {0};
+    bool is_damaged;
+    CLEANUP(profile_cleanup) struct profile *rows = load(&site, &all, false, &is_damaged);
+    CLEANUP(profile_cleanup) struct profile *sums = load(&site, &all, true, &is_damaged);
+    assert_true(sums->stacks.count < rows->stacks.count / 10 * 9);
+    assert_memory_equal(rows->time, sums->time, sizeof(rows->time));
+    assert_true(profile_ratio(rows) > 0 && profile_ratio(rows) == profile_ratio(sums));
+    double expected[2][4] = {0}, found[2][4] = {0};
+    sum_by_branch(rows, expected);
+    sum_by_branch(sums, found);
+    for (size_t i = 0; i < 8; i++)
+        assert_true(fabs(found[i / 4][i % 4] / expected[i / 4][i % 4] - 1) < 0.03);
+    site_remove(&site);
+}
+
 TEST(a_damaged_or_misplaced_rollup_is_passed_over)
 {
     struct site site;
@@ -369,6 +407,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rollups_change_no_figure),
         cmocka_unit_test(nor_do_they_under_a_limit_that_merges_their_segments),
+        cmocka_unit_test(a_sample_of_too_many_stacks_keeps_the_totals_and_is_fair_to_each_caller),
         cmocka_unit_test(a_damaged_or_misplaced_rollup_is_passed_over),
         cmocka_unit_test(what_happens_to_a_segment_is_named_or_does_not_matter),
     };
