@@ -8,7 +8,7 @@
 #define MOST_INPUT_BYTES (32 * MIB)
 
 #define MANY_ENDED 256
-#define MOST_ROWS 2000
+#define MOST_ROWS 1500
 
 const struct coarseness compaction_levels[LAST_LEVEL + 1] = {
     [1] = {5 * SECOND},

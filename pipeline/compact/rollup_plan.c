@@ -5,8 +5,8 @@ static const struct tier {
     struct coarseness coarseness;
     unsigned needless_from; /* the level of compaction that is as coarse already */
 } tiers[] = {
-    {10 * MINUTE, {MINUTE, 0, 256, 2000}, MINUTE_LEVEL},
-    {HOUR, {10 * MINUTE, 0, 256, 1500}, MINUTE_LEVEL + 1},
+    {10 * MINUTE, {MINUTE, 0, 256, 1500}, MINUTE_LEVEL},
+    {HOUR, {10 * MINUTE, 0, 256, 1200}, MINUTE_LEVEL + 1},
     {DAY, {10 * MINUTE, 1, 64, 300}, MINUTE_LEVEL + 2},
 };
 

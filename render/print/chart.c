@@ -43,8 +43,8 @@ static double put_value_axis(struct chart_layout *layout, double highest)
 static void put_clock_axis(struct chart_layout *layout, const struct chart *chart, double span)
 {
     static const uint64_t minutes[] = {10, 20, 30, 60, 120, 180, 360, 720, 1440, 2880, 10080};
-    uint64_t step = 0, day = DAY / SECOND, start = chart->start_utc / SECOND;
-    for (size_t i = 0; (double)step < fmax(span / TIME_TICKS, chart->step); i++)
+    uint64_t step = 60 * minutes[0], day = DAY / SECOND, start = chart->start_utc / SECOND;
+    for (size_t i = 1; (double)step < fmax(span / TIME_TICKS, chart->step); i++)
         step = i < COUNT_OF(minutes) ? 60 * minutes[i] : 2 * step;
     uint64_t unit = lesser(step, day);
     for (uint64_t at = (start + unit - 1) / unit * unit; (double)(at - start) < span; at += step) {

@@ -36,7 +36,9 @@ def test_a_gap_lowers_no_rate_and_a_restart_adds_no_thread(tmp_path: Path) -> No
     for key in ("cores_mean", "cores_p95", "cores_peak"):
         assert capacity[key] == pytest.approx(0.2)
     assert capacity["cores"] == [0.2] * 6 + [None] * 36 + [0.2] * 6
-    seen = [point["per_second"] for point in capacity["latency_curve"] if point["kind"] != "predicted"]
+    seen = [
+        point["per_second"] for point in capacity["latency_curve"] if point["kind"] != "predicted"
+    ]
     assert seen and seen == pytest.approx([200] * len(seen))
 
     inside = latmap("report", workdir, "--from", "51h", "--to", "52h", status=22)

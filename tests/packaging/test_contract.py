@@ -65,7 +65,16 @@ def offered(folder: Path) -> Iterator[tuple[str, str]]:
         formats = latmap(command, "-f", "?", status=2).stderr.partition("-f takes ")[2]
         yield from ((f"{command} formats", name) for name in formats.strip().split(" or "))
 
-    for kind in ("cpi", "ratio", "busy", "untimed", "requests", "job", "runtimes", "history-7-flat"):
+    for kind in (
+        "cpi",
+        "ratio",
+        "busy",
+        "untimed",
+        "requests",
+        "job",
+        "runtimes",
+        "history-7-flat",
+    ):
         write_example(folder, kind)
     (folder / "before").write_text(FOLDED.format(500))
     (folder / "after").write_text(FOLDED.format(5000))

@@ -120,6 +120,8 @@ struct days days_of(const struct profile *profile, const struct capacity *capaci
                         .least_limit = capacity->total.cores_mean * headroom->low};
     days.first_utc = input->utc / days.period * days.period;
     add_days(&days, log);
+    if (!days.days.count)
+        return days;
     add_periods(&days, log);
     days.trend = trend_of_peaks(&days);
     days.forecast = forecast_of(&days);
