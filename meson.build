@@ -54,7 +54,7 @@ subdir('render')
 subdir('rules')
 
 # Unit tests and fuzz targets read their inputs as the commands do.
-core_sources += files('cmd/common/load.c')
+core_sources += files('cmd/common/load.c', 'cmd/common/store_input.c')
 
 curses = dependency('ncursesw', static: is_static)
 static_link = []
@@ -100,6 +100,7 @@ latmap = executable('latmap', command_sources, dependencies: [core, curses], ins
 
 subdir('bench/days')
 subdir('bench/replay')
+subdir('tests/stores')
 if not is_static
   subdir('man')
 endif

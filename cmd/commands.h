@@ -13,6 +13,7 @@ enum exit_status {
 
 int command_record(int argc, char **argv);
 int command_top(int argc, char **argv);
+int command_push(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 
 int command_render(int argc, char **argv);

@@ -15,6 +15,7 @@
 #include "query/completeness.h"
 #include "query/event_weights.h"
 #include "query/moments.h"
+#include "remote/address.h"
 #include "render/diff/diff.h"
 
 static const char help[] =
@@ -211,10 +212,16 @@ static struct error *split_input(struct reading_request *request, struct diff_re
     if (!input_can_be_read_again(path))
         return error_new(ERROR_USAGE, "diff takes two inputs, or reads one twice, which a pipe "
                                       "does not allow; save it to a file");
-    struct selection *selection = &request->selection, at = {.from = own->at};
+    struct selection *selection = &request->selection,
+                     at = {.from = own->at, .labels = selection->labels};
     TRY(selection_settle_times(selection, &path, 1, &request->import));
     TRY(selection_settle_times(&at, &path, 1, &request->import));
     TRY(split_find(path, selection->from, at.from, selection->to, &own->split));
+    /* A store has whole minutes, and one that is cut belongs to neither side. */
+    if (address_recognise(path) && at.from.kind == MOMENT_UTC) {
+        own->split.to[BEFORE].nanoseconds = at.from.nanoseconds / MINUTE * MINUTE;
+        own->split.from[AFTER].nanoseconds = (at.from.nanoseconds + MINUTE - 1) / MINUTE * MINUTE;
+    }
     ARRAY_PUSH(&request->inputs, path);
     return NULL;
 }

@@ -20,6 +20,7 @@ static const struct command commands[] = {
     {"diff", command_diff, "Compare two recordings, and fail a build that got slower"},
     {"import", command_import,
      "Turn a perf.data, 'perf script' text or folded stacks into a workdir"},
+    {"push", command_push, "Send a recording to ClickHouse or Pyroscope"},
     {"doctor", command_doctor, "Show what this machine lets you record, and how to get the rest"},
     {NULL, NULL, NULL},
 };

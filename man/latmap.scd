@@ -43,6 +43,9 @@ so it can be read on another machine.
 *latmap-import*(1)
 	Turn another tool's recording into a workdir.
 
+*latmap-push*(1)
+	Send a recording to ClickHouse or Pyroscope.
+
 *latmap-doctor*(1)
 	Show what this machine lets you record, and how to get the rest.
 
@@ -83,8 +86,11 @@ show. *latmap-record*(1) passes on the status of a command that it ran.
 # ENVIRONMENT
 
 *DEBUGINFOD_URLS*
-	The servers that *--debuginfod* asks. Without that flag, latmap touches no
-	network.
+	The servers that *--debuginfod* asks. Without that flag, *--metrics* or the
+	URL of a store, latmap touches no network.
+
+*LATMAP_PASSWORD_FILE*, *LATMAP_PASSWORD*, *LATMAP_TENANT*, *SSL_CERT_FILE*
+	For stores: see *latmap-push*(1).
 
 *PERF_BUILDID_DIR*
 	Where the binaries of a perf.data are kept, instead of ~/.debug.

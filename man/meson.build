@@ -9,7 +9,7 @@ program = meson.is_cross_build() ? [] : [latmap]
 
 pages = []
 foreach name : ['latmap', 'latmap-diff', 'latmap-doctor', 'latmap-export', 'latmap-import',
-  'latmap-record', 'latmap-render', 'latmap-report', 'latmap-top']
+  'latmap-push', 'latmap-record', 'latmap-render', 'latmap-report', 'latmap-top']
   pages += custom_target(name + '.1', input: name + '.scd', output: name + '.1',
     command: [make_page, scdoc, '@INPUT@', '@OUTPUT@', program],
     install: true, install_dir: get_option('mandir') / 'man1')

@@ -39,6 +39,7 @@ core_sources += files(
   'report/event_sections.c',
   'report/function_sections.c',
   'report/headline.c',
+  'report/host_parts.c',
   'report/job_findings.c',
   'report/job_json.c',
   'report/job_sections.c',

@@ -9,27 +9,29 @@ build_packages=(meson ninja-build pkg-config gcc libc6-dev libdw-dev libelf-dev 
     protobuf-c-compiler liblzma-dev libjson-c-dev libzydis-dev libncurses-dev scdoc)
 # Optional, and kept apart because the arm64 tests copy the libraries of build_packages.
 picture_packages=(libcairo2-dev libpango1.0-dev fonts-dejavu-core)
-network_packages=(libmicrohttpd-dev)
+network_packages=(libcurl4-openssl-dev libmicrohttpd-dev)
 debian_tools=(build-essential debhelper)
 test_packages=(debuginfod iproute2 dwz xz-utils poppler-utils python3-pil
     python3-pytest libcmocka-dev make g++ binutils lld mold libc6-dbg util-linux mount
     linux-perf nginx postgresql redis-server redis-tools chromium bpftool libdevel-nytprof-perl
     gunicorn nghttp2-client musl-tools openssl libssl-dev "${debian_tools[@]}" lintian git groff-base zsh fish
     tmux firefox-esr prometheus)
-[[ $HOSTTYPE != x86_64 ]] || test_packages+=(libc6-dev-i386 lib32gcc-12-dev libboost-context-dev)
+[[ $HOSTTYPE != x86_64 ]] || test_packages+=(libc6-dev-i386 lib32gcc-12-dev libboost-context-dev
+    clickhouse-server)
 guest_packages=(qemu-system-x86 qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross cpio)
 lint_packages=(clang-format clang-tidy shellcheck mypy python3-pytest libcmocka-dev g++ git)
 bench_packages=(python3 linux-perf libbpf-tools redis-server redis-tools postgresql libc6-dbg time
     util-linux mount libdevel-nytprof-perl chromium gunicorn nginx openssl libssl-dev make
     firefox-esr python3-flask prometheus-node-exporter python3-pytest)
+[[ $HOSTTYPE != x86_64 ]] || bench_packages+=(clickhouse-server)
 release_packages=(debootstrap git)
 
 fedora_packages=(meson ninja-build pkgconf-pkg-config gcc elfutils-devel libtraceevent-devel
     libtracefs-devel libzstd-devel xxhash-devel binutils-devel libbpf-devel clang zlib-devel
     protobuf-c-devel protobuf-c-compiler xz-devel json-c-devel zydis-devel ncurses-devel scdoc
-    cairo-devel pango-devel dejavu-sans-fonts libmicrohttpd-devel)
+    cairo-devel pango-devel dejavu-sans-fonts libcurl-devel libmicrohttpd-devel)
 arch_packages=(meson ninja pkgconf gcc libelf libtraceevent libtracefs zstd xxhash binutils libbpf
-    clang zlib protobuf-c xz json-c zydis ncurses scdoc cairo pango ttf-dejavu libmicrohttpd)
+    clang zlib protobuf-c xz json-c zydis ncurses scdoc cairo pango ttf-dejavu curl libmicrohttpd)
 
 # Node, Go and Rust often come from elsewhere, and Debian's packages conflict with some of those.
 command -v npm >/dev/null || { test_packages+=(npm) && lint_packages+=(npm) && bench_packages+=(npm); }
@@ -71,7 +73,7 @@ disable_at_boot() {
     [[ -d /run/systemd/system ]] || return 0
     for package in "$@"; do
         case $package in
-        nginx | redis-server | postgresql | prometheus | prometheus-node-exporter) as_root systemctl --quiet disable "$package" || true ;;
+        nginx | redis-server | postgresql | clickhouse-server | prometheus | prometheus-node-exporter) as_root systemctl --quiet disable "$package" || true ;;
         esac
     done
 }

@@ -11,7 +11,7 @@ import pytest
 from harness.paths import ROOT
 
 STAGES = ["base", "model", "decode", "symbol", "ledger", "store"]
-READING = ["attribute", "compact", "query", "analysis"]
+READING = ["attribute", "compact", "query", "analysis", "remote"]
 # The two sources drive the stages, and know nothing of each other or of what reads their rows.
 MAY_INCLUDE = {
     **{layer: (STAGES + READING)[:i] for i, layer in enumerate(STAGES + READING)},

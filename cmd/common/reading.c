@@ -13,6 +13,7 @@
 #include "overwrite_check.h"
 #include "query/completeness.h"
 #include "query/event_weights.h"
+#include "remote/address.h"
 #include "render/common/wording.h"
 #include "render/formats.h"
 #include "selection_options.h"
@@ -46,6 +47,13 @@ static struct error *parse_grouping(const char *text, enum grouping *grouping)
     return NULL;
 }
 
+/* Before any message can repeat a URL that holds a password. */
+static struct error *check_input(const char *text)
+{
+    CLEANUP(address_free) struct address address = {0};
+    return address_recognise(text) ? address_parse(text, &address) : NULL;
+}
+
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
     struct reading_request *request = state->input;
@@ -68,7 +76,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         return option_result(parse_grouping(text, &request->options.grouping));
     case ARGP_KEY_ARG:
         ARRAY_PUSH(&request->inputs, text);
-        return 0;
+        return option_result(check_input(text));
     case ARGP_KEY_NO_ARGS:
         ARRAY_PUSH(&request->inputs, DEFAULT_WORKDIR);
         return 0;

@@ -8,6 +8,7 @@
 #include "cmd/common/import_options.h"
 #include "cmd/common/option_values.h"
 #include "collect/events/event_specs.h"
+#include "remote/http.h"
 #include "symbol/elf/debug_file.h"
 
 #define MIN_STACK_COPY 512
@@ -44,6 +45,7 @@ enum {
     OPTION_OVERHEAD,
     OPTION_METRICS,
     OPTION_LABEL,
+    OPTION_PUSH,
 };
 
 static const struct argp_option options[] = {
@@ -72,6 +74,9 @@ static const struct argp_option options[] = {
      "one CPU if that is more"},
     {"metrics", OPTION_METRICS, "[HOST:]PORT", 0,
      "Serve /metrics for Prometheus, on the loopback address unless HOST is given"},
+    {"push", OPTION_PUSH, "URL", 0,
+     "Also send each minute to clickhouse://HOST/DATABASE or pyroscope://HOST; see 'latmap push "
+     "--help'"},
     {"label", OPTION_LABEL, "KEY=VALUE", 0,
      "Tell this recording from others in a fleet (default: its host and service)"},
     {0, 0, 0, 0, "Collectors:", 3},
@@ -206,6 +211,18 @@ static struct error *parse_cpu(const char *text, int *cpu)
     return NULL;
 }
 
+/* Whatever can be told without the store is told before the recording begins. */
+static struct error *parse_push(const char *text, struct address *address)
+{
+    if (address->url)
+        return error_new(ERROR_USAGE,
+                         "give --push once; 'latmap push' can send the workdir to a second store");
+    TRY(address_parse(text, address));
+    TRY(address_read_password(address));
+    address_hide_password();
+    return http_probe(address);
+}
+
 static struct error *check_together(const struct record_request *request)
 {
     int targets = (request->pids.count > 0) + request->whole_system + !!request->cgroup +
@@ -226,6 +243,10 @@ static struct error *check_together(const struct record_request *request)
         return error_new(ERROR_USAGE, "--user says who runs -- COMMAND; it does not pick a target");
     if (request->no_children && targets && !request->pids.count)
         return error_new(ERROR_USAGE, "--no-children goes with -p or -- COMMAND");
+    if (request->push.url && (record_request_streams(request) || request->snapshot.window ||
+                              (request->folded && !request->names_output)))
+        return error_new(ERROR_USAGE, "--push sends from a workdir that holds every minute; give "
+                                      "-o DIR, and no trigger or --snapshot");
     if (request->is_top && record_request_streams(request))
         return error_new(ERROR_USAGE, "top saves workdirs, which -o - cannot carry; give -o DIR");
     if (request->folded && record_request_streams(request))
@@ -297,6 +318,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
         return 0;
     case OPTION_METRICS:
         return option_result(metrics_address_parse(text, &request->metrics));
+    case OPTION_PUSH:
+        return option_result(parse_push(text, &request->push));
     case OPTION_LABEL:
         return option_result(labels_parse(&request->labels, text));
     case OPTION_NO_REQUESTS:
@@ -347,6 +370,7 @@ void record_request_free(struct record_request *request)
 {
     ARRAY_FREE(&request->pids);
     labels_free(&request->labels);
+    address_free(&request->push);
     debug_finder_free(request->recorder.naming.finder);
     ARRAY_FOR_EACH (option, &request->recorder.events)
         ARRAY_FREE(&option->filters);

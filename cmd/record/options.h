@@ -5,6 +5,7 @@
 
 #include "collect/recorder.h"
 #include "query/selection.h"
+#include "remote/address.h"
 #include "render/metrics/address.h"
 
 struct snapshot_request {
@@ -27,6 +28,7 @@ struct record_request {
     const char *cgroup, *service, *program;
     struct labels labels;
     struct metrics_address metrics;
+    struct address push; /* all zeroes without --push */
     bool whole_system, no_children;
     int cpu;          /* -1 for any */
     const char *user; /* who runs the command, or NULL */

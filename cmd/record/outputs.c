@@ -134,6 +134,11 @@ struct error *record_outputs_open(struct record_outputs *outputs,
     }
     if (outputs->writer)
         ARRAY_PUSH(&outputs->tee.branches, connect_writer(outputs, catalog));
+    if (request->push.url) {
+        outputs->push = background_push_new(&request->push, outputs->workdir.descriptor,
+                                            request->output, recording, outputs->long_batches);
+        ARRAY_PUSH(&outputs->tee.branches, background_push_sink(outputs->push));
+    }
     if (request->folded)
         ARRAY_PUSH(&outputs->tee.branches,
                    record_folded_open(&outputs->folded, catalog, recording));
@@ -240,6 +245,8 @@ struct error *record_outputs_finish(struct record_outputs *outputs, bool was_ask
         TRY(long_batches_flush(outputs->long_batches));
     if (outputs->writer)
         TRY(store_writer_finish(outputs->writer));
+    if (outputs->push)
+        background_push_finish(outputs->push, was_asked_to_end);
     TRY(record_folded_finish(&outputs->folded, was_asked_to_end));
     TRY(check_output_location(outputs));
     return outputs->stop ? error_new(ERROR_FAILED, "%s", outputs->stop->message) : NULL;
@@ -290,6 +297,7 @@ void record_outputs_say_next(const struct record_outputs *outputs, const struct 
 void record_outputs_close(struct record_outputs *outputs)
 {
     metrics_output_free(outputs->metrics);
+    background_push_free(outputs->push);
     flight_recorder_free(outputs->flight);
     compactor_free(outputs->compactor);
     error_free(outputs->stop);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/summary/live_summary.h"
+#include "background_push.h"
 #include "compact/compactor.h"
 #include "compact/long_batches.h"
 #include "flight_recorder.h"
@@ -27,6 +28,7 @@ struct record_outputs {
     struct store_writer *writer;       /* NULL if --folded is the only output */
     struct compactor *compactor;       /* NULL unless it writes to a workdir */
     struct long_batches *long_batches; /* before the writer, or NULL */
+    struct background_push *push;      /* or NULL */
     struct record_folded folded;
     struct live_summary *live_summary; /* for the closing summary */
     struct flight_recorder *flight;    /* instead of the writer, with --snapshot */

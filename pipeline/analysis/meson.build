@@ -8,6 +8,7 @@ core_sources += files(
   'capacity/load_log.c',
   'capacity/measured_limits.c',
   'capacity/occupancy.c',
+  'capacity/odd_hosts.c',
   'capacity/pools.c',
   'capacity/successors.c',
   'capacity/thread_waits.c',

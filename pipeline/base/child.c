@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "file.h"
+#include "units.h"
 
 #define LOW_PRIORITY 10
 
@@ -66,6 +67,29 @@ bool child_reap(pid_t *pid, bool waits, int *status)
         return false;
     *pid = 0;
     return true;
+}
+
+uint64_t child_cpu_time(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
+           (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * MICROSECOND;
+}
+
+static uint64_t workers_cpu_time;
+
+bool child_reap_worker(pid_t *pid, bool waits, int *status)
+{
+    uint64_t before = child_cpu_time();
+    bool has_ended = child_reap(pid, waits, status);
+    workers_cpu_time += child_cpu_time() - before;
+    return has_ended;
+}
+
+uint64_t child_workers_cpu_time(void)
+{
+    return workers_cpu_time;
 }
 
 void child_kill(pid_t *pid)

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 /* By default a child dies with the thread that started it, and keeps only standard error. */
@@ -22,6 +23,13 @@ pid_t child_start(child_main *run, void *argument, struct child_options options)
 
 /* Whether the child has ended; if so, `*pid` becomes 0. `status`, as from waitpid, may be NULL. */
 bool child_reap(pid_t *pid, bool waits, int *status);
+
+/* The same, for one that did part of our work: its CPU time then counts in the next. */
+bool child_reap_worker(pid_t *pid, bool waits, int *status);
+uint64_t child_workers_cpu_time(void);
+
+/* Of all that have been reaped. */
+uint64_t child_cpu_time(void);
 
 /* Kills and reaps it, unless `*pid` is 0. */
 void child_kill(pid_t *pid);

@@ -368,6 +368,11 @@ struct sink *long_batches_sink(struct long_batches *batches)
     return &batches->forwarder.sink;
 }
 
+uint64_t long_batches_held_since(const struct long_batches *batches)
+{
+    return batches->begin;
+}
+
 void long_batches_free(struct long_batches *batches)
 {
     if (!batches)

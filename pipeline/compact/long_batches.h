@@ -28,6 +28,9 @@ void long_batches_keep_tail(struct long_batches *batches, int directory, uint64_
 
 struct sink *long_batches_sink(struct long_batches *batches);
 
+/* Where the long batch that is being made begins; the latest flush if there is none. */
+uint64_t long_batches_held_since(const struct long_batches *batches);
+
 /* Between two batches: hands over and flushes all that is held. */
 MUST_CHECK struct error *long_batches_flush(struct long_batches *batches);
 

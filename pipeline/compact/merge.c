@@ -173,7 +173,7 @@ bool merge_start_rollup(struct merge *merge, int directory, const struct rollup_
 bool merge_has_ended(struct merge *merge, bool waits, struct merge_result *result)
 {
     int status = 0;
-    if (!child_reap(&merge->pid, waits, &status))
+    if (!child_reap_worker(&merge->pid, waits, &status))
         return false;
     if (read(merge->report, result, sizeof(*result)) != sizeof(*result)) {
         *result = (struct merge_result){0};

@@ -124,8 +124,8 @@ struct host_figures {
     uint64_t recorded;                   /* the time for which it has data */
     uint64_t running, runnable, waiting; /* the last without idleness */
     uint64_t requests, p99;
-    double cores_allowed;
-    double least_headroom; /* of its minutes */
+    double cores_allowed, cores_peak; /* the second of its minutes */
+    double least_headroom;            /* of its minutes */
 };
 
 struct recording {

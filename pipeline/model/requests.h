@@ -16,6 +16,11 @@
 unsigned latency_band_of(uint64_t nanoseconds);
 uint64_t latency_band_start(unsigned band);
 
+static inline uint64_t latency_band_middle(unsigned band)
+{
+    return (latency_band_start(band) + latency_band_start(band + 1)) / 2;
+}
+
 /* All zeroes is an empty one. */
 struct latency_histogram {
     ARRAY(uint64_t) counts; /* by band */

@@ -59,6 +59,20 @@ const struct selection *query_selection(const struct query *query)
     return query->selection;
 }
 
+bool query_needs_lengths(const struct query *query)
+{
+    const struct selection *selection = query->selection;
+    return query->needs_detail || selection->min_wait || selection->max_wait || selection->min_busy;
+}
+
+bool query_runs(const struct query *query, const struct analysis_ops *analysis)
+{
+    ARRAY_FOR_EACH (instance, &query->profile->analyses)
+        if (instance->analysis == analysis)
+            return true;
+    return false;
+}
+
 bool query_has_time_axis(const struct query *query)
 {
     ARRAY_FOR_EACH (instance, &query->profile->analyses)

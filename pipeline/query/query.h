@@ -20,6 +20,11 @@ const struct selection *query_selection(const struct query *query);
 bool query_has_time_axis(const struct query *query);
 
 /* The catalog that the rows of every input must refer to. */
+/* Whether it needs the lengths of waits, whatever its range. */
+bool query_needs_lengths(const struct query *query);
+
+bool query_runs(const struct query *query, const struct analysis_ops *analysis);
+
 struct catalog *query_catalog(struct query *query);
 
 /* The sink for one input. `recording` is borrowed until query_end_input, and complete by then. */

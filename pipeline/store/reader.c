@@ -233,19 +233,16 @@ static enum need need_outline(struct read_filter *read_filter, uint64_t begin, u
     return begin < around && around < until ? NEED_ROWS : NEED_TOTALS;
 }
 
-bool store_read_outline(const char *path, uint64_t around, struct recording *recording)
+struct error *store_read_outline(const char *path, uint64_t around, struct recording *recording)
 {
     struct stat status;
     if (!strcmp(path, "-") || stat(path, &status) || !S_ISDIR(status.st_mode))
-        return false;
+        return error_new(ERROR_FAILED, "%s is not a workdir", path);
     CLEANUP(catalog_cleanup) struct catalog *catalog = catalog_new();
     struct forwarding_sink nowhere = forwarding_sink_to(NULL);
     struct outline_filter filter = {{need_outline}, around};
     nowhere.sink.read_filter = &filter.read_filter;
-    CLEANUP(error_cleanup)
-    struct error *error =
-        store_read(&(struct read_request){path}, catalog, recording, &nowhere.sink);
-    return !error;
+    return store_read(&(struct read_request){path}, catalog, recording, &nowhere.sink);
 }
 
 struct error *store_read_segment(int descriptor, struct catalog *catalog,

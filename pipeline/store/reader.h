@@ -44,9 +44,10 @@ MUST_CHECK struct error *store_read(const struct read_request *request, struct c
 
 /*
  * Quickly tells a workdir's clock, range, annotations and latest facts, and its merged slices near
- * the time `around`, which may be UINT64_MAX. False for anything else, and for any error.
+ * the time `around`, which may be UINT64_MAX. It fails for any other input.
  */
-bool store_read_outline(const char *path, uint64_t around, struct recording *recording);
+MUST_CHECK struct error *store_read_outline(const char *path, uint64_t around,
+                                            struct recording *recording);
 
 /* Reads all rows of one segment or rollup. Any damage is an error. */
 MUST_CHECK struct error *store_read_segment(int descriptor, struct catalog *catalog,

@@ -189,6 +189,11 @@ char *phrase_extent(const struct profile *profile)
         buffer_append_text(&text, " in all");
     else
         append_duration(&text, profile);
+    uint64_t hosts;
+    if (text_to_number(recording_fact(&profile->notes, FACT_HOSTS) ?: "", &hosts)) {
+        buffer_printf(&text, ", %s host%s", figure_count(hosts).text, hosts == 1 ? "" : "s");
+        return buffer_text(&text);
+    }
     size_t threads = profile->threads_met;
     thread_ranking ranking = threads ? (thread_ranking){0} : rank_threads(profile);
     ARRAY_FOR_EACH (thread, &ranking)

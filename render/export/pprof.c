@@ -2,6 +2,8 @@
  * export -f pprof. Protocol buffers that follow one another merge, so each string, function and
  * sample goes out as a profile of its own when it is first needed, and none is kept.
  */
+#include "pprof.h"
+
 #include <ctype.h>
 
 #include "analysis/waits/wakings.h"
@@ -40,12 +42,16 @@ struct encoder {
     uint32_t location_count;
     ARRAY(uint64_t) location_ids;
     uint64_t thousandths; /* of a sample, that rounding carries to the next stack */
+    uint64_t server_time; /* for a profile server, the time that it is filed under; else 0 */
+    size_t size;
 };
 
 static void write_part(struct encoder *encoder, const Pprof__Profile *part)
 {
     char *bytes = buffer_reserve(&encoder->packed, pprof__profile__get_packed_size(part));
-    gzip_write(encoder->gzip, bytes, pprof__profile__pack(part, (uint8_t *)bytes));
+    size_t size = pprof__profile__pack(part, (uint8_t *)bytes);
+    gzip_write(encoder->gzip, bytes, size);
+    encoder->size += size;
 }
 
 #define WRITE_ITEM(encoder, list, item)                                                            \
@@ -271,6 +277,12 @@ static size_t fill_labels(struct encoder *encoder, const struct profile_stack_ke
     const struct profile_thread *thread = &profile->threads.items[stack->thread];
     size_t count = 0;
     labels[count++] = text_label(encoder, "state", state_name(stack->state));
+    if (encoder->server_time) {
+        string_id pool =
+            name_without_numbers(profile->catalog, profile_text(profile, thread->comm));
+        labels[count++] = text_label(encoder, "thread", profile_text(profile, pool));
+        return count;
+    }
     if (!thread->is_placeholder) {
         labels[count++] = text_label(encoder, "thread", profile_text(profile, thread->comm));
         labels[count++] = id_label(encoder, "pid", thread->pid);
@@ -317,10 +329,12 @@ static void write_header(struct encoder *encoder, const struct profile *profile)
     header.default_sample_type = default_type.name;
     header.period_type = &default_type;
     header.period = 1;
-    header.start_utc_ns = (int64_t)start_utc(profile);
+    header.start_utc_ns = (int64_t)(encoder->server_time ?: start_utc(profile));
     if (profile_has_time_axis(profile))
         header.duration_ns = (int64_t)profile->window;
     write_part(encoder, &header);
+    if (encoder->server_time)
+        return;
 
     AUTO_FREE char *left_out = phrase_left_out(profile);
     AUTO_FREE char *extent = profile->view ? phrase_extent(profile) : NULL;
@@ -332,9 +346,9 @@ static void write_header(struct encoder *encoder, const struct profile *profile)
         WRITE_ITEM(encoder, comments, text_index(encoder, warning->text));
 }
 
-void write_pprof(FILE *out, const struct profile *profile, const struct output_options *options)
+size_t write_pprof_part(FILE *out, const struct profile *profile, uint32_t first, uint32_t count,
+                        uint64_t utc)
 {
-    (void)options;
     struct encoder encoder = {
         .profile = profile_timed(profile),
         .gzip = gzip_writer_new(out),
@@ -345,10 +359,11 @@ void write_pprof(FILE *out, const struct profile *profile, const struct output_o
         .locations = TABLE_OF(struct location_entry, key),
         .type_names = SET_OF(string_id),
         .thousandths = UNTIMED_SAMPLE_WEIGHT / 2,
+        .server_time = utc,
     };
     write_header(&encoder, profile);
     write_program_mapping(&encoder);
-    for (uint32_t i = 0; i < encoder.profile->stacks.count && !ferror(out); i++)
+    for (uint32_t i = first; i < first + count && !ferror(out); i++)
         write_sample(&encoder, profile_stack(encoder.profile, i));
     gzip_writer_finish(encoder.gzip);
     buffer_free(&encoder.packed);
@@ -359,4 +374,11 @@ void write_pprof(FILE *out, const struct profile *profile, const struct output_o
     table_free(&encoder.locations);
     table_free(&encoder.type_names);
     ARRAY_FREE(&encoder.location_ids);
+    return encoder.size;
+}
+
+void write_pprof(FILE *out, const struct profile *profile, const struct output_options *options)
+{
+    (void)options;
+    write_pprof_part(out, profile, 0, profile_timed(profile)->stacks.count, 0);
 }

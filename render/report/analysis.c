@@ -178,6 +178,8 @@ const char *why_headroom_is_unknown(const struct analysis *analysis)
 {
     if (analysis->headroom)
         return analysis->headroom->why_unknown;
+    if (recording_fact(&analysis->profile->notes, FACT_HOSTS))
+        return "Each host has its own, which is in its row.";
     if (analysis->profile->view)
         return "It takes the threads' own time, which the report has without this selection.";
     return analysis->profile->is_untimed ? "The input is weighed in samples, not in time."

@@ -79,6 +79,8 @@ static void add_range_finding(struct document *document, const struct analysis *
 static void add_limit_finding(struct document *document, const struct analysis *analysis)
 {
     const char *why_unknown = why_headroom_is_unknown(analysis);
+    if (analysis->profile->notes.hosts.count)
+        return;
     if (why_unknown) {
         bool has_range = headroom_has_range(analysis->headroom);
         document_add_finding(document, has_range ? "headroom" : "states",

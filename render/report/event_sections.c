@@ -107,8 +107,8 @@ void add_event_threads(struct document *document, const struct analysis *analysi
     for (size_t i = 0; i < threads.count && i < LISTED_THREADS; i++) {
         const struct profile_thread *thread = &threads.items[i];
         section_add_text(section, "%s", profile_text(profile, thread->comm));
-        add_identifier(section, thread->pid);
-        add_identifier(section, thread->tid);
+        add_task_number(section, profile, thread->pid);
+        add_task_number(section, profile, thread->tid);
         add_amounts(section, analysis, time_sum(thread->time));
         section_add_share(section, time_sum(thread->time), time_sum(profile->time),
                           colour_of_state(STATE_RUNNING));

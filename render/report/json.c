@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "analysis/summary/ranking.h"
+#include "host_parts.h"
 #include "job_parts.h"
 #include "json_parts.h"
 #include "parts.h"
@@ -148,6 +149,7 @@ static void set_time_members(json_object *report, const struct profile *profile,
     json_set(report, "annotations", annotations_json(profile));
     json_set(report, "events", event_totals_json(profile));
     json_set(report, "findings", findings_json(&analysis));
+    set_host_members(report, profile);
     set_request_members(report, &analysis);
     set_job_members(report, &analysis);
     set_capacity_members(report, &analysis);

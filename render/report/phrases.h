@@ -53,6 +53,16 @@ static inline void add_identifier(struct section *section, uint32_t number)
     section_add_text(section, "%u", number)->value = number;
 }
 
+/* A fleet's threads have no pid or tid. */
+static inline void add_task_number(struct section *section, const struct profile *profile,
+                                   uint32_t number)
+{
+    if (recording_fact(&profile->notes, FACT_HOSTS))
+        section_add_blank(section);
+    else
+        add_identifier(section, number);
+}
+
 /* The last frames of a path that fit in `columns`, root first. */
 void append_stack(struct buffer *into, const struct profile *profile, path_id path, size_t columns);
 

@@ -180,7 +180,7 @@ void add_slowest(struct document *document, const struct analysis *analysis)
         else
             section_add_blank(section);
         section_add_text(section, "%.3f", second)->value = second;
-        add_identifier(section, request->tid);
+        add_task_number(section, analysis->profile, request->tid);
         add_cause(section, analysis->profile, &cause);
     }
 }

@@ -127,8 +127,8 @@ void add_threads(struct document *document, const struct analysis *analysis)
     for (size_t i = 0; i < threads.count && i < LISTED_THREADS; i++) {
         const struct profile_thread *thread = &threads.items[i];
         section_add_text(section, "%s", profile_text(profile, thread->comm));
-        add_identifier(section, thread->pid);
-        add_identifier(section, thread->tid);
+        add_task_number(section, profile, thread->pid);
+        add_task_number(section, profile, thread->tid);
         for (enum state state = 0; state < STATE_COUNT; state++)
             if (profile->time[state])
                 section_add_amount(section, profile, thread->time[state]);

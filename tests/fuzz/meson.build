@@ -4,6 +4,7 @@ driver_library = static_library('fuzz-driver', driver)
 foreach name : [
   'elf',
   'event_names',
+  'fleet',
   'folded',
   'jit_map',
   'jitdump',
@@ -12,6 +13,7 @@ foreach name : [
   'perf_script',
   'runtimes',
   'store',
+  'store_url',
   'trace_format',
   'turns',
   'unwinder',

@@ -20,7 +20,7 @@ PROMISED = {
     for subject in subjects.split(", ")
     for name in names.split(", ")
 }
-COMMANDS = ["record", "top", "render", "report", "export", "diff", "import", "doctor"]
+COMMANDS = ["record", "top", "render", "report", "export", "diff", "import", "push", "doctor"]
 FOLDED = "main;JS:~f;add_[i];Builtins_AddHandler;sum_[i] {}\nmain;read;[sleeping] 500\n"
 # Between them, these have every key that only some inputs or flags bring.
 READINGS = [

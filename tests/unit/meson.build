@@ -23,6 +23,7 @@ foreach name : [
   'folded_stream',
   'jit',
   'json',
+  'fleet',
   'ledger',
   'ledger_task_stats',
   'ledger_imputation',

@@ -102,7 +102,8 @@ static int compare_locks(const void *left, const void *right)
 struct capacity *capacity_new(const struct profile *profile)
 {
     const struct load_log *log = profile_load_log(profile);
-    if (!log || profile->is_untimed || recording_fact(&profile->notes, FACT_PARTIAL_RUNNING))
+    if (!log || profile->is_untimed || recording_fact(&profile->notes, FACT_HOSTS) ||
+        recording_fact(&profile->notes, FACT_PARTIAL_RUNNING))
         return NULL;
     struct capacity *capacity = NEW(struct capacity);
     capacity->is_of_some_threads = log->leaves_threads_out;

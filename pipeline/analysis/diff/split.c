@@ -18,7 +18,7 @@ static const struct annotation *last_of(const struct recording *recording,
 static struct time_range slice_around(const char *path, uint64_t time)
 {
     CLEANUP(recording_free) struct recording outline = {0};
-    store_read_outline(path, time, &outline);
+    error_free(store_read_outline(path, time, &outline));
     ARRAY_FOR_EACH (slice, &outline.coarse)
         if (slice->begin < time && time < slice->until)
             return (struct time_range){slice->begin, slice->until};
@@ -82,7 +82,9 @@ struct error *split_find(const char *path, struct moment from, struct moment at,
 {
     *split = (struct split){{from, at}, {at, to}};
     CLEANUP(recording_free) struct recording outline = {0};
-    if (store_read_outline(path, UINT64_MAX, &outline))
+    CLEANUP(error_cleanup)
+    struct error *no_outline = store_read_outline(path, UINT64_MAX, &outline);
+    if (!no_outline)
         return split_workdir(path, &outline, at, split);
     if (at.kind == MOMENT_UNSET)
         return error_new(ERROR_USAGE,

@@ -73,6 +73,9 @@ static void lay_over_waker(struct overlap *overlap, const struct sample_row *wai
     struct overlap_link *link = table_insert(&overlap->links, &key, NULL);
     struct seen_thread *waker =
         table_find(&overlap->threads, &catalog_waker(overlap->catalog, wait->waker)->thread);
+    /* What many threads did does not tell what the one that woke it did. */
+    if (waker && catalog_thread(overlap->catalog, waker->thread)->key.birth & BIRTH_OF_MERGED)
+        waker = NULL;
     struct time_range window = waker ? window_of(wait, waker->life) : (struct time_range){0};
     uint64_t width = excess(window.to, window.from);
     uint64_t observed = fills_its_span(wait) ? scale(wait->value, width, wait->span) : wait->value;

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/child.h"
+
 /* To unwind a stack and write it, until the recorder's own time has been measured. */
 #define PRESUMED_SAMPLE_WORK (10 * MICROSECOND)
 #define SHORTEST_LOAD_WINDOW (20 * MILLISECOND)
@@ -34,7 +36,7 @@ static uint64_t cost_so_far(const struct overhead *overhead)
 {
     const struct unit_costs *each = &overhead->unit_costs;
     struct kernel_work work = samplers_kernel_work(overhead->samplers);
-    return clock_read(CLOCK_PROCESS_CPUTIME_ID) + work.hook_time +
+    return clock_read(CLOCK_PROCESS_CPUTIME_ID) + overhead->workers + work.hook_time +
            work.interrupts * each->interrupt + work.clock_switches * each->clock_switch +
            work.records * each->record + work.stacks * each->stack;
 }
@@ -108,6 +110,10 @@ void overhead_close_batch(struct overhead *overhead, uint64_t until, uint64_t ru
 {
     struct budget_window before = overhead->so_far;
     uint64_t length = until - overhead->origin;
+    /* Compacting and pushing come in lumps, which are no reason to sample less for a moment. */
+    uint64_t owed = child_workers_cpu_time() - overhead->workers;
+    overhead->workers +=
+        is_last ? owed : scale(owed, lesser(length - before.length, MINUTE), MINUTE);
     uint64_t cost = excess(cost_so_far(overhead), overhead->cost_before);
     struct budget_window batch = {length - before.length, overhead->sampled_in_batch,
                                   excess(cost, before.cost)};

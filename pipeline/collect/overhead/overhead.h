@@ -15,6 +15,7 @@ struct overhead {
     struct budget_window so_far;  /* at the last batch's end */
     uint64_t load_since, sampled; /* the running time that samples have shown since then */
     uint64_t sampled_in_batch, last_batch_length;
+    uint64_t workers; /* the part of our children's CPU time that has been counted */
     double noted_percent;
 };
 

@@ -170,21 +170,13 @@ static bool orphan_has_ended(const struct launch *launch, bool waits)
            poll(&(struct pollfd){launch->pidfd, POLLIN}, 1, waits ? -1 : 0) > 0;
 }
 
-static uint64_t reaped_cpu_time(void)
-{
-    struct rusage usage;
-    getrusage(RUSAGE_CHILDREN, &usage);
-    return (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
-           (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * MICROSECOND;
-}
-
 static void reap_own_child(struct launch *launch, bool waits)
 {
     int status = W_EXITCODE(STATUS_FAILED, 0);
-    uint64_t before = reaped_cpu_time();
+    uint64_t before = child_cpu_time();
     if (!child_reap(&launch->pid, waits, &status))
         return;
-    launch->cpu_time = reaped_cpu_time() - before;
+    launch->cpu_time = child_cpu_time() - before;
     note_end(launch, status);
 }
 

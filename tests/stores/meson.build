@@ -1,0 +1,1 @@
+executable('repeat_recording', 'repeat_recording.c', dependencies: core)

@@ -1,0 +1,280 @@
+"""What is read from ClickHouse is what the workdirs say."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from harness.clickhouse import ClickHouse
+from harness.examples import write_example
+from harness.messages import check_one_message
+from harness.paths import ROOT
+from harness.processes import latmap
+from harness.stores import (
+    BEFORE_MIDNIGHT,
+    check_totals_are_equal,
+    difference,
+    folded,
+    repeated,
+    report,
+)
+
+pytestmark = pytest.mark.root
+
+UTC = os.environ | {"TZ": "UTC"}
+HOSTILE = "o'\\\"; DROP TABLE minutes; -- <b>&%00 é"
+
+
+@pytest.fixture(scope="module")
+def workdir(redis_seconds: Path, tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return repeated(redis_seconds, tmp_path_factory.mktemp("host") / "workdir", 60, gap=20)
+
+
+@pytest.fixture(scope="module")
+def pushed(clickhouse: ClickHouse, workdir: Path) -> str:
+    latmap("push", workdir, clickhouse.url("one_host"))
+    return clickhouse.url("one_host")
+
+
+def test_totals_and_rates_are_equal(pushed: str, workdir: Path) -> None:
+    stored, own = report(pushed), report(workdir)
+    check_totals_are_equal(stored, own)
+    assert stored["window_ms"] == pytest.approx(own["window_ms"])
+    for key in ("per_second", "p50_ms", "p99_ms", "max_ms"):
+        assert stored["requests"][key] == pytest.approx(own["requests"][key]), key
+    assert stored["requests"]["listeners"] == own["requests"]["listeners"]
+    slowest = [[r["ms"] for r in one["requests"]["slowest"]] for one in (stored, own)]
+    assert slowest[0] == slowest[1]
+
+
+def test_causes_and_the_ratio_survive(pushed: str, workdir: Path) -> None:
+    stored, own = report(pushed), report(workdir)
+    assert stored["ratio"] == pytest.approx(own["ratio"], rel=1e-4)
+    assert stored["events"].keys() == own["events"].keys()
+    for name, event in own["events"].items():
+        assert stored["events"][name]["count"] == event["count"]
+        assert stored["events"][name]["samples"] == pytest.approx(event["samples"], rel=0.02)
+    for cause, figures in own["causes"].items():
+        assert stored["causes"][cause] == pytest.approx(figures, rel=0.01, abs=0.1), cause
+
+
+@pytest.mark.parametrize(
+    "view", [[], ["--wakers"], ["--hide-idle"], ["--requests"], ["--min-wait", "15ms"]], ids=str
+)
+def test_stacks_survive(pushed: str, workdir: Path, view: list[str]) -> None:
+    stored, own = folded(pushed, *view), folded(workdir, *view)
+    assert stored.total() == pytest.approx(own.total(), rel=0.002)
+    assert difference(stored, own) < 0.002
+
+
+def test_the_tail_is_explained(pushed: str, workdir: Path) -> None:
+    stored, own = (folded(source, "--slower-than", "15ms") for source in (pushed, workdir))
+    assert difference(stored, own) < 0.05
+    sleeps = [
+        sum(ns for stack, ns in one.items() if "debugCommand" in stack) for one in (stored, own)
+    ]
+    assert sleeps[0] == pytest.approx(sleeps[1], rel=0.05) and sleeps[1] > 1e9
+
+
+def test_cpi_survives(url: str, tmp_path: Path) -> None:
+    example = repeated(write_example(tmp_path, "cpi"), tmp_path / "workdir", 1)
+    latmap("push", example, url)
+    assert report(url)["cpi"] == pytest.approx(report(example)["cpi"])
+
+
+def test_a_range_of_whole_minutes_is_that_of_the_workdir(pushed: str, workdir: Path) -> None:
+    minute = ["--from", "2026-03-01 23:59", "--to", "2026-03-02 00:00"]
+    stored, own = report(pushed, *minute, env=UTC), report(workdir, *minute, env=UTC)
+    assert stored["ms"]["running"] == pytest.approx(own["ms"]["running"])
+    assert stored["ms"]["sleeping"] == pytest.approx(own["ms"]["sleeping"])
+    assert not [warning for warning in stored["warnings"] if "whole minutes" in warning]
+
+
+def test_another_range_is_widened_and_says_so(pushed: str) -> None:
+    stored = report(pushed, "--from", "2026-03-01 23:58:30", "--to", "23:58:40", env=UTC)
+    assert stored["window_ms"] == 40_000
+    assert any(
+        "from 2026-03-01 23:58:20 UTC to 2026-03-01 23:59:00" in w for w in stored["warnings"]
+    )
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "render",
+        "render -f html",
+        "render -f png",
+        "report -f html",
+        "report -f csv",
+        "export",
+        "export -f pprof",
+        "export -f speedscope",
+    ],
+)
+def test_every_output_takes_a_url(pushed: str, command: str, tmp_path: Path) -> None:
+    latmap(*command.split(), pushed, "--from", "-2m", "-o", tmp_path / "out")
+    assert (tmp_path / "out").stat().st_size > 1000
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (
+            ["--label", "host=nowhere"],
+            "no recording .* has all of these labels.* service=redis-server",
+        ),
+        (["--from", "2030-01-01"], "select nothing .* has minutes from 2026-03-0"),
+        (["--tid", "1"], "no pids or tids"),
+        (["--critical-path"], "read that host's workdir"),
+        (["-f", "trace"], "read that host's workdir"),
+    ],
+)
+def test_what_cannot_be_read_is_explained(pushed: str, arguments: list[str], cause: str) -> None:
+    result = latmap("export", pushed, *arguments, status=None)
+    assert result.returncode != 0
+    check_one_message(result, cause)
+
+
+def test_an_empty_database_is_explained(url: str) -> None:
+    check_one_message(latmap("report", url, status=None), "nothing has been pushed")
+
+
+def test_hosts_add_up_and_the_odd_one_is_named(
+    url: str, redis_seconds: Path, tmp_path: Path
+) -> None:
+    workdirs = [
+        repeated(redis_seconds, tmp_path / f"{n}", 20, BEFORE_MIDNIGHT + n) for n in range(4)
+    ]
+    for number, workdir in enumerate(workdirs):
+        latmap(
+            "push", workdir, url, "--label", f"host=web-{number}", "--label", f"half={number // 2}"
+        )
+    alike = report(url)
+    check_totals_are_equal(alike, report(*workdirs))
+    check_totals_are_equal(report(url, "--label", "half=1"), report(*workdirs[2:]))
+    assert [host["host"] for host in alike["hosts"]] == [f"web-{number}" for number in range(4)]
+    assert alike["hosts"][0]["running_ms"] == pytest.approx(report(workdirs[0])["ms"]["running"])
+    assert alike["hosts"][0]["p99_ms"] == pytest.approx(
+        report(workdirs[0])["requests"]["p99_ms"], rel=0.07
+    )
+    assert not alike["odd_hosts"]
+
+    latmap(
+        "record",
+        "-o",
+        tmp_path / "spin",
+        "-d",
+        "1s",
+        "--",
+        "sh",
+        "-c",
+        "while :; do :; done",
+        status=None,
+    )
+    spinning = repeated(tmp_path / "spin", tmp_path / "spinning", 20)
+    latmap("push", spinning, url, "--label", f"host={HOSTILE}", "--label", "service=redis-server")
+    assert [host["host"] for host in report(url)["odd_hosts"]] == [HOSTILE]
+    assert f"The odd one out is '{HOSTILE}'" in " ".join(latmap("report", url).stdout.split())
+    check_totals_are_equal(report(url, "--label", f"host={HOSTILE}"), report(spinning))
+
+
+def test_diff_finds_no_change_between_equals(pushed: str, workdir: Path) -> None:
+    for sides in ([pushed, workdir], [pushed, "--at", "2026-03-01 23:59"]):
+        compared = json.loads(latmap("diff", "-f", "json", *sides, env=UTC).stdout)
+        assert compared["total"]["on_cpu"]["change"] == pytest.approx(0, abs=0.05)
+    both = compared["before"]["requests"] + compared["after"]["requests"]
+    assert both == report(workdir)["requests"]["count"]
+
+
+def test_labels_select_workdirs_too(workdir: Path, tmp_path: Path) -> None:
+    latmap("record", "-o", tmp_path / "other", "--label", "zone=b", "--", "sleep", "0.1")
+    check_totals_are_equal(
+        report(workdir, tmp_path / "other", "--label", "zone=b"), report(tmp_path / "other")
+    )
+    check_totals_are_equal(
+        report(workdir, tmp_path / "other", "--label", "service=redis-server"), report(workdir)
+    )
+    check_one_message(latmap("report", workdir, "--label", "zone=b", status=None), "no input has")
+
+
+def test_a_stream_is_pushed_like_its_workdir(url: str, tmp_path: Path) -> None:
+    with (tmp_path / "stream").open("w") as stream:
+        latmap("record", "-o", "-", "--", "sleep", "0.1", stdout=stream)
+    for _ in range(2):
+        with (tmp_path / "stream").open() as stream:
+            latmap("push", "-", url, stdin=stream, env=os.environ | {"TMPDIR": str(tmp_path)})
+    check_totals_are_equal(report(url), report(tmp_path / "stream"))
+    assert [path.name for path in tmp_path.iterdir()] == ["stream"]
+
+
+def test_stacks_without_a_time_are_refused(url: str, tmp_path: Path) -> None:
+    (tmp_path / "stacks").write_text("main;work 10\n")
+    check_one_message(latmap("push", tmp_path / "stacks", url, status=1), "does not say when")
+
+
+def test_very_many_minutes_keep_totals_exact_and_stacks_unbiased(
+    clickhouse: ClickHouse, database: str, url: str, workdir: Path
+) -> None:
+    latmap("push", workdir, url)
+    columns = [
+        line.split()[0] for line in clickhouse.query(f"DESCRIBE {database}.minutes").splitlines()
+    ]
+    changed = {
+        "stack_count": "toUInt32(1e9)",
+        "part_count": "toUInt32(1e9)",
+        "version": "version + 1",
+    }
+    rows = ", ".join(changed.get(name, f"`{name}`") for name in columns)
+    clickhouse.query(f"INSERT INTO {database}.minutes SELECT {rows} FROM {database}.minutes")
+    stored = report(url)
+    assert any("sample of each one's stacks" in warning for warning in stored["warnings"])
+    check_totals_are_equal(stored, report(workdir))
+    writing = ["--state", "running", "--filter", "^write$"]
+    assert folded(url, *writing).total() == pytest.approx(
+        folded(workdir, *writing).total(), rel=0.05
+    )
+    assert folded(url, "--requests").total() == pytest.approx(folded(workdir, "--requests").total())
+
+
+def test_dropped_names_are_shown_as_lost(
+    clickhouse: ClickHouse, database: str, url: str, workdir: Path
+) -> None:
+    latmap("push", workdir, url)
+    clickhouse.query(f"TRUNCATE TABLE {database}.frames")
+    stored = report(url)
+    check_totals_are_equal(stored, report(workdir))
+    assert any("lacks the names" in warning for warning in stored["warnings"])
+
+
+@pytest.mark.full
+def test_the_sharded_layout_of_the_manual(redis_seconds: Path, tmp_path: Path) -> None:
+    first, second = servers = [ClickHouse(tmp_path / name) for name in "ab"]
+    shard = "<shard><replica><host>127.0.0.1</host><port>{}</port></replica></shard>"
+    shards = "".join(shard.format(server.native_port) for server in servers)
+    workdirs = [
+        repeated(redis_seconds, tmp_path / f"{n}", 20, BEFORE_MIDNIGHT + n) for n in range(12)
+    ]
+    with first.running, second.running:
+        for server in servers:
+            server.start(f"<remote_servers><fleet>{shards}</fleet></remote_servers>")
+            latmap("push", redis_seconds, server.url("latmap_local"))
+            for table in ("minutes", "sites", "frames"):
+                server.query(f"TRUNCATE TABLE latmap_local.{table}")
+        first.query("CREATE DATABASE latmap")
+        for statement in re.findall(
+            "^(CREATE TABLE .*);", (ROOT / "docs/fleet.md").read_text(), re.M
+        ):
+            first.query(statement)
+        for zone in "ab":
+            for number, workdir in enumerate(workdirs):
+                labels = ["--label", f"host={number}", "--label", f"zone={zone}"]
+                latmap("push", workdir, first.url("latmap"), *labels)
+        assert all(
+            int(server.query("SELECT count() FROM latmap_local.minutes")) for server in servers
+        )
+        stored = report(first.url("latmap"), "--label", "zone=b")
+        check_totals_are_equal(stored, report(*workdirs))
+        assert len(stored["hosts"]) == len(workdirs)
+        assert difference(folded(first.url("latmap")), folded(*workdirs)) < 0.002
