@@ -48,7 +48,8 @@ static const struct argp_option options[] = {
     {"state", OPTION_STATE, "S[,S...]", 0,
      "Waits in these states: runnable, sleeping, io, blocked, stopped, unknown"},
     {"hide-idle", OPTION_HIDE_IDLE, NULL, 0, "Not waits for work"},
-    {"rules", OPTION_RULES, "FILE", 0, "Not waits that these rules, or latmap's own, call idle"},
+    {"rules", OPTION_RULES, "FILE", 0,
+     "Not waits that these rules, or latmap's own, call idle; --metrics uses them too"},
     {0},
 };
 
@@ -70,8 +71,9 @@ static error_t parse_selection(int key, char *text, struct snapshot_request *req
     while (!theirs->name ||
            strcmp(theirs->name, key == OPTION_TRIGGER_PID ? "pid" : own->name) != 0)
         theirs++;
-    request->selecting_flag = own->name;
-    if (key >= OPTION_STATE)
+    if (key != OPTION_RULES)
+        request->selecting_flag = own->name;
+    if (key >= OPTION_STATE && key != OPTION_RULES)
         request->wait_selecting_flag = own->name;
     return selection_parser.parser(theirs->key, text,
                                    &(struct argp_state){.input = &request->selection});
@@ -103,6 +105,9 @@ static struct error *settle(struct record_request *whole)
         !strcmp(request->selecting_flag ?: "", "filter"))
         return error_new(ERROR_USAGE, "in record, --filter only chooses what fires a trigger; for "
                                       "a tracepoint's fields, write --event-filter");
+    /* Metrics have a use of their own for rules. */
+    if (request->selection.rule_files.count && !whole->metrics.port)
+        request->selecting_flag = request->wait_selecting_flag = "rules";
     TRY(check_selection(request));
     if (!request->window && (has_limit || request->request_limit || request->symbols.count))
         request->window = DEFAULT_WINDOW;

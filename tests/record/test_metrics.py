@@ -331,3 +331,10 @@ def test_stalled_scrapers_hold_up_nothing(tmp_path: Path) -> None:
         clients.enter_context(socket.create_connection((LOOPBACK, port)))
         stop(recorder)
     assert Recording(tmp_path / "data").window_ms >= 1400
+
+
+def test_rules_name_causes(tmp_path: Path) -> None:
+    (tmp_path / "rules").write_text("network work: *nanosleep*\n")
+    port = free_port()
+    with serving(port, "--rules", "rules", "--", "sleep", 60, cwd=tmp_path):
+        assert scrapes_until(port, 2.4)[-1]['latmap_wait_seconds_total{cause="network"}'] > 1
