@@ -102,7 +102,8 @@ def flask(folder: Path) -> Comparison:
 
 
 def launched(folder: Path, command: Command) -> Comparison:
-    """Attaches as soon as it has started, and stays to its end."""
+    """Attaches before it starts, as its own profiler does, and stays to its end."""
+    command = ["sh", "-c", 'sleep 3; exec "$@"', "sh", *command]
     with subprocess.Popen(list(map(str, command)), cwd=folder, stdout=subprocess.DEVNULL) as child:
         cost = common.measure([LATMAP, "record", "-o", folder / "data", "-p", child.pid])
     return Comparison(common.stacks_of(folder / "data"), Counter(), Counter(), cost.peak_bytes)
@@ -184,7 +185,8 @@ def node_exporter(folder: Path) -> Comparison:
         listing = pprof.communicate()[0]
     for ms, name in re.findall(r"^ *(\d+)ms(?: +\S+){4} +(\S+)", listing, re.M):
         comparison.peers[name] += int(ms)
-    comparison.ours = innermost(folder, lambda frames: first_of(frames, "/usr/bin/prometheus"))
+    program = str(installed("", command[0]))
+    comparison.ours = innermost(folder, lambda frames: first_of(frames, program))
     return comparison
 
 
