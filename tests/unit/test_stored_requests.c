@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "analysis/requests/request_view.h"
+#include "analysis/requests/selected_requests.h"
 #include "base/file.h"
 #include "compact/compactor.h"
 #include "compact/downsampler.h"
@@ -324,6 +325,31 @@ TEST(compaction_keeps_counts_times_and_the_slowest_as_threads_merge)
     }
 }
 
+TEST(a_sample_for_a_map_leaves_each_time_its_requests)
+{
+    STORY(story, 7);
+    struct selection all = {0};
+    CLEANUP(selected_requests_free)
+    struct selected_requests selected =
+        selected_requests_new(&all, story.catalog, &story.recording, 3000);
+    selected.keeps_times = true;
+    uint64_t lacking[SECONDS] = {0};
+    size_t told = 0;
+    for (uint64_t second = 0; second < SECONDS; second++) {
+        CLEANUP(requests_row_free) struct requests_row row = {second * SECOND, SECOND};
+        for (; row.requests.count < 300; told++)
+            add_request(&story, &row);
+        lacking[second] = row.latencies.count;
+        selected_requests_add(&selected, &row);
+    }
+    selected_requests_even_out(&selected);
+    const struct requests_row *kept = &selected_requests_at(&selected, 0)->row;
+    assert_true(kept->requests.count < told / 4);
+    ARRAY_FOR_EACH (request, &kept->requests)
+        lacking[request->start / SECOND] -= request->count;
+    assert_memory_equal(lacking, (uint64_t[SECONDS]){0}, sizeof(lacking));
+}
+
 TEST(a_snapshot_has_the_requests_of_its_own_time)
 {
     PLACE(path);
@@ -439,6 +465,7 @@ static int run_all(void)
         cmocka_unit_test(joined_batches_keep_every_request),
         cmocka_unit_test(the_tail_has_the_requests_of_a_batch_that_is_being_joined),
         cmocka_unit_test(compaction_keeps_counts_times_and_the_slowest_as_threads_merge),
+        cmocka_unit_test(a_sample_for_a_map_leaves_each_time_its_requests),
         cmocka_unit_test(a_snapshot_has_the_requests_of_its_own_time),
         cmocka_unit_test(a_changed_record_is_refused_or_still_adds_up),
         cmocka_unit_test(a_row_of_any_size_fits_its_blocks),

@@ -123,6 +123,9 @@ struct days days_of(const struct profile *profile, const struct capacity *capaci
     if (!days.days.count)
         return days;
     add_periods(&days, log);
+    /* It ended just after midnight. */
+    days.days.count -=
+        days.days.count > 1 && isnan(days.days.items[days.days.count - 1].cores_peak);
     days.trend = trend_of_peaks(&days);
     days.forecast = forecast_of(&days);
     return days;

@@ -34,6 +34,7 @@ static struct consumer *create_sample(const struct selection *selection, struct 
 {
     struct consumer *consumer = create(selection, catalog);
     tracks_of(consumer)->selected.most_parts = MOST_SAMPLED_PARTS;
+    tracks_of(consumer)->selected.keeps_times = true;
     return consumer;
 }
 
@@ -56,6 +57,7 @@ static void end_input(struct consumer *consumer, struct catalog *catalog, struct
 {
     (void)catalog, (void)range;
     struct request_tracks *tracks = tracks_of(consumer);
+    selected_requests_even_out(&tracks->selected);
     selected_requests_cut(&tracks->selected);
     for (uint32_t i = 0; i < tracks->selected.listeners.count; i++) {
         struct listener_requests *kept = selected_requests_at(&tracks->selected, i);

@@ -2,6 +2,10 @@
 
 #include <math.h>
 
+#include "analysis/timeline/grid.h"
+
+#define MOST_PERIODS 200
+
 struct selected_requests selected_requests_new(const struct selection *selection,
                                                struct catalog *catalog,
                                                const struct recording *recording, size_t most_parts)
@@ -64,17 +68,59 @@ static void take_share(struct request *request, double share)
     request->time = (uint64_t)((double)request->time * share);
 }
 
+static int earliest_first(const void *a, const void *b)
+{
+    return COMPARE(((const struct request *)a)->start, ((const struct request *)b)->start);
+}
+
+/* Thins each period by itself, so that none is left without its slow or its quick requests. */
+static void thin_by_period(struct requests_row *row, size_t quota)
+{
+    size_t kept = quota / 4, count = row->requests.count;
+    if (count <= kept)
+        return;
+    requests_row_thin(row, count, 0); /* only sorts */
+    struct request *requests = row->requests.items;
+    qsort(requests + kept, count - kept, sizeof(*requests), earliest_first);
+    uint64_t span = requests[count - 1].start - requests[kept].start, period = SECOND;
+    while (span / period > MOST_PERIODS)
+        period = grid_wider(period);
+    size_t others = quota / 2 / (span / period + 1) + 1;
+    for (size_t first = kept, end = kept; first < count; first = end) {
+        while (end < count && requests[end].start / period == requests[first].start / period)
+            end++;
+        struct requests_row part = {.requests = {requests + first, end - first}};
+        requests_row_thin(&part, 1, others);
+        memmove(requests + kept, requests + first, part.requests.count * sizeof(*requests));
+        kept += part.requests.count;
+    }
+    row->requests.count = kept;
+}
+
 static void thin(struct selected_requests *selected)
 {
+    size_t count = 0;
+    for (uint32_t i = 0; i < selected->listeners.count; i++)
+        count += selected_requests_at(selected, i)->row.requests.count;
+    selected->quota = selected->quota ?: count / 3 + 1;
     selected->parts = 0;
     for (uint32_t i = 0; i < selected->listeners.count; i++) {
         struct requests_row *row = &selected_requests_at(selected, i)->row;
-        requests_row_thin(row, row->requests.count / 8, row->requests.count / 6 + 1);
+        if (selected->keeps_times)
+            thin_by_period(row, selected->quota * row->requests.count / (count ?: 1));
+        else
+            requests_row_thin(row, row->requests.count / 8, row->requests.count / 6 + 1);
         ARRAY_FOR_EACH (request, &row->requests)
             selected->parts += request->parts.count;
     }
     /* Very many listeners may stay over the limit, and must not be thinned at each row. */
     selected->most_parts = greater(selected->most_parts, selected->parts / 4 * 5);
+}
+
+void selected_requests_even_out(struct selected_requests *selected)
+{
+    if (selected->quota)
+        thin(selected);
 }
 
 void selected_requests_add(struct selected_requests *selected, const struct requests_row *row)
@@ -155,7 +201,7 @@ void selected_requests_clear(struct selected_requests *selected)
     for (uint32_t i = 0; i < selected->listeners.count; i++)
         requests_row_free(&selected_requests_at(selected, i)->row);
     table_free(&selected->listeners);
-    selected->left_out = selected->parts = 0;
+    selected->left_out = selected->parts = selected->quota = 0;
 }
 
 void selected_requests_free(struct selected_requests *selected)

@@ -14,6 +14,8 @@ struct selected_requests {
     const struct recording *recording;
     struct table listeners;
     size_t parts, most_parts; /* past these, the requests are thinned */
+    bool keeps_times;         /* then evenly over time, for a map; its owner may set it */
+    size_t quota;             /* the requests that such thinning leaves; 0 before the first */
     uint64_t left_out;        /* the time of the other requests that ended in the range */
     number_list queued;       /* by stack_id: the same stack under [queued], or 0 if not yet made */
 };
@@ -25,6 +27,9 @@ struct selected_requests selected_requests_new(const struct selection *selection
                                                size_t most_parts);
 
 void selected_requests_add(struct selected_requests *selected, const struct requests_row *row);
+
+/* After the last row, so that the latest requests are no denser than those that were thinned. */
+void selected_requests_even_out(struct selected_requests *selected);
 
 /*
  * After the last row: drops the requests that are faster than the selection's percentile. Returns
