@@ -24,6 +24,10 @@ RECORDING = "../record/latmap.data"
 # A command, and what its message must say.
 REFUSALS = {
     "png": (f"latmap render {RECORDING} -o graph.png", "without cairo", "SVG"),
+    "pdf": (f"latmap report {RECORDING} -o report.pdf", "without cairo", "HTML"),
+    "metrics": ("latmap record --metrics 9464 -- true", "--metrics", "install the package"),
+    "push": (f"latmap push {RECORDING} clickhouse://127.0.0.1/latmap", "libcurl", "package"),
+    "fleet": ("latmap report clickhouse://127.0.0.1/latmap", "libcurl", "package"),
     "debuginfod": (f"latmap render {RECORDING} --debuginfod", "static", "--debug-dir"),
     "utf-16": (
         r"printf '\377\376a\0 \0001\0\n\0' >wide; latmap report wide",

@@ -1,5 +1,6 @@
 """examples/latmap@.service under real systemd, with Redis as another user's service."""
 
+import base64
 import platform
 import re
 from pathlib import Path
@@ -17,12 +18,16 @@ pytestmark = [pytest.mark.slow, pytest.mark.guest]
 
 UNIT = ROOT / "examples/latmap@.service"
 CAPABILITIES = re.findall(r"^AmbientCapabilities=(.*)$", UNIT.read_text(), re.M)[0].split()
+CREDENTIAL_LINES = re.findall(r"^# +((?:LoadCredential|Environment)=.*)$", UNIT.read_text(), re.M)
 FILES = {
     f"{UNITS}/latmap@.service": UNIT,
     f"{UNITS}/latmap-flight@.service": ROOT / "examples/latmap-flight@.service",
     "/debian.conf": ROOT / "debian/perf-event-paranoid.conf",
     **{f"/bin/{name}": Path("/usr/bin", name) for name in ("redis-server", "redis-cli")},
-    **{str(path): path for path in [Path("/lib/x86_64-linux-gnu/libmicrohttpd.so.12")]},
+    **{
+        f"/lib/x86_64-linux-gnu/{name}": Path("/lib/x86_64-linux-gnu", name)
+        for name in ("libmicrohttpd.so.12", "libcurl.so.4")
+    },
 }
 
 STEPS = """
@@ -96,9 +101,15 @@ JOBS = {
         serve
         end
     """,
-    "metrics": """
-        begin 2
-        echo 'LATMAP_FLAGS=--metrics 9464 --label tier=cache' >/etc/default/latmap-shop
+    # With the lines that the unit's own comment gives. nc stands in for ClickHouse.
+    "network": f"""
+        begin 2 {" ".join(CREDENTIAL_LINES)}
+        mkdir -p /etc/latmap
+        (umask 077; echo hunter2 >/etc/latmap/password)
+        echo 'LATMAP_FLAGS=--metrics 9464 --push clickhouse://writer@store/latmap' \\
+            >/etc/default/latmap-shop
+        echo 127.0.0.1 store >/etc/hosts
+        sleep 100 | nc -l -p 8123 >request.txt &
         await_recorder systemctl start latmap@shop
         serve
         sleep 5
@@ -163,8 +174,14 @@ def test_one_recording_spans_restarts_of_the_service_and_of_the_recorder(guest: 
 
 
 def test_flags_from_the_environment_file_can_serve_metrics(guest: Results) -> None:
-    metrics = (guest.folder("metrics") / "metrics.txt").read_text()
+    metrics = (guest.folder("network") / "metrics.txt").read_text()
     assert lines_about(r"^latmap_request_duration_seconds_count.*:6379.* 100$", metrics), metrics
+
+
+def test_a_push_carries_the_password_of_the_credential(guest: Results) -> None:
+    folder = guest.folder("network")
+    assert base64.b64encode(b"writer:hunter2") in (folder / "request.txt").read_bytes()
+    assert "hunter2" not in (folder / "messages.txt").read_text()
 
 
 def test_a_recorder_that_only_waited_stops_without_failure(guest: Results) -> None:
