@@ -5,8 +5,10 @@
 struct error *picture_probe(void)
 {
     return error_new(ERROR_FAILED,
-                     "this latmap was built without cairo, which draws PNG and PDF; install "
-                     "libcairo2-dev and libpango1.0-dev and build again, or write SVG or HTML");
+                     "this latmap was built without cairo, which draws PNG and PDF; %s, or write "
+                     "SVG or HTML",
+                     LATMAP_STATIC ? "copy the workdir to a machine with the whole package"
+                                   : "install libcairo2-dev and libpango1.0-dev and build again");
 }
 
 struct error *picture_write_png(FILE *out, const struct layout *layout)
