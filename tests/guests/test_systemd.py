@@ -116,6 +116,9 @@ JOBS = {
         wget -q -O metrics.txt http://127.0.0.1:9464/metrics
         end
     """,
+}
+# A second boot, which only --full has time for.
+MORE_JOBS = {
     "never": "begin 2; await_recorder systemctl start latmap@shop; end",
     "paranoid": "begin 3; record_briefly",
     "beside-flight": """
@@ -135,12 +138,21 @@ JOBS = {
 }
 
 
-@pytest.fixture(scope="module")
-def guest(tmp_path_factory: pytest.TempPathFactory) -> Results:
+def boot(jobs: dict[str, str], folder: Path) -> Results:
     if platform.machine() != "x86_64":
         pytest.skip("the guest runs the host's own build, so it needs an x86-64 host")
-    jobs = {name: f". /unit-steps.sh\n{job}" for name, job in JOBS.items()}
-    return run_under_systemd(jobs, FILES, TEXTS, tmp_path_factory.mktemp("systemd"))
+    jobs = {name: f". /unit-steps.sh\n{job}" for name, job in jobs.items()}
+    return run_under_systemd(jobs, FILES, TEXTS, folder)
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory: pytest.TempPathFactory) -> Results:
+    return boot(JOBS, tmp_path_factory.mktemp("systemd"))
+
+
+@pytest.fixture(scope="module")
+def more(tmp_path_factory: pytest.TempPathFactory) -> Results:
+    return boot(MORE_JOBS, tmp_path_factory.mktemp("systemd"))
 
 
 def what_is_missing(folder: Path) -> set[str]:
@@ -184,24 +196,28 @@ def test_a_push_carries_the_password_of_the_credential(guest: Results) -> None:
     assert "hunter2" not in (folder / "messages.txt").read_text()
 
 
-def test_a_recorder_that_only_waited_stops_without_failure(guest: Results) -> None:
-    assert (guest.folder("never") / "result").read_text() == "success\n"
+@pytest.mark.full
+def test_a_recorder_that_only_waited_stops_without_failure(more: Results) -> None:
+    assert (more.folder("never") / "result").read_text() == "success\n"
 
 
-def test_debians_paranoia_needs_the_drop_in_and_the_error_names_a_fix(guest: Results) -> None:
-    folder = guest.folder("paranoid")
+@pytest.mark.full
+def test_debians_paranoia_needs_the_drop_in_and_the_error_names_a_fix(more: Results) -> None:
+    folder = more.folder("paranoid")
     assert what_is_missing(folder) == {"everything"}
     assert "sysctl kernel.perf_event_paranoid" in (folder / "messages.txt").read_text()
 
 
-def test_the_capabilities_are_enough_and_the_flight_recorder_runs_beside_it(guest: Results) -> None:
-    folder = guest.folder("beside-flight")
+@pytest.mark.full
+def test_the_capabilities_are_enough_and_the_flight_recorder_runs_beside_it(more: Results) -> None:
+    folder = more.folder("beside-flight")
     assert not what_is_missing(folder)
     assert Recording(folder / "snapshots/snapshot-1").through("aeMain")
 
 
 @pytest.mark.parametrize("name", CAPABILITIES)
-def test_each_capability_is_needed(guest: Results, name: str) -> None:
+@pytest.mark.full
+def test_each_capability_is_needed(more: Results, name: str) -> None:
     loss = {
         "CAP_BPF": "bpf",
         "CAP_PERFMON": "everything",
@@ -209,4 +225,4 @@ def test_each_capability_is_needed(guest: Results, name: str) -> None:
         "CAP_DAC_READ_SEARCH": "sleepers",
         "CAP_SYSLOG": "kernel",
     }
-    assert loss[name] in what_is_missing(guest.folder(f"without-{name}"))
+    assert loss[name] in what_is_missing(more.folder(f"without-{name}"))
