@@ -71,6 +71,7 @@ static struct error *write_history(uint64_t days, const char *shape)
     CLEANUP(catalog_cleanup) struct catalog *catalog = catalog_new();
     CLEANUP(recording_free) struct recording recording = {.start_utc = 20514 * DAY};
     recording_set_fact(&recording, FACT_TARGET, "shop.service");
+    recording_set_fact(&recording, FACT_RECORDER, "made up");
     recording_set_fact(&recording, FACT_REQUESTS, REQUESTS_TIMED);
     recording_set_back_end(&recording, BACK_END_BPF);
     CLEANUP(store_writer_cleanup)

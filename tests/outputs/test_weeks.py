@@ -57,6 +57,14 @@ def test_a_gap_lowers_no_rate_and_a_restart_adds_no_thread(tmp_path: Path) -> No
     assert "peak second" not in latmap("report", workdir).stdout
 
 
+def test_a_copy_keeps_the_marks_and_the_resolution(tmp_path: Path) -> None:
+    workdir = history(tmp_path, 7, "flat")
+    latmap("import", workdir, "-o", tmp_path / "copy")
+    original, copy = (json_of("report", path) for path in (workdir, tmp_path / "copy"))
+    for key in ("annotations", "window_ms", "capacity"):
+        assert copy[key] == original[key]
+
+
 def test_each_day_has_its_peak_and_its_cost(tmp_path: Path) -> None:
     report = json_of("report", history(tmp_path, 28, "step"))
     days = report["capacity"]["history"]["days"]

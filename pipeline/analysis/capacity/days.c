@@ -16,7 +16,7 @@ static uint64_t recorded_in(const struct logged_input *input, uint64_t utc, uint
 /* NAN if the requests would be charged with the cost of other work, or miss some of their own. */
 static double requests_in(const struct load_log *log, uint64_t utc, uint64_t length)
 {
-    if (!log->hours.count || log->leaves_threads_out || log->inputs.items->has_untimed_traffic)
+    if (!log->hours.count || log->leaves_threads_out || log->inputs.items->lacks_hours)
         return NAN;
     double count = 0;
     for (uint64_t hour = utc / HOUR; hour < (utc + length) / HOUR; hour++) {

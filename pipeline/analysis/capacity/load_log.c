@@ -67,6 +67,12 @@ static void add_totals(struct consumer *consumer, const struct totals_row *whole
             greater(thread->life.to, inside->start + inside->span)};
     if (!inside->span || !(inside->time[STATE_RUNNING] || inside->time[STATE_RUNNABLE]))
         return;
+    struct logged_input *input = current_input(log);
+    input->running += inside->time[STATE_RUNNING];
+    if (whole->span > 2 * SECOND && whole->time[STATE_RUNNING] < whole->span) {
+        input->blurred += inside->time[STATE_RUNNING];
+        input->longest_blur = greater(input->longest_blur, whole->span);
+    }
     uint64_t start = excess(inside->start, range_of(log).from);
     change_rate(log, inside, start, 1);
     change_rate(log, inside, start + inside->span, -1);
@@ -130,8 +136,10 @@ static void add_requests(struct consumer *consumer, const struct requests_row *r
 {
     struct load_log *log = log_of(consumer);
     struct time_range range = range_of(log);
-    count_by_hour(log, row, range);
-    current_input(log)->has_untimed_traffic |= row->untimed_connections > 0;
+    current_input(log)->lacks_hours |=
+        row->untimed_connections || (row->span > 2 * DAY && requests_row_share(row, range) > 0);
+    if (!current_input(log)->lacks_hours)
+        count_by_hour(log, row, range);
     /* Its clock stands still in gaps, so that they lower no period's rate. */
     uint64_t skipped = recording_gap_time(log->recording, 0, row->start);
     struct requests_row earlier = *row;
@@ -162,13 +170,17 @@ static void begin_input(struct consumer *consumer, const struct recording *recor
     ARRAY_PUSH(&log->inputs, {.slice_length = FIRST_SLICE_LENGTH, .first_wait = log->waits.count});
 }
 
-static uint64_t resolution_of(const struct recording *recording, struct totals_row inside)
+static uint64_t resolution_of(const struct logged_input *input, const struct recording *recording,
+                              struct totals_row inside)
 {
     static const uint64_t steps[] = {SECOND, 5 * SECOND, MINUTE, 10 * MINUTE, HOUR, 4 * HOUR};
     uint64_t longest = recording_fact(recording, FACT_HOSTS) ? MINUTE : 0;
     ARRAY_FOR_EACH (slice, &recording->coarse)
         if (slice->until > inside.start && slice->begin < inside.start + inside.span)
             longest = greater(longest, slice->until - slice->begin);
+    /* A copy that `import` made does not say which batches were merged. */
+    if (!longest && recording_fact(recording, FACT_RECORDER) && input->blurred > input->running / 2)
+        longest = input->longest_blur;
     /* A slice ends with the first batch after its period. */
     longest = greater(longest - longest / 3, inside.span / MOST_STEPS);
     for (size_t i = 0; i < COUNT_OF(steps); i++)
@@ -201,7 +213,7 @@ static void end_input(struct consumer *consumer, struct catalog *catalog, struct
         ARRAY_PUSH(&input->events.annotations, *annotation);
     input->extent = recording_has_length(recording) ? inside.span : 0;
     input->span = logged_time_between(input, 0, UINT64_MAX);
-    input->resolution = resolution_of(recording, inside);
+    input->resolution = resolution_of(input, recording, inside);
     input->utc = recording->start_utc ? recording->start_utc + inside.start : 0;
     input->follows_switches = back_end && strcmp(back_end, "off") != 0;
 }

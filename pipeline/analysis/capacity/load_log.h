@@ -13,12 +13,14 @@ struct logged_input {
     uint64_t resolution;    /* about its longest slice, and at least a second */
     uint64_t utc;           /* of `start`; 0 if not known */
     uint64_t slice_length;  /* doubles as the recording grows */
+    /* Running time; that which is somewhere in a long row; and the longest such row. */
+    uint64_t running, blurred, longest_blur;
     uint32_t first_wait;
     bool is_unordered, follows_switches;
     struct host_metrics_row host_metrics;
     struct crowding_log crowding;
     struct recording events; /* has only the annotations */
-    bool has_untimed_traffic;
+    bool lacks_hours;        /* of requests: some traffic is not in them */
 };
 
 /* The mean number of threads in each of two states; NAN where mostly no recorder ran. */
