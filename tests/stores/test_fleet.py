@@ -79,7 +79,8 @@ def test_the_tail_is_explained(pushed: str, workdir: Path) -> None:
 
 
 def test_cpi_survives(url: str, tmp_path: Path) -> None:
-    example = repeated(write_example(tmp_path, "cpi"), tmp_path / "workdir", 1)
+    latmap("import", write_example(tmp_path, "cpi"), "-o", tmp_path / "example")
+    example = repeated(tmp_path / "example", tmp_path / "workdir", 1)
     latmap("push", example, url)
     assert report(url)["cpi"] == pytest.approx(report(example)["cpi"])
 
