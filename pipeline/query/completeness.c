@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #define FACT_MISSING "missing"
+#define CUT_SLICE "the range cuts the merged slice"
 
 enum place {
     ANYWHERE,
@@ -39,8 +40,7 @@ void completeness_note(struct profile *profile, const struct recording *input,
                               : end;
     ARRAY_FOR_EACH (slice, &input->coarse)
         if (cuts(range.from, slice) || cuts(range.to, slice))
-            recording_set_fact(&profile->notes, FACT_MISSING,
-                               "the range cuts the merged slice from %.9fs to %.9fs",
+            recording_set_fact(&profile->notes, FACT_MISSING, CUT_SLICE " from %.9fs to %.9fs",
                                (double)slice->begin / 1e9, (double)slice->until / 1e9);
     bool is_whole = selection->from.kind == MOMENT_UNSET && selection->to.kind == MOMENT_UNSET;
     ARRAY_FOR_EACH (warning, &input->warnings) {
@@ -74,4 +74,9 @@ void completeness_note(struct profile *profile, const struct recording *input,
 const char *profile_missing(const struct profile *profile)
 {
     return recording_fact(&profile->notes, FACT_MISSING);
+}
+
+bool profile_lacks_records(const struct profile *profile)
+{
+    return profile_missing(profile) && !text_starts_with(profile_missing(profile), CUT_SLICE);
 }

@@ -14,3 +14,6 @@ void completeness_note(struct profile *profile, const struct recording *input,
 
 /* What is missing, or NULL if nothing is. */
 const char *profile_missing(const struct profile *profile);
+
+/* The same, but a range that only cuts a merged slice lacks nothing. */
+bool profile_lacks_records(const struct profile *profile);

@@ -25,6 +25,9 @@ static const char *phrase_thinning(uint64_t longest)
 void resolution_note(const struct recording *recording, struct time_range range,
                      struct recording *notes)
 {
+    /* A store has nothing finer, and its reader says where it has widened a range. */
+    if (recording_fact(recording, FACT_HOSTS))
+        return;
     CLEANUP(buffer_free) struct buffer edges = {0};
     uint64_t longest = 0, until = 0, longest_in_rollups = 0;
     ARRAY_FOR_EACH (slice, &recording->coarse) {

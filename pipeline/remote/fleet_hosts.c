@@ -9,10 +9,15 @@
 #define MOST_NOTES 100
 
 /* The commonest come first, but one host that timed requests is enough to have some. */
-static void take_note(struct recording *recording, char *note)
+static void take_note(struct recording *recording, char *note, uint64_t minutes)
 {
     char *text = note;
     const char *key = strsep(&text, "=");
+    if (!strcmp(key, NOTE_INCOMPLETE))
+        recording_warn(recording, "missed",
+                       "in %" PRIu64 " of the hosts' minutes, records were lost or cut off; the "
+                       "report of that host's workdir says why",
+                       minutes);
     if (!text || !is_fleet_fact(key))
         return;
     const char *known = recording_fact(recording, key);
@@ -46,13 +51,14 @@ struct error *fleet_fetch_facts(const struct fleet_scope *scope, struct recordin
     if (hosts == 1)
         recording_set_fact(recording, FACT_HOST, "%s", host);
 
-    TRY(clickhouse_select(scope->server, NULL, &rows,
-                          "SELECT note FROM minutes ARRAY JOIN notes AS note PREWHERE %s GROUP BY "
-                          "note ORDER BY count() DESC, note LIMIT %d",
-                          scope->condition, MOST_NOTES));
+    TRY(clickhouse_select(
+        scope->server, NULL, &rows,
+        "SELECT note, count() FROM minutes ARRAY JOIN notes AS note PREWHERE %s GROUP BY "
+        "note ORDER BY count() DESC, note LIMIT %d",
+        scope->condition, MOST_NOTES));
     while (rows.left) {
         AUTO_FREE char *note = row_text(&rows);
-        take_note(recording, note);
+        take_note(recording, note, cursor_u64(&rows));
     }
     return clickhouse_check(scope->server, &rows);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "analysis/timeline/grid.h"
 #include "fleet_hosts.h"
 #include "fleet_requests.h"
 
@@ -163,7 +164,9 @@ static struct error *choose_minutes(struct fleet *fleet)
     free(scope->condition);
     scope->condition = condition_for(request->labels, scope->utc);
     uint64_t minutes = (scope->utc.to - 1) / MINUTE - scope->utc.from / MINUTE + 1;
-    scope->step = (request->needs_time_axis ? (minutes - 1) / MOST_STEPS + 1 : minutes) * MINUTE;
+    scope->step = request->needs_time_axis ? MINUTE : minutes * MINUTE;
+    while (scope_step_count(scope) > MOST_STEPS)
+        scope->step = grid_wider(scope->step);
     return NULL;
 }
 
@@ -270,6 +273,7 @@ static struct error *emit_step(struct fleet *fleet, uint32_t step, struct sink *
         lesser(scope->utc.from / MINUTE * MINUTE + (step + 1) * scope->step, scope->utc.to) -
         recording->start_utc;
     uint64_t span = recording->end - start;
+    ARRAY_PUSH(&recording->coarse, {start, recording->end, .is_rollup = true});
     struct sum_span sums = next_sums(fleet, SET_TOTALS, step);
     for (size_t i = 0; i < sums.count; i++) {
         struct totals_row row = {start, span,

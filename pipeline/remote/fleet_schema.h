@@ -63,6 +63,9 @@ struct measures {
 
 const char *sum_set_name(enum sum_set set);
 
+/* The note of a minute of which something was lost or damaged. */
+#define NOTE_INCOMPLETE "incomplete"
+
 /* Whether a minute carries this fact. Those that it does say how rows are to be read. */
 bool is_fleet_fact(const char *key);
 

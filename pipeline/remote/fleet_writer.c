@@ -7,6 +7,7 @@
 #include "analysis/requests/request_sums.h"
 #include "analysis/waits/wait_log.h"
 #include "minute_sums.h"
+#include "query/completeness.h"
 #include "site_writer.h"
 
 #define LARGEST_INSERT (4 * MIB)
@@ -73,6 +74,8 @@ static void put_facts(struct buffer *row, const struct profile *profile)
     ARRAY_FOR_EACH (fact, &profile->notes.facts)
         if (is_fleet_fact(fact->key))
             notes_set(&notes, fact->key, fact->text);
+    if (profile_lacks_records(profile))
+        notes_set(&notes, NOTE_INCOMPLETE, "yes");
     put_notes(row, &notes);
 }
 

@@ -48,6 +48,7 @@ static void set_axes(json_object *facts, const struct profile *profile)
 {
     const struct slices *slices = profile_slices(profile);
     json_set(facts, "mergedThreads", json_flag(slices->has_merged_threads));
+    json_set(facts, "isFleet", json_flag(recording_fact(&profile->notes, FACT_HOSTS)));
     json_set(facts, "ofRequests", json_flag(view_is_of_requests(profile->view)));
     json_set(facts, "untimed", json_flag(profile->is_untimed));
     json_set(facts, "event", json_text(profile_event_name(profile)));

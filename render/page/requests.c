@@ -15,7 +15,8 @@ static uint32_t thread_label(struct page *page, thread_id id)
     const struct profile_thread *thread = &page->profile->threads.items[id];
     AUTO_FREE char *text =
         string_format("%s (%u)", profile_text(page->profile, thread->comm), thread->tid);
-    return label_number(page, thread->is_group ? profile_text(page->profile, thread->comm) : text);
+    return label_number(
+        page, thread->is_group || !thread->tid ? profile_text(page->profile, thread->comm) : text);
 }
 
 static uint32_t waker_label(struct page *page, const struct profile_stack_key *stack)

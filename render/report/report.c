@@ -117,12 +117,12 @@ static void drop_blank_columns(struct section *section)
 struct document report_document(const struct profile *profile, const struct output_options *options)
 {
     static report_part *const parts[] = {
-        add_findings,   add_warnings,     add_hosts,         add_requests,        add_tail,
-        add_slowest,    add_job_sections, add_classes,       add_headroom,        add_latency_curve,
-        add_capacity,   add_daily_peaks,  add_daily_costs,   add_operations,      add_inputs,
-        add_states,     add_pools,        add_own_functions, add_total_functions, add_counters,
-        add_goroutines, add_causes,       add_wait_sites,    add_idle_sites,      add_stretches,
-        add_wakers,     add_threads,
+        add_findings,     add_warnings,      add_requests,        add_tail,          add_slowest,
+        add_job_sections, add_classes,       add_headroom,        add_latency_curve, add_capacity,
+        add_daily_peaks,  add_daily_costs,   add_operations,      add_inputs,        add_states,
+        add_pools,        add_own_functions, add_total_functions, add_counters,      add_goroutines,
+        add_causes,       add_wait_sites,    add_idle_sites,      add_stretches,     add_wakers,
+        add_threads,      add_hosts,
     };
     /* Capacity and waits are matters of time, and so are in the report without --event. */
     static report_part *const event_parts[] = {

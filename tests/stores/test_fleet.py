@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from harness.clickhouse import ClickHouse
 from harness.examples import write_example
 from harness.messages import check_one_message
 from harness.paths import ROOT
-from harness.processes import latmap
+from harness.processes import latmap, segments
 from harness.stores import (
     BEFORE_MIDNIGHT,
     check_totals_are_equal,
@@ -279,3 +280,15 @@ def test_the_sharded_layout_of_the_manual(redis_seconds: Path, tmp_path: Path) -
         check_totals_are_equal(stored, report(*workdirs))
         assert len(stored["hosts"]) == len(workdirs)
         assert difference(folded(first.url("latmap")), folded(*workdirs)) < 0.002
+
+
+def test_a_recording_that_was_cut_off_is_no_basis_for_a_gate(
+    url: str, workdir: Path, tmp_path: Path
+) -> None:
+    (segment, *_) = segments(cut := shutil.copytree(workdir, tmp_path / "cut"))
+    os.truncate(segment, segment.stat().st_size * 9 // 10)
+    latmap("push", cut, url)
+    assert any("lost or cut off" in warning for warning in report(url)["warnings"])
+    check_one_message(
+        latmap("diff", url, workdir, "--fail-over", "5", "-f", "text", status=1), "lost or cut off"
+    )

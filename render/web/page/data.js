@@ -46,6 +46,7 @@ const STRIDE = STATES + 4;
  * @property {boolean} allFrames
  * @property {boolean} showsIdle At first.
  * @property {boolean} mergedThreads If so, stacks cannot be selected by thread.
+ * @property {boolean} isFleet Whether it is a sum from a store.
  * @property {boolean} ofRequests Whether the weights are request time.
  * @property {boolean} untimed
  * @property {?string} event Whose counts the weights are.

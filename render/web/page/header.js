@@ -132,12 +132,13 @@ function showResolution(sums) {
   if (!data.hasTimeAxis && rare) byId("no-maps").append(` ${folded}`);
   byId("resolution").textContent = [
     resolution,
-    !data.event && !data.ofRequests && "The longest stalls are exact.",
+    !data.event && !data.ofRequests && !data.isFleet && "The longest stalls are exact.",
     data.requests.standsFor.some((count) => count > 1) &&
-      "The slowest requests are exact; the others are a sample.",
+      `The slowest requests are exact; the others are ${data.isFleet ? "means" : "a sample"}.`,
     data.mergedThreads && "Threads of one name share their stacks, so a drag selects all threads.",
     rare && folded,
-    (rare || data.slice >= 1e9) && "A page of a shorter range (--from, --to) has more detail.",
+    (rare || data.slice >= 1e9) &&
+      `A page of a shorter range (--from, --to)${data.isFleet ? " of one host's workdir" : ""} has more detail.`,
   ]
     .filter(Boolean)
     .join(" ");

@@ -31,7 +31,7 @@ function latencyText([low, end]) {
 
 /**
  * When the requests ended that this one stands for. Usual ones were sampled from a half second,
- * and would leave gaps. Slow ones come in bursts, and keep their own time.
+ * and would leave gaps. Slow ones come in bursts, and keep their own time, which a fleet's lack.
  * @param {Data} data
  * @param {number} request
  * @returns {Span}
@@ -39,7 +39,8 @@ function latencyText([low, end]) {
 function spanOf(data, request) {
   const { requests, usualLatency } = data;
   const ended = requests.start[request] + requests.latency[request];
-  const isSpread = requests.standsFor[request] > 1 && requests.latency[request] <= usualLatency;
+  const isUsual = data.isFleet || requests.latency[request] <= usualLatency;
+  const isSpread = requests.standsFor[request] > 1 && isUsual;
   if (!isSpread) return [ended, ended + 1];
   const from = ended - (ended % sampledOver(data));
   return [from, from + sampledOver(data)];

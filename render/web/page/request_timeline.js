@@ -57,6 +57,8 @@ function showTimeline(data, view) {
   const others = requests.standsFor[request] - 1;
   byId("timeline-note").textContent = [
     others && `On the map it stands for ${countText(others)} more of about its latency.`,
+    data.isFleet &&
+      "Unless it is one of the ten slowest, this is the mean of its latency, and its parts are in no order.",
     rows.some((row) => row.title.startsWith("≈")) && "≈ marks a stack taken in a similar request.",
   ]
     .filter(Boolean)
