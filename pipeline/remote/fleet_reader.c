@@ -100,11 +100,13 @@ static struct error *survey(struct fleet *fleet, struct time_range extent)
 {
     struct fleet_scope *scope = &fleet->scope;
     struct cursor rows;
-    TRY(clickhouse_select(scope->server, NULL, &rows,
-                          "SELECT min(begin_ns), max(until_ns), max(gap_begin_ns), "
-                          "min(gap_until_ns), sum(stack_count), sum(part_count) FROM minutes "
-                          "PREWHERE %s GROUP BY minute ORDER BY minute",
-                          scope->condition));
+    TRY(clickhouse_select(
+        scope->server, NULL, &rows,
+        "SELECT min(begin_ns), max(until_ns), max(gap_begin_ns), "
+        "min(gap_until_ns), sum(stack_count), sum(part_count), sum(toFloat64(weight)) FROM minutes "
+        "PREWHERE %s GROUP BY minute ORDER BY minute",
+        scope->condition));
+    double weight = 0;
     while (rows.left) {
         uint64_t begin = greater(cursor_u64(&rows), greater(extent.from, scope->utc.to));
         uint64_t until = lesser(cursor_u64(&rows), LAST_MOMENT);
@@ -112,13 +114,22 @@ static struct error *survey(struct fleet *fleet, struct time_range extent)
                  gap_until = lesser(cursor_u64(&rows), until);
         fleet->stack_count += cursor_u64(&rows);
         fleet->part_count += cursor_u64(&rows);
+        weight += row_double(&rows);
         if (until <= begin)
             continue;
         add_gap(fleet->recording, scope->utc.to ?: begin, begin);
         add_gap(fleet->recording, gap_begin, gap_until);
         scope->utc = (struct time_range){scope->utc.to ? scope->utc.from : begin, until};
     }
-    return clickhouse_check(scope->server, &rows);
+    TRY(clickhouse_check(scope->server, &rows));
+    /* The server's sums would wrap around without a word. */
+    return weight < (double)LARGEST_SUM
+               ? NULL
+               : error_new(ERROR_FAILED,
+                           "these minutes add up to %.1f times the limit of 2^62, which is 146 "
+                           "years of threads' time; choose a shorter range with --from, or fewer "
+                           "hosts with --label",
+                           weight / (double)LARGEST_SUM);
 }
 
 struct clock_text {
@@ -139,7 +150,7 @@ static struct error *choose_minutes(struct fleet *fleet)
     const struct fleet_request *request = fleet->request;
     struct fleet_scope *scope = &fleet->scope;
     struct recording *recording = fleet->recording;
-    struct time_range extent, range;
+    struct time_range extent = {0}, range;
     TRY(fleet_extent(scope->server, request->labels, &extent));
     recording->start_utc = extent.from;
     TRY(time_range_resolve(request->from, request->to, recording, &range));
@@ -202,9 +213,11 @@ static struct sum_span next_sums(struct fleet *fleet, enum sum_set set, uint32_t
 {
     const fleet_sums *sums = &fleet->sums[set];
     size_t first = fleet->emitted[set], *next = &fleet->emitted[set];
+    if (!sums->items)
+        return (struct sum_span){0};
     while (*next < sums->count && sums->items[*next].step == step)
         ++*next;
-    return (struct sum_span){*next > first ? sums->items + first : NULL, *next - first};
+    return (struct sum_span){sums->items + first, *next - first};
 }
 
 static counter_id counter_named(struct catalog *catalog, string_id name)

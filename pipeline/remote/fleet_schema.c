@@ -34,7 +34,7 @@ char *fleet_minute_columns(void)
     buffer_append_text(
         &columns, "minute, recording, revision, host, service, labels, notes, begin_ns, until_ns, "
                   "gap_begin_ns, gap_until_ns, recorded_ns, running_ns, runnable_ns, waiting_ns, "
-                  "requests, cores_allowed, headroom, stack_count, part_count");
+                  "requests, cores_allowed, headroom, stack_count, part_count, weight");
     for (enum sum_set set = 0; set < SET_COUNT; set++)
         for (size_t i = 0; i < COUNT_OF(members); i++)
             buffer_printf(&columns, ", `%s.%s`", sum_set_name(set), members[i]);
@@ -51,7 +51,8 @@ static char *minutes_definition(void)
               "service String, labels Array(String), notes Array(String), begin_ns UInt64, "
               "until_ns UInt64, gap_begin_ns UInt64, gap_until_ns UInt64, recorded_ns UInt64, "
               "running_ns UInt64, runnable_ns UInt64, waiting_ns UInt64, requests UInt64, "
-              "cores_allowed Float64, headroom Float64, stack_count UInt32, part_count UInt32");
+              "cores_allowed Float64, headroom Float64, stack_count UInt32, part_count UInt32, "
+              "weight UInt64");
     for (enum sum_set set = 0; set < SET_COUNT; set++)
         buffer_printf(&sql, ", %s Nested(" MEMBERS ")", sum_set_name(set));
     buffer_printf(&sql,

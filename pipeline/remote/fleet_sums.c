@@ -7,9 +7,6 @@
 /* Of stacks, and of requests' parts. Where there are more, the light ones are a sample. */
 #define MOST_SUMS 150000
 
-/* Far above any true sum, and low enough that adding sums cannot overflow. */
-#define LARGEST_SUM (UINT64_C(1) << 62)
-
 static char *step_of_minute(const struct fleet_scope *scope)
 {
     return scope_step_count(scope) == 1

@@ -3,6 +3,9 @@
 
 #include "site_reader.h"
 
+/* Low enough that adding two sums cannot overflow. */
+#define LARGEST_SUM (UINT64_C(1) << 62)
+
 /* The minutes that are read, and the steps of time in which they are summed. */
 struct fleet_scope {
     struct clickhouse *server;

@@ -108,6 +108,25 @@ static uint64_t count_requests(const struct minute_sums *sums)
     return count;
 }
 
+/* The most that a reader's sum can get from this minute: of threads, goroutines, an event or
+ * requests. */
+static uint64_t weight_of(const struct profile *profile)
+{
+    const struct minute_sums *sums = profile_minute_sums(profile);
+    string_id tasks = catalog_add_string(profile->catalog, COUNTER_TASKS_NAME);
+    uint64_t weight = time_sum(profile->time), of_tasks = 0, of_requests = 0;
+    for (counter_id id = COUNTER_TIME + 1; id < profile->catalog->counters.count; id++)
+        weight = greater(weight, profile->events[id].count);
+    for (uint32_t i = 0; i < sums->sets[SET_THIN_STACKS].count; i++) {
+        const struct site_sum *sum = table_at(&sums->sets[SET_THIN_STACKS], i);
+        of_tasks += sum->key.site.subject == tasks ? sum->measures.value : 0;
+    }
+    for (uint32_t i = 0; i < sums->sets[SET_LATENCIES].count; i++)
+        of_requests +=
+            ((const struct site_sum *)table_at(&sums->sets[SET_LATENCIES], i))->measures.value;
+    return greater(weight, greater(of_tasks, of_requests));
+}
+
 /* Headroom takes each thread's time, so only the host can work it out. 0 is what is not known. */
 static void put_figures(struct buffer *row, const struct profile *profile)
 {
@@ -216,6 +235,7 @@ static struct error *send_minute(struct destination *destination, struct profile
     put_figures(row, profile);
     row_put_u32(row, sums->sets[SET_STACKS].count);
     row_put_u32(row, sums->sets[SET_PARTS].count);
+    row_put_u64(row, weight_of(profile));
     for (enum sum_set set = 0; set < SET_COUNT; set++)
         put_set(writer, &sums->sets[set]);
     put_slowest(writer, sums);

@@ -180,7 +180,8 @@ struct error *http_post(struct http *http, const struct http_request *request, l
 {
     /* This keeps the connection. */
     http->curl_easy_reset(http->handle);
-    answer->size = *http->cause = 0;
+    answer->size = 0;
+    *http->cause = '\0';
     set_url(http, request);
     set_connection(http, request->patience);
     SET(http, CURLOPT_WRITEFUNCTION, take_answer);

@@ -4,6 +4,7 @@
 
 #include "analysis/requests/request_sums.h"
 #include "base/text.h"
+#include "compact/batch_sums.h"
 #include "compact/resample.h"
 
 /* With more names than this, those that differ only in a number become one. */
@@ -233,12 +234,11 @@ static number_list find_namesakes(struct minute_sums *sums)
 static void regroup(struct catalog *catalog, const number_list *firsts, thread_id *thread,
                     waker_id *woken_by)
 {
-    if (*thread != NO_THREAD)
-        *thread = firsts->items[*thread];
+    *thread = new_id_of(firsts, *thread);
     struct waker waker = *catalog_waker(catalog, *woken_by);
     if (*woken_by == NO_WAKER || waker.thread == NO_THREAD)
         return;
-    waker.thread = firsts->items[waker.thread];
+    waker.thread = new_id_of(firsts, waker.thread);
     waker.name = catalog_thread(catalog, waker.thread)->name;
     *woken_by = catalog_add_waker(catalog, &waker);
 }

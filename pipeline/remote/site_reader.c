@@ -158,8 +158,10 @@ struct error *site_reader_fetch(struct site_reader *reader, struct clickhouse *s
 {
     struct cursor sites, rows;
     TRY(select_named(server, &reader->sites, "sites", SITE_COLUMNS, utc, &sites));
-    CLEANUP(buffer_free) struct buffer answer = server->answer;
+    /* The rows must outlast the next query. */
+    AUTO_FREE char *answer = server->answer.bytes;
     server->answer = (struct buffer){0};
+    sites = cursor_over(answer, sites.left);
     CLEANUP(table_free) struct table frames = TABLE_OF(struct named_frame, id);
     for (rows = sites; rows.left;) {
         struct stored_site stored = take_site(reader->catalog, &rows);

@@ -216,20 +216,18 @@ def test_stacks_without_a_time_are_refused(url: str, tmp_path: Path) -> None:
     check_one_message(latmap("push", tmp_path / "stacks", url, status=1), "does not say when")
 
 
+def rewrite(clickhouse: ClickHouse, database: str, **changed: str) -> None:
+    described = clickhouse.query(f"DESCRIBE {database}.minutes").splitlines()
+    changed["version"] = "version + 1"
+    rows = ", ".join(changed.get(name, f"`{name}`") for name, *_ in map(str.split, described))
+    clickhouse.query(f"INSERT INTO {database}.minutes SELECT {rows} FROM {database}.minutes")
+
+
 def test_very_many_minutes_keep_totals_exact_and_stacks_unbiased(
     clickhouse: ClickHouse, database: str, url: str, workdir: Path
 ) -> None:
     latmap("push", workdir, url)
-    columns = [
-        line.split()[0] for line in clickhouse.query(f"DESCRIBE {database}.minutes").splitlines()
-    ]
-    changed = {
-        "stack_count": "toUInt32(1e9)",
-        "part_count": "toUInt32(1e9)",
-        "version": "version + 1",
-    }
-    rows = ", ".join(changed.get(name, f"`{name}`") for name in columns)
-    clickhouse.query(f"INSERT INTO {database}.minutes SELECT {rows} FROM {database}.minutes")
+    rewrite(clickhouse, database, stack_count="toUInt32(1e9)", part_count="toUInt32(1e9)")
     stored = report(url)
     assert any("sample of each one's stacks" in warning for warning in stored["warnings"])
     check_totals_are_equal(stored, report(workdir))
@@ -292,3 +290,11 @@ def test_a_recording_that_was_cut_off_is_no_basis_for_a_gate(
     check_one_message(
         latmap("diff", url, workdir, "--fail-over", "5", "-f", "text", status=1), "lost or cut off"
     )
+
+
+def test_sums_that_would_overflow_are_refused(
+    clickhouse: ClickHouse, database: str, url: str, workdir: Path
+) -> None:
+    latmap("push", workdir, url)
+    rewrite(clickhouse, database, weight="weight * 30000000")
+    check_one_message(latmap("report", url, status=1), "times the limit.*shorter range")
