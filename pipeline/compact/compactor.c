@@ -194,8 +194,7 @@ static void take_stock(struct compactor *compactor)
 {
     int directory = compactor->directory;
     CLEANUP(segment_set_free) struct segment_set segments = {0};
-    CLEANUP(error_cleanup)
-    struct error *unlisted = segment_set_open(&segments, directory, "the workdir");
+    error_free(segment_set_open(&segments, directory, "the workdir"));
     segment_set_measure(&segments, directory);
     uint64_t reached = 0;
     ARRAY_FOR_EACH (file, &segments.files) {

@@ -187,7 +187,7 @@ void workdir_delete_rollup(int directory, struct rollup_name name)
 int workdir_open_cursor(int directory, uint32_t store)
 {
     AUTO_FREE char *name = string_format(CURSOR_PREFIX "%08x", store);
-    AUTO_CLOSE int created = create_file(directory, name);
+    descriptor_close(&(int){create_file(directory, name)});
     AUTO_CLOSE int found = open_regular(directory, name, false);
     struct stat status;
     /* Root writes to no file that the directory's owner has linked here from elsewhere. */
