@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -216,11 +217,14 @@ def test_stacks_without_a_time_are_refused(url: str, tmp_path: Path) -> None:
     check_one_message(latmap("push", tmp_path / "stacks", url, status=1), "does not say when")
 
 
-def rewrite(clickhouse: ClickHouse, database: str, **changed: str) -> None:
+def rewrite(clickhouse: ClickHouse, database: str, copies: int = 1, **changed: str) -> None:
     described = clickhouse.query(f"DESCRIBE {database}.minutes").splitlines()
     changed["version"] = "version + 1"
     rows = ", ".join(changed.get(name, f"`{name}`") for name, *_ in map(str.split, described))
-    clickhouse.query(f"INSERT INTO {database}.minutes SELECT {rows} FROM {database}.minutes")
+    clickhouse.query(
+        f"INSERT INTO {database}.minutes SELECT {rows} FROM {database}.minutes"
+        f" ARRAY JOIN range({copies}) AS copy"
+    )
 
 
 def test_very_many_minutes_keep_totals_exact_and_stacks_unbiased(
@@ -298,3 +302,19 @@ def test_sums_that_would_overflow_are_refused(
     latmap("push", workdir, url)
     rewrite(clickhouse, database, weight="weight * 30000000")
     check_one_message(latmap("report", url, status=1), "times the limit.*shorter range")
+
+
+def test_more_sums_than_come_back_are_a_fair_sample(
+    clickhouse: ClickHouse, database: str, url: str, redis_seconds: Path
+) -> None:
+    """Bits of a sum's detail that mean nothing make each copy's sums distinct."""
+    copies = 512
+    latmap("push", redis_seconds, url)
+    distinct = "arrayMap(bits -> toUInt32(bits + copy * 128), `stacks.detail`)"
+    rewrite(
+        clickhouse, database, copies, recording="recording + copy", **{"stacks.detail": distinct}
+    )
+    assert int(clickhouse.query(f"SELECT sum(stack_count) FROM {database}.minutes")) > 160_000
+    stored, own = (folded(source, "--min-wait", "1ns") for source in (url, redis_seconds))
+    assert stored.total() == pytest.approx(own.total() * copies, rel=0.001)
+    assert 0 < difference(stored, Counter({key: ns * copies for key, ns in own.items()})) < 0.001
