@@ -16,6 +16,9 @@ struct fleet {
     const struct fleet_request *request;
     struct recording *recording;
     struct fleet_scope scope;
+    /* For a report over days, whose one step has totals and latencies by the hour. Else all zeroes.
+     */
+    struct fleet_scope hours;
     uint64_t stack_count, part_count;
     struct site_reader sites;
     fleet_sums sums[SET_COUNT]; /* thin ones stand in the place of the others */
@@ -170,21 +173,31 @@ static struct error *choose_minutes(struct fleet *fleet)
         recording_warn(recording, "minutes",
                        "the store has whole minutes, so this is from %s to %s",
                        clock_text(scope->utc.from).text, clock_text(scope->utc.to).text);
-    /* Minutes that come meanwhile, of hosts that are late, are the only ones that could still join.
-     */
+    /* So that minutes which end meanwhile stay out. */
     free(scope->condition);
     scope->condition = condition_for(request->labels, scope->utc);
-    uint64_t minutes = (scope->utc.to - 1) / MINUTE - scope->utc.from / MINUTE + 1;
-    scope->step = request->needs_time_axis ? MINUTE : minutes * MINUTE;
+    return NULL;
+}
+
+static void choose_steps(struct fleet *fleet)
+{
+    struct fleet_scope *scope = &fleet->scope;
+    scope->origin = scope->utc.from / MINUTE * MINUTE;
+    scope->step = MINUTE;
+    if (!fleet->request->needs_time_axis)
+        scope->step *= scope_step_count(scope);
     while (scope_step_count(scope) > MOST_STEPS)
         scope->step = grid_wider(scope->step);
-    return NULL;
+    if (fleet->request->is_for_report && scope_step_count(scope) == 1 && scope->step >= DAY)
+        fleet->hours = (struct fleet_scope){scope->server, scope->condition, scope->utc,
+                                            scope->origin / HOUR * HOUR, HOUR};
 }
 
 static struct error *fetch(struct fleet *fleet, enum sum_set set, bool is_thin)
 {
-    return fleet_sums_fetch(&fleet->scope, is_thin ? set + 1 : set, fleet->request->needs_lengths,
-                            &fleet->sites, &fleet->sums[set]);
+    bool is_hourly = fleet->hours.step && (set == SET_TOTALS || set == SET_LATENCIES);
+    return fleet_sums_fetch(is_hourly ? &fleet->hours : &fleet->scope, is_thin ? set + 1 : set,
+                            fleet->request->needs_lengths, &fleet->sites, &fleet->sums[set]);
 }
 
 /* Totals come first: a host that pushes meanwhile then adds only stacks, among which they are
@@ -276,39 +289,58 @@ static void emit_lengths(struct fleet *fleet, const struct fleet_sum *sum, struc
     }
 }
 
-/* A thread stands for many, so its time in a step can be longer than the step. */
-static struct error *emit_step(struct fleet *fleet, uint32_t step, struct sink *sink)
+/* Its part of the range, in the recording's clock. */
+static struct request_step step_of(const struct fleet *fleet, const struct fleet_scope *scope,
+                                   uint32_t number)
 {
-    struct recording *recording = fleet->recording;
-    const struct fleet_scope *scope = &fleet->scope;
-    uint64_t start = recording->end;
-    recording->end =
-        lesser(scope->utc.from / MINUTE * MINUTE + (step + 1) * scope->step, scope->utc.to) -
-        recording->start_utc;
-    uint64_t span = recording->end - start;
-    ARRAY_PUSH(&recording->coarse, {start, recording->end, .is_rollup = true});
-    struct sum_span sums = next_sums(fleet, SET_TOTALS, step);
+    uint64_t from = greater(scope->origin + number * scope->step, scope->utc.from);
+    uint64_t to = lesser(scope->origin + (number + 1) * scope->step, scope->utc.to);
+    uint64_t clock = fleet->recording->start_utc;
+    return (struct request_step){number, from - clock, to - from, clock};
+}
+
+/* A thread stands for many, so its time in a step can be longer than the step. */
+static void emit_totals(struct fleet *fleet, const struct request_step *step, struct sink *sink)
+{
+    struct sum_span sums = next_sums(fleet, SET_TOTALS, step->number);
     for (size_t i = 0; i < sums.count; i++) {
-        struct totals_row row = {start, span,
+        struct totals_row row = {step->start, step->span,
                                  site_reader_find(&fleet->sites, sums.items[i].site).thread};
         row.time[sums.items[i].detail.state] = sums.items[i].measures.value;
         sink->totals(sink, &row);
     }
-    sums = next_sums(fleet, SET_STACKS, step);
+}
+
+static void emit_hours(struct fleet *fleet, struct sink *sink)
+{
+    for (uint32_t number = 0; number < scope_step_count(&fleet->hours); number++) {
+        struct request_step hour = step_of(fleet, &fleet->hours, number);
+        emit_totals(fleet, &hour, sink);
+        hour.latencies = next_sums(fleet, SET_LATENCIES, number);
+        fleet_requests_emit(&hour, &fleet->sites, sink);
+    }
+}
+
+static struct error *emit_step(struct fleet *fleet, uint32_t number, struct sink *sink)
+{
+    struct recording *recording = fleet->recording;
+    struct request_step step = step_of(fleet, &fleet->scope, number);
+    recording->end = step.start + step.span;
+    ARRAY_PUSH(&recording->coarse, {step.start, recording->end, .is_rollup = true});
+    if (fleet->hours.step)
+        emit_hours(fleet, sink);
+    emit_totals(fleet, &step, sink);
+    struct sum_span sums = next_sums(fleet, SET_STACKS, number);
     for (size_t i = 0; i < sums.count; i++)
-        emit_stack(fleet, &sums.items[i], (struct sample_row){start, span}, sink);
-    sums = next_sums(fleet, SET_LENGTHS, step);
+        emit_stack(fleet, &sums.items[i], (struct sample_row){step.start, step.span}, sink);
+    sums = next_sums(fleet, SET_LENGTHS, number);
     for (size_t i = 0; i < sums.count; i++)
-        emit_lengths(fleet, &sums.items[i], (struct histogram_row){start, span}, sink);
-    struct request_step requests = {step,
-                                    start,
-                                    span,
-                                    recording->start_utc,
-                                    next_sums(fleet, SET_LATENCIES, step),
-                                    next_sums(fleet, SET_LISTENERS, step),
-                                    next_sums(fleet, SET_PARTS, step),
-                                    &fleet->slowest};
-    fleet_requests_emit(&requests, &fleet->sites, sink);
+        emit_lengths(fleet, &sums.items[i], (struct histogram_row){step.start, step.span}, sink);
+    step.latencies = next_sums(fleet, SET_LATENCIES, number);
+    step.listeners = next_sums(fleet, SET_LISTENERS, number);
+    step.parts = next_sums(fleet, SET_PARTS, number);
+    step.slowest = fleet->slowest;
+    fleet_requests_emit(&step, &fleet->sites, sink);
     return sink->flush(sink, recording->end);
 }
 
@@ -319,9 +351,10 @@ struct error *fleet_read(struct clickhouse *server, const struct fleet_request *
     struct fleet fleet = {
         request, recording, {server}, .sites = site_reader_new(catalog, request->input)};
     TRY(choose_minutes(&fleet));
+    choose_steps(&fleet);
     TRY(fleet_fetch_facts(&fleet.scope, recording));
     TRY(fetch_sums(&fleet));
-    if (request->needs_hosts)
+    if (request->is_for_report)
         TRY(fleet_fetch_hosts(&fleet.scope, recording));
     recording->begin = recording->end = fleet.scope.utc.from - recording->start_utc;
     for (uint32_t step = 0; step < scope_step_count(&fleet.scope); step++)

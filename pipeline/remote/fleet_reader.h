@@ -12,7 +12,8 @@ struct fleet_request {
     const struct labels *labels;
     struct moment from, to;
     uint32_t input; /* goes into every task_key */
-    bool needs_lengths, needs_time_axis, needs_hosts;
+    bool needs_lengths, needs_time_axis;
+    bool is_for_report; /* which has a row for each host, and for each day */
 };
 
 /* In nanoseconds since 1970, of the minutes that have these labels. It is an error if none has. */

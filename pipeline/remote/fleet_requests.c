@@ -143,7 +143,7 @@ void fleet_requests_emit(const struct request_step *step, struct site_reader *si
         add_listener_sum(&assembly, &step->listeners.items[i]);
     for (size_t i = 0; i < step->parts.count; i++)
         add_part_sum(&assembly, &step->parts.items[i]);
-    ARRAY_FOR_EACH (stored, step->slowest)
+    ARRAY_FOR_EACH (stored, &step->slowest)
         if (stored->step == step->number)
             add_slow_request(&assembly, stored, step->start_utc);
     for (uint32_t i = 0; i < assembly.classes.count; i++)

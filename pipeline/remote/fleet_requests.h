@@ -14,7 +14,7 @@ struct request_step {
     uint32_t number;
     uint64_t start, span, start_utc; /* the last is that of the recording */
     struct sum_span latencies, listeners, parts;
-    const stored_requests *slowest; /* of all steps */
+    stored_requests slowest; /* of all steps; borrowed */
 };
 
 void fleet_requests_emit(const struct request_step *step, struct site_reader *sites,

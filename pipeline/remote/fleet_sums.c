@@ -12,7 +12,7 @@ static char *step_of_minute(const struct fleet_scope *scope)
     return scope_step_count(scope) == 1
                ? string_copy("toUInt32(0)")
                : string_format("toUInt32(intDiv(toUInt32(minute) - %" PRIu64 ", %" PRIu64 "))",
-                               scope->utc.from / MINUTE * 60, scope->step / SECOND);
+                               scope->origin / SECOND, scope->step / SECOND);
 }
 
 static bool is_of_stacks(enum sum_set set)

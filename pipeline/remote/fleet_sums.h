@@ -11,12 +11,12 @@ struct fleet_scope {
     struct clickhouse *server;
     char *condition;       /* on the table of minutes; it leaves out replaced rows */
     struct time_range utc; /* what those minutes cover */
-    uint64_t step;         /* a multiple of a minute; steps count from the first minute */
+    uint64_t origin, step; /* both whole minutes; the first step may begin before `utc` */
 };
 
 static inline uint32_t scope_step_count(const struct fleet_scope *scope)
 {
-    return (uint32_t)((scope->utc.to - 1 - scope->utc.from / MINUTE * MINUTE) / scope->step + 1);
+    return (uint32_t)((scope->utc.to - 1 - scope->origin) / scope->step + 1);
 }
 
 struct fleet_sum {

@@ -141,10 +141,9 @@ struct analysis analyse(const struct profile *profile, const struct output_optio
         .waits = summarize_waits(profile),
         .stretches = rank_stretches(profile, KEPT_STRETCHES),
     };
-    if (analysis.capacity) {
+    if (analysis.capacity)
         analysis.headroom = headroom_new(profile, analysis.capacity);
-        analysis.days = days_of(profile, analysis.capacity, analysis.headroom);
-    }
+    analysis.days = days_of(profile, analysis.capacity, analysis.headroom);
     for (uint32_t i = 0; analysis.capacity && i < analysis.capacity->inputs.count; i++)
         ARRAY_PUSH(&analysis.headroom_by_input, headroom_of_input(&analysis, i));
     if (analysis.capacity && analysis.requests)

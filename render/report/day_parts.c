@@ -149,7 +149,7 @@ static void chart_peaks(struct chart *chart, const struct days *days)
 void add_daily_peaks(struct document *document, const struct analysis *analysis)
 {
     const struct days *days = &analysis->days;
-    if (!days->days.count || !(analysis->capacity->total.cores_mean > 0))
+    if (!days->days.count || !analysis->profile->time[STATE_RUNNING])
         return;
     struct section *section = document_add_section(document, "daily_peaks", "Day by day");
     section_introduce(section, "A day's peak is its busiest %s. Days and times are in UTC.",

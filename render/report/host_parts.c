@@ -1,6 +1,7 @@
 #include "host_parts.h"
 
 #include "analysis/capacity/odd_hosts.h"
+#include "day_parts.h"
 #include "phrases.h"
 
 #define NAMED_HOSTS 3
@@ -78,6 +79,7 @@ void add_host_findings(struct document *document, const struct analysis *analysi
     if (!odd.count && fleet->hosts.count >= LEAST_PEERS && !has_several_services(fleet))
         document_add_finding(document, "hosts", "No host stands out from the others.");
     add_totals_finding(document, analysis->profile);
+    add_day_findings(document, analysis);
     ARRAY_FREE(&odd);
 }
 

@@ -27,7 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     CLEANUP(recording_free) struct recording recording = {0};
     struct sink *sink = query_begin_input(query, &recording);
     struct fleet_request request = {&selection.labels, .needs_lengths = true,
-                                    .needs_time_axis = choice >> 7, .needs_hosts = true};
+                                    .needs_time_axis = choice >> 7, .is_for_report = true};
     CLEANUP(error_cleanup)
     struct error *error = fleet_read(&server, &request, query_catalog(query), &recording, sink)
                               ?: query_end_input(query);

@@ -217,12 +217,20 @@ def test_stacks_without_a_time_are_refused(url: str, tmp_path: Path) -> None:
     check_one_message(latmap("push", tmp_path / "stacks", url, status=1), "does not say when")
 
 
-def rewrite(clickhouse: ClickHouse, database: str, copies: int = 1, **changed: str) -> None:
-    described = clickhouse.query(f"DESCRIBE {database}.minutes").splitlines()
+def rewrite(
+    clickhouse: ClickHouse, database: str, copies: int = 1, source: str = "minutes", **changed: str
+) -> None:
+    """Inserts changed copies of the rows. Thousands of them come without most of their sums."""
+    names = [
+        line.split()[0] for line in clickhouse.query(f"DESCRIBE {database}.minutes").splitlines()
+    ]
     changed["version"] = "version + 1"
-    rows = ", ".join(changed.get(name, f"`{name}`") for name, *_ in map(str.split, described))
+    for name in names:
+        if source != "minutes" and re.match(r"\w*(stacks|parts|slowest|lengths)\.", name):
+            changed[name] = f"arrayResize(`{name}`, 0)"
+    rows = ", ".join(changed.get(name, f"`{name}`") for name in names)
     clickhouse.query(
-        f"INSERT INTO {database}.minutes SELECT {rows} FROM {database}.minutes"
+        f"INSERT INTO {database}.minutes SELECT {rows} FROM {database}.{source}"
         f" ARRAY JOIN range({copies}) AS copy"
     )
 
@@ -318,3 +326,33 @@ def test_more_sums_than_come_back_are_a_fair_sample(
     stored, own = (folded(source, "--min-wait", "1ns") for source in (url, redis_seconds))
     assert stored.total() == pytest.approx(own.total() * copies, rel=0.001)
     assert 0 < difference(stored, Counter({key: ns * copies for key, ns in own.items()})) < 0.001
+
+
+def test_days_have_their_peaks_and_costs(
+    clickhouse: ClickHouse, database: str, url: str, redis_seconds: Path, tmp_path: Path
+) -> None:
+    """One minute stands for each of three days', and a second host joins for one hour."""
+    latmap("push", repeated(redis_seconds, tmp_path / "w", 40, BEFORE_MIDNIGHT + 100), url)
+    first_row = f"SELECT * FROM {database}.minutes ORDER BY minute LIMIT 1"
+    clickhouse.query(f"CREATE TABLE {database}.one ENGINE = Memory AS {first_row}")
+    minute = report(url, "--to", "60s")["hosts"][0]
+    clickhouse.query(f"TRUNCATE TABLE {database}.minutes")
+    for copies, first, host in ((3 * 1440, 0, 0), (60, 1440 + 600, 1)):
+        times = {
+            name: f"{name} + (copy + {first}) * 60000000000" for name in ("begin_ns", "until_ns")
+        }
+        rewrite(
+            clickhouse,
+            database,
+            copies,
+            "one",
+            **times,
+            minute=f"minute + (copy + {first}) * 60",
+            recording=f"toUInt64({host})",
+        )
+    days = report(url)["capacity"]["history"]["days"]
+    assert [day["cores_peak"] / minute["cores"] for day in days] == pytest.approx([1, 2, 1])
+    assert [day["cpu_ms"] for day in days] == pytest.approx([minute["cpu_ms_per_request"]] * 3)
+    assert "busiest hour began on 2026-03-03 at 10:00" in " ".join(
+        latmap("report", url).stdout.split()
+    )

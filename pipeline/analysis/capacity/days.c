@@ -111,13 +111,17 @@ struct days days_of(const struct profile *profile, const struct capacity *capaci
                     const struct headroom *headroom)
 {
     const struct load_log *log = profile_load_log(profile);
-    const struct logged_input *input = log->inputs.items;
-    if (log->inputs.count != 1 || !input->utc || !input->span || input->extent < DAY ||
-        input->extent > MOST_DAYS * DAY || input->utc > INT64_MAX || capacity->resolution > DAY)
+    bool is_fleet = recording_fact(&profile->notes, FACT_HOSTS);
+    if (!log || !(capacity || is_fleet))
         return (struct days){0};
-    struct days days = {.period = greater(HOUR, capacity->resolution),
-                        .cores_limit = capacity->total.cores_mean * headroom->factor,
-                        .least_limit = capacity->total.cores_mean * headroom->low};
+    const struct logged_input *input = log->inputs.items;
+    struct days days = {.period = greater(HOUR, capacity ? capacity->resolution : 0),
+                        .cores_limit =
+                            capacity ? capacity->total.cores_mean * headroom->factor : NAN,
+                        .least_limit = capacity ? capacity->total.cores_mean * headroom->low : NAN};
+    if (log->inputs.count != 1 || !input->utc || !input->span || input->extent < DAY ||
+        input->extent > MOST_DAYS * DAY || input->utc > INT64_MAX || days.period > DAY)
+        return (struct days){0};
     days.first_utc = input->utc / days.period * days.period;
     add_days(&days, log);
     if (!days.days.count)

@@ -40,7 +40,7 @@ struct days {
     struct forecast forecast;
 };
 
-/* Empty unless the profile is of one input, over a day or more. */
+/* Empty unless the profile is of one input, over a day or more. A fleet has the others NULL. */
 struct days days_of(const struct profile *profile, const struct capacity *capacity,
                     const struct headroom *headroom);
 

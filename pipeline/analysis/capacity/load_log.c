@@ -137,7 +137,8 @@ static void add_requests(struct consumer *consumer, const struct requests_row *r
     struct load_log *log = log_of(consumer);
     struct time_range range = range_of(log);
     current_input(log)->lacks_hours |=
-        row->untimed_connections || (row->span > 2 * DAY && requests_row_share(row, range) > 0);
+        row->untimed_connections ||
+        (row->span > 2 * DAY && row->latencies.count && requests_row_share(row, range) > 0);
     if (!current_input(log)->lacks_hours)
         count_by_hour(log, row, range);
     /* Its clock stands still in gaps, so that they lower no period's rate. */
@@ -174,7 +175,7 @@ static uint64_t resolution_of(const struct logged_input *input, const struct rec
                               struct totals_row inside)
 {
     static const uint64_t steps[] = {SECOND, 5 * SECOND, MINUTE, 10 * MINUTE, HOUR, 4 * HOUR};
-    uint64_t longest = recording_fact(recording, FACT_HOSTS) ? MINUTE : 0;
+    uint64_t longest = 0;
     ARRAY_FOR_EACH (slice, &recording->coarse)
         if (slice->until > inside.start && slice->begin < inside.start + inside.span)
             longest = greater(longest, slice->until - slice->begin);
