@@ -6,6 +6,7 @@
 
 /* Limits the search for functions that are more than pass-through callers. */
 #define EXAMINED_FUNCTIONS 200
+#define LISTED_KERNEL_ROWS 5
 
 static bool has_ratio(const struct profile *profile)
 {
@@ -42,24 +43,60 @@ static void add_function(struct section *section, const struct profile *profile,
                                                        : "");
 }
 
-/* The caller, outside the kernel, under which a function had most of its own time; or 0. */
-static string_id main_caller(const struct profile *profile, const struct function *function)
+/* The caller, outside the kernel, under which a function had most of these sums; or 0. */
+static string_id main_caller(const struct profile *profile, const struct function *function,
+                             const struct function_sums *sums)
 {
     ARRAY(uint64_t) time_by_name = {0};
     string_id found = 0;
     for (uint32_t i = 0; i < profile->stacks.count; i++) {
         const struct profile_stack *stack = profile_stack(profile, i);
-        const struct path *leaf = paths_at(&profile->paths, stack->key.path);
+        const struct path *leaf =
+            paths_at(&profile->paths, sums == &function->own ? stack->key.path
+                                                             : user_part(profile, stack->key.path));
         if (stack->key.state != STATE_RUNNING || leaf->key.name != function->name)
             continue;
         string_id name = leaf_name(profile, user_part(profile, leaf->key.caller));
         ARRAY_EXTEND(&time_by_name, (size_t)name + 1);
         time_by_name.items[name] += profile_stack_time(stack);
-        if (time_by_name.items[name] > function->own.time[STATE_RUNNING] / 2)
+        if (time_by_name.items[name] > sums->time[STATE_RUNNING] / 2)
             found = name;
     }
     ARRAY_FREE(&time_by_name);
     return found;
+}
+
+static void add_leaf(struct section *section, const struct profile *profile,
+                     const struct function *function, const struct function_sums *sums)
+{
+    add_function(section, profile, function, sums);
+    section_add_text(section, "%s", profile_text(profile, main_caller(profile, function, sums)));
+}
+
+static int compare_with_kernel(const void *left, const void *right, void *profile)
+{
+    const struct function *a = left, *b = right;
+    return COMPARE(b->with_kernel.time[STATE_RUNNING], a->with_kernel.time[STATE_RUNNING])
+               ?: strcmp(profile_text(profile, a->name), profile_text(profile, b->name));
+}
+
+static void add_kernel_functions(struct document *document, const struct analysis *analysis)
+{
+    const struct profile *profile = analysis->profile;
+    struct section *section = NULL;
+    ARRAY_FOR_EACH (function, &analysis->functions) {
+        uint64_t time = function->own.time[STATE_RUNNING];
+        if (!is_notable(time, profile->time[STATE_RUNNING]) ||
+            (section && section->rows.count == LISTED_KERNEL_ROWS))
+            break;
+        if (function->kind != FRAME_KERNEL || function->with_kernel.time[STATE_RUNNING] >= time)
+            continue;
+        if (!section) {
+            section = add_function_section(document, profile, "kernel_functions", "in the kernel");
+            section_add_column(section, COLUMN_CODE, "mostly under");
+        }
+        add_leaf(section, profile, function, &function->own);
+    }
 }
 
 void add_own_functions(struct document *document, const struct analysis *analysis)
@@ -71,23 +108,32 @@ void add_own_functions(struct document *document, const struct analysis *analysi
     struct section *section =
         add_function_section(document, profile, "own_functions", "functions by themselves");
     section_add_column(section, COLUMN_CODE, "mostly under");
-    ARRAY_FOR_EACH (function, &analysis->functions) {
-        uint64_t time = function->own.time[STATE_RUNNING];
-        if (section->rows.count == LISTED_ROWS || !time ||
+    function_ranking ranking = {0};
+    ARRAY_FOR_EACH (function, &analysis->functions)
+        if (function->with_kernel.time[STATE_RUNNING])
+            ARRAY_PUSH(&ranking, *function);
+    if (ranking.count)
+        qsort_r(ranking.items, ranking.count, sizeof(*ranking.items), compare_with_kernel,
+                (void *)profile);
+    ARRAY_FOR_EACH (function, &ranking) {
+        uint64_t time = function->with_kernel.time[STATE_RUNNING];
+        if (section->rows.count == LISTED_ROWS ||
             (section->rows.count && !is_notable(time, running)))
             break;
-        add_function(section, profile, function, &function->own);
-        section_add_text(section, "%s", profile_text(profile, main_caller(profile, function)));
+        add_leaf(section, profile, function, &function->with_kernel);
         unlisted -= time;
     }
+    ARRAY_FREE(&ranking);
     if (is_notable(unlisted, running))
         section_add_note(section, "Other functions have the remaining %s.",
                          figure_percent(unlisted, running).text);
-    if (is_worth_naming(analysis->in_kernel, running)) {
-        CLEANUP(buffer_free) struct buffer text = {0};
-        append_kernel_share(&text, analysis);
-        section_add_note(section, "%s", buffer_text(&text));
-    }
+    if (!is_worth_naming(analysis->in_kernel, running))
+        return;
+    CLEANUP(buffer_free) struct buffer text = {0};
+    append_kernel_share(&text, analysis);
+    section_add_note(section, "%s Its work counts for the function that called it.",
+                     buffer_text(&text));
+    add_kernel_functions(document, analysis);
 }
 
 static bool is_nearly(uint64_t part, uint64_t whole)

@@ -185,6 +185,18 @@ def test_functions_by_own_and_total_time(tmp_path: Path) -> None:
     assert total == [("serve", 100), ("parse", 60.5), ("copy", 60), ("walk", 30), ("log", 9.5)]
 
 
+def test_the_kernels_work_counts_for_its_caller(tmp_path: Path) -> None:
+    stacks = "main;reply;write;vfs_write_[k];unlock_[k] 40\nmain;reply;write 5\n"
+    stacks += "main;parse 35\nmain;read;copy_[k] 20\n"
+    sections = tables(folded(tmp_path, stacks, "--input-unit", "ms"))
+    own, kernel = (
+        [(r["function"], r["ms"], r["mostly under"]) for r in sections[key]]
+        for key in ("own_functions", "kernel_functions")
+    )
+    assert own == [("write", 45, "reply"), ("parse", 35, "main"), ("read", 20, "main")]
+    assert kernel == [("unlock (kernel)", 40, "write"), ("copy (kernel)", 20, "read")]
+
+
 def test_a_wait_that_no_rule_knows_is_not_called_idle(tmp_path: Path) -> None:
     stacks = "main;work 25\nmain;mystery;[sleeping] 75\n"
     recording = folded(tmp_path, stacks, "--input-unit", "ms")

@@ -1,6 +1,7 @@
 #include "functions.h"
 
 #include "analysis/causes/causes.h"
+#include "analysis/causes/user_part.h"
 
 struct function_tally {
     function_ranking functions;
@@ -43,11 +44,14 @@ static void add_stack(struct function_tally *tally, const struct profile *profil
 {
     const struct profile_stack *stack = profile_stack(profile, index);
     struct function_sums sums = sums_of(profile, stack);
+    path_id call = user_part(profile, stack->key.path);
     for (path_id id = stack->key.path; id != PATH_EMPTY;) {
         const struct path *path = paths_at(&profile->paths, id);
         uint32_t function = function_index(tally, path);
         if (id == stack->key.path)
             add_sums(&tally->functions.items[function].own, stack->key.state, &sums);
+        if (id == call)
+            add_sums(&tally->functions.items[function].with_kernel, stack->key.state, &sums);
         if (tally->last_stacks.items[function] != index + 1)
             add_sums(&tally->functions.items[function].total, stack->key.state, &sums);
         tally->last_stacks.items[function] = index + 1;

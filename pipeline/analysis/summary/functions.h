@@ -14,6 +14,7 @@ struct function {
     uint32_t kind; /* enum frame_kind */
     /* A function that recurses counts once in `total`. */
     struct function_sums own, total;
+    struct function_sums with_kernel; /* `own`, and what the kernel did at its call */
 };
 
 /* By own running time, largest first. The caller frees `items`. */
