@@ -216,11 +216,16 @@ static struct error *split_input(struct reading_request *request, struct diff_re
                      at = {.from = own->at, .labels = selection->labels};
     TRY(selection_settle_times(selection, &path, 1, &request->import));
     TRY(selection_settle_times(&at, &path, 1, &request->import));
+    if (address_recognise(path) && at.from.kind == MOMENT_UNSET)
+        return error_new(ERROR_USAGE,
+                         "a store does not keep deploys; say where to cut it with --at TIME");
     TRY(split_find(path, selection->from, at.from, selection->to, &own->split));
     /* A store has whole minutes, and one that is cut belongs to neither side. */
     if (address_recognise(path) && at.from.kind == MOMENT_UTC) {
         own->split.to[BEFORE].nanoseconds = at.from.nanoseconds / MINUTE * MINUTE;
         own->split.from[AFTER].nanoseconds = (at.from.nanoseconds + MINUTE - 1) / MINUTE * MINUTE;
+        if (at.from.nanoseconds % MINUTE)
+            say("a store has whole minutes, so the one with %s is on neither side", at.from.text);
     }
     ARRAY_PUSH(&request->inputs, path);
     return NULL;

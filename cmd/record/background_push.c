@@ -93,7 +93,7 @@ static void note_success(struct background_push *push, const struct push_result 
     if (result->too_old)
         say("%s", too_old);
     free(TAKE(push->failure));
-    push->reached = greater(push->reached, result->reached);
+    push->reached = greater(push->reached, greater(result->begin, result->reached));
     push->retry_delay = 0;
 }
 
@@ -101,7 +101,8 @@ static void note_success(struct background_push *push, const struct push_result 
 static void note_failure(struct background_push *push, const char *failure, uint64_t now)
 {
     if (*failure && !push->failure)
-        say("%s. The recording goes on, and is sent when that is mended",
+        say("%s. The recording goes on, and is sent once the store takes it; a new URL or password "
+            "needs a restart",
             push->failure = string_copy(failure));
     push->retry_delay = lesser(greater(push->retry_delay * 2, FIRST_RETRY), MINUTE / 2);
     push->next_try = now + push->retry_delay;

@@ -29,7 +29,9 @@ static const struct scheme {
 bool address_recognise(const char *text)
 {
     size_t length = strspn(text, LETTERS "+");
-    return length && text_starts_with(text + length, "://");
+    /* Nor is a store's URL that lacks a slash. */
+    bool names_store = text_starts_with(text, "clickhouse") || text_starts_with(text, "pyroscope");
+    return length && text_starts_with(text + length, names_store ? ":/" : "://");
 }
 
 static struct error *refuse(const char *cause)
@@ -91,7 +93,7 @@ struct error *address_parse(const char *text, struct address *address)
     const struct scheme *scheme = schemes;
     while (strncasecmp(text, scheme->prefix, strlen(scheme->prefix)) != 0)
         if (++scheme == schemes + COUNT_OF(schemes))
-            return refuse("the URL is not that of a store that latmap knows");
+            return refuse("the URL does not begin as that of a store does");
     address->kind = scheme->kind;
     text += strlen(scheme->prefix);
     TRY(take_user(&text, address));

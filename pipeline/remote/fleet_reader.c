@@ -188,6 +188,14 @@ static void choose_steps(struct fleet *fleet)
         scope->step *= scope_step_count(scope);
     while (scope_step_count(scope) > MOST_STEPS)
         scope->step = grid_wider(scope->step);
+    /* A page cuts time from the recording's start, and must cut it where the steps end. */
+    if (fleet->request->needs_time_axis) {
+        uint64_t earlier = fleet->recording->start_utc % scope->step;
+        fleet->recording->start_utc -= earlier;
+        ARRAY_FOR_EACH (gap, &fleet->recording->annotations)
+            gap->start += earlier;
+        scope->origin -= scope->origin % scope->step;
+    }
     if (fleet->request->is_for_report && scope_step_count(scope) == 1 && scope->step >= DAY)
         fleet->hours = (struct fleet_scope){scope->server, scope->condition, scope->utc,
                                             scope->origin / HOUR * HOUR, HOUR};

@@ -6,9 +6,6 @@
 #include "job_parts.h"
 #include "phrases.h"
 
-/* A prediction from so light a load says only that there is much room. */
-#define DISTANT_FACTOR 20
-
 #define NOTABLE_THROTTLED_SHARE 0.01
 #define NOTABLE_STOLEN_SHARE 0.02
 #define NOTABLE_DELAY 0.2

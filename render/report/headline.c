@@ -196,7 +196,7 @@ struct headline headline_of(const struct analysis *analysis)
     const struct request_sums *sums = analysis->requests;
     AUTO_FREE char *requests =
         sums && sums->listeners.count && sums->listeners.items[0].latencies.count
-            ? phrase_listener(analysis, sums->listeners.items)
+            ? phrase_listener(analysis, leading_listener(analysis))
             : NULL;
     if (!requests && !clause.size)
         return headline;

@@ -44,20 +44,27 @@ static void add_totals_finding(struct document *document, const struct profile *
     const struct recording *fleet = &profile->notes;
     const struct host_figures *tightest = NULL;
     double running = 0;
+    size_t known = 0;
     ARRAY_FOR_EACH (host, &fleet->hosts) {
         running += (double)host->running;
-        if (!isnan(host->least_headroom) &&
-            (!tightest || host->least_headroom < tightest->least_headroom))
+        known += !isnan(host->least_headroom);
+        if (host->least_headroom < (tightest ? tightest->least_headroom : INFINITY))
             tightest = host;
     }
-    AUTO_FREE char *headroom =
-        tightest
-            ? string_format(" The least headroom in any minute was %s times the load, on '%s'.",
-                            figure_rough(tightest->least_headroom).text, tightest->host)
-            : NULL;
-    document_add_finding(document, "hosts", "In all, %s cores were in use on average.%s",
-                         figure_decimal(running / (double)greater(profile->window, 1)).text,
-                         headroom ?: "");
+    CLEANUP(buffer_free) struct buffer text = {0};
+    buffer_printf(&text, "In all, %s cores were in use on average.",
+                  figure_decimal(running / (double)greater(profile->window, 1)).text);
+    if (tightest && tightest->least_headroom > DISTANT_FACTOR)
+        buffer_append_text(&text, " The load was too light for a firm limit.");
+    else if (tightest)
+        buffer_printf(&text,
+                      " The least headroom in any minute was about %s times the load, on '%s'.",
+                      figure_rough(tightest->least_headroom).text, tightest->host);
+    if (known < fleet->hosts.count)
+        buffer_printf(
+            &text, " Headroom is not known on %s of %s: the report of a host's workdir says why.",
+            figure_count(fleet->hosts.count - known).text, figure_count(fleet->hosts.count).text);
+    document_add_finding(document, "hosts", "%s", buffer_text(&text));
 }
 
 void add_host_findings(struct document *document, const struct analysis *analysis)

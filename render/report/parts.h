@@ -18,6 +18,9 @@ report_part add_event_findings, add_event_totals, add_event_threads;
 /* The findings name sections, and the first two of these also give the key figures. */
 report_part add_request_findings, add_capacity_findings, add_time_findings, add_cpu_finding;
 
+/* A prediction from so light a load says only that there is much room. */
+#define DISTANT_FACTOR 20
+
 #define LISTED_ROWS 10
 #define LISTED_SITES 8
 

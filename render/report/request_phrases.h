@@ -30,3 +30,6 @@ struct analysis;
 
 /* Its count, rate, p50 and p99, without a full stop. The caller frees it. */
 char *phrase_listener(const struct analysis *analysis, const struct listener_sums *listener);
+
+/* That of the headline: the busiest, or for a fleet with several, all of them. */
+const struct listener_sums *leading_listener(const struct analysis *analysis);

@@ -15,7 +15,11 @@ static struct figure figure_percentile(const struct listener_sums *listener, dou
 char *phrase_listener(const struct analysis *analysis, const struct listener_sums *listener)
 {
     struct buffer text = {0};
-    append_name(&text, analysis->profile, listener->address);
+    if (listener == &analysis->requests->all)
+        buffer_printf(&text, "%s listeners",
+                      figure_count(analysis->requests->listeners.count).text);
+    else
+        append_name(&text, analysis->profile, listener->address);
     uint64_t count = listener->latencies.count;
     double rate = requests_per_second(analysis, count);
     buffer_printf(&text, " answered %s request%s", figure_count(count).text, count == 1 ? "" : "s");
@@ -26,13 +30,23 @@ char *phrase_listener(const struct analysis *analysis, const struct listener_sum
     return buffer_text(&text);
 }
 
+const struct listener_sums *leading_listener(const struct analysis *analysis)
+{
+    const struct request_sums *sums = analysis->requests;
+    /* In a fleet, the busiest may be on hosts that the rest of the headline is not about. */
+    bool is_mixed =
+        recording_fact(&analysis->profile->notes, FACT_HOSTS) && sums->listeners.count > 1;
+    return is_mixed ? &sums->all : sums->listeners.items;
+}
+
 void add_request_findings(struct document *document, const struct analysis *analysis)
 {
     const struct request_sums *sums = analysis->requests;
     if (!sums)
         return;
     /* The headline has the busiest. */
-    for (uint32_t i = 1; i < lesser(sums->listeners.count, NAMED_IN_A_SENTENCE); i++) {
+    for (uint32_t i = leading_listener(analysis) != &sums->all;
+         i < lesser(sums->listeners.count, NAMED_IN_A_SENTENCE); i++) {
         AUTO_FREE char *listener = phrase_listener(analysis, &sums->listeners.items[i]);
         if (sums->listeners.items[i].latencies.count)
             document_add_finding(document, "requests", "%s.", listener);

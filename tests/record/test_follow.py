@@ -219,6 +219,20 @@ def test_a_thread_that_was_born_under_one_recorder_is_the_same_under_the_next(
     assert sum(t["observed_ms"] for t in after) > sum(t["observed_ms"] for t in before) + 390
 
 
+def test_diff_matches_offsets_only_within_one_build(tmp_path: Path) -> None:
+    app, workdir = tmp_path / "app", tmp_path / "data"
+    for shell in ("dash", "bash"):
+        copy(shell, tmp_path / "new").rename(app)
+        with started([app, "-c", "while :; do :; done"]):
+            latmap("record", "--program", app, "-o", workdir, "-d", "1s")
+
+    def has_offsets(*cut: str) -> bool:
+        return "[app+0x" in latmap("diff", workdir, "-f", "json", *cut).stdout
+
+    assert not has_offsets()
+    assert has_offsets("--at", "0.4s", "--to", "0.8s")
+
+
 def test_a_deploy_while_no_recorder_ran_is_marked_in_the_gap(tmp_path: Path) -> None:
     app, workdir = tmp_path / "app", tmp_path / "data"
     for build in range(2):

@@ -198,6 +198,12 @@ def test_a_password_reaches_no_message_command_or_recording(
     ]
 
 
+def test_a_push_that_works_says_nothing(url: str, tmp_path: Path) -> None:
+    result = latmap("record", "-o", tmp_path / "w", "--push", url, "--", "sleep", "2")
+    assert not lines_about("ClickHouse", result.stderr)
+    check_totals_are_equal(report(url), report(tmp_path / "w"))
+
+
 def test_a_reader_cannot_push(clickhouse: ClickHouse, database: str, workdir: Path) -> None:
     check_one_message(
         latmap("push", workdir, clickhouse.url(database, "reader"), status=1), "a user who may"

@@ -76,6 +76,18 @@ TEST(a_cost_that_no_rate_lowers_leaves_the_clock_running)
     assert_true(budget_slowdown(&budget) == 1);
 }
 
+TEST(a_target_that_seldom_runs_keeps_its_rate_until_it_gets_busy)
+{
+    struct budget budget = {FREQUENCY, 1, 0.01};
+    budget_begin(&budget, 1, 20 * MICROSECOND);
+    for (int batch = 0; batch < 200; batch++)
+        budget_note_cost(&budget, (struct budget_window){BATCH, BATCH / 100, BATCH / 50});
+    assert_true(budget_slowdown(&budget) == 1);
+    for (int batch = 0; batch < 4; batch++)
+        budget_note_cost(&budget, (struct budget_window){BATCH, BATCH, BATCH / 50});
+    assert_true(total_rate(&budget, 1) * 20e-6 < 0.6 * budget.limit);
+}
+
 TEST(weights_add_up_to_the_time_whether_or_not_the_period_can_change)
 {
     for (uint64_t seed = 0, trial = 0; trial < SEEDS; trial++) {
@@ -109,6 +121,7 @@ int main(void)
         cmocka_unit_test(a_load_that_wavers_does_not_keep_changing_the_rate),
         cmocka_unit_test(the_cost_settles_under_the_limit_without_giving_up_much),
         cmocka_unit_test(a_cost_that_no_rate_lowers_leaves_the_clock_running),
+        cmocka_unit_test(a_target_that_seldom_runs_keeps_its_rate_until_it_gets_busy),
         cmocka_unit_test(weights_add_up_to_the_time_whether_or_not_the_period_can_change),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

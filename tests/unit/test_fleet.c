@@ -25,7 +25,7 @@ TEST(addresses_have_their_parts)
 TEST(wrong_addresses_are_explained)
 {
     static const char *const cases[][2] = {
-        {"http://db:8123/x", "not that of a store"},
+        {"http://db:8123/x", "does not begin as"},
         {"clickhouse://db", "no database"},
         {"clickhouse:///x", "no host"},
         {"clickhouse://[::1", "no host"},

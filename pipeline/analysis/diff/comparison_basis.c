@@ -142,7 +142,7 @@ static const char *why_not_per_request(const struct run *run)
 {
     return run->has_untimed_traffic        ? "some of its traffic could not be timed"
            : !run->requests                ? "it has no timed requests"
-           : profile_missing(run->profile) ? "part of it is missing"
+           : profile_missing(run->profile) ? "it is unfinished, or part of it is missing"
                                            : NULL;
 }
 

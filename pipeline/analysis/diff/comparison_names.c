@@ -115,27 +115,62 @@ static size_t length_without_ids(const char *name)
     return has_ids ? (size_t)(dash - name) : strlen(name);
 }
 
+/* Of the frames without a name that stacks of either side have in one module. */
+struct module_builds {
+    string_id module; /* as those frames begin */
+    string_id build;
+    bool is_mixed, is_in[SIDE_COUNT];
+};
+
 struct namer {
     const struct profile *profile;
     struct catalog *into;
-    struct table other_builds; /* the other side's build ids, as strings of `into` */
+    struct table modules; /* its strings are those of `into` */
 };
 
-static string_id build_of(const struct profile *profile, frame_id frame, struct catalog *into)
+/* Where "+0x" is in a name such as [libc.so.6+0x1234], or NULL. */
+static const char *offset_in(const char *name)
 {
-    string_id build = catalog_frame(profile->catalog, frame)->build_id;
-    return build ? catalog_add_string(into, profile_text(profile, build)) : 0;
+    return name[0] == '[' ? strstr(name, "+0x") : NULL;
+}
+
+static struct module_builds *module_of(struct namer *namer, const char *name)
+{
+    string_id module = catalog_add_bytes(namer->into, name, (size_t)(offset_in(name) - name));
+    return table_insert(&namer->modules, &module, NULL);
+}
+
+/* A catalog also has the frames of time outside the range, so only those of stacks count. */
+static void note_builds(struct namer *namer, const struct profile *profile, enum side side)
+{
+    AUTO_FREE bool *is_seen = allocate(profile->paths.trie.count, sizeof(*is_seen));
+    for (uint32_t i = 0; i < profile->stacks.count; i++) {
+        for (path_id id = profile_stack(profile, i)->key.path; id != PATH_EMPTY && !is_seen[id];) {
+            const struct path *path = paths_at(&profile->paths, id);
+            const char *name = profile_text(profile, path->key.name);
+            is_seen[id] = true;
+            id = path->key.caller;
+            if (!offset_in(name))
+                continue;
+            string_id build = catalog_add_string(
+                namer->into,
+                profile_text(profile, catalog_frame(profile->catalog, path->frame)->build_id));
+            struct module_builds *module = module_of(namer, name);
+            module->is_mixed |= !build || (module->build && module->build != build);
+            module->build = build;
+            module->is_in[side] = true;
+        }
+    }
 }
 
 /* An offset names the same code only in the same build, and a bare address only in one process. */
-static string_id common_name(const struct namer *namer, const struct path *path, bool *is_nameless)
+static string_id common_name(struct namer *namer, const struct path *path, bool *is_nameless)
 {
-    const char *name = profile_text(namer->profile, path->key.name);
-    const char *offset = name[0] == '[' ? strstr(name, "+0x") : NULL;
+    const char *name = profile_text(namer->profile, path->key.name), *offset = offset_in(name);
     CLEANUP(buffer_free) struct buffer text = {0};
     if (offset) {
-        string_id build = build_of(namer->profile, path->frame, namer->into);
-        *is_nameless = !build || !table_find(&namer->other_builds, &build);
+        const struct module_builds *module = module_of(namer, name);
+        *is_nameless = module->is_mixed || !module->is_in[BEFORE] || !module->is_in[AFTER];
     }
     if (*is_nameless) {
         buffer_printf(&text, "%.*s]", (int)(offset - name), name);
@@ -172,9 +207,9 @@ static frame_id common_frame(const struct namer *namer, const struct path *path,
 path_id *common_paths(const struct run runs[SIDE_COUNT], enum side side, struct profile *merged)
 {
     const struct profile *profile = runs[side].profile, *other = runs[!side].profile;
-    struct namer namer = {profile, merged->catalog, SET_OF(string_id)};
-    for (frame_id id = 0; id < other->catalog->frames.count; id++)
-        table_insert(&namer.other_builds, &(string_id){build_of(other, id, namer.into)}, NULL);
+    struct namer namer = {profile, merged->catalog, TABLE_OF(struct module_builds, module)};
+    note_builds(&namer, profile, side);
+    note_builds(&namer, other, !side);
 
     AUTO_FREE struct known_name *known = allocate(profile->catalog->frames.count, sizeof(*known));
     /* Otherwise --inline on one side would seem to move time from callers to new functions. */
@@ -203,6 +238,6 @@ path_id *common_paths(const struct run runs[SIDE_COUNT], enum side side, struct 
         copy->kind = path->kind;
         copy->frame = name->frame;
     }
-    table_free(&namer.other_builds);
+    table_free(&namer.modules);
     return common;
 }

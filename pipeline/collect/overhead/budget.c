@@ -10,6 +10,7 @@
 /* With less of the limit than this, samples would be given up for next to nothing. */
 #define LEAST_FOR_SAMPLES 0.1
 #define REPAYMENT_TIME (4 * SECOND)
+#define IDLENESS_TIME (10 * SECOND) /* over which it is averaged */
 
 /* Loading symbols costs much for a moment, and no rate would have spared it. */
 #define LARGEST_STEP_DOWN 3.0
@@ -58,6 +59,8 @@ void budget_note_cost(struct budget *budget, struct budget_window window)
     if (!budget->limit || !window.length)
         return;
     double allowed = budget->limit * (double)cost_basis(window);
+    double idle = 1 - (double)window.running / (double)cost_basis(window);
+    budget->idle += (idle - budget->idle) * fmin(1, (double)window.length / IDLENESS_TIME);
     double repaid_share = (double)window.length / REPAYMENT_TIME;
     /* What was saved is not spent later, and a debt that no rate could prevent is soon forgiven. */
     budget->debt =
@@ -65,12 +68,16 @@ void budget_note_cost(struct budget *budget, struct budget_window window)
     double aim = fmax(AIM * allowed - budget->debt * repaid_share, LOWEST_AIM * allowed);
     double step = fmax(1 / LARGEST_STEP_UP, fmin((double)window.cost / aim, LARGEST_STEP_DOWN));
     if (step > TOLERANCE)
-        budget->for_cost = within_rates(budget, budget_slowdown(budget) * step);
+        budget->for_cost = within_rates(budget, fmax(budget->for_load, budget->for_cost) * step);
     else if (step < 1 / TOLERANCE)
         budget->for_cost = within_rates(budget, budget->for_cost * step);
 }
 
 double budget_slowdown(const struct budget *budget)
 {
-    return fmax(budget->for_load, budget->for_cost);
+    /* A target that seldom runs has few samples to save, whatever else we cost. */
+    double worth = budget->idle < 0.5
+                       ? INFINITY
+                       : exp2(ceil(log2(budget->most_for_cost * (1 - budget->idle))));
+    return fmax(budget->for_load, fmin(budget->for_cost, worth));
 }

@@ -18,6 +18,7 @@ struct budget {
     /* The rest starts as 0. */
     double for_load, for_cost; /* the slowdown that each needs */
     double most_for_cost;
+    double idle; /* the share of one CPU that the target has lately left unused */
     double debt; /* nanoseconds spent beyond the limit */
 };
 

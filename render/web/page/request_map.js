@@ -39,8 +39,8 @@ function latencyText([low, end]) {
 function spanOf(data, request) {
   const { requests, usualLatency } = data;
   const ended = requests.start[request] + requests.latency[request];
-  const isUsual = data.isFleet || requests.latency[request] <= usualLatency;
-  const isSpread = requests.standsFor[request] > 1 && isUsual;
+  const isUsual = requests.standsFor[request] > 1 && requests.latency[request] <= usualLatency;
+  const isSpread = data.isFleet || isUsual;
   if (!isSpread) return [ended, ended + 1];
   const from = ended - (ended % sampledOver(data));
   return [from, from + sampledOver(data)];
