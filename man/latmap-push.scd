@@ -11,7 +11,7 @@ latmap-push - send a recording to ClickHouse or Pyroscope
 # DESCRIPTION
 
 Sends a store each minute of _INPUT_ that it lacks, so it is safe to run again.
-*latmap record --push* does the same while it records.
+*latmap-record*(1) can do the same while it records.
 
 _URL_ is clickhouse://[_USER_@]_HOST_[:_PORT_]/_DATABASE_ or
 pyroscope://[_USER_@]_HOST_[:_PORT_], with +https after the scheme for TLS.
@@ -38,7 +38,7 @@ take such a URL as their input, and sum the hosts that *--label* selects.
 
 ```
 latmap push latmap.data clickhouse://db/latmap --label zone=eu-1
-latmap report clickhouse://db/latmap --label service=nginx --from -1h
+latmap report clickhouse://db/latmap --label service=nginx
 ```
 
 # SEE ALSO

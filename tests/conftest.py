@@ -18,9 +18,10 @@ from harness.scenario import BACK_ENDS, Host  # noqa: E402
 for name in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
     os.environ.pop(name, None)
 
-# A shell starts background jobs with these ignored, and latmap would inherit that.
+# A shell, or nohup, starts jobs with these ignored, and latmap would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 outcomes: dict[str, str] = {}
 

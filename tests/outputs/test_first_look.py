@@ -69,7 +69,7 @@ def test_the_lack_of_cpi_is_only_a_note_in_the_legend(shop: Recording) -> None:
 
 @pytest.mark.root
 def test_python_bound_by_the_gil(tmp_path: Path) -> None:
-    recording = record(tmp_path, "--", "/usr/bin/python3", "-SI", SOURCES / "till.py", "contend")
+    recording = record(tmp_path, "--", "/usr/bin/python3", "-SI", SOURCES / "till.py", "crowd")
     graph = Graph(recording, "--comm", "a-thread")
     # A whole command would be a job, and this is its threads' time.
     report = recording.select("--comm", "a-thread", "--ops", "1").report

@@ -55,8 +55,9 @@ def hog():
     spin(0.6)
 
 
-def contend():
-    threads = [threading.Thread(target=hog, name=f"a-thread-with-a-long-name-{n}") for n in (1, 2)]
+def contend(count=2):
+    names = (f"a-thread-with-a-long-name-{n + 1}" for n in range(count))
+    threads = [threading.Thread(target=hog, name=name) for name in names]
     start = time.monotonic()
     for thread in threads:
         thread.start()
@@ -64,6 +65,11 @@ def contend():
         thread.join()
     held = time.monotonic() - start
     return {"held": 1000 * held} | timed(nap, squeeze)
+
+
+def crowd():
+    """Of two threads, one runs for as long as the other waits. Here the waits lead."""
+    return contend(5)
 
 
 def churn():
