@@ -52,6 +52,10 @@ def cached(workdir: Path, make: Callable[[Path], object]) -> Path:
     return workdir
 
 
+def generated(workdir: Path, *arguments: str | int) -> Path:
+    return cached(workdir, lambda to: measure([GENERATOR, "-o", to, *arguments]))
+
+
 def record_redis(workdir: Path) -> None:
     """With the flags of examples/latmap@.service."""
     with redis_server(workdir.parent) as (pid, port):
@@ -132,7 +136,7 @@ def main() -> int:
         figures = [size_figure(day), *week_figures(week, options.days, options.rounds)]
         if options.all:
             made_up: Command = ["-b", BRIEF_THREADS, 200, 1]
-            brief = cached(folder / "brief", lambda to: measure([GENERATOR, "-o", to, *made_up]))
+            brief = generated(folder / "brief", *made_up)
             figures += [
                 figure(f"{BRIEF_THREADS:,} threads, {name}", [*command, brief], 1)
                 for name, command in OUTPUTS.items()

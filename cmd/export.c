@@ -7,7 +7,8 @@ static const char help[] =
     "Writes a recording's stacks for other tools. FORMAT is json (the default), folded, "
     "pprof, speedscope or trace (for Perfetto). INPUT is "
     "a workdir (default " DEFAULT_WORKDIR
-    "), a perf.data, 'perf script' text, folded stacks, or - for standard input; several merge.\v"
+    "), a perf.data, 'perf script' text, folded stacks, clickhouse://HOST/DATABASE, or - for "
+    "standard input; several merge.\v"
     "Examples:\n"
     "  latmap export -f json > stacks.json\n"
     "  latmap export --state running -o cpu.folded\n"

@@ -6,7 +6,8 @@
 static const char help[] =
     "Draws a recording as one flame graph of its time on and off the CPU. FORMAT is svg (the "
     "default), html, png or pdf. INPUT is a workdir (default " DEFAULT_WORKDIR
-    "), a perf.data, 'perf script' text, folded stacks, or - for standard input; several merge.\v"
+    "), a perf.data, 'perf script' text, folded stacks, clickhouse://HOST/DATABASE, or - for "
+    "standard input; several merge.\v"
     "Examples:\n"
     "  latmap render > latency.svg\n"
     "  latmap render --show-idle --all-frames --by thread -o all.png\n"

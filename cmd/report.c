@@ -7,7 +7,8 @@ static const char help[] =
     "Says what limits a service and how much more load it can take, then gives the figures: cores, "
     "pools, functions, waits by cause, stalls and wakers. FORMAT is text (the default), json, csv, "
     "html or pdf. INPUT is a workdir (default " DEFAULT_WORKDIR
-    "), a perf.data, 'perf script' text, folded stacks, or - for standard input; several merge.\v"
+    "), a perf.data, 'perf script' text, folded stacks, clickhouse://HOST/DATABASE, or - for "
+    "standard input; several merge.\v"
     "Examples:\n"
     "  latmap report\n"
     "  latmap report --ops 120000 --title 'Checkout at noon' -o noon.pdf\n"

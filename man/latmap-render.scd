@@ -19,7 +19,8 @@ over time.
 
 _INPUT_ is a workdir (by default latmap.data), a perf.data, *perf script* text,
 folded stacks, the stacks of bcc, bpftrace or DTrace, or - for standard input.
-Several inputs are merged.
+Several inputs are merged. It may also be the URL of a fleet in ClickHouse: see
+*latmap-push*(1).
 
 # OPTIONS
 

@@ -26,10 +26,10 @@ struct selection {
     struct class_table *classes; /* cut running stacks by this table; may be NULL */
     struct buffer hidden_names;  /* hidden_classes as they were typed, until there is a table */
     ARRAY(const char *) rule_files; /* where `rules` came from */
-    size_t most_ended_threads;      /* before they merge; 0 for the default */
-    bool merges_threads;            /* the output does not list every thread: see thread_gc.h */
     struct labels labels;
-    bool needs_every_row; /* no rollup may stand in for them */
+    size_t most_ended_threads; /* before they merge; 0 for the default */
+    bool merges_threads;       /* the output does not list every thread: see thread_gc.h */
+    bool needs_every_row;      /* no rollup may stand in for them */
     bool hide_idle;
     bool full_signatures;
     bool keeps_lines;   /* frames of one name at different lines stay apart */

@@ -86,9 +86,8 @@ static int compare_keys(const void *left, const void *right)
 
 struct table site_sums_thin(const struct table *set, struct thinning how)
 {
-    CLEANUP(table_free)
-    struct table places = TABLE_OF(struct place, key),
-                 contests = TABLE_OF(struct contest, key);
+    CLEANUP(table_free) struct table places = TABLE_OF(struct place, key);
+    CLEANUP(table_free) struct table contests = TABLE_OF(struct contest, key);
     AUTO_FREE bool *is_spared = spare_longest_waits(set, &places, how.most / 8);
     bool keeps_sites = !how.is_of_parts && places.count <= how.most * EXACT_SITES_PER_SUM;
     ARRAY(struct site_sum) sums = {0};

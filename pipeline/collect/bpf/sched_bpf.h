@@ -48,7 +48,7 @@ MUST_CHECK struct error *sched_bpf_open_stacks(struct sched_bpf *bpf, uint64_t l
 void sched_bpf_hint(struct sched_bpf *bpf, struct bpf_stack_place place, uint64_t value);
 
 /* A walk_listener, whose context is the program. */
-void sched_bpf_set_walker(void *bpf, uint32_t pid, const struct walk_settings *settings);
+void sched_bpf_set_walker(void *context, uint32_t pid, const struct walk_settings *settings);
 
 /* The descriptor of one of its maps. */
 int sched_bpf_map(const struct sched_bpf *bpf, const char *name);

@@ -46,7 +46,7 @@ void sched_bpf_hint(struct sched_bpf *bpf, struct bpf_stack_place place, uint64_
     abort();
 }
 
-void sched_bpf_set_walker(void *bpf, uint32_t pid, const struct walk_settings *settings)
+void sched_bpf_set_walker(void *context, uint32_t pid, const struct walk_settings *settings)
 {
     abort();
 }

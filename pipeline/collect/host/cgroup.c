@@ -180,7 +180,7 @@ struct error *cgroup_locate_unit(const char *unit, struct target_cgroup *cgroup)
 bool cgroup_expects_events(void)
 {
     CLEANUP(hierarchy_list_free) hierarchy_list hierarchies = {0};
-    CLEANUP(error_cleanup) struct error *error = list_hierarchies(&hierarchies);
+    error_free(list_hierarchies(&hierarchies));
     if (hierarchies.count != 1)
         return false;
     CLEANUP(path_list_free) path_list tree = {0};
@@ -188,7 +188,7 @@ bool cgroup_expects_events(void)
     /* The root has events even where no other has. */
     struct target_cgroup other = {0};
     if (tree.count > 1)
-        error = choose(hierarchies.items, tree.items[1], &other);
+        error_free(choose(hierarchies.items, tree.items[1], &other));
     free(other.directory);
     return other.has_events;
 }
