@@ -52,7 +52,7 @@ def cached(workdir: Path, make: Callable[[Path], object]) -> Path:
     return workdir
 
 
-def generated(workdir: Path, *arguments: str | int) -> Path:
+def generated(workdir: Path, *arguments: str | float | Path) -> Path:
     return cached(workdir, lambda to: measure([GENERATOR, "-o", to, *arguments]))
 
 

@@ -121,8 +121,10 @@ static void add_class(struct assembly *assembly, struct latency_class *class, ui
         ARRAY_PUSH(&all->parts, {latency.weight = 1, PHASE_IN_PROCESS, unnamed, STATE_UNKNOWN,
                                  .is_imputed = true});
     }
-    /* The mean lies outside the band where a sample stands for its neighbours too. */
-    all->latency = latency.amount = greater(all->time / all->count, 1);
+    /* The mean may lie outside the band, where a sample stands for its neighbours too. */
+    uint64_t least = latency_band_start(class->key.band) + 1,
+             most = latency_band_start(class->key.band + 1) - 1;
+    all->latency = latency.amount = lesser(greater(all->time / all->count, least), most);
     all->start = start;
     all->thread = all->parts.items->thread;
     ARRAY_FOR_EACH (part, &all->parts)

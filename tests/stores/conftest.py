@@ -34,6 +34,6 @@ def redis_seconds(tmp_path_factory: pytest.TempPathFactory) -> Path:
     """About three, of a Redis that now and then sleeps in a command."""
     folder = tmp_path_factory.mktemp("redis")
     with services.redis(folder) as redis:
-        load = services.Load(1000, 2, rare=redis.causes["sleep"], rare_share=0.002)
+        load = services.Load(1000, 2, rare=redis.causes["sleep"], rare_share=0.01)
         services.record(redis, load, folder / "workdir", "--ratio", "task-clock,cpu-clock")
     return folder / "workdir"

@@ -72,8 +72,9 @@ def test_stacks_survive(pushed: str, workdir: Path, view: list[str]) -> None:
 
 
 def test_the_tail_is_explained(pushed: str, workdir: Path) -> None:
-    stored, own = (folded(source, "--slower-than", "15ms") for source in (pushed, workdir))
-    assert difference(stored, own) < 0.05
+    band_edge = f"{2**24}ns"
+    stored, own = (folded(source, "--slower-than", band_edge) for source in (pushed, workdir))
+    assert difference(stored, own) < 0.005
     sleeps = [
         sum(ns for stack, ns in one.items() if "debugCommand" in stack) for one in (stored, own)
     ]
@@ -313,19 +314,26 @@ def test_sums_that_would_overflow_are_refused(
 
 
 def test_more_sums_than_come_back_are_a_fair_sample(
-    clickhouse: ClickHouse, database: str, url: str, redis_seconds: Path
+    clickhouse: ClickHouse, database: str, url: str, tmp_path: Path
 ) -> None:
     """Bits of a sum's detail that mean nothing make each copy's sums distinct."""
-    copies = 512
-    latmap("push", redis_seconds, url)
+    copies = 100
+    latmap("import", write_example(tmp_path, "busy"), "-o", tmp_path / "all")
+    latmap("push", repeated(tmp_path / "all", tmp_path / "w", 1), url)
+    one = folded(url, "--min-wait", "1ns")
     distinct = "arrayMap(bits -> toUInt32(bits + copy * 128), `stacks.detail`)"
     rewrite(
         clickhouse, database, copies, recording="recording + copy", **{"stacks.detail": distinct}
     )
     assert int(clickhouse.query(f"SELECT sum(stack_count) FROM {database}.minutes")) > 160_000
-    stored, own = (folded(source, "--min-wait", "1ns") for source in (url, redis_seconds))
-    assert stored.total() == pytest.approx(own.total() * copies, rel=0.001)
-    assert 0 < difference(stored, Counter({key: ns * copies for key, ns in own.items()})) < 0.001
+    stored = folded(url, "--min-wait", "1ns")
+    assert stored.total() == one.total() * copies
+    own = Counter({key: ns * copies for key, ns in one.items()})
+    assert 0 < difference(stored, own) < copies**-0.5
+    light = [key for key, _ in own.most_common()[len(own) // 2 :]]
+    assert sum(stored[key] for key in light) == pytest.approx(
+        sum(own[key] for key in light), rel=0.02
+    )
 
 
 def test_days_have_their_peaks_and_costs(

@@ -398,6 +398,24 @@ TEST(a_reply_that_goes_on_after_any_silence_is_withdrawn_once)
     }
 }
 
+TEST(a_recorder_that_is_behind_keeps_the_requests_before_a_late_push)
+{
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        reset(seed);
+        open_connection(seed % 2);
+        for (int i = 0; i < 3; i++)
+            exchange(100, 100);
+        world.now += 2 * LONGEST_SILENCE;
+        send_bytes(200, MILLISECOND);
+        ARRAY_FOR_EACH (step, &world.steps)
+            play_step(step);
+        world.steps.count = 0;
+        play(SECOND);
+        assert_int_equal(world.untimed, 1);
+        assert_int_equal(world.count, 2);
+    }
+}
+
 TEST(a_connection_is_timed_again_after_one_odd_exchange)
 {
     reset(1);
@@ -425,6 +443,7 @@ int main(void)
         cmocka_unit_test(overlapping_requests_are_untimed),
         cmocka_unit_test(a_stream_is_untimed_even_if_the_recording_ends_first),
         cmocka_unit_test(a_reply_that_goes_on_after_any_silence_is_withdrawn_once),
+        cmocka_unit_test(a_recorder_that_is_behind_keeps_the_requests_before_a_late_push),
         cmocka_unit_test(a_connection_is_timed_again_after_one_odd_exchange),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

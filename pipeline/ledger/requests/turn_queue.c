@@ -13,7 +13,8 @@ struct turn_key {
 
 struct fault {
     uint64_t connection, time;
-    uint32_t last_turn, listener;
+    uint64_t first_time;
+    uint32_t first_turn, last_turn, listener;
     uint64_t withdrawn; /* the latency of a turn that had been released before it went on, or 0 */
     bool is_uncounted;  /* it has yet to be counted as untimed */
     bool was_counted;
@@ -37,7 +38,11 @@ void turn_queue_free(struct turn_queue *queue)
 
 static struct fault *add_fault(struct turn_queue *queue, const struct bpf_turn *turn)
 {
-    struct fault *fault = table_insert(&queue->faults, &turn->connection, NULL);
+    bool is_new;
+    struct fault *fault = table_insert(&queue->faults, &turn->connection, &is_new);
+    if (is_new)
+        *fault =
+            (struct fault){turn->connection, .first_time = turn->ended, .first_turn = turn->number};
     fault->time = turn->ended;
     fault->last_turn = turn->number;
     fault->listener = turn->listener;
@@ -76,7 +81,11 @@ void turn_queue_add_unreported(struct turn_queue *queue, uint32_t listener, uint
 static bool is_distrusted(const struct turn_queue *queue, const struct bpf_turn *turn)
 {
     const struct fault *fault = table_find(&queue->faults, &turn->connection);
-    return fault && turn->number <= fault->last_turn;
+    if (!fault || turn->number > fault->last_turn)
+        return false;
+    /* An older turn is still here only because the recorder is behind, which must change nothing.
+     */
+    return turn->number >= fault->first_turn || turn->ended + LONGEST_SILENCE > fault->first_time;
 }
 
 void turn_queue_note_loss(struct turn_queue *queue)
