@@ -56,13 +56,15 @@ def copy_hosts(server: ClickHouse, hosts: int) -> None:
     for copy in range(1, hosts // PUSHED_HOSTS):
         tenth = "yes" if copy < hosts // PUSHED_HOSTS // 10 else "no"
         changed = {
-            "recording": f"recording + {copy}",
+            "recording": f"intHash64(recording + {copy})",
             "host": f"concat(host, '-{copy}')",
             "labels": f"['tenth={tenth}']",
         }
         columns = [changed.get(name, f"`{name}`") for name, *_ in map(str.split, described)]
         rows = f"SELECT {', '.join(columns)} FROM fleet.minutes WHERE length(labels) > 1"
         server.query(f"INSERT INTO fleet.minutes {rows}")
+    if server.query("SELECT uniqExact(host) FROM fleet.minutes") != str(hosts):
+        sys.exit("The hosts were not all copied.")
     while server.query("SELECT count() FROM system.merges") != "0":
         time.sleep(1)
 
@@ -102,8 +104,8 @@ def main() -> int:
             stored, own = totals(url), totals("--no-rollups", *workdirs)
             error = max(abs(a - b) / b for a, b in zip(stored, own, strict=True))
             peer = measure([LATMAP, "render", *workdirs]).seconds * options.hosts / PUSHED_HOSTS
-            copy_hosts(server, options.hosts)
             used = int(server.query("SELECT sum(bytes_on_disk) FROM system.parts WHERE active"))
+            copy_hosts(server, options.hosts)
             figures = [
                 timed(f"{options.hosts:,} hosts, to an SVG", ["render", url], 5),
                 Figure(
@@ -117,7 +119,7 @@ def main() -> int:
                     "Largest difference in a total", f"{error:.1e}", "", "", "equal", error < 1e-6
                 ),
                 Figure(
-                    "In the store, a host's day", size(used / options.hosts * 24), "", "", "", None
+                    "In the store, a host's day", size(used / PUSHED_HOSTS * 24), "", "", "", None
                 ),
             ]
     print(describe_machine())

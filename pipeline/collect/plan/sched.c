@@ -207,6 +207,8 @@ struct error *plan_back_end(struct planning *planning)
     }
     if (wanted == SCHED_BPF)
         return error_new(ERROR_FAILED, "--sched bpf: %s", failure->message);
+    /* The probe needs the descriptors that it may have taken. */
+    sched_bpf_free(TAKE(ledger));
     features_probe_tracepoints(request->features);
     if (feature_works(request->features, FEATURE_TRACEPOINTS)) /* else that lack is told */
         recording_warn(planning->recording, "bpf",
