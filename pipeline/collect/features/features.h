@@ -40,7 +40,7 @@ void features_probe_tracepoints(struct features *features); /* and schedstats */
 void features_free(struct features *features);
 
 /* Enough for the rings and events of one thread, and a few of its binaries. */
-#define LEAST_DESCRIPTORS 32
+#define LEAST_DESCRIPTORS 38
 #define DESCRIPTORS_PER_CPU 12
 
 /* Whether there is enough for a recording of any kind. */
