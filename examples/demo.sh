@@ -18,11 +18,16 @@ if ((EUID != 0)) && command -v sudo >/dev/null && { sudo -n true 2>/dev/null || 
     as_root=(sudo)
 fi
 
-# The server runs as the calling user; only the recorder is privileged.
-"$server" "${1:-5}" &
+# The server runs as the calling user; only the recorder is privileged. It outlasts the recording,
+# however long that takes to start.
+seconds=${1:-5}
+"$server" $((seconds + 60)) &
+pid=$!
+trap 'kill "$pid"' EXIT
 sleep 0.2 # until its exec, the process has this shell's name
-"${as_root[@]}" "$latmap" record -p $!
-wait
+"${as_root[@]}" "$latmap" record -p "$pid" -d "$seconds"
+kill "$pid"
+trap - EXIT
 "$latmap" render --comm worker --title "The example server's workers" -o latency.svg
 "$latmap" render --comm worker -o latency.html
 "$latmap" report --comm worker | awk -v RS= -v ORS='\n\n' '/^Findings/'
