@@ -9,7 +9,7 @@ from harness import services
 from harness.clickhouse import SERVER, ClickHouse
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def clickhouse(tmp_path_factory: pytest.TempPathFactory) -> Iterator[ClickHouse]:
     if not Path(SERVER).exists():
         pytest.skip("needs Debian's clickhouse-server, which is built only for x86-64")

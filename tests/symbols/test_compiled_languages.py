@@ -97,7 +97,8 @@ def test_go(tmp_path: Path, build: Build, name: str, back_end: str) -> None:
 )
 def test_go_keeps_the_caller_of_its_write_barrier(tmp_path: Path, build: Build) -> None:
     recording = record(tmp_path, "--sched", "bpf", "--", build("go-barriers"))
-    flushes = recording.through(r"runtime\.wbBufFlush1", state="running")
+    # The walker that finds it is set up within a second of the program's start.
+    flushes = recording.select("--from", "1s").through(r"runtime\.wbBufFlush1", state="running")
     barriers = [s for s in flushes if s.passes_through(r"runtime\.gcWriteBarrier.*")]
     assert barriers, describe(flushes)
     check_named(barriers)

@@ -24,7 +24,7 @@ func main() {
 			runtime.GC()
 		}
 	}()
-	for end := time.Now().Add(time.Second); time.Now().Before(end); {
+	for end := time.Now().Add(2 * time.Second); time.Now().Before(end); {
 		for i, each := range nodes {
 			link(each, nodes[i*7919%len(nodes)])
 		}
